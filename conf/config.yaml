@@ -1,0 +1,62 @@
+defaults:
+  - schema
+  - _self_
+  - dataset: breast_cancer
+  - kernel: rbf
+  - solver: smo
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+prior:
+  quantile: 0.5
+  sample_size: 1000
+search:
+  C: [0.125, 0.5, 2, 8, 32, 128, 512]
+  metric: accuracy
+cv:
+  outer: 5
+  inner: 5
+  repeats: 1
+preprocess:
+  scale: standard
+model:
+  class_weight: null
+seed: 0
+n_jobs: null # the cores available
+memory_gb: null # half of the memory available
+output_dir: outputs
+tracking:
+  uri: null # MLFLOW_TRACKING_URI, else SQLite in output_dir
+  experiment: null # the dataset's name
+
+hydra:
+  # The sweep makes its own folder, and a folder in it for each job.
+  run:
+    dir: ${oc.env:KERNELSWEEP_SWEEP_DIR,.}
+  sweep:
+    dir: ${oc.env:KERNELSWEEP_SWEEP_DIR,.}
+    subdir: .
+  output_subdir: null
+  job:
+    chdir: false
+  help:
+    template: |
+      kernelsweep chooses a kernel SVM by nested cross-validation.
+
+        python -m pipeline [key=value ...]        one study
+        python -m pipeline key=a,b [...] -m       a sweep: one study per combination
+        python -m pipeline ui [--port N]          browse and compare runs in MLflow
+
+      Examples
+
+        python -m pipeline kernel=rbf,polynomial solver=osqp -m
+        python -m pipeline dataset=file dataset.path=data.csv dataset.target=diagnosis
+        python -m pipeline 'search.C=[1,10,100]' cv.repeats=3
+
+      Choices
+
+      $APP_CONFIG_GROUPS
+      Keys and their values (docs/configuration.md explains each)
+
+      $CONFIG
+      --hydra-help lists Hydra's own flags.

@@ -1,0 +1,3 @@
+name: polynomial
+degree: [2, 3, 4]
+offset: [0, 1]

@@ -1,0 +1,2 @@
+name: cvxpy
+backend: CLARABEL

@@ -1,0 +1,28 @@
+"""Choose a kernel SVM by nested cross-validation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pipeline.errors import UserError
+    from pipeline.estimators import KernelSearchCV, KernelSVC, nested_cv
+
+__all__ = ["KernelSVC", "KernelSearchCV", "UserError", "nested_cv"]
+
+# Loaded on first use, so that `python -m pipeline --help` does not wait for scikit-learn and numba.
+_HOMES = {
+    "KernelSVC": "pipeline.estimators",
+    "KernelSearchCV": "pipeline.estimators",
+    "nested_cv": "pipeline.estimators",
+    "UserError": "pipeline.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,72 @@
+"""Puts a sweep's command line into the form that Hydra's parser needs."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+
+from pipeline.errors import UserError
+
+PATH_KEYS = ("dataset.path", "dataset.test_path", "output_dir")
+INFORMATION_FLAGS = ("--help", "-h", "--hydra-help", "--version", "--resolve", "--shell-completion", "-sc")
+INFORMATION_OPTIONS = ("--cfg", "-c", "--package", "-p", "--info", "-i")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    overrides: list[str]
+    multirun: bool
+    config_dir: str | None
+    information: list[str]  # Hydra's flags that print something and run nothing.
+
+    def for_hydra(self) -> list[str]:
+        """Hydra accepts flags only before or after all overrides."""
+        flags = ["--multirun"] * self.multirun + (["--config-dir", self.config_dir] if self.config_dir else [])
+        return [*flags, *self.overrides, *self.information]
+
+
+def parse_arguments(argv: list[str]) -> Arguments:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--multirun", "-m", action="store_true")
+    parser.add_argument("--config-dir", "-cd")
+    parser.add_argument(*INFORMATION_FLAGS, action="store_true", dest="flag")
+    parser.add_argument(*INFORMATION_OPTIONS, nargs="?", const="", dest="option")
+    try:
+        known, words = parser.parse_known_args(argv)
+    except argparse.ArgumentError as error:
+        raise UserError(f"{error}. See --help.") from None
+    for word in words:
+        if word.startswith("-") or ("=" not in word and not word.startswith("~")):
+            raise UserError(
+                f"{word!r} is neither a command nor a key=value setting. Write values without spaces, as in "
+                "kernel=rbf or 'search.C=[1,10]'. See --help."
+            )
+    if known.config_dir and not Path(known.config_dir).is_dir():
+        raise UserError(f"--config-dir {known.config_dir} is not a folder.")
+    rest = [word for word in argv if word not in words]
+    information = [word for word in rest if word not in ("-m", "--multirun")] if known.flag or known.option is not None else []
+    return Arguments([_as_typed(word) for word in words], known.multirun, known.config_dir, information)
+
+
+def _as_typed(override: str) -> str:
+    """Quote a path or a name that Hydra's grammar would reject, or would split at its commas."""
+    key, _, value = override.partition("=")
+    if not value or value[0] in "'\"[{":
+        return override
+    if not (key in PATH_KEYS and _exists(value)):
+        try:
+            OverridesParser.create().parse_override(override)
+            return override
+        except HydraException:
+            pass
+    return f"{key}={QuotedString(value, Quote.single).with_quotes()}".replace("${", r"\${")
+
+
+def _exists(path: str) -> bool:
+    try:
+        return Path(path).expanduser().exists()
+    except (OSError, RuntimeError):
+        return False

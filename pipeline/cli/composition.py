@@ -1,0 +1,90 @@
+"""Composes every job's config before the first job starts, and words Hydra's complaints for a user."""
+
+import itertools
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from pipeline.cli.arguments import Arguments
+from pipeline.cli.schema import CONFIG_DIR, GROUPS, Config
+from pipeline.errors import UserError, suggestion
+
+KEYS = [
+    key
+    for section, content in asdict(Config()).items()
+    for key in ([f"{section}.{name}" for name in content if name != "name"] if isinstance(content, dict) else [section])
+]
+
+
+class Composed(NamedTuple):
+    config: Config
+    varied: dict[str, str]  # This job's values of the keys that the sweep varies.
+
+
+def compose_jobs(arguments: Arguments) -> list[Composed]:
+    """In the order of Hydra's job numbers."""
+    search_path = []
+    if arguments.config_dir:
+        folder = QuotedString(f"file://{Path(arguments.config_dir).resolve()}", Quote.single)
+        search_path.append(f"hydra.searchpath=[{folder.with_quotes()}]")
+    try:
+        with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
+            parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+            overrides = parser.parse_overrides(arguments.overrides)
+            choices = [_choices(override, arguments.multirun) for override in overrides]
+            jobs = []
+            for lines in itertools.product(*choices):
+                varied = dict(line.split("=", 1) for line, all_ in zip(lines, choices, strict=True) if len(all_) > 1)
+                jobs.append(Composed(as_config(compose("config", [*search_path, *lines])), varied))
+            return jobs
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_explain(error)) from None
+
+
+def as_config(composed: DictConfig) -> Config:
+    config: Any = OmegaConf.to_object(composed)
+    for key in {*OmegaConf.to_container(composed)} - {*vars(Config())}:  # type: ignore[misc]
+        raise UserError(f"There is no setting {key}.")
+    return config
+
+
+def _choices(override: Override, multirun: bool) -> list[str]:
+    key, line = override.key_or_group, str(override.input_line)
+    if key not in KEYS and key not in GROUPS and key != "experiment" and not key.startswith("hydra"):
+        endings = {name.rpartition(".")[2].lower(): name for name in reversed(KEYS)}
+        known = endings.get(key.rpartition(".")[2].lower())
+        hint = f" Did you mean {known}?" if known else suggestion(key, [*KEYS, *GROUPS])
+        raise UserError(f"There is no setting {key}.{hint or ' --help lists them all.'}")
+    if override.is_delete():
+        raise UserError(f"{line}: settings cannot be deleted. Give {key} another value, or null.")
+    if not override.is_sweep_override():
+        return [line]
+    if not multirun:
+        values = line.partition("=")[2]
+        grid = f", or write '{key}=[{values}]' to search them within one study"
+        is_grid = key == "search.C" or key.startswith("kernel.")
+        raise UserError(f"{line} gives several values. Add -m to run one study for each{grid * is_grid}.")
+    choices = [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
+    if not choices:
+        raise UserError(f"{line} gives no values.")
+    return choices
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, option = error.missing_cfg_file.rpartition("/")
+        return f"There is no {group} {option!r}.{suggestion(option, error.options)} Choose from {', '.join(error.options)}."
+    if isinstance(error, OverrideParseException):
+        return f"Cannot read {error.override!r}. Write key=value, and a list as 'key=[1,2]' inside quotes."
+    cause = error.__cause__ or error
+    first_line = str(cause).strip().partition("\n")[0]
+    key = getattr(cause, "full_key", None)
+    return f"{key}: {first_line}" if key else first_line

@@ -1,0 +1,97 @@
+"""Every config key and its type. Defaults are in conf/; ranges are checked where the values are used."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from omegaconf import MISSING
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries conf/ inside the package; a checkout has it alongside.
+CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+GROUPS = ("dataset", "kernel", "solver")
+
+
+@dataclass
+class DatasetConfig:
+    name: str = MISSING
+    path: str | None = None
+    test_path: str | None = None
+    target: int | str | None = None
+
+
+@dataclass
+class KernelConfig:
+    """The keys of all families, so that one sweep can mix them. Each is a number or a list of numbers."""
+
+    name: str = MISSING
+    scale: Any = None
+    sigma: Any = None
+    c: Any = None
+    degree: Any = None
+    offset: Any = None
+    gamma: Any = None
+
+
+@dataclass
+class SolverConfig:
+    name: str = MISSING
+    tol: float = 1e-3
+    max_iter: int | None = None
+    backend: str | None = None
+
+
+@dataclass
+class PriorConfig:
+    quantile: float = MISSING
+    sample_size: int = MISSING
+
+
+@dataclass
+class SearchConfig:
+    C: Any = MISSING
+    metric: str = MISSING
+
+
+@dataclass
+class CVConfig:
+    outer: int = MISSING
+    inner: int = MISSING
+    repeats: int = MISSING
+
+
+@dataclass
+class PreprocessConfig:
+    scale: str = MISSING
+
+
+@dataclass
+class ModelConfig:
+    class_weight: Any = None
+
+
+@dataclass
+class TrackingConfig:
+    uri: str | None = None
+    experiment: str | None = None
+
+
+@dataclass
+class Config:
+    dataset: DatasetConfig = field(default_factory=DatasetConfig)
+    kernel: KernelConfig = field(default_factory=KernelConfig)
+    solver: SolverConfig = field(default_factory=SolverConfig)
+    prior: PriorConfig = field(default_factory=PriorConfig)
+    search: SearchConfig = field(default_factory=SearchConfig)
+    cv: CVConfig = field(default_factory=CVConfig)
+    preprocess: PreprocessConfig = field(default_factory=PreprocessConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    seed: int = MISSING
+    n_jobs: int | None = None
+    memory_gb: float | None = None
+    output_dir: str = MISSING
+    tracking: TrackingConfig = field(default_factory=TrackingConfig)
+
+
+ConfigStore.instance().store(name="schema", node=Config)

@@ -1,0 +1,24 @@
+"""`python -m pipeline ui`."""
+
+import argparse
+from contextlib import suppress
+from pathlib import Path
+
+from pipeline.cli import terminal
+
+
+def run_ui(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("python -m pipeline ui", description="Browse and compare runs in MLflow.")
+    parser.add_argument("--port", type=int, default=5000, help="on 127.0.0.1 (default: %(default)s)")
+    parser.add_argument("--output-dir", type=Path, default="outputs", help="the store's folder (default: %(default)s)")
+    options = parser.parse_args(argv)
+
+    from pipeline.tracking.ui import serve
+
+    def announce(address: str) -> None:
+        terminal.results.print(f"Open {address} in a browser. Ctrl-C stops it.")
+
+    terminal.note("Starting MLflow's UI.")
+    with suppress(KeyboardInterrupt):
+        serve(options.output_dir.expanduser().resolve(), options.port, announce)
+    return 0

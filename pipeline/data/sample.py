@@ -1,0 +1,53 @@
+"""Labelled rows, in the form that fitting and scoring take."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import UserError
+from solvers.compilation import Floats, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`X` is a float64 array or CSR matrix. Row i has the label `classes[codes[i]]`."""
+
+    X: Any
+    codes: Indices
+    classes: NDArray[Any]
+    weights: Floats | None = None
+    groups: Indices | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def names(self) -> list[str]:
+        return [str(label) for label in self.classes]
+
+    def take(self, rows: Indices) -> Self:
+        return replace(
+            self,
+            X=self.X[rows],
+            codes=self.codes[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def class_counts(self, rows: Indices | slice = slice(None)) -> Indices:
+        """How many of these rows each class has, not counting those of weight 0."""
+        codes = self.codes[rows] if self.weights is None else self.codes[rows][self.weights[rows] > 0]
+        return np.bincount(codes, minlength=len(self.classes))
+
+    def rarer_class(self) -> int:
+        """The code of the smallest class; the last of them if several are."""
+        return len(self.classes) - 1 - int(np.argmin(self.class_counts()[::-1]))
+
+    def check_learnable(self) -> None:
+        if len(self.classes) < 2:
+            raise UserError(f"The data has only one class, {self.names[0]!r}. A classifier needs at least two.")
+        for name, count in zip(self.names, self.class_counts(), strict=True):
+            if count == 0:
+                raise UserError(f"Every row of class {name!r} has weight zero. Give it weight, or leave it out.")

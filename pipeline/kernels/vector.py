@@ -1,0 +1,131 @@
+"""Kernels on vectors."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from pipeline.kernels import elementwise
+from pipeline.kernels.base import Grid, Kernel
+from pipeline.kernels.measures import DotProducts, SquaredDistances
+from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.prior import Priors
+from solvers.compilation import Floats, Indices
+
+
+class DotProductKernel(Kernel):
+    """(γ⟨x, z⟩ + offset)^degree. An unset γ is 1, except in a search, which takes it from the training rows."""
+
+    measures = (DotProducts,)
+    gamma: Grid | None
+
+    def __post_init__(self) -> None:
+        if self.gamma is not None:
+            self._normalise("gamma")
+
+    @abstractmethod
+    def _shape(self) -> tuple[float, int]:
+        """The offset and the degree."""
+
+    def fill(self, pairs: Pairwise, rows: Indices, out: Floats) -> None:
+        elementwise.polynomial(*pairs.lookup(DotProducts, rows), self._single("gamma", 1.0), *self._shape(), out)
+
+    def diagonal(self, pairs: Pairwise) -> Floats:
+        norms = pairs.left_squared_norms[None]
+        out = np.empty_like(norms)
+        elementwise.polynomial(norms, np.arange(1), self._single("gamma", 1.0), *self._shape(), out)
+        return out[0]
+
+    def resolved(self, priors: Priors) -> Self:
+        changes: dict[str, Any] = {"gamma": priors.gamma} if self.gamma is None else {}
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True, repr=False)
+class Linear(DotProductKernel):
+    """γ⟨x, z⟩. Unless given, γ is 1, and in a search 1 / (mean squared norm of the training rows)."""
+
+    gamma: Grid | None = None
+
+    name = "linear"
+
+    def _shape(self) -> tuple[float, int]:
+        return 0.0, 1
+
+
+@dataclass(frozen=True, repr=False)
+class Polynomial(DotProductKernel):
+    """(γ⟨x, z⟩ + offset)^degree, homogeneous if the offset is 0. γ is as for `Linear`."""
+
+    degree: Grid = 2
+    offset: Grid = 1.0
+    gamma: Grid | None = None
+
+    name = "polynomial"
+    smoother_when_larger = ("offset",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._normalise("degree", kind=int)
+        self._normalise("offset", allow_zero=True)
+
+    def _shape(self) -> tuple[float, int]:
+        return self._single("offset"), int(self._single("degree"))
+
+
+class DistanceKernel(Kernel):
+    """A function of ‖x − z‖ with a width: absolute if given, else from `scale` times the median distance."""
+
+    measures = (SquaredDistances,)
+    width: ClassVar[str]  # The name of the absolute parameter.
+    width_power: ClassVar[int]  # That parameter is a distance to this power.
+    scale: Grid | None
+
+    def __post_init__(self) -> None:
+        if self.scale is not None:
+            self._normalise("scale")
+        absolute = getattr(self, self.width) is not None
+        if absolute:
+            self._normalise(self.width)
+        object.__setattr__(self, "scale", None if absolute else self.scale or 1.0)
+
+    def diagonal(self, pairs: Pairwise) -> Floats:
+        return np.ones(pairs.left.shape[0])
+
+    def resolved(self, priors: Priors) -> Self:
+        if self.scale is None:
+            return self
+        changes: dict[str, Any] = {self.width: (self._single("scale") * priors.median_distance) ** self.width_power}
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True, repr=False)
+class RBF(DistanceKernel):
+    """exp(−‖x − z‖² / (2σ²)). Unless given, σ is `scale` (1 by default) times the median distance."""
+
+    sigma: Grid | None = None
+    scale: Grid | None = None
+
+    name = "rbf"
+    width, width_power = "sigma", 1
+    smoother_when_larger = ("sigma", "scale")
+
+    def fill(self, pairs: Pairwise, rows: Indices, out: Floats) -> None:
+        sigma = self._single("sigma")
+        elementwise.gaussian(*pairs.lookup(SquaredDistances, rows), min(0.5 / sigma / sigma, 1e308), out)
+
+
+@dataclass(frozen=True, repr=False)
+class RationalQuadratic(DistanceKernel):
+    """1 − ‖x − z‖² / (‖x − z‖² + c). Unless given, c is the square of `scale` times the median distance."""
+
+    c: Grid | None = None
+    scale: Grid | None = None
+
+    name = "rational_quadratic"
+    width, width_power = "c", 2
+    smoother_when_larger = ("c", "scale")
+
+    def fill(self, pairs: Pairwise, rows: Indices, out: Floats) -> None:
+        elementwise.rational_quadratic(*pairs.lookup(SquaredDistances, rows), self._single("c"), out)

@@ -1,0 +1,1 @@
+"""Fitting one model, and predicting with it."""

@@ -1,0 +1,32 @@
+"""The solver's certificates for a model, summed up over its pairs of classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from solvers import Solution
+
+
+@dataclass(frozen=True)
+class Evidence:
+    objective: float  # The sum over pairs.
+    kkt_violation: float  # The worst of any pair, as is the gap.
+    duality_gap: float
+    iterations: int
+    fits: int
+    unconverged_fits: int
+
+    @classmethod
+    def of(cls, solutions: Sequence[Solution]) -> Self:
+        return cls(
+            objective=sum(solution.objective for solution in solutions),
+            kkt_violation=max(solution.kkt_violation for solution in solutions),
+            duality_gap=max(solution.duality_gap for solution in solutions),
+            iterations=sum(solution.iterations for solution in solutions),
+            fits=len(solutions),
+            unconverged_fits=sum(not solution.converged for solution in solutions),
+        )
+
+    @property
+    def converged(self) -> bool:
+        return self.unconverged_fits == 0

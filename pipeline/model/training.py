@@ -1,0 +1,95 @@
+"""Everything that is learned from one set of training rows. No other rows are ever passed in here."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.data.preprocessing import MAX_DENSE_VALUES, Scaler
+from pipeline.data.sample import Sample
+from pipeline.kernels.base import Kernel, KernelMatrix
+from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.prior import Priors
+from pipeline.model.evidence import Evidence
+from pipeline.model.model import Model
+from pipeline.model.one_vs_one import Machines, class_pairs
+from pipeline.model.recipe import Recipe
+from pipeline.model.resources import MemoryPlan, plan_memory
+from solvers import DualProblem, Solution
+from solvers.gram import RowCache
+
+DATA_COPIES = 6  # The fold's rows as taken, scaled, sorted, centred and transposed.
+
+
+class TrainingSet:
+    """The rows, preprocessed and sorted by class, with the matrices that all candidates and pairs share."""
+
+    def __init__(self, sample: Sample, recipe: Recipe, plan: MemoryPlan) -> None:
+        kept = np.arange(len(sample)) if sample.weights is None else sample.weights.nonzero()[0]
+        sample = sample if len(kept) == len(sample) else sample.take(kept)
+        self.solver = recipe.solver
+        self.scaler = Scaler.fit(sample.X, sample.weights, recipe.scaling)
+        features = self.scaler.transform(sample.X)
+        self.priors = Priors(features, sample.weights, recipe.prior, recipe.seed, recipe.gamma_from_data)
+
+        order = np.argsort(sample.codes, kind="stable")
+        self.rows, self.features = kept[order], features[order]
+        self.class_starts = np.concatenate([[0], np.cumsum(sample.class_counts())])
+        self.weights = recipe.class_weights(sample)[sample.codes[order]]
+        if sample.weights is not None:
+            self.weights *= sample.weights[order]
+        self._pairs = Pairwise(self.features, self.features, keep=plan.keep_bases)
+        self._cache = RowCache.empty(len(order), plan.cache_bytes)
+
+    def solve(self, kernel: Kernel, Cs: Sequence[float]) -> tuple[Machines, list[Evidence]]:
+        """One model per C, for a kernel whose parameters are absolute."""
+        starts, n_classes = self.class_starts, len(self.class_starts) - 1
+        cache = self._cache.serve(KernelMatrix(kernel, self._pairs))
+        coef = np.zeros((starts[-1], n_classes - 1, len(Cs)))
+        paths: list[list[Solution]] = []
+        for earlier, later in zip(*class_pairs(n_classes), strict=True):
+            negatives, positives = (np.arange(starts[code], starts[code + 1]) for code in (earlier, later))
+            members = np.concatenate([negatives, positives])
+            y = np.where(members < positives[0], -1.0, 1.0)
+            path = list(self.solver.path(DualProblem(cache, y, self.weights[members], members=members), Cs))
+            betas = np.array([solution.coef for solution in path]).T
+            coef[negatives, later - 1], coef[positives, earlier] = betas[: len(negatives)], betas[len(negatives) :]
+            paths.append(path)
+        bias = np.array([[solution.bias for solution in path] for path in paths])
+        return Machines(coef, bias, starts), [Evidence.of(solutions) for solutions in zip(*paths, strict=True)]
+
+
+def memory_plan(sample: Sample, recipe: Recipe, *, rows: int, n_Cs: int = 1, base_columns: int = 0) -> MemoryPlan:
+    """The plan for fitting on `rows` of the sample. `base_columns` is the width of all base matrices worth keeping."""
+    X, counts = sample.X, np.sort(sample.class_counts())
+    values = X.shape[0] * X.shape[1]
+    stored = max(1.5 * X.nnz, min(values, MAX_DENSE_VALUES)) if sparse.issparse(X) else values
+    coefficients = 2 * rows * (len(counts) - 1) * n_Cs
+    return plan_memory(
+        recipe.memory_gb,
+        recipe.solver,
+        rows=rows,
+        pair_rows=min(rows, int(counts[-2:].sum())),
+        other_bytes=int(8 * (DATA_COPIES * stored + coefficients)),
+        base_bytes=8 * rows * base_columns,
+    )
+
+
+def fit_model(sample: Sample, recipe: Recipe, kernel: Kernel, C: float) -> Model:
+    training = TrainingSet(sample, recipe, memory_plan(sample, recipe, rows=len(sample)))
+    resolved = kernel.resolved(training.priors)
+    machines, (evidence,) = training.solve(resolved, [C])
+    largest = np.abs(machines.coef).max(axis=(1, 2))
+    support = largest.nonzero()[0]
+    return Model(
+        classes=sample.classes,
+        scaler=training.scaler,
+        kernel=resolved,
+        params={"C": C, **kernel.params(), **resolved.params()},
+        median_distance=training.priors.median_distance,
+        vectors=training.features[support],
+        machines=Machines(machines.coef[support], machines.bias, np.searchsorted(support, machines.class_starts)),
+        support=training.rows[support],
+        bounded=(largest == C * training.weights)[support],
+        evidence=evidence,
+    )

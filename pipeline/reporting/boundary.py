@@ -1,0 +1,94 @@
+"""The decision boundary of the final model, with its margins and support vectors."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from pipeline.data.dataset import Dataset
+from pipeline.model import one_vs_one
+from pipeline.model.model import Model
+from pipeline.reporting.plane import Plane, choose_plane, pair_decisions
+from pipeline.reporting.style import INK, class_styles, plot, set_heading
+from pipeline.reporting.wording import describe_params, kernel_title, shorten
+from solvers.compilation import Floats
+
+GRID_WORK = 2e10  # Multiplications to spend on the grid, which is coarser for a large model.
+LEGEND_ROWS = 22
+
+
+def plot_boundary(path: Path, dataset: Dataset, model: Model) -> None:
+    plane = choose_plane(model, dataset.sample, dataset.features)
+    with plot(path, 7.2, 5.2) as axes:
+        _draw_regions(axes, model, plane)
+        _draw_rows(axes, model, plane, dataset)
+        axes.set(xlabel=shorten(plane.axis_names[0], 60), ylabel=shorten(plane.axis_names[1], 50))
+        if len(dataset.features) == 1:
+            axes.set_yticks([])
+        title = f"{shorten(dataset.name, 28)}: {kernel_title(model.kernel.name)} kernel"
+        set_heading(axes, title, _details(dataset, model, plane))
+
+
+def _details(dataset: Dataset, model: Model, plane: Plane) -> str:
+    rows = len(dataset.sample)
+    lines = [f"{describe_params(model.params)}; {model.n_support:,} of {rows:,} rows are support vectors"]
+    if plane.agreement is not None:
+        lines += [
+            f"A slice through the model's {model.vectors.shape[1]:,} dimensions, with the rows projected onto it.",
+            f"The slice classifies {plane.agreement:.1%} of these points as the model does.",
+        ]
+    if len(plane.rows) < rows:
+        lines.append(f"A random {len(plane.rows):,} rows are drawn.")
+    if not model.evidence.converged:
+        lines.append("This fit did not converge.")
+    return "\n".join(lines)
+
+
+def _draw_regions(axes: Axes, model: Model, plane: Plane) -> None:
+    n_classes = len(model.classes)
+    work_per_point = (model.n_support + 1) * (model.vectors.shape[1] + n_classes + 60)
+    resolution = int(np.clip(np.sqrt(GRID_WORK / work_per_point), 40, 220))
+    low, high = plane.points.min(axis=0), plane.points.max(axis=0)
+    padding = 0.06 * np.where(high > low, high - low, 1)
+    xs, ys = np.linspace(low - padding, high + padding, resolution).T
+    grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+    decisions = pair_decisions(model, grid, plane.lift).reshape(-1, resolution, resolution)
+    winners = one_vs_one.winners(decisions, n_classes)
+    for code, (colour, _) in enumerate(class_styles(n_classes)):
+        lead = _lead(decisions, code, n_classes)
+        # Where no class beats all others, the vote decides. Elsewhere the lead gives a smooth outline.
+        region = np.where(winners == code, np.abs(lead) + 1e-12, -np.abs(lead) - 1e-12)
+        if region.max() > 0:
+            axes.contourf(xs, ys, region, [0, np.inf], colors=[colour], alpha=0.14)
+        for values, level, width, dashes in ((region, 0, 1.2, "solid"), (lead, 1, 0.7, "dashed")):
+            if values.min() < level < values.max():
+                axes.contour(xs, ys, values, [level], colors=INK, linewidths=width, linestyles=dashes, zorder=4)
+    axes.set(xlim=(xs[0], xs[-1]), ylim=(ys[0], ys[-1]))
+
+
+def _lead(decisions: Floats, code: int, n_classes: int) -> Floats:
+    """A class's decision value against its closest opponent: 0 on its boundary and 1 on its margin."""
+    own = one_vs_one.pairs_of_classes(n_classes)[code]
+    return np.asarray(np.concatenate([decisions[own[:code]], -decisions[own[code:]]]).min(axis=0))
+
+
+def _draw_rows(axes: Axes, model: Model, plane: Plane, dataset: Dataset) -> None:
+    area = float(np.clip(5000 / len(plane.rows), 4, 16))
+    codes = dataset.sample.codes[plane.rows]
+    handles = []
+    for code, (colour, marker) in enumerate(class_styles(len(model.classes))):
+        axes.scatter(*plane.points[codes == code].T, s=area, color=colour, marker=marker, linewidths=0, zorder=2)
+        handles.append(Line2D([], [], color=colour, marker=marker, markersize=5, linestyle="none"))
+    ringed = plane.points[np.isin(plane.rows, model.support)]
+    axes.scatter(*ringed.T, s=3.4 * area, facecolors="none", edgecolors=INK, linewidths=0.03 * area + 0.1, zorder=3)
+    handles += [
+        Line2D([], [], color=INK, marker="o", markersize=7, fillstyle="none", markeredgewidth=0.6, linestyle="none"),
+        Line2D([], [], color=INK, linewidth=1.2),
+        Line2D([], [], color=INK, linewidth=0.7, linestyle="dashed"),
+    ]
+    labels = [*(shorten(name, 20) for name in dataset.sample.names), "support vector", "boundary", "margin"]
+    if len(labels) > 3 * LEGEND_ROWS:  # More classes than styles: a key would mislead.
+        handles, labels = handles[-3:], labels[-3:]
+    columns = -(-len(labels) // LEGEND_ROWS)
+    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=columns, columnspacing=0.6)

@@ -1,0 +1,26 @@
+"""The plots of one run."""
+
+from pathlib import Path
+
+from pipeline.data.dataset import Dataset
+from pipeline.reporting.boundary import plot_boundary
+from pipeline.reporting.confusion import plot_confusion
+from pipeline.reporting.heat_map import plot_search
+from pipeline.selection.study import Study
+
+
+def write_plots(folder: Path, dataset: Dataset, study: Study) -> list[str]:
+    """Returns a warning for each plot that failed: no picture is worth losing a finished study for."""
+    folder.mkdir(exist_ok=True)
+    painters = {
+        "boundary.png": lambda path: plot_boundary(path, dataset, study.model),
+        "search.png": lambda path: plot_search(path, dataset.name, study),
+        "confusion.png": lambda path: plot_confusion(path, dataset.name, study),
+    }
+    warnings = []
+    for name, paint in painters.items():
+        try:
+            paint(folder / name)
+        except Exception as error:
+            warnings.append(f"{name} could not be drawn ({type(error).__name__}: {error}). The scores are unaffected.")
+    return warnings

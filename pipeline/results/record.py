@@ -1,0 +1,99 @@
+"""The content of result.json."""
+
+import platform
+from dataclasses import asdict
+from importlib import metadata
+from typing import Any
+
+from pipeline.data.dataset import Dataset, fingerprint
+from pipeline.selection.metrics import Outcome, all_scores
+from pipeline.selection.search import Search
+from pipeline.selection.study import Fold, Study
+
+FORMAT = 1
+PACKAGES = ("kernelsweep", "numpy", "scipy", "numba", "scikit-learn", "pandas", "osqp", "cvxpy", "mlflow", "hydra-core")
+
+Record = dict[str, Any]
+
+
+def build_record(dataset: Dataset, search: Search, study: Study, test: Outcome | None) -> Record:
+    sample, model, evidence = study.sample, study.model, list(study.evidence())
+    record = {
+        "format": FORMAT,
+        "dataset": {
+            "name": dataset.name,
+            "rows": len(sample),
+            "features": len(dataset.features),
+            "classes": sample.names,
+            "class_counts": sample.class_counts().tolist(),
+            "positive": sample.names[study.positive] if len(sample.classes) == 2 else None,
+            "fingerprint": fingerprint(sample),
+        },
+        "kernel": "+".join(kernel.name for kernel in search.kernels),
+        "solver": search.recipe.solver.name,
+        "metric": study.metric,
+        "score": asdict(study.score),
+        "scores": {name: asdict(estimate) for name, estimate in study.scores.items()},
+        "folds": [_fold_record(fold) for fold in study.folds],
+        "final": {
+            "params": model.params,
+            "inner_score": study.search.best.mean_score,
+            "median_distance": model.median_distance,
+            "n_support": model.n_support,
+            "n_free": model.n_support - model.n_bounded,
+            "n_bounded": model.n_bounded,
+            "n_support_per_class": model.support_per_class,
+            "objective": model.evidence.objective,
+            "kkt_violation": model.evidence.kkt_violation,
+            "duality_gap": model.evidence.duality_gap,
+            "converged": model.evidence.converged,
+        },
+        "fits": sum(item.fits for item in evidence),
+        "unconverged_fits": study.unconverged_fits,
+        "worst_kkt_violation": max(item.kkt_violation for item in evidence),
+        "worst_duality_gap": max(item.duality_gap for item in evidence),
+        "warnings": [*dataset.warnings, *study.warnings],
+        "seconds": {"study": study.seconds},
+        "memory_gb": search.recipe.memory_gb,
+        "versions": _versions(),
+    }
+    if test is not None:
+        scores = all_scores(test)
+        record["test"] = {
+            "score": scores.get(study.metric),
+            "scores": scores,
+            "rows": len(test.truth),
+            "fingerprint": fingerprint(test.truth),
+        }
+    return record
+
+
+def _fold_record(fold: Fold) -> Record:
+    return {
+        "repeat": fold.repeat,
+        "fold": fold.fold,
+        "score": fold.score,
+        "scores": fold.scores,
+        "inner_score": fold.inner_score,
+        "params": fold.params,
+        "median_distance": fold.median_distance,
+        "n_support": fold.n_support,
+        "n_bounded": fold.n_bounded,
+        "kkt_violation": fold.evidence.kkt_violation,
+        "converged": fold.evidence.converged,
+    }
+
+
+def score_is_unreliable(record: Record) -> bool:
+    """Whether a refit behind the score did not converge. Every view of the score must then say so."""
+    return not all(fit["converged"] for fit in [*record["folds"], record["final"]])
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in PACKAGES:
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:  # Run from a checkout that was never installed.
+            versions[package] = "unknown"
+    return versions

@@ -1,0 +1,111 @@
+"""The inner loop: score every kernel candidate and C on each fold, sharing all that they have in common."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from pipeline.data.sample import Sample
+from pipeline.errors import UserError, check_choice, checked_grid
+from pipeline.kernels.base import Kernel
+from pipeline.kernels.pairwise import Pairwise
+from pipeline.model import one_vs_one
+from pipeline.model.recipe import Recipe
+from pipeline.model.resources import GIGABYTE, MemoryPlan
+from pipeline.model.training import TrainingSet, memory_plan
+from pipeline.selection.metrics import METRICS, Metric, Outcome
+from pipeline.selection.splits import Split
+from pipeline.selection.table import Trial
+from solvers import ProblemTooLarge
+from solvers.compilation import Floats
+
+DEFAULT_CS = (0.125, 0.5, 2, 8, 32, 128, 512)
+
+
+@dataclass(frozen=True)
+class Search:
+    """What is searched, and how each candidate is fitted and scored."""
+
+    kernels: tuple[Kernel, ...]
+    Cs: tuple[float, ...]
+    metric_name: str
+    recipe: Recipe
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "Cs", checked_grid("search.C", self.Cs))
+        check_choice("search.metric", self.metric_name, METRICS)
+        if not self.kernels:
+            raise UserError("kernel is an empty list. Give at least one.")
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.metric_name]
+
+    @cached_property
+    def candidates(self) -> list[Kernel]:
+        return [candidate for kernel in self.kernels for candidate in kernel.candidates()]
+
+    def check_size(self, sample: Sample) -> None:
+        """Refuse at once if the final fit, the largest, is beyond the solver."""
+        try:
+            self.recipe.solver.check_size(int(np.sort(sample.class_counts())[-2:].sum()))
+        except ProblemTooLarge as error:
+            raise UserError(str(error)) from None
+
+    def plan(self, sample: Sample, split: Split) -> MemoryPlan:
+        measures = {measure for kernel in self.kernels for measure in kernel.measures}
+        columns = len(measures) * (len(split.train) + len(split.test)) if len(self.candidates) > 1 else 0
+        return memory_plan(sample, self.recipe, rows=len(split.train), n_Cs=len(self.Cs), base_columns=columns)
+
+    def threads(self, sample: Sample, splits: Sequence[Split], n_jobs: int) -> int:
+        """As many of `n_jobs` as the memory budget has room for."""
+        plans = [memory_plan(sample, self.recipe, rows=len(sample)), *(self.plan(sample, split) for split in splits)]
+        room = self.recipe.memory_gb * GIGABYTE // max(plan.total_bytes for plan in plans)
+        return max(1, min(n_jobs, int(room)))
+
+    def tasks(
+        self, sample: Sample, splits: Sequence[Split], positive: int, advance: Callable[[], None]
+    ) -> list[Callable[[], list[list[Trial]]]]:
+        return [partial(score_fold, sample, split, self, positive, advance) for split in splits]
+
+
+def score_fold(
+    sample: Sample, split: Split, search: Search, positive: int, advance: Callable[[], None]
+) -> list[list[Trial]]:
+    """The trials of one fold as [kernel candidate][C]. Calls `advance` after each kernel candidate."""
+    plan = search.plan(sample, split)
+    training, held_out = TrainingSet(sample.take(split.train), search.recipe, plan), sample.take(split.test)
+    step = one_vs_one.block_length(len(sample.classes), len(search.Cs))
+    blocks = [
+        Pairwise(training.features, training.scaler.transform(held_out.X[start : start + step]), keep=plan.keep_bases)
+        for start in range(0, len(held_out), step)
+    ]
+    trials = []
+    for candidate in search.candidates:
+        kernel = candidate.resolved(training.priors)
+        machines, evidence = training.solve(kernel, search.Cs)
+        scores = _scores(machines, kernel, blocks, held_out, search.metric, positive)
+        n_support = machines.coef.any(axis=1).sum(axis=0)
+        trials.append([Trial(*row) for row in zip(scores.tolist(), n_support.tolist(), evidence, strict=True)])
+        advance()
+    return trials
+
+
+def _scores(
+    machines: one_vs_one.Machines, kernel: Kernel, blocks: list[Pairwise], truth: Sample, metric: Metric, positive: int
+) -> Floats:
+    """One score per C; NaN where the kernel overflowed on a held-out row."""
+    predicted, decisions, finite = [], [], True
+    for pairs in blocks:
+        values = machines.pair_decisions(kernel, pairs)
+        finite &= np.isfinite(values).all(axis=(0, 2))
+        predicted.append(one_vs_one.winners(values, machines.n_classes))
+        if metric.ranks:
+            decisions.append(one_vs_one.class_decisions(np.nan_to_num(values, posinf=0, neginf=0), machines.n_classes))
+    ranked = np.concatenate(decisions, axis=2) if metric.ranks else None
+    scores = [
+        metric.compute(Outcome(truth, codes, None if ranked is None else ranked[:, index], positive))
+        for index, codes in enumerate(np.concatenate(predicted, axis=1))
+    ]
+    return np.where(finite, scores, np.nan)

@@ -1,0 +1,73 @@
+"""MLflow's web interface on a local store."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from pipeline.errors import UserError
+from pipeline.tracking.store import database_path, sqlite_uri
+
+HOST = "127.0.0.1"
+
+
+def serve(output_dir: Path, port: int, on_ready: Callable[[str], None]) -> None:
+    """Run until interrupted. `on_ready` gets the address once it answers."""
+    database = database_path(output_dir)
+    if not database.exists():
+        raise UserError(f"There is no MLflow store at {database}. Run a study first, or pass --output-dir.")
+    _check_free(port)
+    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", sqlite_uri(database)]
+    command += ["--default-artifact-root", (output_dir / "artifacts").as_uri(), "--no-serve-artifacts"]
+    # MLflow's defaults start 16 processes, for features that browsing does not need.
+    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
+    environment = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment.pop("MLFLOW_TRACKING_URI", None)
+    with tempfile.TemporaryFile("w+") as log:
+        server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            address = f"http://{HOST}:{port}"
+            while server.poll() is None and not _answers(address):
+                time.sleep(0.2)
+            if server.poll() is None:
+                on_ready(address)
+            server.wait()
+        finally:
+            _stop(server.pid)
+        log.seek(0)
+        raise UserError("MLflow's UI stopped. Its last words:\n" + "".join(log.readlines()[-5:]))
+
+
+def _check_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        raise UserError(f"Port {port} cannot be used ({error}). Choose another with --port.") from None
+
+
+def _answers(address: str) -> bool:
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}/health", timeout=1):
+            return True
+    except OSError:
+        return False
+
+
+def _stop(pid: int) -> None:
+    """End the server and the workers that it started."""
+    with suppress(psutil.NoSuchProcess):
+        server = psutil.Process(pid)
+        family = [server, *server.children(recursive=True)]
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        for process in psutil.wait_procs(family, timeout=1.5)[1]:
+            process.kill()

@@ -1,0 +1,11 @@
+"""Solvers for the soft-margin SVM dual. They know Gram matrices and ±1 labels, nothing else."""
+
+from solvers.base import ProblemTooLarge, Solver
+from solvers.certificate import Solution
+from solvers.cvxpy import CVXPY
+from solvers.gram import GramSource
+from solvers.osqp import OSQP
+from solvers.problem import DualProblem
+from solvers.smo import SMO
+
+__all__ = ["CVXPY", "OSQP", "SMO", "DualProblem", "GramSource", "ProblemTooLarge", "Solution", "Solver"]

@@ -1,0 +1,67 @@
+"""What every backend has in common."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import ClassVar
+
+import numpy as np
+
+from solvers.certificate import Solution, certify
+from solvers.problem import DualProblem
+
+
+class ProblemTooLarge(ValueError):
+    """The problem has more rows than this backend handles."""
+
+
+@dataclass(frozen=True)
+class Solver(ABC):
+    """Plain settings. A fit has converged when its KKT violation is at most `tol`.
+
+    It stops after `max_iter` iterations. What an iteration is, and so the default, depends on the backend.
+    """
+
+    tol: float = 1e-3
+    max_iter: int | None = None
+
+    name: ClassVar[str]
+    max_rows: ClassVar[int | None] = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.tol, Real) or not 0 < self.tol < 1:
+            raise ValueError(f"The solver's tol must lie between 0 and 1, not {self.tol!r}.")
+        if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and 0 < self.max_iter < 2**62):
+            raise ValueError(f"The solver's max_iter must be a whole number of at least 1, not {self.max_iter!r}.")
+
+    def path(self, problem: DualProblem, Cs: Iterable[float]) -> Iterator[Solution]:
+        """Solve for each C in the order given. Increasing values are the fastest."""
+        values = [float(C) for C in Cs]
+        if not all(0 < C < math.inf for C in values):
+            raise ValueError(f"Every C must be positive and finite, but got {values}.")
+        self.check_size(problem.size)
+        if problem.overflows:  # β = 0 is feasible, and its certificate says that nothing was solved.
+            return iter(certify(problem, values, np.zeros((len(values), problem.size)), [0] * len(values), self.tol))
+        return self._path(problem, values)
+
+    def check_size(self, rows: int) -> None:
+        """Raise `ProblemTooLarge` if one fit on this many rows is beyond the backend."""
+        if self.max_rows is not None and rows > self.max_rows:
+            raise ProblemTooLarge(
+                f"solver={self.name} factorises the whole kernel matrix and handles up to {self.max_rows:,} rows "
+                f"per pair of classes, but this problem has {rows:,}. Use solver=smo: it finds the same optimum."
+            )
+
+    @property
+    @abstractmethod
+    def budget(self) -> int:
+        """`max_iter`, or this backend's default."""
+
+    @abstractmethod
+    def working_bytes(self, rows: int) -> int:
+        """The most memory that one path on this many rows needs, beside the Gram matrix."""
+
+    @abstractmethod
+    def _path(self, problem: DualProblem, Cs: list[float]) -> Iterator[Solution]: ...

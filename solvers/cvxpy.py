@@ -1,0 +1,105 @@
+"""The dual QP, modelled in cvxpy and solved by one of its backends."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from solvers import qp
+from solvers.base import Solver
+from solvers.cancellation import checkpoint
+from solvers.certificate import Solution
+from solvers.compilation import Floats
+from solvers.problem import DualProblem
+
+
+class Backend(NamedTuple):
+    budget_option: str
+    default_budget: int
+    options: dict[str, Any]
+
+
+# Only backends whose iteration limit we can set. Their tolerances are tight so that the active set is clear.
+BACKENDS = {
+    "CLARABEL": Backend(
+        "max_iter", 200, {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_threads": 1}
+    ),
+    "OSQP": Backend(
+        "max_iter", 100_000, {"eps_abs": 1e-7, "eps_rel": 1e-7, "polishing": True, "adaptive_rho_interval": 50}
+    ),
+    "SCS": Backend("max_iters", 100_000, {"eps_abs": 1e-7, "eps_rel": 1e-7}),
+}
+
+# cvxpy numbers its expressions from a global counter, so only the backend's own work runs in parallel.
+_MODELLING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class CVXPY(Solver):
+    """`backend` is CLARABEL (interior point), OSQP or SCS. An iteration is one of that backend's."""
+
+    backend: str = "CLARABEL"
+
+    name: ClassVar[str] = "cvxpy"
+    max_rows: ClassVar[int | None] = qp.MAX_ROWS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if str(self.backend).upper() not in BACKENDS:
+            raise ValueError(f"The cvxpy backend must be one of {', '.join(BACKENDS)}, not {self.backend!r}.")
+        object.__setattr__(self, "backend", self.backend.upper())
+
+    @property
+    def budget(self) -> int:
+        return int(self.max_iter or BACKENDS[self.backend].default_budget)
+
+    def working_bytes(self, rows: int) -> int:
+        return 200 * rows**2
+
+    def _path(self, problem: DualProblem, Cs: list[float]) -> Iterator[Solution]:
+        backend = BACKENDS[self.backend]
+        options = {**backend.options, backend.budget_option: min(self.budget, 2**31 - 1)}
+        model = _Model(problem)
+        for C in Cs:
+            checkpoint()
+            yield qp.polish(problem, C, *model.solve(C, self.backend, options), self.tol)
+
+
+class _Model:
+    """Compiled once per path: C enters through two parameters."""
+
+    def __init__(self, problem: DualProblem) -> None:
+        import cvxpy as cp
+
+        form = qp.QuadraticForm.of(problem)
+        self.unit = form.unit
+        with _MODELLING:
+            self.x = cp.Variable(problem.size)
+            self.box, self.shrink = cp.Parameter(nonneg=True), cp.Parameter(nonneg=True)
+            if form.factor is None:
+                quadratic = cp.quad_form(self.x, cp.psd_wrap((form.matrix + form.matrix.T) / 2))
+            else:
+                quadratic = cp.sum_squares(form.factor.T @ self.x)
+            self.ceiling, self.floor = self.x <= self.box * problem.upper, self.x >= self.box * problem.lower
+            objective = cp.Minimize(self.shrink * quadratic / 2 - problem.y @ self.x)
+            self.problem = cp.Problem(objective, [self.ceiling, self.floor, cp.sum(self.x) == 0])
+
+    def solve(self, C: float, backend: str, options: dict[str, Any]) -> tuple[Floats, Floats, int]:
+        """β, the bounds' multipliers in its units, and the iterations spent. All zeros if the backend gave up."""
+        # A box smaller than 1 is stretched to 1, or the backend's absolute tolerances would swallow it.
+        shrink = min(1.0, C * self.unit)
+        with _MODELLING:
+            self.shrink.value, self.box.value = shrink, C * self.unit / shrink
+            data, chain, inverse = self.problem.get_problem_data(backend, solver_opts=dict(options))
+        raw = chain.solve_via_data(self.problem, data, solver_opts=dict(options))
+        with _MODELLING:
+            # Problem.solve would warn or raise on the backend's status, which the certificate replaces.
+            answer = chain.invert(raw, inverse)
+        iterations = int(answer.attr.get("num_iters", 0))
+        x = (answer.primal_vars or {}).get(self.x.id)
+        if x is None:
+            return np.zeros(self.x.size), np.zeros(self.x.size), iterations
+        pressure = answer.dual_vars[self.ceiling.id] - answer.dual_vars[self.floor.id]
+        return x * shrink / self.unit, pressure * shrink / self.unit, iterations

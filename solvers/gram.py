@@ -1,0 +1,106 @@
+"""Where a solver gets kernel values: a whole matrix, or rows computed on demand and cached."""
+
+from collections.abc import Iterator
+from typing import Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from solvers.cancellation import checkpoint
+from solvers.compilation import Floats, Indices
+
+# Rows are requested in batches of about this many values, which bounds temporary memory and the wait for Ctrl-C.
+BATCH_VALUES = 1 << 20
+MIN_CACHED_ROWS = 16
+
+
+@runtime_checkable
+class GramSource(Protocol):
+    """A symmetric positive semidefinite matrix that need not exist in memory."""
+
+    def diagonal(self) -> Floats:
+        """All the values k(xᵢ, xᵢ)."""
+
+    def fill_rows(self, indices: Indices, out: Floats) -> None:
+        """Write row `indices[k]` of the matrix to `out[k]`."""
+
+
+class RowCache:
+    """The rows of a Gram matrix that are in memory: row i is `values[slots[i]]`, unless that slot is -1.
+
+    When it is full, the rows that were asked for longest ago make room.
+    """
+
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+        self.capacity, self.size = values.shape
+        self.slots = np.full(self.size, -1)
+        self.diagonal = np.zeros(self.size)
+        self._source: GramSource | None = None
+        self._owners = np.full(self.capacity, -1)
+        self._last_use = np.zeros(self.capacity, dtype=np.int64)
+        self._filled = self._clock = 0
+
+    @classmethod
+    def holding(cls, matrix: Floats) -> Self:
+        """A cache that has every row from the start."""
+        cache = cls(matrix)
+        cache.slots = np.arange(cache.size)
+        cache.diagonal = matrix.diagonal().copy()
+        return cache
+
+    @classmethod
+    def empty(cls, size: int, max_bytes: float) -> Self:
+        """Room for rows of a `size` × `size` matrix. The system only commits the memory that gets used."""
+        capacity = min(size, max(MIN_CACHED_ROWS, int(max_bytes / (8 * size))))
+        return cls(np.empty((capacity, size)))
+
+    def serve(self, source: GramSource) -> Self:
+        """Forget all rows and take them from `source` from now on, in the same memory."""
+        self._source = source
+        self.diagonal = np.ascontiguousarray(source.diagonal(), dtype=np.float64)
+        self.slots.fill(-1)
+        self._filled = 0
+        return self
+
+    def load(self, indices: Indices) -> None:
+        """Make these distinct rows, at most `capacity` of them, present together."""
+        slots = self.slots[indices]
+        self._clock += 1
+        self._last_use[slots[slots >= 0]] = self._clock
+        missing = indices[slots < 0]
+        batch = max(1, BATCH_VALUES // self.size)
+        for start in range(0, len(missing), batch):
+            checkpoint()
+            self._compute(missing[start : start + batch])
+
+    def in_batches(self, indices: Indices) -> Iterator[Indices]:
+        """Yield positions in `indices`, each batch while its rows are present, and those already here first."""
+        present = self.slots[indices] >= 0
+        yield present.nonzero()[0]
+        missing = (~present).nonzero()[0]
+        for start in range(0, len(missing), self.capacity):
+            batch = missing[start : start + self.capacity]
+            self.load(indices[batch])
+            yield batch
+
+    def _compute(self, indices: Indices) -> None:
+        assert self._source is not None
+        end = self._filled + len(indices)
+        if end <= self.capacity:
+            slots = np.arange(self._filled, end)
+            self._source.fill_rows(indices, self.values[self._filled : end])
+        else:
+            slots = self._evict(len(indices))
+            rows = np.empty((len(indices), self.size))
+            self._source.fill_rows(indices, rows)
+            self.values[slots] = rows
+        self._filled = min(end, self.capacity)
+        self.slots[indices] = slots
+        self._owners[slots] = indices
+        self._last_use[slots] = self._clock
+
+    def _evict(self, count: int) -> Indices:
+        self._last_use[self._filled :] = -1
+        slots = np.argsort(self._last_use, kind="stable")[:count]
+        self.slots[self._owners[slots[slots < self._filled]]] = -1
+        return slots

@@ -1,0 +1,87 @@
+"""The dual QP, given directly to OSQP."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from solvers import qp
+from solvers.base import Solver
+from solvers.cancellation import checkpoint
+from solvers.certificate import Solution
+from solvers.compilation import Floats
+from solvers.problem import DualProblem
+
+FIRST_ACCURACY, LAST_ACCURACY = 1e-3, 1e-12
+SHORTEST_BURST = 200
+WORK_PER_BURST = 500_000_000  # Matrix entries read between two checks for Ctrl-C.
+
+
+@dataclass(frozen=True)
+class OSQP(Solver):
+    """ADMM, warm-started along C. It runs in bursts, ever more accurately, until the certificate holds."""
+
+    name: ClassVar[str] = "osqp"
+    max_rows: ClassVar[int | None] = qp.MAX_ROWS
+
+    @property
+    def budget(self) -> int:
+        return int(self.max_iter or 100_000)
+
+    def working_bytes(self, rows: int) -> int:
+        return 100 * rows**2
+
+    def _path(self, problem: DualProblem, Cs: list[float]) -> Iterator[Solution]:
+        form = qp.QuadraticForm.of(problem)
+        backend = _set_up(problem, form)
+        for C in Cs:
+            yield self._solve(backend, problem, form, C)
+
+    def _solve(self, backend: Any, problem: DualProblem, form: qp.QuadraticForm, C: float) -> Solution:
+        from osqp import SolverStatus
+
+        lower, upper = _bounds(problem, form, C)
+        backend.update(l=lower, u=upper)
+        accuracy, spent = FIRST_ACCURACY, 0
+        while True:
+            checkpoint()
+            burst = min(max(SHORTEST_BURST, spent // 2), WORK_PER_BURST // problem.size**2, self.budget - spent)
+            # A small C makes the whole box smaller than a fixed absolute tolerance.
+            backend.update_settings(eps_abs=accuracy * min(1, C * form.unit), eps_rel=accuracy, max_iter=burst)
+            result = backend.solve(raise_error=False)
+            if result.info.status_val == SolverStatus.OSQP_SIGINT:  # OSQP has swallowed Ctrl-C.
+                raise KeyboardInterrupt
+            spent += max(result.info.iter, 1)
+            coef, pressure = result.x[: problem.size] / form.unit, result.y[: problem.size] / form.unit
+            solution = qp.polish(problem, C, coef, pressure, spent, self.tol)
+            if result.info.status_val == SolverStatus.OSQP_SOLVED:
+                accuracy /= 10
+            if solution.converged or spent >= self.budget or accuracy < LAST_ACCURACY:
+                return solution
+
+
+def _set_up(problem: DualProblem, form: qp.QuadraticForm) -> Any:
+    import osqp
+
+    size = problem.size
+    constraints = sparse.vstack([sparse.identity(size), np.ones((1, size))])
+    if form.factor is None:
+        quadratic, linear = sparse.csc_matrix(np.triu(form.matrix)), -problem.y
+    else:
+        rank = form.factor.shape[1]
+        quadratic = sparse.diags(np.repeat([0.0, 1.0], [size, rank]), format="csc")
+        linear = np.concatenate([-problem.y, np.zeros(rank)])
+        constraints = sparse.bmat([[constraints, None], [form.factor.T, -sparse.identity(rank)]])
+    backend = osqp.OSQP()
+    # OSQP can time its step-size updates by the clock; a fixed interval keeps results reproducible.
+    settings = {"verbose": False, "polishing": False, "adaptive_rho_interval": 50}
+    backend.setup(quadratic, linear, sparse.csc_matrix(constraints), *_bounds(problem, form, 1.0), **settings)
+    return backend
+
+
+def _bounds(problem: DualProblem, form: qp.QuadraticForm, C: float) -> tuple[Floats, Floats]:
+    equalities = np.zeros(1 if form.factor is None else 1 + form.factor.shape[1])
+    lower, upper = (np.concatenate([C * form.unit * bound, equalities]) for bound in (problem.lower, problem.upper))
+    return lower, upper

@@ -1,0 +1,81 @@
+"""What the general-purpose QP backends share: a well-scaled form of the dual, and the polish of their answers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from solvers.active_set import pivot
+from solvers.block import gather_block
+from solvers.certificate import Solution, certify
+from solvers.compilation import Floats
+from solvers.problem import DualProblem
+
+MAX_ROWS = 2500
+RANK_TOLERANCE = 1e-13
+# The polish may only correct an active set that the backend has nearly found. It must not do the backend's work.
+POLISH_PIVOTS = 25
+POLISH_PIVOTS_PER_ROW = 0.1
+
+
+@dataclass(frozen=True)
+class QuadraticForm:
+    """The dual in x = `unit`·β: minimise ½ xᵀ·`matrix`·x − yᵀx, with a matrix whose diagonal averages 1.
+
+    If its rank is low, `factor`·`factor`ᵀ equals it, and a backend solves far faster with w = `factor`ᵀx.
+    """
+
+    matrix: Floats
+    factor: Floats | None
+    unit: float
+
+    @classmethod
+    def of(cls, problem: DualProblem) -> Self:
+        # Centring in feature space changes nothing where Σβ = 0, and removes a wide kernel's one huge eigenvalue.
+        matrix = problem.dense()
+        matrix -= matrix.mean(axis=0)
+        matrix -= matrix.mean(axis=1, keepdims=True)
+        noise = RANK_TOLERANCE * float(problem.diagonal.max())
+        unit = max(float(matrix.diagonal().mean()), noise) or 1.0
+        matrix /= unit
+        triangle, order, rank, _ = lapack.dpstrf(matrix, tol=noise / unit, lower=True)
+        if 3 * rank > problem.size:
+            return cls(matrix, None, unit)
+        factor = np.zeros((problem.size, max(rank, 1)))
+        factor[order - 1, :rank] = np.tril(triangle[:, :rank])
+        return cls(matrix, factor, unit)
+
+
+def polish(problem: DualProblem, C: float, coef: Floats, pressure: Floats, iterations: int, tol: float) -> Solution:
+    """Put the rows that the backend's multipliers press against a bound exactly there, and re-solve for the rest.
+
+    `pressure` is the bounds' multiplier in β's units: positive at the upper bound, negative at the lower one.
+    """
+    lower, upper = C * problem.lower, C * problem.upper
+    coef = np.clip(np.nan_to_num(coef), lower, upper)
+    coef = np.where(pressure > upper - coef, upper, np.where(pressure < lower - coef, lower, coef))
+    _restore_equality(coef, lower, upper)
+    if problem.cache.capacity >= problem.size:
+        problem.cache.load(problem.members)
+        gradient = problem.gradients(coef[None])[0]
+        block = gather_block(problem.rows, np.arange(problem.size), lower, upper, coef, gradient)
+        pivots = min(POLISH_PIVOTS + int(POLISH_PIVOTS_PER_ROW * problem.size), 2 * (iterations - 1))
+        pivot(block, tol / 100, pivots, problem.size)
+        coef = block.coef
+    return certify(problem, [C], coef[None].copy(), [iterations], tol)[0]
+
+
+def _restore_equality(coef: Floats, lower: Floats, upper: Floats) -> None:
+    """Spread Σβ over the free rows, and what they cannot take over as few others as possible."""
+    free = (lower < coef) & (coef < upper)
+    excess = coef.sum()
+    limit = lower if excess > 0 else upper
+    room = np.abs(limit - coef)
+    if room[free].sum() > abs(excess):
+        coef[free] -= excess * room[free] / room[free].sum()
+        return
+    order = np.argsort(~free, kind="stable")
+    filled = int(np.searchsorted(np.cumsum(room[order]), abs(excess)))
+    coef[order[:filled]] = limit[order[:filled]]
+    coef[order[filled : filled + 1]] -= coef.sum()
