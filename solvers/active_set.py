@@ -19,7 +19,7 @@ def pivot(block: Block, tol: float, max_pivots: int, max_free: int) -> int:
     """Improve the feasible `block.coef` until the block's KKT violation is at most `tol`. Returns the pivots made."""
     size = len(block.coef)
     room = min(size, max_free)
-    free, count = np.empty(room, np.int64), np.int64(0)
+    free, count = np.empty(room, np.int64), room - room
     factor, scratch = np.empty((room, room)), np.empty((4, size))
     residual, accounted = scratch[2], scratch[3]  # The free rows' gradient; the β that `block.gradient` belongs to.
     kernel_rows = np.empty((size, size))

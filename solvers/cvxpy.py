@@ -21,11 +21,14 @@ class Backend(NamedTuple):
     options: dict[str, Any]
 
 
-# Only backends whose iteration limit we can set. Their tolerances are tight so that the active set is clear.
+# Only backends whose iteration limit we can set. Their tolerances are tight so that the active set is clear,
+# and so that a hard margin's huge box is not taken for an unbounded problem.
+_CLARABEL_TOLERANCES = {
+    **dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-11),
+    **dict.fromkeys(["tol_infeas_abs", "tol_infeas_rel", "reduced_tol_infeas_abs", "reduced_tol_infeas_rel"], 1e-30),
+}
 BACKENDS = {
-    "CLARABEL": Backend(
-        "max_iter", 200, {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_threads": 1}
-    ),
+    "CLARABEL": Backend("max_iter", 200, {**_CLARABEL_TOLERANCES, "max_threads": 1}),
     "OSQP": Backend(
         "max_iter", 100_000, {"eps_abs": 1e-7, "eps_rel": 1e-7, "polishing": True, "adaptive_rho_interval": 50}
     ),

@@ -50,7 +50,7 @@ class DualProblem:
         """y − Kβ for each row β of `coefs`, from scratch."""
         gradients = np.empty_like(coefs)
         gradients[:] = self.y
-        support = coefs.any(axis=0).nonzero()[0]
+        support = np.flatnonzero(coefs.any(axis=0))
         for batch in self.cache.in_batches(self.members[support]):
             subtract_rows(self.rows, support[batch], coefs.take(support[batch], axis=1), gradients)
         return gradients
@@ -68,7 +68,7 @@ def _as_cache(gram: ArrayLike | GramSource | RowCache) -> RowCache:
         return gram
     if isinstance(gram, GramSource):
         return RowCache.empty(len(gram.diagonal()), DEFAULT_CACHE_BYTES).serve(gram)
-    matrix = np.require(gram, dtype=np.float64, requirements="CWE")
+    matrix = np.require(gram, dtype=np.float64, requirements=["C", "W", "E"])
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"A Gram matrix must be square, but this one has shape {matrix.shape}.")
     if not np.isfinite(matrix).all():

@@ -47,7 +47,9 @@ def parse_arguments(argv: list[str]) -> Arguments:
     if known.config_dir and not Path(known.config_dir).is_dir():
         raise UserError(f"--config-dir {known.config_dir} is not a folder.")
     rest = [word for word in argv if word not in words]
-    information = [word for word in rest if word not in ("-m", "--multirun")] if known.flag or known.option is not None else []
+    information = (
+        [word for word in rest if word not in ("-m", "--multirun")] if known.flag or known.option is not None else []
+    )
     return Arguments([_as_typed(word) for word in words], known.multirun, known.config_dir, information)
 
 

@@ -59,8 +59,8 @@ def as_config(composed: DictConfig) -> Config:
 def _choices(override: Override, multirun: bool) -> list[str]:
     key, line = override.key_or_group, str(override.input_line)
     if key not in KEYS and key not in GROUPS and key != "experiment" and not key.startswith("hydra"):
-        endings = {name.rpartition(".")[2].lower(): name for name in reversed(KEYS)}
-        known = endings.get(key.rpartition(".")[2].lower())
+        endings = {name.rpartition(".")[2]: name for name in reversed(KEYS)}
+        known = endings.get(key.rpartition(".")[2])
         hint = f" Did you mean {known}?" if known else suggestion(key, [*KEYS, *GROUPS])
         raise UserError(f"There is no setting {key}.{hint or ' --help lists them all.'}")
     if override.is_delete():
@@ -81,7 +81,8 @@ def _choices(override: Override, multirun: bool) -> list[str]:
 def _explain(error: Exception) -> str:
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.rpartition("/")
-        return f"There is no {group} {option!r}.{suggestion(option, error.options)} Choose from {', '.join(error.options)}."
+        hint = f"{suggestion(option, error.options)} Choose from {', '.join(error.options)}."
+        return f"There is no {group} {option!r}.{hint}"
     if isinstance(error, OverrideParseException):
         return f"Cannot read {error.override!r}. Write key=value, and a list as 'key=[1,2]' inside quotes."
     cause = error.__cause__ or error

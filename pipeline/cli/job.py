@@ -76,4 +76,4 @@ def _study(job: Job, folder: RunFolder, run: Run, progress: SweepProgress) -> No
     record["mlflow_run_id"] = run.id
     folder.finish(record)
     run.log_record(record)
-    run.log_folder(folder.path)
+    run.log_folder(folder)

@@ -43,7 +43,7 @@ def _note_cost(design: Design) -> None:
         )
 
 
-class _CompilationNotice(event.Listener):  # type: ignore[misc]
+class _CompilationNotice(event.Listener):
     told = False
 
     def on_start(self, _event: event.Event) -> None:

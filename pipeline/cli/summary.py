@@ -70,7 +70,7 @@ def _print_table(jobs: list[Job], records: list[Record | None]) -> None:
     footnotes = ["The interval is approximate. The chosen parameters and SVs are the final model's."]
     if any(record and score_is_unreliable(record) for record in records):
         footnotes.append("! A refit behind this score did not converge.")
-    if len(jobs) > 1:
+    if len({job.facets["dataset"] for job in jobs}) < len(jobs):
         footnotes.append("The top score among several is optimistic, and a small lead may be noise.")
     console.print(terminal.plain("\n" + "\n".join(footnotes), "dim"), soft_wrap=True)
 

@@ -33,7 +33,9 @@ def run_sweep(arguments: Arguments, composed: list[Composed]) -> int:
     with sweep_progress(len(jobs)) as progress:
         store = open_store(output_dir, tracking.uri)
         try:
-            with tracked_run(store, store.experiment_id(experiment), f"sweep {sweep.name}", {"folder": str(sweep)}) as parent:
+            with tracked_run(
+                store, store.experiment_id(experiment), f"sweep {sweep.name}", {"folder": str(sweep)}
+            ) as parent:
                 parent.log_config({"jobs": len(jobs), "overrides": " ".join(arguments.overrides) or None})
                 launch(arguments, sweep, lambda number: run_job(jobs[number], sweep, parent, progress))
                 if failed := sum(job.folder(sweep).failure() is not None for job in jobs):

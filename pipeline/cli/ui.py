@@ -16,9 +16,8 @@ def run_ui(argv: list[str]) -> int:
     from pipeline.tracking.ui import serve
 
     def announce(address: str) -> None:
-        terminal.results.print(f"Open {address} in a browser. Ctrl-C stops it.")
+        terminal.results.print(f"Open this in a browser; Ctrl-C stops the server.\n{address}", soft_wrap=True)
 
-    terminal.note("Starting MLflow's UI.")
     with suppress(KeyboardInterrupt):
-        serve(options.output_dir.expanduser().resolve(), options.port, announce)
+        serve(options.output_dir.expanduser().resolve(), options.port, terminal.note, announce)
     return 0

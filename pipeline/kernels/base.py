@@ -76,9 +76,10 @@ class Kernel(ABC):
         value = getattr(self, name)
         if isinstance(value, tuple):
             raise UserError(f"{self} has several values of {name}. Give one, or search them with KernelSearchCV.")
-        if value is None and default is None:
+        value = default if value is None else value
+        if value is None:
             raise UserError(f"{self} takes {name} from the training rows when fitted. To call it now, give {name}.")
-        return float(default if value is None else value)
+        return float(value)
 
     def __repr__(self) -> str:
         shown = {name: list(value) if isinstance(value, tuple) else value for name, value in self.params().items()}

@@ -57,7 +57,7 @@ class SquaredDistances(Measure):
         if sparse.issparse(left) or sparse.issparse(right):
             self._left, self._right = left, right = _canonical(left), _canonical(right)
         else:
-            self._left, self._right = (np.require(side, requirements="CWE") for side in (left, right))
+            self._left, self._right = (np.require(side, requirements=["C", "W"]) for side in (left, right))
             centre = left.mean(axis=0)
             left, right = left - centre, right - centre
         self._products = DotProducts(left, right)

@@ -68,9 +68,13 @@ class Model:
         X = as_vectors(X)
         if X.shape[1] != self.vectors.shape[1]:
             raise UserError(f"The model takes {self.vectors.shape[1]} features, but these rows have {X.shape[1]}.")
-        step = min(one_vs_one.block_length(len(self.classes), 1), max(16, one_vs_one.DECISION_BLOCK_VALUES // X.shape[1]))
+        step = min(
+            one_vs_one.block_length(len(self.classes), 1), max(16, one_vs_one.DECISION_BLOCK_VALUES // X.shape[1])
+        )
         for start in range(0, X.shape[0], step):
             part = self.pair_decisions(self.scaler.transform(X[start : start + step]))
-            for row in (~np.isfinite(part).all(axis=0)).nonzero()[0][:1]:
-                raise UserError(f"The kernel overflows on row {start + row}: its values are far outside the training data.")
+            for row in np.flatnonzero(~np.isfinite(part).all(axis=0))[:1]:
+                raise UserError(
+                    f"The kernel overflows on row {start + row}: its values are far outside the training data."
+                )
             yield part

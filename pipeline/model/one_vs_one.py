@@ -50,7 +50,7 @@ class Machines:
         size = pairs.right.shape[0]
         decisions = np.repeat(self.bias[:, :, None], size, axis=2)
         coef = self.coef.reshape(len(self.coef), -1)
-        support = coef.any(axis=1).nonzero()[0]
+        support = np.flatnonzero(coef.any(axis=1))
         step = max(64, KERNEL_BLOCK_VALUES // size)
         block = np.empty((step, size))
         by_class = np.split(support, np.searchsorted(support, self.class_starts[1:-1]))

@@ -38,7 +38,9 @@ class MemoryPlan:
     total_bytes: int
 
 
-def plan_memory(memory_gb: float, solver: Solver, *, rows: int, pair_rows: int, other_bytes: int, base_bytes: int) -> MemoryPlan:
+def plan_memory(
+    memory_gb: float, solver: Solver, *, rows: int, pair_rows: int, other_bytes: int, base_bytes: int
+) -> MemoryPlan:
     """Keep the base matrices if they fit beside the Gram matrix. Otherwise cache as many of its rows as fit."""
     gram_bytes = 8 * rows**2
     fixed = other_bytes + solver.working_bytes(pair_rows) + SCRATCH_BYTES

@@ -78,10 +78,11 @@ def _draw_rows(axes: Axes, model: Model, plane: Plane, dataset: Dataset) -> None
     codes = dataset.sample.codes[plane.rows]
     handles = []
     for code, (colour, marker) in enumerate(class_styles(len(model.classes))):
-        axes.scatter(*plane.points[codes == code].T, s=area, color=colour, marker=marker, linewidths=0, zorder=2)
+        x, y = plane.points[codes == code].T
+        axes.scatter(x, y, s=area, color=colour, marker=marker, linewidths=0, zorder=2)
         handles.append(Line2D([], [], color=colour, marker=marker, markersize=5, linestyle="none"))
-    ringed = plane.points[np.isin(plane.rows, model.support)]
-    axes.scatter(*ringed.T, s=3.4 * area, facecolors="none", edgecolors=INK, linewidths=0.03 * area + 0.1, zorder=3)
+    x, y = plane.points[np.isin(plane.rows, model.support)].T
+    axes.scatter(x, y, s=3.4 * area, facecolors="none", edgecolors=INK, linewidths=0.03 * area + 0.1, zorder=3)
     handles += [
         Line2D([], [], color=INK, marker="o", markersize=7, fillstyle="none", markeredgewidth=0.6, linestyle="none"),
         Line2D([], [], color=INK, linewidth=1.2),

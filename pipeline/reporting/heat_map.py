@@ -67,12 +67,14 @@ def _label_kernels(axes: Axes, kernels: list[Kernel], prior: float) -> dict[str,
         return {}
     name, power = widths[0].width, widths[0].width_power
     scales = np.array([k.params().get("scale") or k.params()[name] ** (1 / power) / prior for k in widths])
-    labels = [f"{number((scale * prior) ** power)}  ({number(scale)} m){'²' * (power == 2)}" for scale in scales]
+    labels = [f"{number((scale * prior) ** power)} = ({number(scale)} × m){'²' * (power == 2)}" for scale in scales]
     axes.set_yticks(range(len(kernels)), labels)
     axes.set_ylabel(SYMBOLS.get(name, name))
     caption = f"prior: median distance m = {number(prior)}"
     if not scales.min() <= 1 <= scales.max():
         return {f"{caption} (outside the grid)": Line2D([], [], linestyle="none")}
     row = np.interp(0, -np.log(scales), range(len(scales)))
-    (mark,) = axes.plot(0, row, ">", color=WINNER, mec="white", ms=10, clip_on=False, transform=axes.get_yaxis_transform())
+    (mark,) = axes.plot(
+        0, row, ">", color=WINNER, mec="white", ms=10, clip_on=False, transform=axes.get_yaxis_transform()
+    )
     return {caption: mark}

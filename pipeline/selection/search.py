@@ -96,7 +96,7 @@ def _scores(
     machines: one_vs_one.Machines, kernel: Kernel, blocks: list[Pairwise], truth: Sample, metric: Metric, positive: int
 ) -> Floats:
     """One score per C; NaN where the kernel overflowed on a held-out row."""
-    predicted, decisions, finite = [], [], True
+    predicted, decisions, finite = [], [], np.ones(machines.bias.shape[1], dtype=bool)
     for pairs in blocks:
         values = machines.pair_decisions(kernel, pairs)
         finite &= np.isfinite(values).all(axis=(0, 2))

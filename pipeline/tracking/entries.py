@@ -54,7 +54,9 @@ def metrics(record: Record) -> list[Metric]:
     for step, fold in enumerate(record["folds"]):
         series = {name: fold[name] for name in ("score", "inner_score", "median_distance", "n_support", "n_bounded")}
         entries += [(f"fold/{name}", value, step) for name, value in (series | fold["params"]).items()]
-    return [Metric(name, value, now, step) for name, value, step in entries if value is not None and math.isfinite(value)]
+    return [
+        Metric(name, value, now, step) for name, value, step in entries if value is not None and math.isfinite(value)
+    ]
 
 
 def tags(record: Record) -> list[RunTag]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.results.record import Record
+from pipeline.results.run_folder import RunFolder
 from pipeline.tracking import entries
 from pipeline.tracking.store import Store
 
@@ -26,8 +27,10 @@ class Run:
         client.log_batch(self.id, metrics=entries.metrics(record), tags=entries.tags(record))
         client.log_inputs(self.id, [entries.dataset(record)])
 
-    def log_folder(self, folder: Path) -> None:
-        self.store.client().log_artifacts(self.id, str(folder))
+    def log_folder(self, folder: RunFolder) -> None:
+        client = self.store.client()
+        client.log_artifacts(self.id, str(folder.path))
+        client.log_artifacts(self.id, str(folder.plots))  # The comparison page shows only top-level files.
 
     def child(self, name: str, folder: Path) -> AbstractContextManager["Run"]:
         return tracked_run(self.store, self.experiment_id, name, {"mlflow.parentRunId": self.id, "folder": str(folder)})

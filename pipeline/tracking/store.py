@@ -1,5 +1,6 @@
 """Where runs are tracked: a SQLite file in the output folder, unless the user names another place."""
 
+import json
 import os
 import tempfile
 from dataclasses import dataclass
@@ -10,6 +11,17 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from pipeline.errors import UserError
+
+# MLflow's run table shows no metric until asked. This saved view is what `ui` links to.
+VIEW = "scores"
+_COLUMNS = [
+    *(f"metrics.`{name}`" for name in ("score", "score_low", "score_high", "n_support", "unconverged_fits")),
+    *(f"params.`{name}`" for name in ("dataset", "kernel", "solver")),
+]
+EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",
+    f"mlflow.sharedViewState.{VIEW}": json.dumps({"selectedColumns": _COLUMNS}),
+}
 
 
 @dataclass(frozen=True)
@@ -26,9 +38,7 @@ class Store:
         if experiment is None:
             location = None if self.artifacts is None else self.artifacts.as_uri()
             try:
-                # Without the tag, the UI asks whether this is a generative-AI experiment.
-                tags = {"mlflow.experimentKind": "custom_model_development"}
-                return str(client.create_experiment(name, location, tags))
+                return str(client.create_experiment(name, location, EXPERIMENT_TAGS))
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Otherwise another sweep was just ahead of us.
                     raise

@@ -14,17 +14,18 @@ from pathlib import Path
 import psutil
 
 from pipeline.errors import UserError
-from pipeline.tracking.store import database_path, sqlite_uri
+from pipeline.tracking.store import VIEW, Store, database_path, sqlite_uri
 
 HOST = "127.0.0.1"
 
 
-def serve(output_dir: Path, port: int, on_ready: Callable[[str], None]) -> None:
+def serve(output_dir: Path, port: int, note: Callable[[str], None], on_ready: Callable[[str], None]) -> None:
     """Run until interrupted. `on_ready` gets the address once it answers."""
     database = database_path(output_dir)
     if not database.exists():
         raise UserError(f"There is no MLflow store at {database}. Run a study first, or pass --output-dir.")
     _check_free(port)
+    note("Starting MLflow's UI, which takes some seconds.")
     command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", sqlite_uri(database)]
     command += ["--default-artifact-root", (output_dir / "artifacts").as_uri(), "--no-serve-artifacts"]
     # MLflow's defaults start 16 processes, for features that browsing does not need.
@@ -35,15 +36,25 @@ def serve(output_dir: Path, port: int, on_ready: Callable[[str], None]) -> None:
         server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
             address = f"http://{HOST}:{port}"
+            page = _latest_runs_page(Store(sqlite_uri(database), None))
             while server.poll() is None and not _answers(address):
                 time.sleep(0.2)
             if server.poll() is None:
-                on_ready(address)
+                on_ready(address + page)
             server.wait()
         finally:
             _stop(server.pid)
         log.seek(0)
         raise UserError("MLflow's UI stopped. Its last words:\n" + "".join(log.readlines()[-5:]))
+
+
+def _latest_runs_page(store: Store) -> str:
+    """The start page opens in MLflow's generative-AI mode, which hides runs."""
+    client = store.client()
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    for run in client.search_runs(experiments, max_results=1):
+        return f"/#/experiments/{run.info.experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
+    return ""
 
 
 def _check_free(port: int) -> None:

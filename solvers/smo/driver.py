@@ -74,5 +74,6 @@ def _cold_state(problem: DualProblem) -> rounds.State:
         counters=np.zeros(4, dtype=np.int64),
         chosen=np.empty(block, dtype=np.int64),
         workspace=np.empty(block * (block + LANES), dtype=np.float32),
-        T=T, S=S,
+        T=T,
+        S=S,
     )

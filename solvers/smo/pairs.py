@@ -80,7 +80,7 @@ def _steepest(gradient: Singles, cannot_rise: Singles) -> int:
     best = np.int32(-(2**31))
     for a in range(len(gradient)):
         best = max(best, _rank(gradient[a] - cannot_rise[a], a))
-    return best & (MAX_BLOCK - 1)
+    return int(best) & (MAX_BLOCK - 1)
 
 
 @vectorised
@@ -94,7 +94,7 @@ def _best_partner(gradient: Singles, cannot_fall: Singles, curvatures: Singles, 
         worst = max(worst, _rank(slope, a))
         best = max(best, _rank(slope * slope / curvatures[i, a], a))
     worst &= MAX_BLOCK - 1
-    return best & (MAX_BLOCK - 1), own - gradient[worst] - cannot_fall[worst]
+    return int(best) & (MAX_BLOCK - 1), own - gradient[worst] - cannot_fall[worst]
 
 
 @vectorised
@@ -106,7 +106,7 @@ def _move(gradient: Singles, cannot_rise: Singles, curvatures: Singles, i: int, 
     for a in range(len(gradient)):
         gradient[a] += half_step * (curvatures[i, a] - curvatures[j, a]) - level
         best = max(best, _rank(gradient[a] - cannot_rise[a], a))
-    return best & (MAX_BLOCK - 1)
+    return int(best) & (MAX_BLOCK - 1)
 
 
 @intrinsic

@@ -61,15 +61,23 @@ def run_rounds(rows: Rows, state: State, tol: float, max_iter: int) -> int:
             pivots = pivot(block, tol * T[7], allowed, MAX_FREE_FOR_PIVOTS)
             counters[ITERATIONS] += min(budget, pivots * (n_free + 1))
             work += (pivots + n_free) * pivot_work
-            S[0] += pivots; S[1] += pivots * pivot_work; S[2] += 1; S[8] += n_free**3/6
+            S[0] += pivots
+            S[1] += pivots * pivot_work
+            S[2] += 1
+            S[8] += n_free**3 / 6
         else:
-            steps = update_pairs(block, max(tol * T[7], T[4] * (highest - lowest)), min(budget, int(T[5] * size)), state.workspace)
+            steps = update_pairs(
+                block, max(tol * T[7], T[4] * (highest - lowest)), min(budget, int(T[5] * size)), state.workspace
+            )
             counters[ITERATIONS] += steps
             counters[PAIR_WORK] += steps * (size + 64)
             work += steps * size
-            S[3] += steps; S[4] += steps * size; S[5] += 1
+            S[3] += steps
+            S[4] += steps * size
+            S[5] += 1
         gain, moved = _apply(rows, state, chosen, block)
-        S[6] += moved * len(state.coef); S[7] += moved * size
+        S[6] += moved * len(state.coef)
+        S[7] += moved * size
         work += (moved + 16) * len(state.coef)
         if gain > 0:
             counters[IDLE_ROUNDS] = 0

@@ -1,0 +1,81 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from pipeline import KernelSearchCV
+from pipeline.cli.arguments import parse_arguments
+from pipeline.cli.composition import KEYS, compose_jobs
+from pipeline.cli.schema import CONFIG_DIR
+from pipeline.cli.settings import OPTIONS, build_search, resolve
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("kernel.sigam=2", "no setting kernel.sigam. Did you mean kernel.sigma?"),
+        ("+cv.folds=3", "no setting cv.folds"),
+        ("C=1", "Did you mean search.C?"),
+        ("kernel=rfb", "no kernel 'rfb'.*linear, polynomial"),
+        ("-m solver=smo,libsvm", "no solver 'libsvm'"),
+        ("kernel=rbf kernel.gamma=0.125", "kernel.sigma=2"),
+        ("kernel=linear kernel.degree=2", "belongs to kernel=polynomial"),
+        ("solver.backend=SCS", "belongs to solver=cvxpy"),
+        ("dataset.path=mine.csv", "belongs to dataset=file"),
+        ("dataset=file", "add dataset.path"),
+        ("dataset=file dataset.path=nowhere(1).csv", r"nowhere\(1\).csv"),
+        ("kernel=rbf,linear", "Add -m"),
+        ("search.C=1,10", r"'search.C=\[1,10\]'"),
+        ("search.C=[1,-1]", "search.C must be a finite number above 0"),
+        ("search.C=[1,", "Cannot read"),
+        ("search.metric=auc", "one of accuracy"),
+        ("kernel=polynomial kernel.degree=1.5", "whole number"),
+        ("-m cv.outer=5,1", "cv.outer must be a whole number of at least 2"),
+        ("cv.inner=many", "cv.inner: .*'many'"),
+        ("cv.outer=400", "too many folds"),
+        ("prior.quantile=50", "between 0 and 1"),
+        ("preprocess.scale=standart", "Did you mean standard?"),
+        ("model.class_weight={benin:2}", "Did you mean benign?"),
+        ("solver.tol=0", "solver.tol"),
+        ("seed=-1", "seed"),
+        ("n_jobs=0", "n_jobs"),
+        ("memory_gb=0", "memory_gb"),
+        ("-m output_dir=a,b", "the same for all jobs"),
+        ("rbf", "neither a command nor"),
+        ("--fast", "neither a command nor"),
+        ("ui --output-dir elsewhere", "no MLflow store"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_work(line, message, command):
+    done = command(*line.split())
+    assert done.status == 2
+    assert re.search(message, done.stderr)
+    assert (done.stderr.count("\n"), done.stdout) == (1, "")
+    assert (done.folders, done.runs) == ([], [])
+
+
+def test_help_runs_nothing(command, capsys):
+    with pytest.raises(SystemExit, match=r"^0$"):
+        command("--help")
+    assert "kernel: " in capsys.readouterr().out
+    assert not Path("outputs/sweeps").exists()
+
+
+@pytest.mark.parametrize("kernel", OPTIONS["kernel"])
+@pytest.mark.parametrize("solver", OPTIONS["solver"])
+def test_pythons_defaults_equal_the_configs(kernel, solver):
+    (job,) = compose_jobs(parse_arguments([f"kernel={kernel}", f"solver={solver}", "memory_gb=1"]))
+    (config,) = resolve([job.config])
+    estimator = KernelSearchCV(kernel, solver=solver, memory_gb=1)
+    assert build_search(config) == estimator._search()
+    assert config.cv.inner == estimator.cv
+
+
+@pytest.mark.parametrize("group", OPTIONS)
+def test_each_option_has_a_config_file(group):
+    assert {path.stem for path in (CONFIG_DIR / group).glob("*.yaml")} == set(OPTIONS[group])
+
+
+def test_the_manual_lists_exactly_the_schemas_keys():
+    rows = re.findall(r"^\| `([\w.]+)` \|", (CONFIG_DIR.parent / "docs/configuration.md").read_text(), re.MULTILINE)
+    assert sorted(rows) == sorted([*KEYS, *OPTIONS])

@@ -1,0 +1,27 @@
+import json
+
+import pytest
+
+from pipeline.results import files
+
+
+@pytest.mark.parametrize("text", ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", " =A1", "\t=A1", "'=A1"])
+def test_a_formula_stays_text(text):
+    assert files.as_text(text) == f"'{text}"
+
+
+@pytest.mark.parametrize("text", ["-1", "+1", "+", "-", "--", "-1.5e-3", "a=b", "'tis", ""])
+def test_other_text_is_unchanged(text):
+    assert files.as_text(text) == text
+
+
+def test_json_is_strict(tmp_path):
+    files.write_json(tmp_path / "a.json", {"a": [float("nan"), 1.5], "b": float("inf")})
+    assert json.loads((tmp_path / "a.json").read_text()) == {"a": [None, 1.5], "b": None}
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    files.write_text(tmp_path / "a", "old")
+    with pytest.raises(UnicodeError):
+        files.write_text(tmp_path / "a", "new \ud800")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

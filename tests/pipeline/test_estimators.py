@@ -1,0 +1,84 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+from sklearn.base import clone
+from sklearn.datasets import load_wine, make_circles, make_classification
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv
+from pipeline.kernels import RBF, Linear, Polynomial
+from solvers import SMO
+
+EXACT = SMO(tol=1e-7)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 6])
+@pytest.mark.parametrize(
+    ("kernel", "settings"),
+    [
+        (RBF(sigma=2), {"gamma": 1 / 8}),
+        (Linear(), {"kernel": "linear"}),
+        (Polynomial(3, 1, 0.1), {"kernel": "poly", "degree": 3, "coef0": 1, "gamma": 0.1}),
+    ],
+)
+def test_one_fit_equals_svc(n_classes, kernel, settings):
+    X, y = make_classification(600, 5, n_informative=4, n_redundant=0, n_classes=n_classes, flip_y=0.2, random_state=0)
+    y = np.array(list("fbadce"))[y]
+    ours = KernelSVC(kernel, C=3, solver=EXACT, class_weight="balanced").fit(X[:200], y[:200])
+    theirs = SVC(C=3, tol=1e-7, class_weight="balanced", **settings).fit(X[:200], y[:200])
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+    np.testing.assert_array_equal(ours.support_, theirs.support_)
+    np.testing.assert_array_equal(ours.n_support_, theirs.n_support_)
+
+
+@pytest.mark.parametrize(
+    ("metric", "scorer"), [("accuracy", "accuracy"), ("mcc", "matthews_corrcoef"), ("roc_auc", "roc_auc")]
+)
+def test_every_candidates_score_equals_a_loop_over_svc(metric, scorer):
+    X, y = make_classification(160, 6, flip_y=0.1, weights=[0.7], random_state=0)
+    results = KernelSearchCV(RBF(scale=[0.5, 2]), C=[0.5, 32], metric=metric, solver=EXACT).fit(X, y).cv_results_
+    for fold, (train, test) in enumerate(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)):
+        Z = StandardScaler().fit(X[train]).transform(X)
+        prior = np.median(pdist(Z[train]))
+        for params, score in zip(results["params"], results[f"split{fold}_test_score"], strict=True):
+            svc = SVC(C=params["C"], gamma=0.5 / (params["scale"] * prior) ** 2, tol=1e-7).fit(Z[train], y[train])
+            assert score == pytest.approx(get_scorer(scorer)(svc, Z[test], y[test]))
+
+
+def test_circles_defeat_only_the_linear_kernel():
+    X, y = make_circles(150, noise=0.05, factor=0.5, random_state=0)
+    kernels = ["linear", Polynomial(degree=2, offset=0), "rbf", "rational_quadratic"]
+    linear, *curved = (nested_cv(X, y, kernel=kernel, outer=3, inner=3).score.mean for kernel in kernels)
+    assert linear < 0.7
+    assert min(curved) > 0.98
+
+
+def test_gamma_comes_from_the_data_only_in_a_search():
+    X, y = load_wine(return_X_y=True)
+    assert KernelSearchCV(Linear(), C=1).fit(X, y).best_params_["gamma"] == pytest.approx(1 / 13)
+    assert KernelSearchCV(Linear(gamma=1), C=1).fit(X, y).best_params_["gamma"] == 1
+    assert KernelSVC("linear").fit(X / 100, y).model_.params["gamma"] == 1
+
+
+def test_kernel_parameters_can_be_set():
+    estimator = KernelSVC().set_params(kernel__sigma=3, C=2)
+    assert clone(estimator).get_params()["kernel__sigma"] == 3
+    assert KernelSVC().kernel == RBF()
+    assert estimator.set_params(kernel__scale=2).kernel == RBF(scale=2)
+    with pytest.raises(UserError, match="no parameter 'gamma'"):
+        estimator.set_params(kernel__gamma=1)
+
+
+def test_the_python_interface_loads_no_heavy_extras():
+    script = (
+        "import sys; from pipeline import *; from pipeline.kernels import *; from solvers import *;"
+        "print([name for name in ('hydra', 'mlflow', 'cvxpy', 'matplotlib') if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

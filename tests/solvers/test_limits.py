@@ -1,0 +1,115 @@
+"""Budgets, hopeless problems, bad input and cancellation."""
+
+import pickle
+import threading
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from sklearn.metrics.pairwise import rbf_kernel
+
+from solvers import CVXPY, OSQP, SMO, DualProblem, ProblemTooLarge
+from solvers.cancellation import Cancelled, cancelled_by
+from solvers.certificate import certify
+
+every_solver = pytest.mark.parametrize("solver", [SMO, OSQP, CVXPY])
+
+
+@pytest.fixture
+def noisy():
+    rng = np.random.default_rng(0)
+    return DualProblem(rbf_kernel(rng.normal(size=(150, 3))), rng.choice([-1, 1], 150))
+
+
+@every_solver
+def test_a_fit_stops_at_its_budget_and_says_so(solver, noisy):
+    (solution,) = solver(max_iter=3).path(noisy, [100])
+    assert solution.iterations == 3
+    assert not solution.converged
+    assert solution.kkt_violation > 1e-3
+
+
+@every_solver
+def test_status_is_true_on_a_kernel_near_1e20(solver):
+    X = np.array([[1, 99999], [2, 99999]], dtype=float)
+    gram, y = (X @ X.T) ** 2, [1, -1]
+    (solution,) = solver().path(DualProblem(gram, y), [1])
+    exact = [y[i] - sum(Fraction(gram[i, j]) * Fraction(solution.coef[j]) for j in range(2)) for i in range(2)]
+    assert solution.iterations <= solver().budget
+    assert solution.converged == (abs(exact[0] - exact[1]) <= 1e-3)
+
+
+@every_solver
+def test_an_overflowing_kernel_is_unconverged(solver):
+    (solution,) = solver().path(DualProblem(1e39 * np.eye(4), [1, 1, -1, -1]), [1])
+    assert not solution.converged
+
+
+@pytest.mark.parametrize("solver", [SMO, OSQP, CVXPY])
+def test_a_hard_margin(solver):
+    X = np.array([[-3.0], [-1], [2], [5]])
+    (solution,) = solver().path(DualProblem(X @ X.T, [-1, -1, 1, 1]), [1e8])
+    assert solution.converged
+    assert solution.coef == pytest.approx([0, -2 / 9, 2 / 9, 0], abs=1e-4)
+    assert (solution.n_support, solution.bias) == (2, pytest.approx(-1 / 3, abs=1e-3))
+
+
+@every_solver
+def test_a_zero_kernel_predicts_the_larger_class(solver):
+    (solution,) = solver().path(DualProblem(np.zeros((5, 5)), [1, 1, 1, -1, -1]), [2])
+    assert solution.converged
+    assert (solution.objective, solution.bias) == pytest.approx((-8, 1))
+
+
+def test_a_c_beyond_double_precision_ends_unconverged():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 2))
+    (solution,) = SMO(max_iter=1_000_000).path(DualProblem(X @ X.T, rng.choice([-1, 1], 60)), [1e16])
+    assert not solution.converged
+
+
+def test_a_point_off_the_equality_constraint_is_not_converged():
+    (solution,) = certify(DualProblem(np.eye(2), [1, -1]), [10.0], np.array([[1.5, -0.5]]), [0], 1e-3)
+    assert solution.kkt_violation == 0
+    assert not solution.converged
+
+
+@pytest.mark.parametrize("solver", [OSQP, CVXPY])
+def test_qp_backends_refuse_a_large_problem_before_iterating(solver):
+    size = solver.max_rows + 1
+    with pytest.raises(ProblemTooLarge, match=r"up to 2,500 rows.*solver=smo"):
+        solver().path(DualProblem(np.eye(size), np.resize([1, -1], size)), [1])
+
+
+@every_solver
+def test_a_cancelled_fit_stops(solver, noisy):
+    stop = threading.Event()
+    stop.set()
+    with cancelled_by(stop), pytest.raises(Cancelled):
+        list(solver().path(noisy, [1]))
+
+
+@every_solver
+def test_solvers_are_plain_settings(solver):
+    assert pickle.loads(pickle.dumps(solver(tol=1e-4))) == solver(tol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: DualProblem(np.ones((2, 3)), [1, -1]), "square"),
+        (lambda: DualProblem(np.eye(2), [0, 1]), r"-1 or \+1"),
+        (lambda: DualProblem(np.eye(2), [1, -1, 1]), "Expected 2 labels"),
+        (lambda: DualProblem(np.eye(2), [1, 1]), "Both"),
+        (lambda: DualProblem(np.eye(2), [1, -1], [1, -1]), "not negative"),
+        (lambda: DualProblem([[1, np.nan], [0, 1]], [1, -1]), "nan at row 0, column 1"),
+        (lambda: DualProblem(np.eye(2), [1, -1], members=[0, 2]), "from 0 to 1"),
+        (lambda: SMO().path(DualProblem(np.eye(2), [1, -1]), [0]), "positive"),
+        (lambda: SMO(tol=0), "tol"),
+        (lambda: OSQP(max_iter=0), "max_iter"),
+        (lambda: CVXPY(backend="gurobi"), "CLARABEL"),
+    ],
+)
+def test_bad_input_is_named(mistake, message):
+    with pytest.raises(ValueError, match=message):
+        mistake()
