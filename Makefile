@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint benchmark
 
 run: .venv/.installed
 	$(BIN)/python -m pipeline kernel=rbf solver=osqp -m
@@ -14,6 +14,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: .venv/.installed
+	$(BIN)/python -m benchmarks search
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

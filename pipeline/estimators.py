@@ -77,7 +77,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
-        return validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        return validate_data(self, X, reset=False, accept_sparse="csr")
 
     def _sample(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Sample:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")

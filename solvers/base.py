@@ -42,6 +42,8 @@ class Solver(ABC):
         if not all(0 < C < math.inf for C in values):
             raise ValueError(f"Every C must be positive and finite, but got {values}.")
         self.check_size(problem.size)
+        if not values:
+            return iter(())
         if problem.overflows:  # β = 0 is feasible, and its certificate says that nothing was solved.
             return iter(certify(problem, values, np.zeros((len(values), problem.size)), [0] * len(values), self.tol))
         return self._path(problem, values)
@@ -60,8 +62,8 @@ class Solver(ABC):
         """`max_iter`, or this backend's default."""
 
     @abstractmethod
-    def working_bytes(self, rows: int) -> int:
-        """The most memory that one path on this many rows needs, beside the Gram matrix."""
+    def working_bytes(self, rows: int, cached_rows: int) -> int:
+        """The most memory that one path on this many rows needs, beside its cache of kernel rows."""
 
     @abstractmethod
     def _path(self, problem: DualProblem, Cs: list[float]) -> Iterator[Solution]: ...

@@ -1,35 +1,47 @@
-"""A working set's own small copy of the problem."""
+"""Coefficients with their gradient and bounds: for a whole problem, or copied out for a working set."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from solvers.compilation import Floats, Indices, compiled
+from solvers.compilation import Floats, Indices, helper
 from solvers.rows import Rows
 
 
+class Point(NamedTuple):
+    coef: Floats
+    gradient: Floats
+    lower: Floats
+    upper: Floats
+
+
 class Block(NamedTuple):
-    """One entry per row of the working set: K[a, b] is `values[slots[a], columns[b]]`."""
+    """The first entries of each array describe a working set: K[a, b] is `values[slots[a], columns[b]]`."""
 
     values: Floats
     slots: Indices
-    columns: np.ndarray
+    columns: NDArray[np.uint32]
     diagonal: Floats
-    lower: Floats
-    upper: Floats
     coef: Floats
     gradient: Floats
+    lower: Floats
+    upper: Floats
+
+    @classmethod
+    def with_room(cls, rows: Rows, size: int) -> Self:
+        return cls(rows.values, np.empty(size, np.int64), np.empty(size, np.uint32), *np.empty((5, size)))
 
 
-@compiled
-def gather_block(rows: Rows, chosen: Indices, lower: Floats, upper: Floats, coef: Floats, gradient: Floats) -> Block:
-    """Copy out what concerns the `chosen` rows."""
-    size = len(chosen)
-    slots, columns, copies = np.empty(size, np.int64), np.empty(size, np.uint32), np.empty((5, size))
-    for a in range(size):
+@helper
+def copy_in(block: Block, rows: Rows, point: Point, chosen: Indices) -> bool:
+    """Fill the block from the `chosen` rows. Returns whether all their kernel rows are in memory."""
+    present = True
+    for a in range(len(chosen)):
         i = chosen[a]
-        columns[a] = rows.members[i]
-        slots[a] = rows.slots[rows.members[i]]
-        copies[0, a] = rows.diagonal[rows.members[i]]
-        copies[1, a], copies[2, a], copies[3, a], copies[4, a] = lower[i], upper[i], coef[i], gradient[i]
-    return Block(rows.values, slots, columns, copies[0], copies[1], copies[2], copies[3], copies[4])
+        member = block.columns[a] = rows.members[i]
+        block.slots[a], block.diagonal[a] = rows.slots[member], rows.diagonal[member]
+        block.coef[a], block.gradient[a] = point.coef[i], point.gradient[i]
+        block.lower[a], block.upper[a] = point.lower[i], point.upper[i]
+        present &= block.slots[a] >= 0
+    return present

@@ -48,19 +48,6 @@ def certify(
 
 
 @compiled
-def extremes(coef: Floats, gradient: Floats, lower: Floats, upper: Floats) -> tuple[float, float]:
-    """The largest gradient among rows that can rise, and the smallest among those that can fall.
-
-    The first minus the second is the KKT violation.
-    """
-    highest, lowest = -np.inf, np.inf
-    for i in range(len(coef)):
-        highest = max(highest, gradient[i] if coef[i] < upper[i] else -np.inf)
-        lowest = min(lowest, gradient[i] if coef[i] > lower[i] else np.inf)
-    return highest, lowest
-
-
-@compiled
 def _snap(coef: Floats, C: float, lower: Floats, upper: Floats) -> None:
     # Zero is measured against the largest coefficient, because a hard margin's C says nothing about their size.
     largest = 0.0

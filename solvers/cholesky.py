@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from solvers.compilation import Floats, vectorised
+from solvers.compilation import Floats, helper
 
 
-@vectorised
+@helper
 def solve_transposed(factor: Floats, size: int, vector: Floats) -> None:
     """Replace `vector` by R⁻ᵀ·vector."""
     for i in range(size):
@@ -15,7 +15,7 @@ def solve_transposed(factor: Floats, size: int, vector: Floats) -> None:
             rest[j] -= value * row[j]
 
 
-@vectorised
+@helper
 def solve(factor: Floats, size: int, vector: Floats) -> None:
     """Replace `vector` by R⁻¹·vector."""
     for i in range(size - 1, -1, -1):
@@ -25,7 +25,7 @@ def solve(factor: Floats, size: int, vector: Floats) -> None:
         vector[i] = (vector[i] - known) / factor[i, i]
 
 
-@vectorised
+@helper
 def append(factor: Floats, size: int, column: Floats, ridge: float) -> None:
     """Grow H by `column`, whose last entry is the new diagonal one. The ridge keeps a singular H solvable."""
     solve_transposed(factor, size, column)
@@ -36,7 +36,7 @@ def append(factor: Floats, size: int, column: Floats, ridge: float) -> None:
     factor[size, size] = np.sqrt(max(remainder, 0.0) + ridge)
 
 
-@vectorised
+@helper
 def delete(factor: Floats, size: int, position: int) -> None:
     """Remove one row and column of H: close the gap in R, and restore its triangle by Givens rotations."""
     for i in range(position + 1):

@@ -16,30 +16,32 @@ Indices = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+# Without numba's reference counting, a slice costs nothing and compilation is quicker. Compiled code therefore
+# cannot allocate: its caller passes scratch arrays.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
 def compiled(function: Function) -> Function:
-    """Compile with IEEE arithmetic, fused multiply-adds aside."""
-    return _compile(function, {"contract"})
-
-
-def vectorised(function: Function) -> Function:
-    """Compile a loop whose sums and maxima may be reordered, and whose inputs are finite."""
-    return _compile(function, {"contract", "reassoc", "nsz", "nnan"})
-
-
-def _compile(function: Function, fastmath: set[str]) -> Function:
+    """A loop that Python calls. Its arithmetic is IEEE's, fused multiply-adds aside."""
     # numba checks only a function's own file, so a caller would keep the stale code of a callee from another one.
     package = function.__module__.partition(".")[0]
     root = next(folder for folder in Path(inspect.getfile(function)).parents if folder.name == package)
     function.__qualname__ += f"_{_checksum_of_compiled_sources(root):08x}"
-    options = {"nogil": True, "fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options = {**_OPTIONS, "nogil": True, "fastmath": {"contract"}}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No writable place for the cache.
         return cast(Function, numba.njit(**options)(function))
 
 
+def helper(function: Function) -> Function:
+    """A loop that only compiled code may call. It assumes no NaN and may reorder sums, so that it vectorises."""
+    fastmath = {"contract", "reassoc", "nsz", "nnan"}
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, fastmath=fastmath)(function))
+
+
 @functools.cache
 def _checksum_of_compiled_sources(root: Path) -> int:
     sources = (path.read_bytes() for path in sorted(root.rglob("*.py")))
-    markers = (b"\n@compiled", b"\n@vectorised", b"\n@intrinsic")
+    markers = (b"\n@compiled", b"\n@helper", b"\n@intrinsic")
     return zlib.crc32(b"".join(source for source in sources if any(marker in source for marker in markers)))

@@ -58,7 +58,7 @@ class CVXPY(Solver):
     def budget(self) -> int:
         return int(self.max_iter or BACKENDS[self.backend].default_budget)
 
-    def working_bytes(self, rows: int) -> int:
+    def working_bytes(self, rows: int, cached_rows: int) -> int:
         return 200 * rows**2
 
     def _path(self, problem: DualProblem, Cs: list[float]) -> Iterator[Solution]:

@@ -10,6 +10,7 @@ from solvers.compilation import Floats, Indices
 
 # Rows are requested in batches of about this many values, which bounds temporary memory and the wait for Ctrl-C.
 BATCH_VALUES = 1 << 20
+BATCH_ROWS = 96  # But a matrix product needs about this many to run at full speed.
 MIN_CACHED_ROWS = 16
 
 
@@ -51,8 +52,11 @@ class RowCache:
     @classmethod
     def empty(cls, size: int, max_bytes: float) -> Self:
         """Room for rows of a `size` × `size` matrix. The system only commits the memory that gets used."""
-        capacity = min(size, max(MIN_CACHED_ROWS, int(max_bytes / (8 * size))))
-        return cls(np.empty((capacity, size)))
+        return cls(np.empty((cls.capacity_within(size, max_bytes), size)))
+
+    @staticmethod
+    def capacity_within(size: int, max_bytes: float) -> int:
+        return min(size, max(MIN_CACHED_ROWS, int(max_bytes / (8 * size))))
 
     def serve(self, source: GramSource) -> Self:
         """Forget all rows and take them from `source` from now on, in the same memory."""
@@ -68,7 +72,7 @@ class RowCache:
         self._clock += 1
         self._last_use[slots[slots >= 0]] = self._clock
         missing = indices[slots < 0]
-        batch = max(1, BATCH_VALUES // self.size)
+        batch = max(1, BATCH_VALUES // self.size, min(BATCH_ROWS, self.capacity // 16))
         for start in range(0, len(missing), batch):
             checkpoint()
             self._compute(missing[start : start + batch])

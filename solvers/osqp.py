@@ -30,7 +30,7 @@ class OSQP(Solver):
     def budget(self) -> int:
         return int(self.max_iter or 100_000)
 
-    def working_bytes(self, rows: int) -> int:
+    def working_bytes(self, rows: int, cached_rows: int) -> int:
         return 100 * rows**2
 
     def _path(self, problem: DualProblem, Cs: list[float]) -> Iterator[Solution]:

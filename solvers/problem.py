@@ -50,7 +50,9 @@ class DualProblem:
         """y − Kβ for each row β of `coefs`, from scratch."""
         gradients = np.empty_like(coefs)
         gradients[:] = self.y
-        support = np.flatnonzero(coefs.any(axis=0))
+        # Rows that serve equally many of the βs go together, so that a group can skip the others.
+        uses = (coefs != 0).sum(axis=0, dtype=np.uint16)
+        support = uses.argsort(kind="stable")[self.size - np.count_nonzero(uses) :]
         for batch in self.cache.in_batches(self.members[support]):
             subtract_rows(self.rows, support[batch], coefs.take(support[batch], axis=1), gradients)
         return gradients

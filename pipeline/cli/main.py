@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns a user's mistake into a short message."""
 
+import gc
 import io
 import os
 import sys
@@ -19,16 +20,19 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {"ui": run_ui}
 
 def main() -> None:
     argv = sys.argv[1:]
+    gc.set_threshold(50_000)  # At the default, collections during the big imports take about a second.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A terminal without σ still gets its table.
     handle_interrupts(exclusive=not argv or argv[0] not in COMMANDS)
     try:
-        sys.exit(run(argv))
+        status = run(argv)
     except KeyboardInterrupt:
         terminal.error("Interrupted. The jobs that had finished are saved.")
         sys.stdout.flush()
         os._exit(130)  # A normal exit would wait for threads that are deep in a factorisation.
+    gc.freeze()  # Spares the collections at exit.
+    sys.exit(status)
 
 
 def run(argv: list[str]) -> int:

@@ -9,26 +9,47 @@ from numba.extending import intrinsic
 
 from solvers.compilation import Floats, Indices, compiled
 
-UNDERFLOW = -600.0  # Below this, exp gives 0. Later products would be subnormal numbers, which are slow.
+UNDERFLOW = -865.0  # Below 2 to this power the result is 0, or later products would be slow subnormal numbers.
 ROUNDER = 1.5 * 2.0**52  # Adding this rounds to a whole number, and leaves it in the low bits.
-LOG2_E, LN_2 = math.log2(math.e), math.log(2)
-TAYLOR = tuple(1 / math.factorial(order) for order in range(13))
+LOG2_E = math.log2(math.e)
+# 2ʳ = 1 + r·p(r) to 16 digits for |r| ≤ ½: p interpolates at ten Chebyshev nodes.
+SERIES = (
+    0.6931471805599462,
+    0.24022650695910075,
+    0.05550410866465167,
+    0.009618129107618665,
+    0.0013333558200794592,
+    0.00015403530424776529,
+    1.5252672924850737e-05,
+    1.3215451633221434e-06,
+    1.0205905413765595e-07,
+    7.070977866508138e-09,
+)
 
 
 @compiled
 def gaussian(squared_distances: Floats, rows: Indices, gamma: float, out: Floats) -> None:
-    """exp(−γ·d²). The library's exp is not vectorised, so this is 2ⁿ·exp(r) with a series for |r| ≤ ½ ln 2."""
-    c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11, c12 = TAYLOR
+    """exp(−γ·d²). The library's exp is not vectorised."""
+    factor = -gamma * LOG2_E
     for k in range(len(rows)):
-        source, target = squared_distances[rows[k]], out[k]
-        for j in range(len(source)):
-            x = -gamma * source[j]
-            rounded = x * LOG2_E + ROUNDER
-            r = x - (rounded - ROUNDER) * LN_2
-            r2 = r * r
-            even = c0 + r2 * (c2 + r2 * (c4 + r2 * (c6 + r2 * (c8 + r2 * (c10 + r2 * c12)))))
-            odd = c1 + r2 * (c3 + r2 * (c5 + r2 * (c7 + r2 * (c9 + r2 * c11))))
-            target[j] = _times_power_of_two(even + r * odd, rounded) if x > UNDERFLOW else 0.0
+        source, target, half = squared_distances[rows[k]], out[k], out.shape[1] // 2
+        later_source, later_target = source[half:], target[half:]
+        for j in range(half):  # Two at once, so that one's long chain of operations runs while the other's waits.
+            target[j], later_target[j] = _exp2(factor * source[j]), _exp2(factor * later_source[j])
+        target[-1] = _exp2(factor * source[-1])
+
+
+@compiled
+def _exp2(power: float) -> float:
+    """2ⁿ·2ʳ, with a polynomial for the remainder r."""
+    c1, c2, c3, c4, c5, c6, c7, c8, c9, c10 = SERIES
+    rounded = power + ROUNDER
+    r = power - (rounded - ROUNDER)
+    r2 = r * r
+    even = 1.0 + r2 * (c2 + r2 * (c4 + r2 * (c6 + r2 * (c8 + r2 * c10))))
+    odd = c1 + r2 * (c3 + r2 * (c5 + r2 * (c7 + r2 * c9)))
+    value: float = _times_power_of_two(even + r * odd, rounded)
+    return value if power > UNDERFLOW else 0.0
 
 
 @compiled

@@ -8,11 +8,13 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from solvers.compilation import Floats, Indices, compiled, vectorised
+from solvers.compilation import Floats, Indices, compiled, helper
 
 # ‖x‖² + ‖z‖² − 2⟨x, z⟩ has lost six digits when it is this small a share of its terms.
 CANCELLATION = 1e-6
 MAX_DENSE_VALUES = 1 << 23
+MAX_DIRECT_COLUMNS = 12
+STRIP = 512
 
 
 def as_vectors(X: Any) -> Any:
@@ -41,19 +43,28 @@ class DotProducts(Measure):
         if sparse.issparse(right) and right.shape[0] * right.shape[1] > MAX_DENSE_VALUES:
             self._columns = right.T.tocsr()
         else:
-            self._columns = np.ascontiguousarray(_dense(right).T)
+            self._columns = right.T.toarray(order="C") if sparse.issparse(right) else np.ascontiguousarray(right.T)
 
     def fill(self, rows: Indices, out: Floats) -> None:
-        if sparse.issparse(self._left) or sparse.issparse(self._columns):
+        if sparse.issparse(self._columns):
             out[:] = safe_sparse_dot(self._left[rows], self._columns, dense_output=True)
+        elif sparse.issparse(self._left):
+            _sparse_times_dense(self._left.data, self._left.indices, self._left.indptr, rows, self._columns, out)
         else:
             np.matmul(self._left[rows], self._columns, out=out)
 
 
 class SquaredDistances(Measure):
-    """From one matrix product. Where that cancels, the distance is computed directly, so duplicates give 0."""
+    """From one matrix product, except where that cancels or there are few columns. Duplicates give exactly 0."""
+
+    _left: Any
+    _right: Any
 
     def __init__(self, left: Any, right: Any) -> None:
+        self._direct = left.shape[1] <= MAX_DIRECT_COLUMNS
+        if self._direct:
+            self._left, self._right = padded_columns(left), padded_columns(right)
+            return
         if sparse.issparse(left) or sparse.issparse(right):
             self._left, self._right = left, right = _canonical(left), _canonical(right)
         else:
@@ -64,6 +75,9 @@ class SquaredDistances(Measure):
         self._left_norms, self._right_norms = squared_norms(left), squared_norms(right)
 
     def fill(self, rows: Indices, out: Floats) -> None:
+        if self._direct:
+            _direct_distances(self._left, rows, self._right, out)
+            return
         self._products.fill(rows, out)
         if sparse.issparse(self._left):
             left, right = ((side.data, side.indices, side.indptr) for side in (self._left, self._right))
@@ -82,7 +96,52 @@ def _canonical(X: Any) -> Any:
     return matrix
 
 
-@vectorised
+def padded_columns(X: Any) -> Floats:
+    """X transposed, with rows of zeros up to a multiple of four."""
+    columns = np.zeros((-(-X.shape[1] // 4) * 4, X.shape[0]))
+    columns[: X.shape[1]] = _dense(X).T
+    return columns
+
+
+@helper
+def add_squared_differences(left: Floats, i: int, right: Floats, start: int, sums: Floats) -> None:
+    """Add the squared distances from left row i to the right rows from `start` on. Both come as `padded_columns`."""
+    for k in range(0, len(left), 4):
+        a, b, c, d = right[k, start:], right[k + 1, start:], right[k + 2, start:], right[k + 3, start:]
+        a0, b0, c0, d0 = left[k, i], left[k + 1, i], left[k + 2, i], left[k + 3, i]
+        for j in range(len(sums)):
+            da, db, dc, dd = a[j] - a0, b[j] - b0, c[j] - c0, d[j] - d0
+            sums[j] += (da * da + db * db) + (dc * dc + dd * dd)
+
+
+@compiled
+def _direct_distances(left: Floats, rows: Indices, right: Floats, out: Floats) -> None:
+    for k in range(len(rows)):
+        for start in range(0, out.shape[1], STRIP):
+            sums = out[k, start : start + STRIP]
+            for j in range(len(sums)):
+                sums[j] = 0.0
+            add_squared_differences(left, rows[k], right, start, sums)
+
+
+@compiled
+def _sparse_times_dense(values: Floats, indices: Any, starts: Any, rows: Indices, columns: Floats, out: Floats) -> None:
+    """CSR rows times a dense matrix, in strips of it that stay in cache, four entries at a time."""
+    for first in range(0, out.shape[1], STRIP):
+        for k in range(len(rows)):
+            sums, last = out[k, first : first + STRIP], starts[rows[k] + 1] - 1
+            for j in range(len(sums)):
+                sums[j] = 0.0
+            for p in range(starts[rows[k]], last + 1, 4):
+                q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+                a, b = columns[indices[p], first:], columns[indices[q], first:]
+                c, d = columns[indices[r], first:], columns[indices[s], first:]
+                va, vb, vc, vd = values[p], values[q] * (q > p), values[r] * (r > q), values[s] * (s > r)
+                for j in range(len(sums)):
+                    sums[j] += (va * a[j] + vb * b[j]) + (vc * c[j] + vd * d[j])
+
+
+@helper
 def _from_products(row: Floats, own_norm: float, norms: Floats) -> int:
     """Turn a row of dot products into squared distances, with −1 where they cancel. Returns how many do."""
     cancelled = 0

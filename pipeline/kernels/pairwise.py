@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.kernels.arena import Arena
 from pipeline.kernels.measures import Measure, squared_norms
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats, Indices
 
-BLOCK_VALUES = 1 << 18
+BLOCK_VALUES = 1 << 15  # A block stays in cache between its passes, unless wide rows make the product dominate.
 
 
 class Pairwise:
-    """With `keep`, a base matrix is computed whole, once. Without, its rows are computed whenever asked for."""
+    """With an arena to `keep_in`, a base matrix is computed whole, once. Without, rows are computed as asked for."""
 
-    def __init__(self, left: Any, right: Any, *, keep: bool = False) -> None:
-        self.left, self.right, self._keep = left, right, keep
+    def __init__(self, left: Any, right: Any, *, keep_in: Arena | None = None) -> None:
+        self.left, self.right, self._arena = left, right, keep_in
         self._measures: dict[type[Measure], Measure] = {}
         self._kept: dict[type[Measure], Floats] = {}
 
@@ -26,17 +27,17 @@ class Pairwise:
 
     def lookup(self, kind: type[Measure], rows: Indices) -> tuple[Floats, Indices]:
         """A matrix that holds these rows of a base matrix, and their positions in it."""
-        if not self._keep:
+        if self._arena is None:
             if kind not in self._measures:
                 self._measures[kind] = kind(self.left, self.right)
-            return self._compute(self._measures[kind], rows), np.arange(len(rows))
+            return self._compute(self._measures[kind], rows, Arena()), np.arange(len(rows))
         if kind not in self._kept:
-            self._kept[kind] = self._compute(kind(self.left, self.right), np.arange(self.left.shape[0]))
+            self._kept[kind] = self._compute(kind(self.left, self.right), np.arange(self.left.shape[0]), self._arena)
         return self._kept[kind], rows
 
-    def _compute(self, measure: Measure, rows: Indices) -> Floats:
-        out = np.empty((len(rows), self.right.shape[0]))
-        step = max(64, BLOCK_VALUES // out.shape[1])
+    def _compute(self, measure: Measure, rows: Indices, arena: Arena) -> Floats:
+        out = arena.take(len(rows), self.right.shape[0])
+        step = max(min(2 * self.left.shape[1], 96), 8, BLOCK_VALUES // out.shape[1])
         for start in range(0, len(rows), step):
             checkpoint()
             measure.fill(rows[start : start + step], out[start : start + step])

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import pdist
 
 from pipeline.errors import UserError, check_whole, checked_number
-from pipeline.kernels.measures import SquaredDistances, squared_norms
+from pipeline.kernels.measures import SquaredDistances, add_squared_differences, padded_columns, squared_norms
 from pipeline.kernels.pairwise import Pairwise
-from solvers.compilation import Floats, Indices
+from solvers.cancellation import checkpoint
+from solvers.compilation import Floats, Indices, compiled
 
 MAX_SAMPLE_SIZE = 5000
+COLUMNS_AT_ONCE = 32  # So many stay in cache.
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,23 @@ class Priors:
 def _squared_distances(X: Any) -> Floats:
     """Each pair once. Duplicates give exactly 0."""
     if not sparse.issparse(X):
-        return np.asarray(pdist(X, "sqeuclidean"))
+        out = np.zeros(len(X) * (len(X) - 1) // 2)
+        padded = padded_columns(X)
+        for first in range(0, len(padded), COLUMNS_AT_ONCE):
+            checkpoint()
+            _add_to_all_pairs(padded[first : first + COLUMNS_AT_ONCE], out)
+        return out
     matrix, _ = Pairwise(X, X).lookup(SquaredDistances, np.arange(X.shape[0]))
     return matrix[np.triu_indices(len(matrix), 1)]
+
+
+@compiled
+def _add_to_all_pairs(columns: Floats, out: Floats) -> None:
+    """In the order of SciPy's pdist, and several times faster."""
+    size, start = columns.shape[1], 0
+    for i in range(size - 1):
+        add_squared_differences(columns, i, columns, i + 1, out[start : start + size - 1 - i])
+        start += size - 1 - i
 
 
 def _quantile_pair(values: Floats, quantile: float) -> tuple[float, float]:

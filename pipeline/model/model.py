@@ -1,11 +1,12 @@
 """A fitted model: preprocessing, kernel and support vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_array
 
 from pipeline.data.preprocessing import Scaler
 from pipeline.errors import UserError
@@ -15,6 +16,8 @@ from pipeline.kernels.pairwise import Pairwise
 from pipeline.model import one_vs_one
 from pipeline.model.evidence import Evidence
 from solvers.compilation import Floats, Indices
+
+BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +47,22 @@ class Model:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A label for each row."""
-        return np.concatenate([self.classes[one_vs_one.winners(part, len(self.classes))] for part in self._parts(X)])
+        return self._by_block(X, lambda pairs: self.classes[one_vs_one.winners(pairs, len(self.classes))])
 
     def decision_function(self, X: Any) -> Floats:
         """With two classes, one value per row, positive for `classes[1]`. With more, one column per class."""
-        if len(self.classes) == 2:
-            return np.concatenate([part[0] for part in self._parts(X)])
-        return np.concatenate([one_vs_one.class_decisions(part, len(self.classes)).T for part in self._parts(X)])
+        size = len(self.classes)
+        return self._by_block(X, lambda pairs: pairs[0] if size == 2 else one_vs_one.class_decisions(pairs, size).T)
 
     def decide(self, X: Any) -> tuple[Indices, Floats]:
         """Each row's class code, and the decision values as [class, row]."""
-        n_classes = len(self.classes)
-        parts = [(one_vs_one.winners(p, n_classes), one_vs_one.class_decisions(p, n_classes)) for p in self._parts(X)]
-        return np.concatenate([codes for codes, _ in parts]), np.concatenate([values for _, values in parts], axis=1)
+
+        def both(pairs: Floats) -> Floats:
+            size = len(self.classes)
+            return np.vstack([one_vs_one.winners(pairs, size), one_vs_one.class_decisions(pairs, size)]).T
+
+        table = self._by_block(X, both).T
+        return table[0].astype(np.int64), table[1:]
 
     def pair_decisions(self, features: Any) -> Floats:
         """[pair, row], for a block of rows that are already preprocessed."""
@@ -64,17 +70,18 @@ class Model:
             return np.repeat(self.machines.bias, features.shape[0], axis=1)
         return self.machines.pair_decisions(self.kernel, Pairwise(self.vectors, features))[:, 0]
 
-    def _parts(self, X: Any) -> Iterator[Floats]:
-        X = as_vectors(X)
+    def _by_block(self, X: Any, summarise: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
+        """Working memory does not grow with the rows: even their conversion to float64 goes block by block."""
+        X = check_array(X, accept_sparse="csr")
         if X.shape[1] != self.vectors.shape[1]:
             raise UserError(f"The model takes {self.vectors.shape[1]} features, but these rows have {X.shape[1]}.")
-        step = min(
-            one_vs_one.block_length(len(self.classes), 1), max(16, one_vs_one.DECISION_BLOCK_VALUES // X.shape[1])
-        )
+        step = min(one_vs_one.block_length(len(self.classes), 1), max(16, BLOCK_VALUES // X.shape[1]))
         for start in range(0, X.shape[0], step):
-            part = self.pair_decisions(self.scaler.transform(X[start : start + step]))
-            for row in np.flatnonzero(~np.isfinite(part).all(axis=0))[:1]:
-                raise UserError(
-                    f"The kernel overflows on row {start + row}: its values are far outside the training data."
-                )
-            yield part
+            pairs = self.pair_decisions(self.scaler.transform(as_vectors(X[start : start + step])))
+            for row in start + np.flatnonzero(~np.isfinite(pairs).all(axis=0))[:1]:
+                raise UserError(f"The kernel overflows on row {row}: its values are far outside the training data.")
+            part = summarise(pairs)
+            if start == 0:
+                result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
+            result[start : start + step] = part
+        return result

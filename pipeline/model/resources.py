@@ -1,16 +1,20 @@
 """The cores and memory that this process may use, and how a fit spends its memory budget."""
 
+import bisect
 from dataclasses import dataclass
 from pathlib import Path
 
 import joblib
 import psutil
 
+from pipeline.errors import UserError
 from solvers import Solver
+from solvers.gram import BATCH_ROWS
 
 GIGABYTE = 1 << 30
 CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-SCRATCH_BYTES = 48 << 20  # Blocks of kernel rows and decision values in flight.
+LEAST_CACHED_ROWS = 128  # With fewer, a fit would all but stop.
+SCRATCH_BYTES = 64 << 20  # Blocks of kernel rows and decision values in flight.
 
 
 def available_cores() -> int:
@@ -33,7 +37,7 @@ def default_memory_gb() -> float:
 class MemoryPlan:
     """How one fit is computed. It follows from the budget alone, so results do not depend on the thread count."""
 
-    keep_bases: bool
+    base_bytes: int  # 0 if base matrices are not kept.
     cache_bytes: int
     total_bytes: int
 
@@ -42,10 +46,19 @@ def plan_memory(
     memory_gb: float, solver: Solver, *, rows: int, pair_rows: int, other_bytes: int, base_bytes: int
 ) -> MemoryPlan:
     """Keep the base matrices if they fit beside the Gram matrix. Otherwise cache as many of its rows as fit."""
-    gram_bytes = 8 * rows**2
-    fixed = other_bytes + solver.working_bytes(pair_rows) + SCRATCH_BYTES
-    spare = int(memory_gb * GIGABYTE) - fixed
-    if 0 < base_bytes <= spare - gram_bytes:
-        return MemoryPlan(True, gram_bytes, fixed + gram_bytes + base_bytes)
-    cache_bytes = max(0, min(gram_bytes, spare))
-    return MemoryPlan(False, cache_bytes, fixed + cache_bytes)
+    budget = int(memory_gb * GIGABYTE)
+
+    def total(cached_rows: int) -> int:
+        scratch = min(SCRATCH_BYTES, budget // 4) + 2 * 8 * rows * min(BATCH_ROWS, cached_rows // 16)
+        return 8 * rows * cached_rows + solver.working_bytes(pair_rows, cached_rows) + other_bytes + scratch
+
+    if total(rows) + base_bytes <= budget:
+        return MemoryPlan(base_bytes, 8 * rows**2, total(rows) + base_bytes)
+    cached_rows = bisect.bisect_right(range(1, rows + 1), budget, key=total)
+    if solver.max_rows is not None and cached_rows < pair_rows:
+        raise UserError(
+            f"solver={solver.name} needs about {(total(pair_rows) + SCRATCH_BYTES) / GIGABYTE:.2g} GB for "
+            f"{pair_rows:,} rows, but memory_gb is {memory_gb:g}. Raise it, or use solver=smo."
+        )
+    cached_rows = min(rows, max(cached_rows, LEAST_CACHED_ROWS))
+    return MemoryPlan(0, 8 * rows * cached_rows, total(cached_rows))

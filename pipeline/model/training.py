@@ -1,12 +1,14 @@
 """Everything that is learned from one set of training rows. No other rows are ever passed in here."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from pipeline.data.preprocessing import MAX_DENSE_VALUES, Scaler
 from pipeline.data.sample import Sample
+from pipeline.kernels.arena import Arena
 from pipeline.kernels.base import Kernel, KernelMatrix
 from pipeline.kernels.pairwise import Pairwise
 from pipeline.kernels.prior import Priors
@@ -22,7 +24,10 @@ DATA_COPIES = 6  # The fold's rows as taken, scaled, sorted, centred and transpo
 
 
 class TrainingSet:
-    """The rows, preprocessed and sorted by class, with the matrices that all candidates and pairs share."""
+    """The rows, preprocessed and sorted by class, with the matrices that all candidates and pairs share.
+
+    Those matrices live in the thread's arena, so a thread works with one training set at a time.
+    """
 
     def __init__(self, sample: Sample, recipe: Recipe, plan: MemoryPlan) -> None:
         kept = np.arange(len(sample)) if sample.weights is None else sample.weights.nonzero()[0]
@@ -38,8 +43,13 @@ class TrainingSet:
         self.weights = recipe.class_weights(sample)[sample.codes[order]]
         if sample.weights is not None:
             self.weights *= sample.weights[order]
-        self._pairs = Pairwise(self.features, self.features, keep=plan.keep_bases)
-        self._cache = RowCache.empty(len(order), plan.cache_bytes)
+        arena = Arena.of_this_thread(plan.cache_bytes + plan.base_bytes)
+        self._keep_in = arena if plan.base_bytes else None
+        self._pairs = self.pairs_with(self.features)
+        self._cache = RowCache(arena.take(RowCache.capacity_within(len(order), plan.cache_bytes), len(order)))
+
+    def pairs_with(self, features: Any) -> Pairwise:
+        return Pairwise(self.features, features, keep_in=self._keep_in)
 
     def solve(self, kernel: Kernel, Cs: Sequence[float]) -> tuple[Machines, list[Evidence]]:
         """One model per C, for a kernel whose parameters are absolute."""
@@ -65,12 +75,15 @@ def memory_plan(sample: Sample, recipe: Recipe, *, rows: int, n_Cs: int = 1, bas
     values = X.shape[0] * X.shape[1]
     stored = max(1.5 * X.nnz, min(values, MAX_DENSE_VALUES)) if sparse.issparse(X) else values
     coefficients = 2 * rows * (len(counts) - 1) * n_Cs
+    distances = (3 if sample.weights is not None or sparse.issparse(X) else 1) * min(
+        rows, recipe.prior.sample_size
+    ) ** 2
     return plan_memory(
         recipe.memory_gb,
         recipe.solver,
         rows=rows,
         pair_rows=min(rows, int(counts[-2:].sum())),
-        other_bytes=int(8 * (DATA_COPIES * stored + coefficients)),
+        other_bytes=int(8 * (DATA_COPIES * stored + coefficients + distances)),
         base_bytes=8 * rows * base_columns,
     )
 

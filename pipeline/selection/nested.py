@@ -16,7 +16,7 @@ from pipeline.model.training import fit_model
 from pipeline.selection.advice import advise
 from pipeline.selection.intervals import Estimate, estimate
 from pipeline.selection.metrics import METRICS, Outcome, all_scores
-from pipeline.selection.search import Search
+from pipeline.selection.search import Search, score_folds
 from pipeline.selection.splits import Split, check_splits, make_splits
 from pipeline.selection.study import Fold, Study
 from pipeline.selection.table import SearchTable
@@ -90,7 +90,7 @@ def _run(design: Design, n_jobs: int, advance: Callable[[], None]) -> tuple[Sear
     selections = [design.final, *design.inner]
     splits = list(itertools.chain(*selections))
     with workers(search.threads(sample, splits, n_jobs)) as pool:
-        scored = pool.in_order(search.tasks(sample, splits, design.positive, advance))
+        scored = score_folds(pool, sample, splits, search, design.positive, advance)
         tables = (SearchTable(search.candidates, search.Cs, [next(scored) for _ in folds]) for folds in selections)
         final = next(tables)
         model = pool.submit(partial(fit_model, sample, search.recipe, final.best.kernel, final.best.C))

@@ -1,6 +1,8 @@
 """The inner loop: score every kernel candidate and C on each fold, sharing all that they have in common."""
 
-from collections.abc import Callable, Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -17,6 +19,7 @@ from pipeline.model.training import TrainingSet, memory_plan
 from pipeline.selection.metrics import METRICS, Metric, Outcome
 from pipeline.selection.splits import Split
 from pipeline.selection.table import Trial
+from pipeline.selection.workers import Workers
 from solvers import ProblemTooLarge
 from solvers.compilation import Floats
 
@@ -47,11 +50,12 @@ class Search:
         return [candidate for kernel in self.kernels for candidate in kernel.candidates()]
 
     def check_size(self, sample: Sample) -> None:
-        """Refuse at once if the final fit, the largest, is beyond the solver."""
+        """Refuse at once if the final fit, the largest, is beyond the solver or its memory."""
         try:
             self.recipe.solver.check_size(int(np.sort(sample.class_counts())[-2:].sum()))
         except ProblemTooLarge as error:
             raise UserError(str(error)) from None
+        memory_plan(sample, self.recipe, rows=len(sample))
 
     def plan(self, sample: Sample, split: Split) -> MemoryPlan:
         measures = {measure for kernel in self.kernels for measure in kernel.measures}
@@ -64,26 +68,47 @@ class Search:
         room = self.recipe.memory_gb * GIGABYTE // max(plan.total_bytes for plan in plans)
         return max(1, min(n_jobs, int(room)))
 
-    def tasks(
-        self, sample: Sample, splits: Sequence[Split], positive: int, advance: Callable[[], None]
-    ) -> list[Callable[[], list[list[Trial]]]]:
-        return [partial(score_fold, sample, split, self, positive, advance) for split in splits]
+
+def score_folds(
+    pool: Workers, sample: Sample, splits: Sequence[Split], search: Search, positive: int, advance: Callable[[], None]
+) -> Iterator[list[list[Trial]]]:
+    """Each fold's trials in turn, as [kernel candidate][C]. Calls `advance` after each kernel candidate."""
+    shares = _shares(len(splits), len(search.candidates), pool.count)
+    results = pool.in_order(
+        partial(_score_fold, sample, split, search, part, positive, advance)
+        for split, parts in zip(splits, shares, strict=True)
+        for part in parts
+    )
+    for parts in shares:
+        trials = {index: row for part in parts for index, row in zip(part, next(results), strict=True)}
+        yield [trials[index] for index in range(len(search.candidates))]
 
 
-def score_fold(
-    sample: Sample, split: Split, search: Search, positive: int, advance: Callable[[], None]
+def _shares(n_folds: int, n_candidates: int, threads: int) -> list[list[list[int]]]:
+    """Each fold's candidates, as one list per task. The folds that would leave threads idle at the end are divided."""
+    leftover = n_folds % threads
+    n_parts = min(n_candidates, threads // math.gcd(leftover, threads))
+    # Dealt back and forth, because the cost rises along the candidates.
+    owners = itertools.cycle([*range(n_parts), *reversed(range(n_parts))])
+    divided: list[list[int]] = [[] for _ in range(n_parts)]
+    for index in range(n_candidates):
+        divided[next(owners)].append(index)
+    return [[list(range(n_candidates))]] * (n_folds - leftover) + [divided] * leftover
+
+
+def _score_fold(
+    sample: Sample, split: Split, search: Search, candidates: list[int], positive: int, advance: Callable[[], None]
 ) -> list[list[Trial]]:
-    """The trials of one fold as [kernel candidate][C]. Calls `advance` after each kernel candidate."""
     plan = search.plan(sample, split)
     training, held_out = TrainingSet(sample.take(split.train), search.recipe, plan), sample.take(split.test)
     step = one_vs_one.block_length(len(sample.classes), len(search.Cs))
     blocks = [
-        Pairwise(training.features, training.scaler.transform(held_out.X[start : start + step]), keep=plan.keep_bases)
+        training.pairs_with(training.scaler.transform(held_out.X[start : start + step]))
         for start in range(0, len(held_out), step)
     ]
     trials = []
-    for candidate in search.candidates:
-        kernel = candidate.resolved(training.priors)
+    for index in candidates:
+        kernel = search.candidates[index].resolved(training.priors)
         machines, evidence = training.solve(kernel, search.Cs)
         scores = _scores(machines, kernel, blocks, held_out, search.metric, positive)
         n_support = machines.coef.any(axis=1).sum(axis=0)

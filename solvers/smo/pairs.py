@@ -1,125 +1,92 @@
-"""The SMO iteration: choose two rows by the second-order rule, and solve for them exactly.
+"""The SMO iteration: choose two rows by the second-order rule, and solve for them.
 
-It runs on a float32 copy of the working set, twice as many values per instruction and per cache line. The copy holds
-curvatures Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ, not kernel values: the rule needs them anyway, and they keep their precision where the
-kernel is nearly constant. Rounding here can only cost time, since the caller updates the real gradient in float64.
+It runs in float32, with twice as many values per instruction and per cache line. Rounding here can only cost time,
+since the caller updates the real gradient in float64.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from solvers.block import Block
-from solvers.compilation import compiled, vectorised
+from solvers.compilation import helper
+from solvers.ordering import MAX_BLOCK, positive_rank
+from solvers.smo.residents import COUNT, LANES, STRIDE, Residents, Singles, fill_in
 
-Singles = NDArray[np.float32]
-
-INDEX_BITS = 11
-MAX_BLOCK = 1 << INDEX_BITS
-LANES = 32  # Blocks are padded to whole unrolled vectors, so that no scalar tail loop runs.
-BARRED = np.float32(1e30)  # Added to a gradient to rule its row out without a branch.
-FLATTEST = 1e-14  # The least curvature, relative to the largest kernel value.
+BARRED = np.float32(1e30)  # In place of a gradient, it rules a row out without a branch.
+OVERSHOOT = 1.3  # Stepping past a pair's optimum, as in successive over-relaxation, saves about a fifth of the steps.
 
 
-@compiled
-def update_pairs(block: Block, tol: float, max_steps: int, workspace: Singles) -> int:
+@helper
+def update_pairs(block: Block, residents: Residents, gradients: Singles, tol: float, max_steps: int) -> int:
     """Improve `block.coef` until the block's KKT violation is about `tol`. Returns the pair updates made."""
-    size = len(block.coef)
+    size, stride = residents.shape[COUNT], residents.shape[STRIDE]
     width = -(-size // LANES) * LANES
-    curvatures = workspace[: size * width].reshape(size, width)
-    gathered = np.zeros(size, np.bool_)
-    state = np.empty((3, width), np.float32)
-    gradient, cannot_rise, cannot_fall = state[0], state[1], state[2]
+    # The gradient twice: as −BARRED where a row cannot rise, and as +BARRED where it cannot fall.
+    rising, falling = gradients[0, :width], gradients[1, :width]
     coef, lower, upper = block.coef, block.lower, block.upper
-    unit = 1e-100
+    i = size - size
     for a in range(width):
-        gradient[a], cannot_rise[a], cannot_fall[a] = 0.0, BARRED, BARRED
-    for a in range(size):
-        unit = max(unit, block.diagonal[a])
-        gradient[a] = block.gradient[a]
-        cannot_rise[a] = 0.0 if coef[a] < upper[a] else BARRED
-        cannot_fall[a] = 0.0 if coef[a] > lower[a] else BARRED
+        rising[a] = block.gradient[a] if a < size and coef[a] < upper[a] else -BARRED
+        falling[a] = block.gradient[a] if a < size and coef[a] > lower[a] else BARRED
+        i = a if rising[a] > rising[i] else i
 
-    i = _steepest(gradient, cannot_rise)
     for steps in range(max_steps):
-        if not gathered[i]:
-            gathered[i] = _gather(block, i, unit, curvatures)
-        j, violation = _best_partner(gradient, cannot_fall, curvatures, i)
-        if not violation > tol:
+        if not (i < size and coef[i] < upper[i]):  # Only after an overflow.
             return steps
-        if not gathered[j]:
-            gathered[j] = _gather(block, j, unit, curvatures)
+        row_i = residents.curvatures[i * stride : i * stride + width]
+        if residents.known[i] < size:
+            fill_in(residents, block, i, row_i)
+        j = _best_partner(falling, row_i, rising[i])
+        slope = rising[i] - falling[j]
+        if not (slope > 0 and j < size) or (
+            slope <= tol and steps % 4 == 0 and not _any_below(falling, rising[i] - tol)
+        ):
+            return steps
+        row_j = residents.curvatures[j * stride : j * stride + width]
+        if residents.known[j] < size:
+            fill_in(residents, block, j, row_j)
         rise, fall = upper[i] - coef[i], coef[j] - lower[j]
-        step = min((gradient[i] - gradient[j]) / (unit * curvatures[i, j]), rise, fall)
+        step = min(OVERSHOOT * slope / row_i[j], rise, fall)
         coef[i] = upper[i] if step == rise else coef[i] + step
         coef[j] = lower[j] if step == fall else coef[j] - step
-        cannot_rise[i], cannot_fall[i] = 0.0 if coef[i] < upper[i] else BARRED, 0.0
-        cannot_rise[j], cannot_fall[j] = 0.0, 0.0 if coef[j] > lower[j] else BARRED
-        i = _move(gradient, cannot_rise, curvatures, i, j, np.float32(step * unit / 2))
+        falling[i], rising[j] = rising[i], falling[j]
+        rising[i] = rising[i] if coef[i] < upper[i] else -BARRED
+        falling[j] = falling[j] if coef[j] > lower[j] else BARRED
+        # Only differences matter. Row j can now rise, so putting it just above zero makes the steepest row positive,
+        # and keeps the contenders where float32 is finest.
+        half_step = np.float32(step / 2)
+        level = rising[j] + half_step * row_i[j] - slope * np.float32(0.001)
+        i = _move(rising, falling, row_i, row_j, half_step, level)
     return max_steps
 
 
-@vectorised
-def _gather(block: Block, i: int, unit: float, curvatures: Singles) -> bool:
-    source, columns, diagonal = block.values[block.slots[i]], block.columns, block.diagonal
-    own, scale = diagonal[i], 1 / unit
-    for a in range(len(columns)):
-        curvature = (own + diagonal[a] - 2 * source[columns[a]]) * scale
-        curvatures[i, a] = curvature if curvature > FLATTEST else FLATTEST
-    for a in range(len(columns), curvatures.shape[1]):
-        curvatures[i, a] = 1.0
-    return True
-
-
-@vectorised
-def _steepest(gradient: Singles, cannot_rise: Singles) -> int:
-    best = np.int32(-(2**31))
-    for a in range(len(gradient)):
-        best = max(best, _rank(gradient[a] - cannot_rise[a], a))
-    return int(best) & (MAX_BLOCK - 1)
-
-
-@vectorised
-def _best_partner(gradient: Singles, cannot_fall: Singles, curvatures: Singles, i: int) -> tuple[int, float]:
-    """The row whose pairing with i lowers the objective most, and the largest violation with i."""
-    own, zero = gradient[i], np.float32(0)
-    best = worst = np.int32(0)
-    for a in range(len(gradient)):
-        slope = own - gradient[a] - cannot_fall[a]
+@helper
+def _best_partner(falling: Singles, curvatures: Singles, own: np.float32) -> int:
+    """The row whose pairing with a row of gradient `own` lowers the objective most."""
+    best, zero = np.int32(0), np.float32(0)
+    for a in range(len(falling)):
+        slope = own - falling[a]
         slope = slope if slope > zero else zero
-        worst = max(worst, _rank(slope, a))
-        best = max(best, _rank(slope * slope / curvatures[i, a], a))
-    worst &= MAX_BLOCK - 1
-    return int(best) & (MAX_BLOCK - 1), own - gradient[worst] - cannot_fall[worst]
-
-
-@vectorised
-def _move(gradient: Singles, cannot_rise: Singles, curvatures: Singles, i: int, j: int, half_step: np.float32) -> int:
-    """Update the gradient for a step from j to i, and return the steepest row that can rise."""
-    # Only differences matter. Keeping row i at zero keeps the contenders where float32 is finest.
-    level = gradient[i] - half_step * curvatures[i, j]
-    best = np.int32(-(2**31))
-    for a in range(len(gradient)):
-        gradient[a] += half_step * (curvatures[i, a] - curvatures[j, a]) - level
-        best = max(best, _rank(gradient[a] - cannot_rise[a], a))
+        best = max(best, positive_rank(slope * slope / curvatures[a], a))
     return int(best) & (MAX_BLOCK - 1)
 
 
-@intrinsic
-def _rank(_context: Any, _value: Any, _index: Any) -> Any:
-    """An int32 that sorts like the float32 value, with the index in its low bits.
+@helper
+def _any_below(values: Singles, limit: float) -> bool:
+    count, bound = np.int32(0), np.float32(limit)
+    for a in range(len(values)):
+        count = max(count, np.int32(values[a] < bound))
+    return bool(count)
 
-    LLVM vectorises an integer maximum, but not a search for the position of a maximum.
-    """
 
-    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        int32 = ir.IntType(32)
-        bits = builder.bitcast(arguments[0], int32)
-        ordered = builder.xor(bits, builder.lshr(builder.ashr(bits, int32(31)), int32(1)))
-        return builder.or_(builder.and_(ordered, int32(-MAX_BLOCK)), builder.trunc(arguments[1], int32))
-
-    return types.int32(types.float32, types.int64), generate
+@helper
+def _move(
+    rising: Singles, falling: Singles, row_i: Singles, row_j: Singles, half_step: np.float32, level: np.float32
+) -> int:
+    """Update the gradient for a step from j to i, and return the steepest row that can rise."""
+    best = np.int32(0)
+    for a in range(len(rising)):
+        change = half_step * (row_i[a] - row_j[a]) - level
+        steepness = rising[a] = rising[a] + change
+        falling[a] += change
+        best = max(best, positive_rank(steepness, a))
+    return int(best) & (MAX_BLOCK - 1)

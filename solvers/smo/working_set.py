@@ -1,71 +1,66 @@
 """Shrinking: each round works on the free rows and the worst violators, and leaves the rest where they are."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from solvers.compilation import Floats, Indices, compiled
+from solvers.block import Point
+from solvers.compilation import Indices, helper
+from solvers.ordering import order_key
+
+Keys = NDArray[np.int32]
+NEVER, ALWAYS = np.int32(-(2**31)), np.int32(2**31 - 1)
 
 
-@compiled
-def choose(
-    coef: Floats, gradient: Floats, lower: Floats, upper: Floats, bias: float, newcomers: int, chosen: Indices
-) -> tuple[int, int]:
-    """Fill `chosen` in increasing order. Returns how many rows were chosen, and how many rows are free.
+@helper
+def survey(point: Point) -> tuple[float, float, int]:
+    """The largest gradient among rows that can rise, the smallest among those that can fall, and the free count."""
+    coefs, gradients, lower, upper = point
+    highest, lowest, n_free = -1e300, 1e300, 0
+    for i in range(len(coefs)):
+        can_rise, can_fall, gradient = coefs[i] < upper[i], coefs[i] > lower[i], gradients[i]
+        rising, falling = gradient if can_rise else -1e300, gradient if can_fall else 1e300
+        highest, lowest = rising if rising > highest else highest, falling if falling < lowest else lowest
+        n_free += can_rise & can_fall
+    return highest, lowest, n_free
 
-    Rows that want to rise and rows that want to fall get equal shares, so the worst pair is always included.
+
+@helper
+def choose(point: Point, bias: float, n_kept: int, share: int, keys: Keys, chosen: Indices) -> int:
+    """List in `chosen`, in order, up to `share` rows that most want to rise, and as many that most want to fall.
+
+    The free rows come on top of these if `n_kept` is their number, and compete with them if it is 0.
     """
-    size = len(coef)
-    n_free = 0
-    for i in range(size):
-        n_free += (lower[i] < coef[i]) & (coef[i] < upper[i])
-    keep_free = n_free + newcomers <= len(chosen)
-    share = (newcomers if keep_free else len(chosen)) // 2
-
-    pull = np.empty((3, size))
-    rising, falling = pull[0], pull[1]
-    for i in range(size):
-        can_rise, can_fall = coef[i] < upper[i], coef[i] > lower[i]
-        competes = not (keep_free & can_rise & can_fall)
-        rising[i] = gradient[i] - bias if can_rise & competes else -np.inf
-        falling[i] = bias - gradient[i] if can_fall & competes else -np.inf
-    rise_cut, rise_ties = _cut(rising, share, pull[2])
-    fall_cut, fall_ties = _cut(falling, share, pull[2])
-
+    coefs, gradients, lower, upper = point
+    rising, falling = keys[0], keys[1]
+    for i in range(len(coefs)):
+        can_rise, can_fall, key = coefs[i] < upper[i], coefs[i] > lower[i], order_key(np.float32(gradients[i] - bias))
+        kept = (n_kept > 0) & can_rise & can_fall
+        rising[i] = ALWAYS if kept else key if can_rise else NEVER
+        falling[i] = np.int32(~key) if can_fall & (not kept) else NEVER
+    rise_cut, fall_cut = _cut(rising, n_kept + share, share // 8), _cut(falling, share, share // 8)
     count = 0
-    for i in range(size):
-        wanted = (keep_free & (lower[i] < coef[i]) & (coef[i] < upper[i])) | (rising[i] > rise_cut)
-        wanted |= falling[i] > fall_cut
-        if rising[i] == rise_cut and rise_ties > 0:
-            wanted, rise_ties = True, rise_ties - 1
-        if falling[i] == fall_cut and fall_ties > 0:
-            wanted, fall_ties = True, fall_ties - 1
-        if wanted:
-            chosen[count] = i
-            count += 1
-    return count, n_free
+    for i in range(len(coefs)):
+        chosen[np.uint64(count)] = i  # Written either way, to spare a branch: `chosen` has a spare place.
+        count += (rising[i] > rise_cut) | (falling[i] > fall_cut)
+    return count
 
 
-@compiled
-def _cut(scores: Floats, wanted: int, pool: Floats) -> tuple[float, int]:
-    """The `wanted` best finite scores are those above the returned cut, and the returned number of those at it."""
-    size = 0
-    for score in scores:
-        pool[size] = score
-        size += score > -np.inf
-    if size <= wanted:
-        return -np.inf, 0
-    while True:  # Quickselect, without branches in its loops.
-        a, b, c = pool[0], pool[size // 2], pool[size - 1]
-        cut = max(min(a, b), min(max(a, b), c))
-        above = equal = 0
-        for k in range(size):
-            above += pool[k] > cut
-            equal += pool[k] == cut
-        if above <= wanted <= above + equal:
-            return cut, wanted - above
-        side = 1.0 if above > wanted else -1.0
-        wanted -= 0 if above > wanted else above + equal
-        kept = 0
-        for k in range(size):
-            score = pool[kept] = pool[k]
-            kept += side * (score - cut) > 0
-        size = kept
+@helper
+def _cut(keys: Keys, most: int, leeway: int) -> int:
+    """A key that `most` others exceed, or up to `leeway` fewer. Bisection wins here because counting vectorises."""
+    low, high, above_high = int(NEVER) - 1, int(ALWAYS), 0
+    while high - low > 1:
+        middle = (low + high) // 2
+        cut, above = np.int32(middle), np.int32(0)
+        for i in range(len(keys)):
+            above = np.int32(above + (keys[i] > cut))
+        if above > most:
+            low = middle
+        elif above < most - leeway:
+            high, above_high = middle, int(above)
+        else:
+            return middle
+    for i in range(len(keys)):  # Too many tie at the cut, so the first of them are lifted above it.
+        if keys[i] == high != NEVER and above_high < most:
+            keys[i], above_high = ALWAYS, above_high + 1
+    return high

@@ -89,10 +89,10 @@ def test_optimum_equals_svcs(solver, storage, problem):
     assert shortfall < 1e-3 or C >= 100
     assert objective - solution.objective <= 1e-7 * abs(objective) + shortfall * np.abs(solution.coef - coef).sum()
     if shortfall < 1e-2:
-        assert gram @ solution.coef == pytest.approx(gram @ coef, abs=1e-3 + 30 * shortfall)
-        alpha = np.abs(coef) / (C * weights)
+        difference, alpha = gram @ (solution.coef - coef), np.abs(coef) / (C * weights)
         if ((alpha > 1e-9) & (alpha < 1 - 1e-9)).any():  # Otherwise a whole range of biases is optimal.
-            assert solution.bias == pytest.approx(bias, abs=1e-3 + 30 * shortfall)
+            difference += solution.bias - bias
+        assert difference == pytest.approx(0, abs=1e-3 + 30 * shortfall)
 
 
 @pytest.mark.parametrize("solver", [SMO, OSQP, CVXPY])

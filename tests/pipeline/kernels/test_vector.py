@@ -22,8 +22,8 @@ FORMULAS = {
 @pytest.mark.parametrize("kernel", FORMULAS, ids=repr)
 @given(st.integers(0, 1000), *[st.sampled_from([np.asarray, sparse.csr_matrix, sparse.csc_array])] * 2)
 def test_each_kernel_equals_its_formula(kernel, seed, left_form, right_form):
-    rng = np.random.default_rng(seed)
-    X, Z = (rng.normal(size=(rows, 4)) * (rng.random((rows, 4)) < 0.7) for rows in (9, 5))
+    rng, width = np.random.default_rng(seed), 1 + seed % 20
+    X, Z = (rng.normal(size=(rows, width)) * (rng.random((rows, width)) < 0.7) for rows in (9, 5))
     for other, computed in ((Z, kernel(left_form(X), right_form(Z))), (X, kernel(left_form(X)))):
         expected = [[FORMULAS[kernel](x, z) for z in other] for x in X]
         np.testing.assert_allclose(computed, expected, rtol=1e-10, atol=1e-13)
@@ -45,8 +45,9 @@ def test_our_exponential_matches_the_librarys():
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
-def test_distances_survive_clusters_a_billion_apart(form):
-    X = np.random.default_rng(0).normal(size=(40, 3))
+@pytest.mark.parametrize("width", [3, 20])
+def test_distances_survive_clusters_a_billion_apart(form, width):
+    X = np.random.default_rng(0).normal(size=(600, width))
     X[::4, 0] += 1e9
     X[1] = X[2]
     gram = RBF(sigma=1)(form(X))

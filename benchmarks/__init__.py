@@ -1,0 +1,1 @@
+"""Speed and memory, measured against scikit-learn in the same run: `python -m benchmarks --help`."""

@@ -1,0 +1,51 @@
+import argparse
+import platform
+from importlib import metadata
+from pathlib import Path
+
+import llvmlite.binding
+
+from benchmarks import data, search, size, start_up
+from benchmarks.contenders import PEERS
+from pipeline.kernels.families import FAMILIES
+from pipeline.model.resources import available_cores
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Prints Markdown tables.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    searching = commands.add_parser("search", help="one 5-fold search, by us and by each peer")
+    searching.add_argument("paths", nargs="*", type=Path, help="files, or folders of them (default: built-in data)")
+    searching.add_argument("--kernel", nargs="+", default=["rbf"], choices=[k for k in FAMILIES if "quad" not in k])
+    searching.add_argument("--threads", nargs="+", type=int, default=sorted({1, available_cores()}))
+    searching.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS)
+    growth = commands.add_parser("growth", help="time and memory of a search on more and more rows")
+    growth.add_argument("--rows", nargs="+", type=int, default=[2000, 5000, 10_000, 20_000])
+    fit = commands.add_parser("fit", help="one large fit under a memory budget, against SVC with that cache")
+    predict = commands.add_parser("predict", help="the working memory of prediction")
+    commands.add_parser("start-up", help="compilation, --help and the whole default command")
+    for command in (growth, fit, predict):
+        command.add_argument("path", nargs="?", type=Path, help="a file (default: generated rows)")
+    for command in (growth, fit):
+        command.add_argument("--memory-gb", type=float, default=1.0)
+    for command in (searching, growth, fit):
+        command.add_argument("--limit", type=float, default=600, help="seconds after which a peer is stopped")
+    options = parser.parse_args()
+
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("numba", "numpy", "scikit-learn"))
+    processor = llvmlite.binding.get_host_cpu_name()
+    print(f"{available_cores()} cores ({processor}), Python {platform.python_version()}, {versions}\n")
+    if options.command == "search":
+        search.compare(data.named_sets(options.paths), options.kernel, options.threads, options.peers, options.limit)
+    elif options.command == "growth":
+        size.growth(*data.large_set(options.path), options.rows, options.memory_gb, options.limit)
+    elif options.command == "fit":
+        size.one_fit(*data.large_set(options.path), options.memory_gb, options.limit)
+    elif options.command == "predict":
+        size.prediction(*data.large_set(options.path))
+    else:
+        start_up.measure()
+
+
+if __name__ == "__main__":
+    main()

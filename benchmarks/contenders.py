@@ -1,0 +1,172 @@
+"""Ways to do the same search: the same folds, grid and tolerance, ending with a refit of the winner.
+
+Each returns every candidate's mean score, by (C, kernel candidate). The peers get each fold's median distance for
+free, outside the timer. We pay for ours.
+"""
+
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import joblib
+import numpy as np
+import sklearn
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from benchmarks.measurement import Work
+from pipeline import KernelSearchCV
+from pipeline.kernels import Kernel
+from pipeline.kernels.families import FAMILIES
+from pipeline.kernels.prior import Priors, PriorSettings
+from pipeline.selection.search import DEFAULT_CS
+
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+Scores = dict[tuple[float, Kernel], float]
+
+
+@dataclass(frozen=True)
+class Task:
+    X: Any
+    y: Any
+    family: str
+    threads: int
+    memory_gb: float | None = None
+
+    @property
+    def candidates(self) -> list[Kernel]:
+        return FAMILIES[self.family].candidates()
+
+
+def prepare(contender: Callable[[Task], Work], task: Task) -> Work:
+    """Warm up on a few rows of each class, then return the real work."""
+    threadpool_limits(1)
+    few = np.concatenate([np.flatnonzero(task.y == label)[:10] for label in np.unique(task.y)[:3]])
+    contender(Task(task.X[few], task.y[few], task.family, task.threads))()
+    return contender(task)
+
+
+def ours(task: Task) -> Work:
+    def search() -> Scores:
+        searcher = KernelSearchCV(task.family, cv=FOLDS, n_jobs=task.threads, memory_gb=task.memory_gb)
+        results = searcher.fit(task.X, task.y).cv_results_
+        if not results["converged"].all():
+            raise RuntimeError("A candidate did not converge, so this time would not be comparable.")
+        keys = [(C, kernel) for C in DEFAULT_CS for kernel in task.candidates]
+        return dict(zip(keys, results["mean_test_score"], strict=True))
+
+    return search
+
+
+class PriorSVC(ClassifierMixin, BaseEstimator):
+    """An SVC whose width is relative to its training rows' prior, which it looks up."""
+
+    svc: ClassVar[Any]
+    resolved: ClassVar[dict[tuple[bytes, Kernel], dict[str, Any]]]
+
+    def __init__(self, kernel: Any = None, C: float = 1.0) -> None:
+        self.kernel, self.C = kernel, C
+
+    def fit(self, X: Any, y: Any) -> Self:
+        params = self.resolved[X[0].tobytes(), self.kernel]
+        if "sigma" in params:
+            options = {"C": self.C, "gamma": 0.5 / params["sigma"] ** 2}
+        elif "degree" in params:
+            options = {"C": self.C, "kernel": "poly", "gamma": params["gamma"]}
+            options |= {"degree": params["degree"], "coef0": params["offset"]}
+        else:  # Scaling a linear kernel is the same as scaling C.
+            options = {"C": self.C * params["gamma"], "kernel": "linear"}
+        self.model_ = self.svc(**options).fit(X, y)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.model_.predict(X)
+
+
+def _resolve_kernels(task: Task) -> dict[tuple[bytes, Kernel], dict[str, Any]]:
+    """Absolute parameters for each training set, which its first scaled row identifies."""
+    resolved: dict[tuple[bytes, Kernel], dict[str, Any]] = {}
+    for rows in [*(train for train, _ in FOLDS.split(task.X, task.y)), slice(None)]:
+        Z = StandardScaler().fit_transform(task.X[rows])
+        priors = Priors(Z, None, PriorSettings(), seed=0, gamma_from_data=True)
+        resolved |= {(Z[0].tobytes(), kernel): kernel.resolved(priors).params() for kernel in task.candidates}
+    return resolved
+
+
+def grid_search(task: Task, svc: Any = SVC) -> Work:
+    PriorSVC.svc, PriorSVC.resolved = svc, _resolve_kernels(task)
+    grid = {"priorsvc__C": DEFAULT_CS, "priorsvc__kernel": task.candidates}
+    pipeline = make_pipeline(StandardScaler(), PriorSVC())
+
+    def search() -> Scores:
+        with joblib.parallel_config("threading"):  # SVC releases the GIL, and threads start sooner than processes.
+            searcher = GridSearchCV(pipeline, grid, cv=FOLDS, n_jobs=task.threads, error_score="raise")
+            results = searcher.fit(task.X, task.y).cv_results_
+        keys = [(params["priorsvc__C"], params["priorsvc__kernel"]) for params in results["params"]]
+        return dict(zip(keys, results["mean_test_score"], strict=True))
+
+    return search
+
+
+def intelex(task: Task) -> Work:
+    import daal4py
+    import sklearnex.svm
+
+    daal4py.daalinit(1)  # Like the others, it gets its threads from the search.
+    return grid_search(task, sklearnex.svm.SVC)
+
+
+def precomputed(task: Task) -> Work:
+    """One base matrix per fold, one Gram matrix per kernel candidate, and no repeated input checks."""
+    resolved = _resolve_kernels(task)
+
+    def bases(train: Any, test: Any) -> tuple[bytes, Any, Any]:
+        scaler = StandardScaler()
+        Z, held_out = scaler.fit_transform(task.X[train]), scaler.transform(task.X[test])
+        base = partial(euclidean_distances, squared=True) if task.family == "rbf" else lambda A, B: A @ B.T
+        return Z[0].tobytes(), base(Z, Z), base(held_out, Z)
+
+    def gram(base: Any, params: dict[str, Any]) -> Any:
+        if "sigma" in params:
+            exponent = base * (-0.5 / params["sigma"] ** 2)
+            return np.exp(exponent, out=exponent)
+        factor = values = params["gamma"] * base + params.get("offset", 0)
+        for _ in range(params.get("degree", 1) - 1):
+            values = values * factor
+        return values
+
+    def score_fold(train: Any, test: Any) -> Scores:
+        key, *matrices = bases(train, test)
+        scores = {}
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            for kernel in task.candidates:
+                fitting, scoring = (gram(base, resolved[key, kernel]) for base in matrices)
+                for C in DEFAULT_CS:
+                    predicted = SVC(kernel="precomputed", C=C).fit(fitting, task.y[train]).predict(scoring)
+                    scores[C, kernel] = float(np.mean(predicted == task.y[test]))
+        return scores
+
+    def search() -> Scores:
+        folds = joblib.Parallel(task.threads, "threading")(
+            joblib.delayed(score_fold)(*split) for split in FOLDS.split(task.X, task.y)
+        )
+        means = {candidate: float(np.mean([fold[candidate] for fold in folds])) for candidate in folds[0]}
+        C, kernel = max(means, key=means.__getitem__)
+        key, base, _ = bases(slice(None), slice(1))
+        SVC(kernel="precomputed", C=C).fit(gram(base, resolved[key, kernel]), task.y)
+        return means
+
+    return search
+
+
+PEERS: dict[str, Callable[[Task], Work]] = {"GridSearchCV": grid_search, "precomputed": precomputed}
+if importlib.util.find_spec("sklearnex"):
+    PEERS["intelex"] = intelex

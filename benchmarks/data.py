@@ -1,0 +1,34 @@
+"""What the benchmarks run on."""
+
+from pathlib import Path
+from typing import Any
+
+from scipy import sparse
+from sklearn.datasets import make_classification
+
+from pipeline.data.builtin import BUILTIN
+from pipeline.data.files import load_file
+
+Data = tuple[Any, Any]
+
+
+def named_sets(paths: list[Path]) -> dict[str, Data]:
+    """Dense, which is the faster form for every contender at these widths."""
+    if not paths:
+        samples = {name: BUILTIN[name]().sample for name in ("breast_cancer", "digits")}
+        return {name: (sample.X, sample.codes) for name, sample in samples.items()} | {"generated": _generated(2000)}
+    files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    sets = {file.stem: large_set(file) for file in files}
+    return {name: (X.toarray() if sparse.issparse(X) else X, y) for name, (X, y) in sets.items()}
+
+
+def large_set(path: Path | None) -> Data:
+    if path is None:
+        return _generated(20_000)
+    sample = load_file(path, None, None).sample
+    return sample.X, sample.codes
+
+
+def _generated(rows: int) -> Data:
+    X, y = make_classification(rows, 20, n_informative=10, n_clusters_per_class=4, flip_y=0.05, random_state=0)
+    return X, y

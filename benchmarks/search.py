@@ -1,0 +1,44 @@
+"""One 5-fold search over the default grid, by us and by each peer."""
+
+import itertools
+import statistics
+from functools import partial
+
+import numpy as np
+
+from benchmarks.contenders import PEERS, Task, ours, prepare
+from benchmarks.data import Data
+from benchmarks.measurement import Measurement, measure, print_header, print_row
+
+
+def compare(sets: dict[str, Data], families: list[str], threads: list[int], peers: list[str], limit: float) -> None:
+    print("Compilation is not included: `python -m benchmarks start-up` measures it.\n")
+    for family, count in itertools.product(families, threads):
+        print(f"{family}, {count} thread{'s' * (count > 1)}\n")
+        print_header("Data", "kernelsweep", *peers, "Best scores", "Largest difference")
+        ratios: dict[str, list[tuple[float, bool]]] = {peer: [] for peer in peers}
+        for name, (X, y) in sets.items():
+            task = Task(X, y, family, count)
+            own = measure(partial(prepare, ours, task))
+            others = [measure(partial(prepare, PEERS[peer], task), limit) for peer in peers]
+            for peer, other in zip(peers, others, strict=True):
+                ratios[peer].append((other.seconds / own.seconds, other.finished))
+            classes = len(np.unique(y))
+            shape = f"{name}, {len(y):,} × {X.shape[1]}" + f", {classes} classes" * (classes > 2)
+            best = ", ".join(f"{max(run.result.values()):.4f}" if run.finished else "–" for run in [own, *others])
+            differences = ", ".join(_largest_difference(own, other) for other in others)
+            print_row([shape, own.time(), *(other.against(own) for other in others), best, differences])
+        print_row(["geometric mean", "", *map(_geometric_mean, ratios.values()), "", ""])
+        print()
+
+
+def _largest_difference(own: Measurement, other: Measurement) -> str:
+    """Between the two mean scores of any one candidate."""
+    if not other.finished:
+        return "–"
+    return f"{max(abs(score - other.result[candidate]) for candidate, score in own.result.items()):.4f}"
+
+
+def _geometric_mean(ratios: list[tuple[float, bool]]) -> str:
+    bound = "" if all(finished for _, finished in ratios) else "> "
+    return f"{bound}{statistics.geometric_mean(ratio for ratio, _ in ratios):.1f}×"
