@@ -6,8 +6,9 @@ from typing import Any
 from scipy import sparse
 from sklearn.datasets import make_classification
 
+from pipeline.data.assembly import Roles, assemble
 from pipeline.data.builtin import BUILTIN
-from pipeline.data.files import load_file
+from pipeline.data.readers import ReadOptions, read_whole
 
 Data = tuple[Any, Any]
 
@@ -25,7 +26,7 @@ def named_sets(paths: list[Path]) -> dict[str, Data]:
 def large_set(path: Path | None) -> Data:
     if path is None:
         return _generated(20_000)
-    sample = load_file(path, None, None).sample
+    sample = assemble(path.stem, read_whole(path, ReadOptions()), Roles()).sample
     return sample.X, sample.codes
 
 

@@ -17,10 +17,13 @@ cv:
   outer: 5
   inner: 5
   repeats: 1
+  scheme: null # stratified, or time if dataset.time is set
+  group_duplicates: false
 preprocess:
   scale: standard
 model:
   class_weight: null
+  probability: false
 seed: 0
 n_jobs: null # the cores available
 memory_gb: null # half of the memory available
@@ -43,9 +46,10 @@ hydra:
     template: |
       kernelsweep chooses a kernel SVM by nested cross-validation.
 
-        python -m pipeline [key=value ...]        one study
-        python -m pipeline key=a,b [...] -m       a sweep: one study per combination
-        python -m pipeline ui [--port N]          browse and compare runs in MLflow
+        python -m pipeline [key=value ...]            one study
+        python -m pipeline key=a,b [...] -m           a sweep: one study per combination
+        python -m pipeline ui [--port N]              browse and compare runs in MLflow
+        python -m pipeline predict RUN DATA -o FILE   label new rows
 
       Examples
 

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.errors import UserError
     from pipeline.estimators import KernelSearchCV, KernelSVC, nested_cv
+    from pipeline.results.saved_model import load_model
 
-__all__ = ["KernelSVC", "KernelSearchCV", "UserError", "nested_cv"]
+__all__ = ["KernelSVC", "KernelSearchCV", "UserError", "load_model", "nested_cv"]
 
 # Loaded on first use, so that `python -m pipeline --help` does not wait for scikit-learn and numba.
 _HOMES = {
     "KernelSVC": "pipeline.estimators",
     "KernelSearchCV": "pipeline.estimators",
     "nested_cv": "pipeline.estimators",
+    "load_model": "pipeline.results.saved_model",
     "UserError": "pipeline.errors",
 }
 

@@ -1,18 +1,22 @@
 """The Python interface, in scikit-learn's conventions."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
+from pipeline.data import frames
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, check_whole, checked_number
 from pipeline.kernels.base import Grid, Kernel
@@ -23,8 +27,10 @@ from pipeline.model.recipe import ClassWeight, Recipe, as_solver
 from pipeline.model.resources import available_cores, default_memory_gb
 from pipeline.model.training import fit_model
 from pipeline.selection.advice import CONVERGENCE_REMEDY
-from pipeline.selection.nested import Design, run_study, select
+from pipeline.selection.design import Design
+from pipeline.selection.nested import run_study, select
 from pipeline.selection.search import DEFAULT_CS, Search
+from pipeline.selection.splits import Folding
 from pipeline.selection.study import Study
 from pipeline.selection.table import SearchTable
 from pipeline.selection.workers import workers
@@ -37,6 +43,7 @@ Kernels = str | Kernel | Sequence[str | Kernel]
 class _Classifier(ClassifierMixin, BaseEstimator):
     kernel: Any
     model_: Model
+    _imputes: ClassVar[bool]  # Whether it preprocesses, and so takes missing values and categories.
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A label for each row."""
@@ -69,7 +76,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._imputes
         return tags
 
     def _kernel(self) -> Kernel:
@@ -77,10 +84,22 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
-        return validate_data(self, X, reset=False, accept_sparse="csr")
+        if self.model_.layout.categories or (self._imputes and frames.needs_encoding(X)):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return X.set_axis(self.model_.layout.features, axis=1) if isinstance(X, pd.DataFrame) else X
+        finite = "allow-nan" if self._imputes else True
+        return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=finite)
 
     def _sample(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Sample:
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")
+        checks = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": False}
+        if self._imputes and frames.needs_encoding(X):
+            validate_data(self, X, y, skip_check_array=True)
+            encoded, layout = frames.encode_frame(X)
+            X, y = check_X_y(encoded, y, **checks)
+        else:
+            given, (X, y) = X, validate_data(self, X, y, **checks)
+            layout = frames.numeric_layout(given, X.shape[1])
+        frames.check_finite(X, layout, allow_missing=self._imputes)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if sample_weight is not None:
@@ -88,8 +107,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             if not (np.isfinite(sample_weight) & (sample_weight >= 0)).all():
                 raise UserError("sample_weight must be finite and not negative.")
         if groups is not None:
-            groups = np.unique(_one_per_row("groups", groups, len(y)), return_inverse=True)[1]
-        sample = Sample(X, codes, classes, sample_weight, groups)
+            groups = pd.factorize(_one_per_row("groups", groups, len(y)), sort=True)[0]
+            if (groups < 0).any():
+                raise UserError(f"groups has no value for row {groups.argmin()}.")
+        sample = Sample(X, codes, classes, sample_weight, groups, layout=layout)
         sample.check_learnable()
         return sample
 
@@ -107,6 +128,8 @@ class KernelSVC(_Classifier):
 
     After `fit`: `classes_`, `support_` (row numbers), `n_support_` (per class) and `model_`.
     """
+
+    _imputes = False
 
     def __init__(
         self,
@@ -143,6 +166,8 @@ class KernelSearchCV(_Classifier):
     `best_score_` is the best of many and so is optimistic: report the score of `nested_cv` instead.
     """
 
+    _imputes = True
+
     def __init__(
         self,
         kernel: Kernels = "rbf",
@@ -153,6 +178,7 @@ class KernelSearchCV(_Classifier):
         solver: str | Solver = "smo",
         preprocess: str = "standard",
         class_weight: ClassWeight = None,
+        probability: bool = False,
         random_state: int = 0,
         n_jobs: int = 1,
         memory_gb: float | None = None,
@@ -163,13 +189,16 @@ class KernelSearchCV(_Classifier):
         self.cv = cv
         self.solver = solver
         self.preprocess = preprocess
+        self.probability = probability
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.memory_gb = memory_gb
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        design = Design.flat(self._sample(X, y, sample_weight, groups), self._search(), self.cv)
+        design = Design.flat(
+            self._sample(X, y, sample_weight, groups), self._search(), Folding(inner=_splitter(self.cv))
+        )
         table, model = select(design, self._threads())
         self.best_params_, self.best_score_ = model.params, table.best.mean_score
         self.best_index_, self.cv_results_ = table.candidates.index(table.best), _cv_results(table)
@@ -178,10 +207,16 @@ class KernelSearchCV(_Classifier):
             warnings.warn(message + CONVERGENCE_REMEDY, ConvergenceWarning, stacklevel=2)
         return self._adopt(model)
 
+    @available_if(lambda self: self.probability)
+    def predict_proba(self, X: Any) -> Floats:
+        """One column per class, calibrated on held-out decision values. `predict` gives the most probable class."""
+        rows = self._rows(X)
+        return self.model_.predict_proba(rows)
+
     def _search(self) -> Search:
         kernels = self.kernel if isinstance(self.kernel, list | tuple) else [self.kernel]
         Cs: Any = self.C
-        return Search(tuple(map(as_kernel, kernels)), Cs, self.metric, _recipe(self, self.preprocess))
+        return Search(tuple(map(as_kernel, kernels)), Cs, self.metric, _recipe(self, self.preprocess), self.probability)
 
     def _threads(self) -> int:
         if self.n_jobs == -1:
@@ -209,7 +244,8 @@ def nested_cv(
     if "cv" in options:
         raise UserError("nested_cv takes outer and inner, not cv.")
     searcher = KernelSearchCV(**options)
-    design = Design.nested(searcher._sample(X, y, sample_weight, groups), searcher._search(), outer, inner, repeats)
+    sample, folding = searcher._sample(X, y, sample_weight, groups), Folding(_splitter(outer), inner, repeats)
+    design = Design.nested(sample, searcher._search(), folding)
     return run_study(design, searcher._threads())
 
 
@@ -221,6 +257,11 @@ def _recipe(estimator: KernelSVC | KernelSearchCV, scaling: str) -> Recipe:
         seed=estimator.random_state,
         memory_gb=default_memory_gb() if estimator.memory_gb is None else estimator.memory_gb,
     )
+
+
+def _splitter(cv: Any) -> Any:
+    """scikit-learn also takes a list of (train, test) pairs."""
+    return check_cv(cv) if isinstance(cv, Iterable) and not isinstance(cv, str) else cv
 
 
 def _one_per_row(name: str, values: Any, rows: int) -> NDArray[Any]:

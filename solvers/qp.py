@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from solvers.active_set import FreeSet, pivot
-from solvers.block import Block
-from solvers.certificate import Solution, certify
+from solvers.certificate import Solution
 from solvers.compilation import Floats
 from solvers.problem import DualProblem
+from solvers.refinement import refine
 
 MAX_ROWS = 2500
 RANK_TOLERANCE = 1e-13
@@ -56,14 +55,8 @@ def polish(problem: DualProblem, C: float, coef: Floats, pressure: Floats, itera
     coef = np.clip(np.nan_to_num(coef), lower, upper)
     coef = np.where(pressure > upper - coef, upper, np.where(pressure < lower - coef, lower, coef))
     _restore_equality(coef, lower, upper)
-    if problem.cache.capacity >= problem.size:  # Always so in a study.
-        problem.cache.load(problem.members)
-        rows, gradient = problem.rows, problem.gradients(coef[None])[0]
-        slots, columns = rows.slots[rows.members], rows.members.astype(np.uint32)
-        block = Block(rows.values, slots, columns, problem.diagonal, coef, gradient, lower, upper)
-        pivots = min(POLISH_PIVOTS + int(POLISH_PIVOTS_PER_ROW * problem.size), 2 * (iterations - 1))
-        pivot(block, problem.size, FreeSet.with_room(problem.size), tol / 100, pivots)
-    return certify(problem, [C], coef[None].copy(), [iterations], tol)[0]
+    pivots = min(POLISH_PIVOTS + int(POLISH_PIVOTS_PER_ROW * problem.size), 2 * (iterations - 1))
+    return refine(problem, C, coef, pivots, iterations, tol)
 
 
 def _restore_equality(coef: Floats, lower: Floats, upper: Floats) -> None:

@@ -12,10 +12,11 @@ from pipeline.cli.arguments import parse_arguments
 from pipeline.cli.composition import compose_jobs
 from pipeline.cli.interrupts import handle_interrupts
 from pipeline.cli.launch import launch
+from pipeline.cli.predict import run_predict
 from pipeline.cli.ui import run_ui
 from pipeline.errors import UserError
 
-COMMANDS: dict[str, Callable[[list[str]], int]] = {"ui": run_ui}
+COMMANDS: dict[str, Callable[[list[str]], int]] = {"ui": run_ui, "predict": run_predict}
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
     try:
         status = run(argv)
     except KeyboardInterrupt:
-        terminal.error("Interrupted. The jobs that had finished are saved.")
+        terminal.error("Interrupted. Whatever had finished is saved.")
         sys.stdout.flush()
         os._exit(130)  # A normal exit would wait for threads that are deep in a factorisation.
     gc.freeze()  # Spares the collections at exit.

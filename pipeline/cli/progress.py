@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column
 
 from pipeline.cli import terminal
-from pipeline.selection.nested import Design
+from pipeline.selection.design import Design
 
 # A QP backend takes about a tenth of a second per fit at this size, and grows with its cube.
 SLOW_QP_ROWS = 800

@@ -18,7 +18,24 @@ class DatasetConfig:
     name: str = MISSING
     path: str | None = None
     test_path: str | None = None
+    id: int | str | None = None
+    version: int | None = None
     target: int | str | None = None
+    positive: Any = None
+    groups: int | str | None = None
+    weights: int | str | None = None
+    time: int | str | None = None
+    drop: Any = None
+    keep: Any = None
+    categorical: Any = None
+    drop_classes: Any = None
+    missing: Any = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    sheet: int | str | None = None
 
 
 @dataclass
@@ -59,6 +76,8 @@ class CVConfig:
     outer: int = MISSING
     inner: int = MISSING
     repeats: int = MISSING
+    scheme: str | None = None
+    group_duplicates: bool = MISSING
 
 
 @dataclass
@@ -69,6 +88,7 @@ class PreprocessConfig:
 @dataclass
 class ModelConfig:
     class_weight: Any = None
+    probability: bool = MISSING
 
 
 @dataclass

@@ -1,23 +1,20 @@
 """From checked config values to the objects that do the work."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
-from pipeline.cli.schema import GROUPS, Config, DatasetConfig
-from pipeline.data.builtin import BUILTIN
-from pipeline.data.dataset import Dataset
-from pipeline.data.files import load_file
+from pipeline.cli.datasets import DATASET_KEYS, check_dataset
+from pipeline.cli.schema import GROUPS, Config
 from pipeline.errors import UserError, check_choice, check_whole
 from pipeline.kernels.families import FAMILIES
 from pipeline.kernels.prior import PriorSettings
 from pipeline.model.recipe import SOLVERS, Recipe
 from pipeline.model.resources import available_cores, default_memory_gb
 from pipeline.selection.search import Search
+from pipeline.selection.splits import Folding
 
-OPTIONS = {"dataset": [*BUILTIN, "file"], "kernel": list(FAMILIES), "solver": list(SOLVERS)}
+OPTIONS = {"dataset": list(DATASET_KEYS), "kernel": list(FAMILIES), "solver": list(SOLVERS)}
 
 
 def resolve(configs: list[Config]) -> list[Config]:
@@ -36,10 +33,11 @@ def resolve(configs: list[Config]) -> list[Config]:
             **{group: _without_unused(group, getattr(config, group)) for group in GROUPS},
         )
         check_whole("n_jobs", config.n_jobs, 1)
-        for key, least in (("outer", 2), ("inner", 2), ("repeats", 1)):
-            check_whole(f"cv.{key}", getattr(config.cv, key), least)
-        if config.dataset.name not in BUILTIN and not config.dataset.path:
-            raise UserError(f"dataset={config.dataset.name} needs the file to read: add dataset.path=FILE.")
+        config.cv = replace(
+            config.cv, scheme=config.cv.scheme or ("stratified" if config.dataset.time is None else "time")
+        )
+        build_folding(config)
+        check_dataset(config.dataset)
         if build_search(config).kernels[0].params().get("scale") is None:  # An absolute width has replaced it.
             config.kernel.scale = None
         resolved.append(config)
@@ -51,29 +49,21 @@ def build_search(config: Config) -> Search:
         solver = SOLVERS[config.solver.name](**_given(config.solver))
     except ValueError as error:
         raise UserError(str(error).replace("The solver's ", "solver.")) from None
-    weights = config.model.class_weight
     assert config.memory_gb is not None
     recipe = Recipe(
         solver=solver,
         scaling=config.preprocess.scale,
-        class_weight={str(key): value for key, value in weights.items()} if isinstance(weights, Mapping) else weights,
+        class_weight=config.model.class_weight,
         prior=PriorSettings(config.prior.quantile, config.prior.sample_size),
         seed=config.seed,
         memory_gb=config.memory_gb,
     )
     kernel = replace(FAMILIES[config.kernel.name], **_given(config.kernel))
-    return Search((kernel,), config.search.C, config.search.metric, recipe)
+    return Search((kernel,), config.search.C, config.search.metric, recipe, config.model.probability)
 
 
-def dataset_name(config: DatasetConfig) -> str:
-    return Path(config.path).stem if config.path else config.name
-
-
-def load_dataset(config: DatasetConfig) -> Dataset:
-    if config.path is None:
-        return BUILTIN[config.name]()
-    test_path = Path(config.test_path).expanduser() if config.test_path else None
-    return load_file(Path(config.path).expanduser(), test_path, config.target)
+def build_folding(config: Config) -> Folding:
+    return Folding(config.cv.outer, config.cv.inner, config.cv.repeats, str(config.cv.scheme))
 
 
 def _given(section: Any) -> dict[str, Any]:
@@ -83,7 +73,7 @@ def _given(section: Any) -> dict[str, Any]:
 def _used_keys(group: str, option: str) -> set[str]:
     check_choice(f"{group}.name", option, OPTIONS[group])
     if group == "dataset":
-        return set() if option in BUILTIN else {field.name for field in fields(DatasetConfig)}
+        return DATASET_KEYS[option]
     return {field.name for field in fields(FAMILIES[option] if group == "kernel" else SOLVERS[option])}
 
 

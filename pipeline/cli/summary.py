@@ -13,12 +13,12 @@ from pipeline.reporting.wording import describe_params
 from pipeline.results.record import Record, score_is_unreliable
 from pipeline.selection.metrics import METRICS
 
-NUMERIC_COLUMNS = ("#", "test", "SVs", "unconverged", "time")
+NUMERIC_COLUMNS = ("#", "baseline", "log loss", "Brier", "test", "SVs", "unconverged", "time")
 
 
-def print_summary(jobs: list[Job], sweep: Path) -> None:
+def print_summary(jobs: list[Job], sweep: Path, already_shown: set[str]) -> None:
     records = [job.folder(sweep).record() for job in jobs]
-    _print_problems(jobs, records, sweep)
+    _print_problems(jobs, records, sweep, already_shown)
     if any(records):
         _print_table(jobs, records)
     lines = [f"Saved in {_near(sweep)}"]
@@ -26,16 +26,21 @@ def print_summary(jobs: list[Job], sweep: Path) -> None:
         output_dir = _near(sweep.parents[1])
         option = "" if output_dir == "outputs" else f" --output-dir {shlex.quote(output_dir)}"
         lines.append(f"Next: python -m pipeline ui{option}")
+    finished = [job.folder(sweep).path for job, record in zip(jobs, records, strict=True) if record]
+    if finished and jobs[0].config.dataset.path:
+        run = shlex.quote(_near(finished[0])) if len(finished) == 1 else f"{shlex.quote(_near(sweep))}/RUN"
+        lines.append(f"To label new rows: python -m pipeline predict {run} NEW.csv -o predictions.csv")
     terminal.results.print(terminal.plain("\n".join(lines)), soft_wrap=True)
 
 
-def _print_problems(jobs: list[Job], records: list[Record | None], sweep: Path) -> None:
+def _print_problems(jobs: list[Job], records: list[Record | None], sweep: Path, already_shown: set[str]) -> None:
     warned = defaultdict(list)
     for job, record in zip(jobs, records, strict=True):
         for warning in record["warnings"] if record else []:
             warned[warning].append(f"#{job.number}")
     for warning, numbers in warned.items():
-        terminal.warn(warning if len(jobs) == 1 else f"{', '.join(numbers)}: {warning}")
+        if warning not in already_shown:
+            terminal.warn(warning if len(jobs) == 1 else f"{', '.join(numbers)}: {warning}")
     for job in jobs:
         if reason := job.folder(sweep).failure():
             terminal.error(reason if len(jobs) == 1 else f"#{job.number} ({job.name}): {reason}")
@@ -67,7 +72,7 @@ def _print_table(jobs: list[Job], records: list[Record | None]) -> None:
     # A number is never cut short to fit: a narrow terminal wraps the line instead.
     table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
     console.print(table, crop=False)
-    footnotes = ["The interval is approximate. The chosen parameters and SVs are the final model's."]
+    footnotes = ["The interval is approximate. The baseline always predicts the largest class."]
     if any(record and score_is_unreliable(record) for record in records):
         footnotes.append("! A refit behind this score did not converge.")
     if len({job.facets["dataset"] for job in jobs}) < len(jobs):
@@ -78,6 +83,12 @@ def _print_table(jobs: list[Job], records: list[Record | None]) -> None:
 def _result_cells(record: Record, score_column: str) -> dict[str, str]:
     score, flag = record["score"], " !" * score_is_unreliable(record)
     cells = {score_column: f"{score['mean']:.3f}{flag}", "95% interval": f"{score['low']:.3f} to {score['high']:.3f}"}
+    cells["baseline"] = f"{record['baseline']:.3f}"
+    if "probability" in record:
+        cells |= {
+            "log loss": f"{record['probability']['log_loss']:.3f}",
+            "Brier": f"{record['probability']['brier']:.3f}",
+        }
     if "test" in record:
         cells["test"] = "undefined" if record["test"]["score"] is None else f"{record['test']['score']:.3f}{flag}"
     params = {name: value for name, value in record["final"]["params"].items() if name != "gamma"}

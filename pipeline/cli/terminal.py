@@ -17,6 +17,10 @@ def note(text: str) -> None:
     messages.print(plain(text, "dim"), soft_wrap=True)
 
 
+def inform(text: str) -> None:
+    messages.print(plain(text), soft_wrap=True)
+
+
 def warn(text: str) -> None:
     messages.print(Text.assemble(("Warning: ", "bold yellow"), plain(text)), soft_wrap=True)
 

@@ -1,6 +1,6 @@
 """The data sets that need no file: four that ship with scikit-learn, and two generated ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -8,20 +8,25 @@ import numpy as np
 from sklearn import datasets
 
 from pipeline.data.dataset import Dataset
+from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
+
+
+def _dataset(name: str, X: Any, codes: Any, classes: Iterable[Any], features: Iterable[Any]) -> Dataset:
+    labels, layout = np.array([str(label) for label in classes]), Layout([str(feature) for feature in features])
+    sample = Sample(np.ascontiguousarray(X, dtype=np.float64), codes.astype(np.int64), labels, layout=layout)
+    return Dataset(name, sample, np.arange(len(sample)))
 
 
 def _bundled(name: str) -> Dataset:
     bunch = getattr(datasets, f"load_{name}")()
-    classes = np.array([str(label) for label in bunch.target_names])
-    sample = Sample(np.ascontiguousarray(bunch.data, dtype=np.float64), bunch.target.astype(np.int64), classes)
-    return Dataset(name, sample, [str(feature) for feature in bunch.feature_names])
+    return _dataset(name, bunch.data, bunch.target, bunch.target_names, bunch.feature_names)
 
 
 def _generated(name: str, classes: list[str], **shape: Any) -> Dataset:
     # The points are fixed: `seed` changes the folds, not the data.
     X, codes = getattr(datasets, f"make_{name}")(n_samples=300, random_state=0, **shape)
-    return Dataset(name, Sample(X, codes.astype(np.int64), np.array(classes)), ["x₁", "x₂"])
+    return _dataset(name, X, codes, classes, ["x1", "x2"])
 
 
 BUILTIN: dict[str, Callable[[], Dataset]] = {

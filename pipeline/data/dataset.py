@@ -1,4 +1,4 @@
-"""A named data set, with an optional test set."""
+"""A named data set, with an optional test set and an account of how it was read."""
 
 import hashlib
 import json
@@ -8,22 +8,35 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data.sample import Sample
+from solvers.compilation import Indices
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
     sample: Sample
-    features: list[str]
+    rows: Indices  # Each sample row's position among the data rows as read.
     test: Sample | None = None
+    test_rows: Indices | None = None
+    roles: dict[str, str] = field(default_factory=dict)  # The columns for groups, weights and time.
+    left_out: dict[str, str] = field(default_factory=dict)  # Columns, each with the reason.
+    dropped_classes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def missing_values(self) -> int:
+        return 0 if sparse.issparse(self.sample.X) else int(np.isnan(self.sample.X).sum())
 
 
 def fingerprint(sample: Sample) -> str:
-    """A hash of the values and labels in their order. It does not depend on the file's name or layout."""
-    digest = hashlib.sha256(json.dumps([sample.X.shape, sample.names]).encode())
+    """A hash of the values and labels in their order. It does not depend on how the file was saved."""
+    categories = list(sample.layout.categories.values())
+    digest = hashlib.sha256(json.dumps([sample.X.shape, sample.names, categories]).encode())
     X = sample.X
-    arrays = [X.data, X.indices.astype("<i8"), X.indptr.astype("<i8")] if sparse.issparse(X) else [X]
-    for array in (*arrays, sample.codes, sample.weights, sample.groups):
+    arrays = [X.data, X.indices.astype("<i8"), X.indptr.astype("<i8")] if sparse.issparse(X) else [X + 0.0]
+    for array in (*arrays, sample.codes, sample.weights, sample.groups, sample.times):
+        if array is not None and array.dtype.kind == "f":
+            array = np.where(np.isnan(array), np.nan, array)  # NaN has many bit patterns.
         digest.update(b"|" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]

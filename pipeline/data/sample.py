@@ -1,24 +1,27 @@
 """Labelled rows, in the form that fitting and scoring take."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.data.layout import Layout
 from pipeline.errors import UserError
 from solvers.compilation import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`X` is a float64 array or CSR matrix. Row i has the label `classes[codes[i]]`."""
+    """`X` is a float64 array or CSR matrix, as `layout` encodes it. Row i has the label `classes[codes[i]]`."""
 
     X: Any
     codes: Indices
     classes: NDArray[Any]
     weights: Floats | None = None
     groups: Indices | None = None
+    times: Floats | None = None
+    layout: Layout = field(default_factory=lambda: Layout([]))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -28,18 +31,17 @@ class Sample:
         return [str(label) for label in self.classes]
 
     def take(self, rows: Indices) -> Self:
-        return replace(
-            self,
-            X=self.X[rows],
-            codes=self.codes[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            groups=None if self.groups is None else self.groups[rows],
-        )
+        per_row = {name: getattr(self, name) for name in ("X", "codes", "weights", "groups", "times")}
+        return replace(self, **{name: values[rows] for name, values in per_row.items() if values is not None})
 
     def class_counts(self, rows: Indices | slice = slice(None)) -> Indices:
         """How many of these rows each class has, not counting those of weight 0."""
         codes = self.codes[rows] if self.weights is None else self.codes[rows][self.weights[rows] > 0]
         return np.bincount(codes, minlength=len(self.classes))
+
+    def class_totals(self) -> Floats:
+        """Each class's weight."""
+        return np.bincount(self.codes, self.weights, len(self.classes)).astype(np.float64)
 
     def rarer_class(self) -> int:
         """The code of the smallest class; the last of them if several are."""

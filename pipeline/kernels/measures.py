@@ -12,7 +12,7 @@ from solvers.compilation import Floats, Indices, compiled, helper
 
 # ‖x‖² + ‖z‖² − 2⟨x, z⟩ has lost six digits when it is this small a share of its terms.
 CANCELLATION = 1e-6
-MAX_DENSE_VALUES = 1 << 23
+MAX_DENSE_COLUMN_VALUES = 1 << 23
 MAX_DIRECT_COLUMNS = 12
 STRIP = 512
 
@@ -40,7 +40,7 @@ class Measure(ABC):
 class DotProducts(Measure):
     def __init__(self, left: Any, right: Any) -> None:
         self._left = left
-        if sparse.issparse(right) and right.shape[0] * right.shape[1] > MAX_DENSE_VALUES:
+        if sparse.issparse(right) and right.shape[0] * right.shape[1] > MAX_DENSE_COLUMN_VALUES:
             self._columns = right.T.tocsr()
         else:
             self._columns = right.T.toarray(order="C") if sparse.issparse(right) else np.ascontiguousarray(right.T)

@@ -1,7 +1,7 @@
 """The solver's certificates for a model, summed up over its pairs of classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from solvers import Solution
@@ -26,6 +26,11 @@ class Evidence:
             fits=len(solutions),
             unconverged_fits=sum(not solution.converged for solution in solutions),
         )
+
+    def counting(self, other: "Evidence") -> Self:
+        """With further fits that the model depends on, such as those for its calibration."""
+        unconverged_fits = self.unconverged_fits + other.unconverged_fits
+        return replace(self, fits=self.fits + other.fits, unconverged_fits=unconverged_fits)
 
     @property
     def converged(self) -> bool:

@@ -1,19 +1,24 @@
-"""A fitted model: preprocessing, kernel and support vectors."""
+"""A fitted model: input columns, preprocessing, kernel and support vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import check_array
 
-from pipeline.data.preprocessing import Scaler
+from pipeline.data.frames import check_finite
+from pipeline.data.layout import Layout
+from pipeline.data.preprocessing import Preprocessor
+from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.measures import as_vectors
 from pipeline.kernels.pairwise import Pairwise
 from pipeline.model import one_vs_one
+from pipeline.model.calibration import Calibration, probabilities
 from pipeline.model.evidence import Evidence
 from solvers.compilation import Floats, Indices
 
@@ -22,8 +27,11 @@ BLOCK_VALUES = 1 << 20
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """Takes a DataFrame, whose columns are matched by name, or an array or sparse matrix with the features in order."""
+
     classes: NDArray[Any]
-    scaler: Scaler
+    layout: Layout
+    preprocessor: Preprocessor
     kernel: Kernel
     params: dict[str, Any]  # C, and the kernel's parameters as absolute values beside `scale`.
     median_distance: float
@@ -32,6 +40,7 @@ class Model:
     support: Indices  # Their positions among the training rows.
     bounded: NDArray[np.bool_]  # Whether each is at its bound in any pair.
     evidence: Evidence
+    calibration: Calibration | None = None
 
     @property
     def n_support(self) -> int:
@@ -47,22 +56,30 @@ class Model:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A label for each row."""
-        return self._by_block(X, lambda pairs: self.classes[one_vs_one.winners(pairs, len(self.classes))])
+        return self._collect(X, lambda pairs: self.classes[self.winners(pairs)])
 
     def decision_function(self, X: Any) -> Floats:
         """With two classes, one value per row, positive for `classes[1]`. With more, one column per class."""
-        size = len(self.classes)
-        return self._by_block(X, lambda pairs: pairs[0] if size == 2 else one_vs_one.class_decisions(pairs, size).T)
+        return self._collect(X, lambda pairs: self.class_decisions(pairs)[1 if len(self.classes) == 2 else ...].T)
 
-    def decide(self, X: Any) -> tuple[Indices, Floats]:
-        """Each row's class code, and the decision values as [class, row]."""
+    def predict_proba(self, X: Any) -> Floats:
+        """One column per class. `predict` gives the most probable one."""
+        if self.calibration is None:
+            raise UserError("This model has no probabilities. Fit it with model.probability=true.")
+        return self._collect(X, lambda pairs: probabilities(self.class_decisions(pairs)).T)
 
-        def both(pairs: Floats) -> Floats:
-            size = len(self.classes)
-            return np.vstack([one_vs_one.winners(pairs, size), one_vs_one.class_decisions(pairs, size)]).T
+    def decide(self, encoded: Any) -> tuple[Indices, Floats]:
+        """For rows that `layout` has encoded: each one's class code, and the decision values as [class, row]."""
+        parts = [(self.winners(pairs), self.class_decisions(pairs)) for pairs in self.in_blocks(encoded)]
+        return np.concatenate([codes for codes, _ in parts]), np.hstack([decisions for _, decisions in parts])
 
-        table = self._by_block(X, both).T
-        return table[0].astype(np.int64), table[1:]
+    def winners(self, pair_decisions: Floats) -> Indices:
+        if self.calibration is None:
+            return one_vs_one.winners(pair_decisions, len(self.classes))
+        return np.asarray(self.class_decisions(pair_decisions).argmax(axis=0))
+
+    def class_decisions(self, pair_decisions: Floats) -> Floats:
+        return (self.calibration or one_vs_one).class_decisions(pair_decisions, len(self.classes))
 
     def pair_decisions(self, features: Any) -> Floats:
         """[pair, row], for a block of rows that are already preprocessed."""
@@ -70,18 +87,38 @@ class Model:
             return np.repeat(self.machines.bias, features.shape[0], axis=1)
         return self.machines.pair_decisions(self.kernel, Pairwise(self.vectors, features))[:, 0]
 
-    def _by_block(self, X: Any, summarise: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
-        """Working memory does not grow with the rows: even their conversion to float64 goes block by block."""
-        X = check_array(X, accept_sparse="csr")
-        if X.shape[1] != self.vectors.shape[1]:
-            raise UserError(f"The model takes {self.vectors.shape[1]} features, but these rows have {X.shape[1]}.")
-        step = min(one_vs_one.block_length(len(self.classes), 1), max(16, BLOCK_VALUES // X.shape[1]))
+    def in_blocks(self, X: Any) -> Iterator[Floats]:
+        """The pairs' decision values, for encoded rows or a DataFrame. Working memory does not grow with the rows."""
+        width = 1 if sparse.issparse(self.vectors) and sparse.issparse(X) else max(X.shape[1], self.vectors.shape[1])
+        step = min(one_vs_one.block_length(len(self.classes), 1), max(16, BLOCK_VALUES // width))
         for start in range(0, X.shape[0], step):
-            pairs = self.pair_decisions(self.scaler.transform(as_vectors(X[start : start + step])))
+            if isinstance(X, pd.DataFrame):
+                block = self.layout.encode(Table.of_frame(X.iloc[start : start + step], "The DataFrame", start))
+            else:
+                block = X[start : start + step].astype(np.float64)
+                check_finite(block, self.layout, allow_missing=True, first_row=start)
+            pairs = self.pair_decisions(self.preprocessor.transform(block))
             for row in start + np.flatnonzero(~np.isfinite(pairs).all(axis=0))[:1]:
                 raise UserError(f"The kernel overflows on row {row}: its values are far outside the training data.")
-            part = summarise(pairs)
+            yield pairs
+
+    def _collect(self, X: Any, summarise: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
+        X, start = self._checked(X), 0
+        for part in map(summarise, self.in_blocks(X)):
             if start == 0:
                 result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
-            result[start : start + step] = part
+            result[start : start + len(part)] = part
+            start += len(part)
         return result
+
+    def _checked(self, X: Any) -> Any:
+        features = self.layout.features
+        if isinstance(X, pd.DataFrame) and len(X):
+            return X
+        table_like = bool(self.layout.categories) and not sparse.issparse(X)
+        X = check_array(X, accept_sparse="csr", ensure_all_finite=False, dtype=object if table_like else "numeric")
+        if sparse.issparse(X) and self.layout.first_index is not None and X.shape[1] < len(features):
+            X = sparse.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], len(features)))  # The rest are all 0.
+        if X.shape[1] != len(features):
+            raise UserError(f"The model takes {len(features)} features, but these rows have {X.shape[1]}.")
+        return pd.DataFrame(X, columns=features) if table_like else X

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.data.labels import find_label
 from pipeline.data.preprocessing import SCALINGS
 from pipeline.data.sample import Sample
-from pipeline.errors import UserError, check_choice, check_whole, checked_number, suggestion
+from pipeline.errors import UserError, check_choice, check_whole, checked_number
 from pipeline.kernels.prior import PriorSettings
 from pipeline.model.resources import default_memory_gb
 from solvers import CVXPY, OSQP, SMO, Solver
@@ -51,14 +52,11 @@ class Recipe:
     def class_weights(self, sample: Sample) -> Floats:
         """One factor on C per class. `balanced` gives every class of these rows the same total weight."""
         if isinstance(self.class_weight, Mapping):
-            labels = sample.classes.tolist()
-            for label in self.class_weight:
-                if label not in labels:
-                    raise UserError(
-                        f"model.class_weight names {label!r}, but the classes are {labels}.{suggestion(label, labels)}"
-                    )
-            return np.array([float(self.class_weight.get(label, 1)) for label in labels])
+            weights = np.ones(len(sample.classes))
+            for label, weight in self.class_weight.items():
+                weights[find_label(label, sample.names, "model.class_weight")] = weight
+            return weights
         if self.class_weight is None:
             return np.ones(len(sample.classes))
-        totals = np.bincount(sample.codes, sample.weights, len(sample.classes))
+        totals = sample.class_totals()
         return np.asarray(totals.mean() / totals)

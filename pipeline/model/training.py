@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pipeline.data.preprocessing import MAX_DENSE_VALUES, Scaler
+from pipeline.data.preprocessing import Preprocessor
 from pipeline.data.sample import Sample
 from pipeline.kernels.arena import Arena
 from pipeline.kernels.base import Kernel, KernelMatrix
+from pipeline.kernels.measures import MAX_DENSE_COLUMN_VALUES
 from pipeline.kernels.pairwise import Pairwise
 from pipeline.kernels.prior import Priors
 from pipeline.model.evidence import Evidence
@@ -33,8 +34,8 @@ class TrainingSet:
         kept = np.arange(len(sample)) if sample.weights is None else sample.weights.nonzero()[0]
         sample = sample if len(kept) == len(sample) else sample.take(kept)
         self.solver = recipe.solver
-        self.scaler = Scaler.fit(sample.X, sample.weights, recipe.scaling)
-        features = self.scaler.transform(sample.X)
+        self.preprocessor = Preprocessor.fit(sample.X, sample.weights, recipe.scaling, sample.layout.categorical)
+        features = self.preprocessor.transform(sample.X)
         self.priors = Priors(features, sample.weights, recipe.prior, recipe.seed, recipe.gamma_from_data)
 
         order = np.argsort(sample.codes, kind="stable")
@@ -72,8 +73,8 @@ class TrainingSet:
 def memory_plan(sample: Sample, recipe: Recipe, *, rows: int, n_Cs: int = 1, base_columns: int = 0) -> MemoryPlan:
     """The plan for fitting on `rows` of the sample. `base_columns` is the width of all base matrices worth keeping."""
     X, counts = sample.X, np.sort(sample.class_counts())
-    values = X.shape[0] * X.shape[1]
-    stored = max(1.5 * X.nnz, min(values, MAX_DENSE_VALUES)) if sparse.issparse(X) else values
+    values = X.shape[0] * (X.shape[1] + sum(map(len, sample.layout.categories.values())))
+    stored = max(1.5 * X.nnz, min(values, MAX_DENSE_COLUMN_VALUES) / 3) if sparse.issparse(X) else values
     coefficients = 2 * rows * (len(counts) - 1) * n_Cs
     distances = (3 if sample.weights is not None or sparse.issparse(X) else 1) * min(
         rows, recipe.prior.sample_size
@@ -96,7 +97,8 @@ def fit_model(sample: Sample, recipe: Recipe, kernel: Kernel, C: float) -> Model
     support = largest.nonzero()[0]
     return Model(
         classes=sample.classes,
-        scaler=training.scaler,
+        layout=sample.layout,
+        preprocessor=training.preprocessor,
         kernel=resolved,
         params={"C": C, **kernel.params(), **resolved.params()},
         median_distance=training.priors.median_distance,

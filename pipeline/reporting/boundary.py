@@ -19,12 +19,12 @@ LEGEND_ROWS = 22
 
 
 def plot_boundary(path: Path, dataset: Dataset, model: Model) -> None:
-    plane = choose_plane(model, dataset.sample, dataset.features)
+    plane = choose_plane(model, dataset.sample)
     with plot(path, 7.2, 5.2) as axes:
         _draw_regions(axes, model, plane)
         _draw_rows(axes, model, plane, dataset)
         axes.set(xlabel=shorten(plane.axis_names[0], 60), ylabel=shorten(plane.axis_names[1], 50))
-        if len(dataset.features) == 1:
+        if not plane.axis_names[1]:
             axes.set_yticks([])
         title = f"{shorten(dataset.name, 28)}: {kernel_title(model.kernel.name)} kernel"
         set_heading(axes, title, _details(dataset, model, plane))
@@ -53,12 +53,13 @@ def _draw_regions(axes: Axes, model: Model, plane: Plane) -> None:
     padding = 0.06 * np.where(high > low, high - low, 1)
     xs, ys = np.linspace(low - padding, high + padding, resolution).T
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    decisions = pair_decisions(model, grid, plane.lift).reshape(-1, resolution, resolution)
-    winners = one_vs_one.winners(decisions, n_classes)
+    decisions, shape = pair_decisions(model, grid, plane.lift), (resolution, resolution)
+    winners, by_class = model.winners(decisions), model.class_decisions(decisions)
     for code, (colour, _) in enumerate(class_styles(n_classes)):
-        lead = _lead(decisions, code, n_classes)
-        # Where no class beats all others, the vote decides. Elsewhere the lead gives a smooth outline.
-        region = np.where(winners == code, np.abs(lead) + 1e-12, -np.abs(lead) - 1e-12)
+        lead = _lead(decisions, code, n_classes).reshape(shape)
+        # The winner decides the side. The size of a lead only makes the outline smooth.
+        distance = by_class[code] - np.delete(by_class, code, axis=0).max(axis=0) if model.calibration else lead.ravel()
+        region = (np.where(winners == code, 1, -1) * (np.abs(distance) + 1e-12)).reshape(shape)
         if region.max() > 0:
             axes.contourf(xs, ys, region, [0, np.inf], colors=[colour], alpha=0.14)
         for values, level, width, dashes in ((region, 0, 1.2, "solid"), (lead, 1, 0.7, "dashed")):

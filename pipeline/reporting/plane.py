@@ -26,18 +26,19 @@ class Plane:
     agreement: float | None = None  # For a slice: the share of points that it classifies as the model does.
 
 
-def choose_plane(model: Model, sample: Sample, features: list[str]) -> Plane:
-    rows = np.arange(len(sample))
-    limit = min(MAX_POINTS, max(50, MAX_VALUES // sample.X.shape[1]))
+def choose_plane(model: Model, sample: Sample) -> Plane:
+    rows, features, transform = np.arange(len(sample)), sample.layout.features, model.preprocessor.transform
+    limit = min(MAX_POINTS, max(50, MAX_VALUES // model.vectors.shape[1]))
     if len(rows) > limit:
         rows = np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
     X = sample.X[rows].toarray() if sparse.issparse(sample.X) else sample.X[rows]
+    if sample.layout.categories or X.shape[1] > 2:
+        return _best_slice(model, rows, transform(X))
+    X = np.where(np.isnan(X), 0 if model.preprocessor.fill is None else model.preprocessor.fill, X)
     if X.shape[1] == 2:
-        return Plane(rows, X, model.scaler.transform, (features[0], features[1]))
-    if X.shape[1] == 1:
-        spread = np.column_stack([X, np.random.default_rng(0).uniform(size=len(X))])
-        return Plane(rows, spread, lambda points: model.scaler.transform(points[:, :1]), (features[0], ""))
-    return _best_slice(model, rows, model.scaler.transform(X))
+        return Plane(rows, X, transform, (features[0], features[1]))
+    spread = np.column_stack([X, np.random.default_rng(0).uniform(size=len(X))])
+    return Plane(rows, spread, lambda points: transform(points[:, :1]), (features[0], ""))
 
 
 def pair_decisions(model: Model, points: Floats, lift: Callable[[Floats], Floats]) -> Floats:
@@ -50,14 +51,14 @@ def _best_slice(model: Model, rows: Indices, features: Floats) -> Plane:
     """Of two planes through the rows' mean, the one that keeps more of the model's predictions."""
     n_classes, centre = len(model.classes), features.mean(axis=0)
     centred, decisions = features - centre, pair_decisions(model, features, lambda same: same)
-    predicted = one_vs_one.winners(decisions, n_classes)
+    predicted = model.winners(decisions)
 
     def slice_along(basis: Floats, names: tuple[str, str]) -> Plane:
         def lift(points: Floats) -> Floats:
             return np.asarray(centre + points @ basis)
 
         points = centred @ basis.T
-        sliced = one_vs_one.winners(pair_decisions(model, points, lift), n_classes)
+        sliced = model.winners(pair_decisions(model, points, lift))
         return Plane(rows, points, lift, names, float(np.mean(sliced == predicted)))
 
     scores, lengths, components = randomized_svd(centred, min(MAX_COMPONENTS, *centred.shape), random_state=0)

@@ -6,6 +6,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.reporting.boundary import plot_boundary
 from pipeline.reporting.confusion import plot_confusion
 from pipeline.reporting.heat_map import plot_search
+from pipeline.reporting.reliability import plot_reliability
 from pipeline.selection.study import Study
 
 
@@ -17,6 +18,8 @@ def write_plots(folder: Path, dataset: Dataset, study: Study) -> list[str]:
         "search.png": lambda path: plot_search(path, dataset.name, study),
         "confusion.png": lambda path: plot_confusion(path, dataset.name, study),
     }
+    if study.model.calibration:
+        painters["reliability.png"] = lambda path: plot_reliability(path, dataset.name, study)
     warnings = []
     for name, paint in painters.items():
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.data.dataset import Dataset, fingerprint
 from pipeline.selection.metrics import Outcome, all_scores
+from pipeline.selection.scoring import probability_losses
 from pipeline.selection.search import Search
 from pipeline.selection.study import Fold, Study
 
@@ -17,13 +18,17 @@ Record = dict[str, Any]
 
 
 def build_record(dataset: Dataset, search: Search, study: Study, test: Outcome | None) -> Record:
-    sample, model, evidence = study.sample, study.model, list(study.evidence())
+    sample, model, evidence = dataset.sample, study.model, list(study.evidence())
     record = {
         "format": FORMAT,
         "dataset": {
             "name": dataset.name,
             "rows": len(sample),
-            "features": len(dataset.features),
+            "features": len(sample.layout.features),
+            "target": sample.layout.target,
+            "categorical": list(sample.layout.categories),
+            "left_out": dataset.left_out,
+            "notes": dataset.notes,
             "classes": sample.names,
             "class_counts": sample.class_counts().tolist(),
             "positive": sample.names[study.positive] if len(sample.classes) == 2 else None,
@@ -34,6 +39,8 @@ def build_record(dataset: Dataset, search: Search, study: Study, test: Outcome |
         "metric": study.metric,
         "score": asdict(study.score),
         "scores": {name: asdict(estimate) for name, estimate in study.scores.items()},
+        "baseline": study.baseline,
+        "pooled": study.pooled,
         "folds": [_fold_record(fold) for fold in study.folds],
         "final": {
             "params": model.params,
@@ -57,8 +64,10 @@ def build_record(dataset: Dataset, search: Search, study: Study, test: Outcome |
         "memory_gb": search.recipe.memory_gb,
         "versions": _versions(),
     }
+    if model.calibration:
+        record["probability"] = probability_losses(study.outcome)
     if test is not None:
-        scores = all_scores(test)
+        scores = all_scores(test) | (probability_losses(test) if model.calibration else {})
         record["test"] = {
             "score": scores.get(study.metric),
             "scores": scores,

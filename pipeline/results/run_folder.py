@@ -4,9 +4,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.data.dataset import Dataset
 from pipeline.results import tables
 from pipeline.results.files import write_json, write_text
 from pipeline.results.record import Record
+from pipeline.results.saved_model import save_model
 from pipeline.selection.metrics import Outcome
 from pipeline.selection.study import Study
 
@@ -19,15 +21,20 @@ class RunFolder:
     def plots(self) -> Path:
         return self.path / "plots"
 
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
     def begin(self, config_yaml: str) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         write_text(self.path / "config.yaml", config_yaml)
 
-    def write_tables(self, study: Study, test: Outcome | None) -> None:
-        tables.write_predictions(self.path / "predictions.csv", study)
+    def write_study(self, dataset: Dataset, study: Study, test: Outcome | None) -> None:
+        save_model(study.model, self.model)
+        tables.write_predictions(self.path / "predictions.csv", study, dataset.rows)
         tables.write_search(self.path / "search.csv", study)
-        if test is not None:
-            tables.write_test_predictions(self.path / "test_predictions.csv", test)
+        if test is not None and dataset.test_rows is not None:
+            tables.write_test_predictions(self.path / "test_predictions.csv", test, study.model, dataset.test_rows)
 
     def finish(self, record: Record) -> None:
         write_json(self.path / "result.json", record)

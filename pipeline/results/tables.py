@@ -6,37 +6,39 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.model.calibration import probabilities
+from pipeline.model.model import Model
 from pipeline.results.files import write_csv
+from pipeline.results.predictions import probability_columns
 from pipeline.selection.metrics import Outcome
 from pipeline.selection.study import Study
 from pipeline.selection.table import SearchTable
+from solvers.compilation import Indices
 
 
-def write_predictions(path: Path, study: Study) -> None:
-    rows: list[list[Any]] = []
-    for fold in study.folds:
-        outcome = Outcome(study.sample.take(fold.test_rows), fold.predicted, fold.decisions, study.positive)
-        lines = zip(fold.test_rows.tolist(), _prediction_cells(outcome), strict=True)
-        rows += ([row, fold.repeat, fold.fold, *cells] for row, cells in lines)
-    rows.sort(key=lambda line: (line[1], line[0]))
-    write_csv(path, ["row", "repeat", "fold", *_prediction_header(study.sample.names)], rows)
+def write_predictions(path: Path, study: Study, rows: Indices) -> None:
+    """`rows` holds each sample row's position in the user's file."""
+    places = [[int(rows[row]), fold.repeat, fold.fold] for fold in study.folds for row in fold.test_rows]
+    header, cells = _prediction_cells(study.outcome, study.model)
+    lines = sorted((place + line for place, line in zip(places, cells, strict=True)), key=lambda line: line[1::-1])
+    write_csv(path, ["row", "repeat", "fold", *header], lines)
 
 
-def write_test_predictions(path: Path, outcome: Outcome) -> None:
-    rows = ([row, *cells] for row, cells in enumerate(_prediction_cells(outcome)))
-    write_csv(path, ["row", *_prediction_header(outcome.truth.names)], rows)
+def write_test_predictions(path: Path, outcome: Outcome, model: Model, rows: Indices) -> None:
+    header, cells = _prediction_cells(outcome, model)
+    write_csv(path, ["row", *header], ([row, *line] for row, line in zip(rows.tolist(), cells, strict=True)))
 
 
-def _prediction_header(names: list[str]) -> list[str]:
-    return ["label", "prediction", *(["decision"] if len(names) == 2 else (f"decision_{name}" for name in names))]
-
-
-def _prediction_cells(outcome: Outcome) -> Iterator[list[Any]]:
+def _prediction_cells(outcome: Outcome, model: Model) -> tuple[list[str], list[list[Any]]]:
     assert outcome.decisions is not None
-    names = outcome.truth.names
-    decisions = outcome.decisions[[outcome.positive]] if len(names) == 2 else outcome.decisions
-    for true, predicted, values in zip(outcome.truth.codes, outcome.predicted, decisions.T.tolist(), strict=True):
-        yield [names[true], names[predicted], *values]
+    names, binary = outcome.truth.names, len(outcome.decisions) == 2
+    numbers = outcome.decisions[[outcome.positive]] if binary else outcome.decisions
+    if model.calibration:
+        numbers = np.vstack([numbers, probabilities(outcome.decisions)])
+    decisions = ["decision"] if binary else [f"decision_{name}" for name in names]
+    lines = zip(outcome.truth.codes, outcome.predicted, numbers.T.tolist(), strict=True)
+    cells = [[names[true], names[predicted], *values] for true, predicted, values in lines]
+    return ["label", "prediction", *decisions, *probability_columns(model)], cells
 
 
 def write_search(path: Path, study: Study) -> None:

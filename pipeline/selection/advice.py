@@ -2,17 +2,60 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+
+from pipeline.data.checks import row_identities
+from pipeline.selection.design import Design
 from pipeline.selection.search import Search
 from pipeline.selection.study import Study
 from pipeline.selection.table import Candidate
 
 Step = Callable[[float], float]
 
+NOTABLE_DUPLICATES = 0.02
 CONVERGENCE_REMEDY = "Scale the features, try smaller values of search.C, or raise solver.max_iter."
 
 
-def advise(study: Study, search: Search) -> list[str]:
-    return [*_convergence(study), *grid_edges(study.search.best, search)]
+def advise(study: Study, design: Design) -> list[str]:
+    edges = _grid_edges(study.search.best, design.search)
+    return [*_convergence(study), *_duplicates(design), *_imbalance(study), *_weighted_probabilities(design), *edges]
+
+
+def _duplicates(design: Design) -> Iterator[str]:
+    identities = row_identities(design.sample.X)
+    share = np.concatenate([np.isin(identities[s.test], identities[s.train]) for s in design.outer]).mean()
+    if share >= NOTABLE_DUPLICATES:
+        yield (
+            f"Duplicates cross folds: {share:.0%} of the test rows have a copy among their training rows. If copies "
+            "are repeats of one case, the score is too high: keep them together with cv.group_duplicates=true."
+        )
+
+
+def _imbalance(study: Study) -> Iterator[str]:
+    if study.score.low <= study.baseline:
+        yield (
+            f"The score is not clearly better than always predicting the largest class ({study.baseline:.3f}). "
+            "More rows, other features or another kernel may help."
+        )
+    table = study.outcome.confusion
+    sizes = table.sum(axis=1)
+    recalls = table.diagonal()[sizes > 0] / sizes[sizes > 0]
+    if study.metric == "accuracy" and (
+        table.trace() / table.sum() - recalls.mean() > 0.05 or sizes.max() >= 0.9 * sizes.sum()
+    ):
+        worst = np.array(study.sample.names)[sizes > 0][recalls.argmin()]
+        yield (
+            f"The classes are imbalanced, and accuracy hides it: {recalls.min():.0%} of class {str(worst)!r} is "
+            "recognised. Try search.metric=balanced_accuracy model.class_weight=balanced."
+        )
+
+
+def _weighted_probabilities(design: Design) -> Iterator[str]:
+    if design.search.probability and design.search.recipe.class_weight is not None:
+        yield (
+            "The probabilities are calibrated with the class weights, so they describe the reweighted classes. "
+            "For the classes' real frequencies, leave model.class_weight out."
+        )
 
 
 def _convergence(study: Study) -> Iterator[str]:
@@ -33,7 +76,7 @@ def _convergence(study: Study) -> Iterator[str]:
         yield f"The final model did not converge (KKT violation {violation:.2g}). {CONVERGENCE_REMEDY}"
 
 
-def grid_edges(best: Candidate, search: Search) -> Iterator[str]:
+def _grid_edges(best: Candidate, search: Search) -> Iterator[str]:
     yield from _edge("search.C", best.C, search.Cs, lambda C: C / 4, lambda C: C * 4)
     family = next(kernel for kernel in search.kernels if best.kernel in kernel.candidates())
     for name, values in family.grid().items():

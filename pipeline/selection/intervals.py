@@ -1,15 +1,16 @@
 """The 95% interval around a cross-validated score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from pipeline.data.sample import Sample
-from pipeline.selection.metrics import Metric
+from pipeline.selection.metrics import Metric, Outcome
 
 UPPER_TAIL = 0.975
+BOOTSTRAP_DRAWS = 2000
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,37 @@ def corrected_standard_error(scores: Sequence[float], test_to_train: float) -> f
 
 
 def estimate(scores: Sequence[float], test_to_train: float, metric: Metric, tested: Sample) -> Estimate:
-    """The corrected t interval, widened to cover Wilson's on the `tested` rows, and clipped to the metric's range."""
-    mean, span = float(np.mean(scores)), 1 - metric.lowest
+    """The mean of the folds' scores, with the corrected t interval."""
+    mean = float(np.mean(scores))
     half = special.stdtrit(len(scores) - 1, UPPER_TAIL) * corrected_standard_error(scores, test_to_train)
-    floor = _wilson(float(np.clip((mean - metric.lowest) / span, 0, 1)), _effective_rows(metric, tested))
-    low, high = (metric.lowest + span * end for end in floor)
-    return Estimate(mean, float(max(min(mean - half, low), metric.lowest)), float(min(max(mean + half, high), 1)))
+    return _floored(mean, mean - half, mean + half, metric, tested)
 
 
-def _wilson(share: float, rows: float) -> tuple[float, float]:
+def pooled_estimate(outcome: Outcome, metric: Metric, seed: int) -> Estimate:
+    """The score of all predictions together, with an interval from resampling whole groups."""
+    truth, rng = outcome.truth, np.random.default_rng(seed)
+    assert truth.groups is not None
+    names, groups = np.unique(truth.groups, return_inverse=True)
+    weights, size, draws = np.ones(len(truth)) if truth.weights is None else truth.weights, len(names), []
+    for _ in range(BOOTSTRAP_DRAWS):
+        drawn = replace(truth, weights=weights * np.bincount(rng.integers(size, size=size), minlength=size)[groups])
+        if metric.is_defined_on(drawn.class_counts()):
+            draws.append(metric.compute(replace(outcome, truth=drawn)))
+    score, (low, high) = metric.compute(outcome), np.quantile(draws, [1 - UPPER_TAIL, UPPER_TAIL])
+    # With few groups the percentiles are too close together, so the interval also covers a t interval.
+    half = special.stdtrit(size - 1, UPPER_TAIL) * np.std(draws) * np.sqrt(size / (size - 1))
+    return _floored(score, min(low, score - half), max(high, score + half), metric, truth)
+
+
+def _floored(score: float, low: float, high: float, metric: Metric, tested: Sample) -> Estimate:
+    """Widened to cover Wilson's interval on the `tested` rows, and clipped to the metric's range."""
+    span = 1 - metric.lowest
+    floor = wilson(float(np.clip((score - metric.lowest) / span, 0, 1)), _effective_rows(metric, tested))
+    floor_low, floor_high = (metric.lowest + span * end for end in floor)
+    return Estimate(score, float(max(min(low, floor_low), metric.lowest)), float(min(max(high, floor_high), 1)))
+
+
+def wilson(share: float, rows: float) -> tuple[float, float]:
     pull = special.ndtri(UPPER_TAIL) ** 2 / rows
     half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)

@@ -34,6 +34,7 @@ class Search:
     Cs: tuple[float, ...]
     metric_name: str
     recipe: Recipe
+    probability: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "Cs", checked_grid("search.C", self.Cs))
@@ -103,7 +104,7 @@ def _score_fold(
     training, held_out = TrainingSet(sample.take(split.train), search.recipe, plan), sample.take(split.test)
     step = one_vs_one.block_length(len(sample.classes), len(search.Cs))
     blocks = [
-        training.pairs_with(training.scaler.transform(held_out.X[start : start + step]))
+        training.pairs_with(training.preprocessor.transform(held_out.X[start : start + step]))
         for start in range(0, len(held_out), step)
     ]
     trials = []

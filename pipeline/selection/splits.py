@@ -1,16 +1,20 @@
-"""Folds. They depend on the labels, the groups and the seed, never on the kernel or the solver."""
+"""Folds. They depend on the labels, groups, times and seed, never on the kernel or the solver."""
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold, StratifiedKFold, TimeSeriesSplit
 
 from pipeline.data.sample import Sample
-from pipeline.errors import UserError, check_whole
+from pipeline.errors import UserError, check_choice, check_whole
 from pipeline.selection.metrics import Metric
 from solvers.compilation import Indices
+
+SCHEMES = ("stratified", "time", "leave_one_group_out")
+Pairs = list[tuple[Indices, Indices]]
 
 
 class Split(NamedTuple):
@@ -20,27 +24,68 @@ class Split(NamedTuple):
     fold: int = 0
 
 
-def make_splits(sample: Sample, rows: Indices, cv: Any, seed: int, *, key: str, repeats: int = 1) -> list[Split]:
-    """Split these rows of the sample. `cv` is a number of folds or a scikit-learn splitter, set by the config `key`."""
-    groups = None if sample.groups is None else sample.groups[rows]
-    if hasattr(cv, "split"):
-        if repeats != 1:
+@dataclass(frozen=True)
+class Folding:
+    """How rows are split. `outer` and `inner` are numbers of folds, or scikit-learn splitters."""
+
+    outer: Any = 5
+    inner: Any = 5
+    repeats: int = 1
+    scheme: str = "stratified"
+
+    def __post_init__(self) -> None:
+        check_choice("cv.scheme", self.scheme, SCHEMES)
+        check_whole("cv.repeats", self.repeats, 1)
+        for key in ("outer", "inner"):
+            if not _is_splitter(getattr(self, key)):
+                check_whole(f"cv.{key}", getattr(self, key), 2)
+        if self.repeats > 1 and _is_splitter(self.outer):
             raise UserError("repeats applies to a number of folds. With a splitter, pass one that repeats.")
-        found = list(cv.split(sample.X[rows], sample.classes[sample.codes[rows]], groups))
-        repeats = getattr(cv, "n_repeats", 1)
-    else:
-        check_whole(key, cv, 2)
-        found = list(_stratified(sample.codes[rows], groups, cv, repeats, seed, key))
-    per_repeat = len(found) // repeats
-    splits = [Split(rows[train], rows[test], *divmod(n, per_repeat)) for n, (train, test) in enumerate(found)]
-    if sample.groups is not None and any(np.isin(sample.groups[s.test], sample.groups[s.train]).any() for s in splits):
-        raise UserError(f"{cv!r} puts one group on both sides of a split. Pass a number of folds or a group splitter.")
-    return splits
+        if self.repeats > 1 and self.scheme != "stratified":
+            raise UserError(f"cv.scheme={self.scheme} has no randomness, so repeats would be equal. Use cv.repeats=1.")
+
+    @property
+    def pools(self) -> bool:
+        """Whether the outer predictions are scored together, because one group alone may lack a class."""
+        return self.scheme == "leave_one_group_out" or isinstance(self.outer, LeaveOneGroupOut)
+
+    def outer_splits(self, sample: Sample, seed: int) -> list[Split]:
+        if self.pools and (sample.groups is None or len(np.unique(sample.groups)) < 3):
+            raise UserError("Leaving one group out needs at least three groups. Name their column with dataset.groups.")
+        cv = LeaveOneGroupOut() if self.pools else self.outer
+        splits = self._split(sample, np.arange(len(sample)), cv, seed, "cv.outer", self.repeats)
+        if len(splits) < 2:
+            raise UserError("The outer splitter must give at least two splits, or there is no interval.")
+        return splits
+
+    def inner_splits(self, sample: Sample, rows: Indices, seed: int) -> list[Split]:
+        cv = self.inner
+        if self.pools and sample.groups is not None and not _is_splitter(cv):
+            cv = max(2, min(cv, len(np.unique(sample.groups[rows]))))
+        return self._split(sample, rows, cv, seed, "cv.inner", 1)
+
+    def _split(self, sample: Sample, rows: Indices, cv: Any, seed: int, key: str, repeats: int) -> list[Split]:
+        groups = None if sample.groups is None else sample.groups[rows]
+        if _is_splitter(cv):
+            pairs = list(cv.split(sample.X[rows], sample.classes[sample.codes[rows]], groups))
+            repeats = getattr(cv, "n_repeats", 1)
+        elif self.scheme == "time":
+            pairs = _forward_in_time(rows if sample.times is None else sample.times[rows], groups, cv, key)
+        else:
+            pairs = _stratified(sample.codes[rows], groups, cv, repeats, seed, key)
+        if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in pairs):
+            raise UserError(
+                f"{cv!r} puts a group on both sides of a split. Pass a number of folds or a group splitter."
+            )
+        per_repeat = len(pairs) // repeats
+        return [Split(rows[train], rows[test], *divmod(n, per_repeat)) for n, (train, test) in enumerate(pairs)]
 
 
-def _stratified(
-    codes: Indices, groups: Indices | None, folds: int, repeats: int, seed: int, key: str
-) -> Iterable[tuple[Indices, Indices]]:
+def _is_splitter(cv: Any) -> bool:
+    return hasattr(cv, "split") and not isinstance(cv, str)
+
+
+def _stratified(codes: Indices, groups: Indices | None, folds: int, repeats: int, seed: int, key: str) -> Pairs:
     largest = int(np.bincount(codes).max())
     if largest < folds:
         raise UserError(
@@ -60,29 +105,43 @@ def _stratified(
         ]
 
 
-def check_splits(sample: Sample, splits: Iterable[Split], metric: Metric) -> None:
-    """Refuse folds on which a model could not be fitted or the metric would not be defined."""
+def _forward_in_time(times: Any, groups: Indices | None, folds: int, key: str) -> Pairs:
+    """Each fold tests on a later stretch and trains on all before it. Rows of one moment stay together."""
+    moments, moment_of_row = np.unique(times, return_inverse=True)
+    if len(moments) <= folds:
+        raise UserError(f"{key}={folds} is too many folds for the {len(moments)} distinct times to split. Lower {key}.")
+    pairs = []
+    for _, stretch in TimeSeriesSplit(folds).split(moments):
+        earlier = moment_of_row < stretch[0]
+        tested = ~earlier & (moment_of_row <= stretch[-1])
+        if groups is not None:
+            earlier &= ~np.isin(groups, groups[tested])
+        if not earlier.any():
+            raise UserError("Every earlier row belongs to a group that is being tested. Use groups or time, not both.")
+        pairs.append((np.flatnonzero(earlier), np.flatnonzero(tested)))
+    return pairs
+
+
+def check_splits(sample: Sample, splits: Iterable[Split], metric: Metric | None, scheme: str) -> None:
+    """Refuse folds on which a model could not be fitted, or the metric (if it is scored per fold) is not defined."""
+    ways_out = "merge the class with another, leave it out with dataset.drop_classes, or collect more rows."
     for split in splits:
         trained, tested = sample.class_counts(split.train), sample.class_counts(split.test)
         if not trained.all():
-            raise UserError(
-                f"{_describe(sample, trained)}, so some training folds would have none of it. "
-                "Merge it with another class, leave it out, or collect more rows."
-            )
+            raise UserError(f"{_describe(sample, trained, scheme)}, so some training folds lack it. You can {ways_out}")
         if not tested.any():
             raise UserError("A test fold has no row with a positive weight. Use fewer folds (cv.outer, cv.inner).")
-        if not metric.is_defined_on(tested):
+        if metric is not None and not metric.is_defined_on(tested):
             raise UserError(
-                f"{_describe(sample, tested)}, so some test folds would have none of it, and {metric.name} is not "
-                "defined there. Use fewer folds (cv.outer, cv.inner), use search.metric=accuracy, merge the class "
-                "with another, leave it out, or collect more rows."
+                f"{_describe(sample, tested, scheme)}, so some test folds lack it, and {metric.name} is not defined "
+                f"there. Use fewer folds (cv.outer, cv.inner), use search.metric=accuracy, {ways_out}"
             )
 
 
-def _describe(sample: Sample, counts: Indices) -> str:
+def _describe(sample: Sample, counts: Indices, scheme: str) -> str:
     code = int(counts.argmin())
     rows = int(sample.class_counts()[code])
     description = f"Class {sample.names[code]!r} has {rows:,} row{'s' * (rows != 1)}"
-    if sample.groups is None:
-        return description
-    return f"{description} in {len(np.unique(sample.groups[sample.codes == code]))} of the groups"
+    if sample.groups is not None:
+        description += f" in {len(np.unique(sample.groups[sample.codes == code]))} of the groups"
+    return description + " and is absent for a stretch of time" * (scheme == "time")

@@ -1,13 +1,17 @@
 """What a nested cross-validation found."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from pipeline.data.sample import Sample
 from pipeline.model.evidence import Evidence
 from pipeline.model.model import Model
 from pipeline.selection.intervals import Estimate
+from pipeline.selection.metrics import Outcome
 from pipeline.selection.table import SearchTable
 from solvers.compilation import Floats, Indices
 
@@ -18,7 +22,7 @@ class Fold:
 
     repeat: int
     fold: int
-    score: float
+    score: float | None  # None where a left-out group does not define it.
     scores: dict[str, float]  # Every metric that is defined on these test rows.
     params: dict[str, Any]
     median_distance: float
@@ -43,6 +47,8 @@ class Study:
     positive: int
     metric: str
     scores: dict[str, Estimate]  # Every metric that is defined on all outer folds.
+    pooled: bool  # Whether the folds' predictions were scored together, rather than their scores averaged.
+    baseline: float  # The score of always predicting the largest class.
     folds: list[Fold]
     model: Model
     search: SearchTable  # The selection on all rows.
@@ -52,6 +58,10 @@ class Study:
     @property
     def score(self) -> Estimate:
         return self.scores[self.metric]
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return pooled_outcome(self.sample, self.folds, self.positive)
 
     @property
     def unconverged_fits(self) -> int:
@@ -64,3 +74,10 @@ class Study:
             yield fold.evidence
         yield from self.search.evidence()
         yield self.model.evidence
+
+
+def pooled_outcome(sample: Sample, folds: list[Fold], positive: int) -> Outcome:
+    """All outer predictions together. Decision values differ in scale between folds unless they are calibrated."""
+    rows, predicted = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("test_rows", "predicted"))
+    labels_only = replace(sample, X=np.empty((len(sample), 0)))
+    return Outcome(labels_only.take(rows), predicted, np.hstack([fold.decisions for fold in folds]), positive)

@@ -45,6 +45,8 @@ def metrics(record: Record) -> list[Metric]:
         **{f"best_{name}": value for name, value in final["params"].items()},
         **dict(zip(_class_keys(record["dataset"]["classes"]), final["n_support_per_class"], strict=True)),
         **{f"seconds_{name}": value for name, value in record["seconds"].items()},
+        **record.get("probability", {}),
+        "baseline": record["baseline"],
         "fits": record["fits"],
         "unconverged_fits": record["unconverged_fits"],
         "test_score": record.get("test", {}).get("score"),

@@ -70,6 +70,15 @@ def open_store(output_dir: Path, uri: str | None) -> Store:
     return Store(sqlite_uri(database), artifacts)
 
 
+def download_model(output_dir: Path, run_id: str, destination: Path) -> Path:
+    if not os.environ.get("MLFLOW_TRACKING_URI") and not database_path(output_dir).exists():
+        raise UserError(f"There is no MLflow store in {output_dir}. Pass --output-dir, or give the run's folder.")
+    try:
+        return Path(open_store(output_dir, None).client().download_artifacts(run_id, "model", str(destination)))
+    except (MlflowException, OSError) as error:
+        raise UserError(f"MLflow has no model for run {run_id}; a sweep's parent run never has one. {error}") from None
+
+
 def _create_database(database: Path, artifacts: Path) -> None:
     """MLflow's first migration survives neither a kill nor a second process, so it runs on a private file."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore

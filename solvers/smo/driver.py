@@ -13,9 +13,11 @@ from solvers.certificate import Solution, certify
 from solvers.compilation import Floats
 from solvers.ordering import MAX_BLOCK
 from solvers.problem import DualProblem
+from solvers.refinement import refine
 from solvers.smo import rounds
 
 SMALL_PROBLEM = 1100  # Up to this size, asking for kernel rows bit by bit costs more than it saves.
+FEW_FREE, FINAL_PIVOTS = 200, 40
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,15 @@ class SMO(Solver):
         return 4 * block**2 + 16 * min(block, rounds.MAX_PIVOT_BLOCK) ** 2 + 512 * rows
 
     def _path(self, problem: DualProblem, Cs: list[float]) -> Iterator[Solution]:
-        if problem.size <= min(SMALL_PROBLEM, problem.cache.capacity):
+        small = problem.size <= min(SMALL_PROBLEM, problem.cache.capacity)
+        if small:
             problem.cache.load(problem.members)
         for solution in self._solve(problem, Cs, np.zeros(problem.size), problem.y.copy(), spent=0):
-            if solution.converged or solution.iterations >= self.budget:
+            if solution.converged and small and len(Cs) == 1 and solution.n_support - solution.n_bounded <= FEW_FREE:
+                # A lone fit is a model that someone will use, and here the exact optimum costs next to nothing.
+                exact = refine(problem, solution.C, solution.coef, FINAL_PIVOTS, solution.iterations, self.tol)
+                yield exact if exact.converged else solution
+            elif solution.converged or solution.iterations >= self.budget:
                 yield solution
             else:  # The running gradient may have drifted, so the fit goes on from a recomputed one.
                 gradient = problem.gradients(solution.coef[None])[0]

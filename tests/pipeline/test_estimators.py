@@ -2,14 +2,18 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.base import clone
 from sklearn.datasets import load_wine, make_circles, make_classification
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv
 from pipeline.kernels import RBF, Linear, Polynomial
@@ -82,3 +86,38 @@ def test_the_python_interface_loads_no_heavy_extras():
         "print([name for name in ('hydra', 'mlflow', 'cvxpy', 'matplotlib') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@parametrize_with_checks(
+    [KernelSVC(), KernelSearchCV(), KernelSearchCV(RBF(), C=[1, 10], probability=True)],
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_dataframes_with_categories_and_gaps_work_in_scikit_learns_tools():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=150), "c": rng.choice(["a", "b", None], 150), "flag": rng.random(150) < 0.5}
+    )
+    y = np.where((frame.x > 0) ^ (frame.c == "a"), "odd", "even")
+    frame.loc[::50, "x"] = np.nan
+    assert cross_val_score(make_pipeline(KernelSearchCV()), frame, y, cv=3).mean() > 0.85
+    search = KernelSearchCV().fit(frame, y)
+    assert search.feature_names_in_.tolist() == ["x", "c", "flag"]
+    np.testing.assert_array_equal(search.model_.predict(frame[["flag", "c", "x"]]), search.predict(frame))
+
+
+@pytest.mark.parametrize("estimator", [KernelSVC(), KernelSearchCV(RBF(), C=1, preprocess="none")])
+def test_a_sparse_matrix_with_64_bit_indices(estimator):
+    X, y = sparse.random(80, 30, 0.3, format="csr", random_state=0), np.arange(80) % 2
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    expected = clone(estimator).fit(X.toarray(), y).decision_function(X.toarray())
+    np.testing.assert_allclose(clone(estimator).fit(X, y).decision_function(X), expected, atol=2e-3)
+
+
+def test_infinity_is_located():
+    frame = pd.DataFrame(np.eye(20)[:, :3], columns=["a", "b", "c"])
+    frame.loc[7, "b"] = np.inf
+    with pytest.raises(UserError, match="infinity at row 7, column b"):
+        KernelSearchCV().fit(frame, np.arange(20) % 2)

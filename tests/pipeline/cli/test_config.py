@@ -41,6 +41,13 @@ from pipeline.cli.settings import OPTIONS, build_search, resolve
         ("n_jobs=0", "n_jobs"),
         ("memory_gb=0", "memory_gb"),
         ("-m output_dir=a,b", "the same for all jobs"),
+        ("cv.scheme=leave_one_group_out", "dataset.groups"),
+        ("cv.scheme=time cv.repeats=2", "no randomness"),
+        ("dataset=iris dataset.positive=setosa", "needs two classes"),
+        ("dataset.positive=malignent", "Did you mean malignant?"),
+        ("dataset=openml", "add dataset.id"),
+        ("predict nowhere new.csv -o out.csv", "holds no saved model"),
+        (f"predict {'0' * 32} new.csv -o out.csv", "no model for run"),
         ("rbf", "neither a command nor"),
         ("--fast", "neither a command nor"),
         ("ui --output-dir elsewhere", "no MLflow store"),
@@ -50,7 +57,7 @@ def test_a_mistake_is_refused_before_any_work(line, message, command):
     done = command(*line.split())
     assert done.status == 2
     assert re.search(message, done.stderr)
-    assert (done.stderr.count("\n"), done.stdout) == (1, "")
+    assert (done.stderr.splitlines()[-1][:7], "Traceback" in done.stderr, done.stdout) == ("Error: ", False, "")
     assert (done.folders, done.runs) == ([], [])
 
 

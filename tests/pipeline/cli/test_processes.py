@@ -24,7 +24,7 @@ def start(*argv):
 def test_an_interrupt_ends_the_sweep_and_its_runs(solver, number, command, finished, tmp_path):
     with start(f"solver={solver}", "cv.repeats=500", "n_jobs=2") as process:
         try:
-            assert solver in process.stderr.readline()  # The job has started.
+            assert any(f"rbf {solver}" in line for line in process.stderr)  # The job has started.
             time.sleep(1.5)
             process.send_signal(number)
             stdout, stderr = process.communicate(timeout=60)

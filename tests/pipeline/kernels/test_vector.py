@@ -31,7 +31,7 @@ def test_each_kernel_equals_its_formula(kernel, seed, left_form, right_form):
 
 
 def test_wide_sparse_rows_are_never_made_dense(monkeypatch):
-    monkeypatch.setattr(measures, "MAX_DENSE_VALUES", 0)
+    monkeypatch.setattr(measures, "MAX_DENSE_COLUMN_VALUES", 0)
     X = sparse.random(30, 400, 0.05, format="csr", random_state=0)
     np.testing.assert_allclose(RBF(sigma=2)(X), np.exp(-cdist(X.toarray(), X.toarray(), "sqeuclidean") / 8))
 

@@ -16,8 +16,9 @@ from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
 from pipeline.model import resources
 from pipeline.model.resources import GIGABYTE, plan_memory
-from pipeline.selection.nested import Design
+from pipeline.selection.design import Design
 from pipeline.selection.search import _shares
+from pipeline.selection.splits import Folding
 from pipeline.selection.workers import workers
 from solvers import SMO
 
@@ -35,7 +36,7 @@ def test_threads_drop_to_fit_the_budget():
     sample = Sample(np.zeros((10_000, 2)), np.arange(10_000) % 2, np.arange(2))
 
     def threads(memory_gb):
-        design = Design.flat(sample, KernelSearchCV(memory_gb=memory_gb)._search(), 5)
+        design = Design.flat(sample, KernelSearchCV(memory_gb=memory_gb)._search(), Folding())
         return design.search.threads(sample, design.final, n_jobs=8)
 
     assert [threads(memory_gb) for memory_gb in (0.5, 1.5, 3, 100)] == [1, 1, 2, 8]

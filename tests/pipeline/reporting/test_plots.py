@@ -17,7 +17,7 @@ from solvers import SMO
 def test_a_slice_shows_the_real_model_and_reports_its_true_agreement():
     X, y = load_wine(return_X_y=True)
     study = nested_cv(X, y, kernel=RBF(sigma=1.25), C=1, solver=SMO(tol=1e-7))
-    plane = choose_plane(study.model, study.sample, [""] * 13)
+    plane = choose_plane(study.model, study.sample)
     Z = StandardScaler().fit_transform(X)
     svc = SVC(gamma=0.32, tol=1e-7, decision_function_shape="ovo").fit(Z, y)
     on_plane = plane.lift(plane.points)
@@ -30,7 +30,7 @@ def test_a_slice_shows_the_real_model_and_reports_its_true_agreement():
 
 def test_a_linear_models_slice_loses_almost_nothing(cancer):
     study = nested_cv(*cancer, kernel=Linear(), C=10)
-    assert choose_plane(study.model, study.sample, [""] * 30).agreement > 0.99
+    assert choose_plane(study.model, study.sample).agreement > 0.99
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,8 @@ def test_a_linear_models_slice_loses_almost_nothing(cancer):
 )
 def test_every_plot_is_drawn_whatever_the_shape(features, classes, kernel, form, tmp_path):
     X, y = make_blobs(8 * classes + 30, features, centers=classes, random_state=0)
-    study = nested_cv(form(X), [f"_$\\{code}$ 猫" for code in y], kernel=kernel, C=[1, 4], outer=2, inner=2)
-    assert write_plots(tmp_path, Dataset("$a_$", study.sample, ["$^$"] * features), study) == []
-    assert [imread(path).std() > 0.05 for path in tmp_path.glob("*.png")] == [True] * 3
+    study = nested_cv(
+        form(X), [f"_$\\{code}$ 猫" for code in y], kernel=kernel, C=[1, 4], outer=2, inner=2, probability=True
+    )
+    assert write_plots(tmp_path, Dataset("$a_$", study.sample, np.arange(len(y))), study) == []
+    assert [imread(path).std() > 0.05 for path in tmp_path.glob("*.png")] == [True] * 4

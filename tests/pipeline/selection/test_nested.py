@@ -124,7 +124,7 @@ def test_a_winner_on_the_edge_of_the_grid_is_reported():
 @pytest.mark.parametrize(
     ("sizes", "metric", "message"),
     [
-        ((20, 20, 1), "accuracy", r"Class 'c' has 1 row, .*Merge it"),
+        ((20, 20, 1), "accuracy", r"Class 'c' has 1 row, .*drop_classes"),
         ((57, 3), "roc_auc", r"Class 'b' has 3 rows.*roc_auc is not defined.*fewer folds"),
         ((3, 3), "accuracy", "too many folds"),
         ((9,), "accuracy", "only one class, 'a'"),

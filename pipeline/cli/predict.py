@@ -1,0 +1,54 @@
+"""`python -m pipeline predict`."""
+
+import argparse
+import re
+import tempfile
+from pathlib import Path
+
+from pipeline.cli import terminal
+from pipeline.errors import UserError
+
+
+def run_predict(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("python -m pipeline predict", description="Label new rows with a run's model.")
+    parser.add_argument("run", metavar="RUN", help="a run's folder, or its MLflow run id")
+    parser.add_argument("data", metavar="DATA", type=Path, help="in any format that dataset=file reads")
+    parser.add_argument("-o", "--output", metavar="FILE", type=Path, required=True, help="the CSV file to write")
+    parser.add_argument("--id", metavar="COLUMN", action="append", default=[], help="a column to copy to the output")
+    parser.add_argument("--output-dir", type=Path, default="outputs", help="where the MLflow store is, for a run id")
+    reading = parser.add_argument_group("how to read DATA, as for the dataset keys of these names")
+    for flag in ("--separator", "--decimal", "--encoding", "--sheet"):
+        reading.add_argument(flag)
+    reading.add_argument("--skip-rows", type=int)
+    reading.add_argument("--header", choices=["true", "false"])
+    options = parser.parse_args(argv)
+
+    from pipeline.cli.datasets import decimal_mark
+    from pipeline.data.readers import ReadOptions
+    from pipeline.results.predictions import predict_file
+    from pipeline.results.saved_model import load_model
+
+    if re.fullmatch("[0-9a-f]{32}", options.run) and not Path(options.run).exists():
+        from pipeline.tracking.store import download_model
+
+        with tempfile.TemporaryDirectory() as folder:
+            model = load_model(download_model(options.output_dir.expanduser().resolve(), options.run, Path(folder)))
+    else:
+        model = load_model(options.run)
+    if not model.evidence.converged:
+        terminal.warn("This model's fit did not converge.")
+    data, output = options.data.expanduser(), options.output.expanduser()
+    header = None if options.header is None else options.header == "true"
+    sheet = int(options.sheet) if (options.sheet or "").isdecimal() else options.sheet
+    read = ReadOptions(
+        options.separator, options.encoding, header, options.skip_rows, sheet, tuple(model.layout.source)
+    )
+    try:
+        rows, remarks = predict_file(model, data, output, options.id, read, decimal_mark(options.decimal, "--decimal"))
+    except UserError as error:  # The readers name config keys, which are flags here.
+        keys = r"dataset\.(separator|decimal|encoding|sheet|skip_rows|header)"
+        raise UserError(re.sub(keys, lambda match: "--" + match[1].replace("_", "-"), str(error))) from None
+    for remark in remarks:
+        terminal.warn(remark)
+    terminal.results.print(terminal.plain(f"Wrote {rows:,} predictions to {output}"), soft_wrap=True)
+    return 0

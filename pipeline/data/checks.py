@@ -1,0 +1,71 @@
+"""Signs of trouble in data that reads well: repeated rows, stray spellings, a column that gives the label away."""
+
+import itertools
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from pipeline.data.sample import Sample
+from solvers.compilation import Indices
+
+MAX_SCANNED_VALUES = 20_000_000
+MAX_GIVEAWAYS = 3
+
+
+def row_identities(X: Any) -> Indices:
+    """Equal for rows with equal features."""
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=True)
+        X.sum_duplicates()
+        X.eliminate_zeros()
+        rows = [X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in itertools.pairwise(X.indptr)]
+    else:
+        rows = [row.tobytes() for row in X + 0.0]  # Adding 0 turns −0 into 0.
+    return np.asarray(pd.factorize(np.array(rows, dtype=object))[0], dtype=np.int64)
+
+
+def groups_with_duplicates(sample: Sample) -> Indices:
+    """Groups in which equal rows are together, as are the rows of each existing group."""
+    identities = row_identities(sample.X)
+    if sample.groups is None:
+        return identities
+    size = len(sample)
+    links = sparse.coo_array((np.ones(size), (identities, size + sample.groups)), (size + sample.groups.max() + 1,) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][identities], dtype=np.int64)
+
+
+def warn_of_spellings(sample: Sample) -> Iterator[str]:
+    """Male, male and "Male." are probably one thing, but only the user can know."""
+    columns = {f"Column {name!r}": values for name, values in sample.layout.categories.items()}
+    for subject, values in {"The target": sample.names, **columns}.items():
+        alike = defaultdict(list)
+        for value in filter(None, values):
+            alike[" ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")].append(repr(value))
+        for twins in [spellings for spellings in alike.values() if len(spellings) > 1][:1]:
+            yield f"{subject} has {' and '.join(twins)}, which count as different. If they are the same, respell them."
+
+
+def warn_of_giveaways(sample: Sample) -> Iterator[str]:
+    """Sorted by a column that gives the label away, the rows hardly ever change class."""
+    size = min(len(sample), 5000)
+    if size * sample.X.shape[1] > MAX_SCANNED_VALUES:
+        return
+    rows = np.random.default_rng(0).permutation(len(sample))[:size]  # Shuffled, or ties would keep the file's order.
+    X, codes = sample.X[rows].toarray() if sparse.issparse(sample.X) else sample.X[rows], sample.codes[rows]
+    by_chance = size * (1 - np.sum((np.bincount(codes) / size) ** 2))
+    changes = (np.diff(codes[np.argsort(X, axis=0, kind="stable")], axis=0) != 0).sum(axis=0)
+    unavoidable = np.full(X.shape[1], len(sample.classes) - 1)
+    for column in sample.layout.categorical:
+        unavoidable[column] = min(len(np.unique(X[:, column])) - 1, by_chance / 4)
+    found = np.flatnonzero(changes <= np.maximum(unavoidable, len(sample.classes) - 1) + 0.03 * by_chance)
+    for column in found[:MAX_GIVEAWAYS] if by_chance >= 12 else []:
+        yield (
+            f"Column {sample.layout.features[column]!r} alone all but determines the label. If it is derived from the "
+            "label, or will not be known when you predict, leave it out with dataset.drop."
+        )

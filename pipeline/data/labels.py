@@ -1,0 +1,54 @@
+"""The target column: which classes there are, in which order, and how the user spelled them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.cells import Notation, as_text
+from pipeline.data.limits import MAX_CLASSES, check_limit
+from pipeline.data.table import Cells, listing
+from pipeline.errors import UserError, suggestion
+from solvers.compilation import Indices
+
+
+def find_classes(cells: Cells, notation: Notation) -> dict[str, str]:
+    """Each class's key and its first spelling. Numbers sort as numbers, so 2 comes before 10."""
+    spellings = dict(zip(notation.keys(cells)[::-1], as_text(cells)[::-1], strict=True))
+    spellings.pop("", None)
+    numeric = all(Notation().number(key) is not None for key in spellings)
+    return {key: spellings[key] for key in sorted(spellings, key=lambda key: float(key) if numeric else key)}
+
+
+def codes_of(cells: Cells, notation: Notation, classes: Sequence[str]) -> Indices:
+    """Each cell's position among the classes' keys, or -1."""
+    return np.asarray(pd.Index(classes).get_indexer(notation.keys(cells)), dtype=np.int64)
+
+
+def check_not_continuous(keys: Cells, subject: str, *, declared: bool) -> None:
+    """`declared` means that the user or the file has said that these are categories."""
+    counts = Counter(keys[keys != ""])
+    numbers = [Notation().number(key) for key in counts]
+    scattered = len(counts) > 20 and min(counts.values()) < 3
+    if not declared and None not in numbers and (scattered or (len(counts) > 10 and any(n % 1 for n in numbers if n))):
+        raise UserError(
+            f"{subject} has {len(counts):,} different numbers, so it looks like a measurement. A classifier predicts "
+            "classes, not quantities. Name the class column with dataset.target, or bin the values. If they really "
+            "are classes, list the column in dataset.categorical."
+        )
+    remedy = "Name the class column with dataset.target."
+    if not declared and scattered and 2 * len(counts) > counts.total():
+        raise UserError(f"{subject} has {len(counts):,} different values in {counts.total():,} rows. {remedy}")
+    check_limit(subject, len(counts), MAX_CLASSES, "classes", remedy)
+
+
+def find_label(wanted: Any, labels: Sequence[Any], key: str) -> int:
+    """The position of a label given in a config, where +1 arrives as 1 and true as True."""
+    names, text = [str(label) for label in labels], str(wanted)
+    for same in (str, Notation().key, Notation(",").key, str.casefold):
+        matches = [position for position, name in enumerate(names) if same(name) == same(text)]
+        if len(matches) == 1:
+            return matches[0]
+    raise UserError(f"{key} names {wanted!r}, but the classes are {listing(names)}.{suggestion(wanted, names)}")

@@ -1,0 +1,78 @@
+"""Probabilities from decision values: Platt's sigmoid for each pair of classes, coupled across pairs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import optimize, special
+
+from pipeline.model.one_vs_one import class_pairs
+from solvers.compilation import Floats, Indices
+
+SMALLEST = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A pair's log-odds for its later class are `slope`·f + `intercept`."""
+
+    slopes: Floats
+    intercepts: Floats
+
+    @classmethod
+    def fit(cls, pair_decisions: Floats, codes: Indices, weights: Floats, n_classes: int) -> Self:
+        """`pair_decisions` must come from models that were not trained on these rows."""
+        fitted = []
+        for decisions, earlier, later in zip(pair_decisions, *class_pairs(n_classes), strict=True):
+            rows = ((codes == earlier) | (codes == later)) & (weights > 0)
+            fitted.append(_platt(decisions[rows], codes[rows] == later, weights[rows]))
+        return cls(*np.array(fitted).T)
+
+    def class_decisions(self, pair_decisions: Floats, n_classes: int) -> Floats:
+        """[class, row]: log-odds with two classes, and log-probabilities with more."""
+        log_odds = self.slopes[:, None] * pair_decisions + self.intercepts[:, None]
+        if n_classes == 2:
+            return np.concatenate([-log_odds, log_odds])
+        return np.log(_couple(np.clip(special.expit(log_odds), 1e-7, 1 - 1e-7), n_classes))
+
+
+def probabilities(class_decisions: Floats) -> Floats:
+    """[class, row], from a calibrated model's decision values."""
+    return np.asarray(special.expit(class_decisions) if len(class_decisions) == 2 else np.exp(class_decisions))
+
+
+def _platt(decisions: Floats, is_later: np.ndarray, weights: Floats) -> tuple[float, float]:
+    if not len(decisions):
+        return 0.0, 0.0
+    # Platt's targets stop short of 0 and 1, which keeps the slope finite on separable rows.
+    later, earlier = is_later.sum(), (~is_later).sum()
+    targets, shares = np.where(is_later, (later + 1) / (later + 2), 1 / (earlier + 2)), weights / weights.sum()
+    centre, spread = decisions.mean(), decisions.std()
+    if spread <= 1e-12 * abs(centre):
+        return 0.0, float(special.logit(shares @ targets))
+    standard = (decisions - centre) / spread
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        log_odds = line[0] * standard + line[1]
+        errors = shares * (special.expit(log_odds) - targets)
+        return shares @ (np.logaddexp(0, log_odds) - targets * log_odds), np.array([errors @ standard, errors.sum()])
+
+    # A falling sigmoid could only come from noise, and would turn the model upside down.
+    options = {"gtol": 1e-9, "ftol": 1e-14}
+    slope, intercept = optimize.minimize(
+        loss, [1.0, 0.0], jac=True, bounds=[(0, None), (None, None)], options=options
+    ).x
+    return slope / spread, intercept - slope * centre / spread
+
+
+def _couple(later_wins: Floats, n_classes: int) -> Floats:
+    """The p that minimises Σ (rⱼᵢpᵢ − rᵢⱼpⱼ)² with Σp = 1, where rᵢⱼ is the chance that i beats j. LIBSVM's rule."""
+    earlier, later = class_pairs(n_classes)
+    beats = np.zeros((later_wins.shape[1], n_classes, n_classes))
+    beats[:, later, earlier], beats[:, earlier, later] = later_wins.T, 1 - later_wins.T
+    system = -beats * beats.transpose(0, 2, 1)
+    system[:, range(n_classes), range(n_classes)] = (beats**2).sum(axis=1)
+    # Adding 11ᵀ changes nothing where Σp = 1, and makes the system regular.
+    unscaled = np.linalg.solve(system + 1, np.ones(n_classes)).T
+    floored = np.maximum(unscaled / unscaled.sum(axis=0), SMALLEST)
+    return np.asarray(floored / floored.sum(axis=0))

@@ -1,0 +1,23 @@
+"""From a feasible point near the optimum to the optimum itself, by a few Newton steps on the whole problem."""
+
+import numpy as np
+
+from solvers.active_set import FreeSet, pivot
+from solvers.block import Block
+from solvers.certificate import Solution, certify
+from solvers.compilation import Floats
+from solvers.problem import DualProblem
+
+EXACT = 1e-9
+
+
+def refine(problem: DualProblem, C: float, coef: Floats, max_pivots: int, iterations: int, tol: float) -> Solution:
+    coefs = coef[None].copy()
+    if problem.cache.capacity >= problem.size:  # A study gives the QP backends this much.
+        problem.cache.load(problem.members)
+        rows, gradient = problem.rows, problem.gradients(coefs)[0]
+        slots, columns = rows.slots[rows.members], rows.members.astype(np.uint32)
+        bounds = C * problem.lower, C * problem.upper
+        block = Block(rows.values, slots, columns, problem.diagonal, coefs[0], gradient, *bounds)
+        pivot(block, problem.size, FreeSet.with_room(problem.size), min(EXACT, tol / 2), max_pivots)
+    return certify(problem, [C], coefs, [iterations], tol)[0]

@@ -1,0 +1,18 @@
+import pytest
+
+from pipeline.cli.datasets import Datasets
+from pipeline.cli.schema import DatasetConfig
+
+
+@pytest.fixture(scope="session")
+def load(tmp_path_factory):
+    """Reads text, bytes or a path as `dataset=file` does, with any other dataset keys."""
+    scratch = tmp_path_factory.mktemp("files") / "data"
+
+    def read(content, **keys):
+        if isinstance(content, str | bytes):
+            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+            content = scratch
+        return Datasets().get(DatasetConfig("file", str(content), **keys))
+
+    return read

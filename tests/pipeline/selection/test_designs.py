@@ -1,0 +1,196 @@
+"""Groups, time, weights, duplicates and probabilities."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn import metrics
+from sklearn.calibration import _sigmoid_calibration
+from sklearn.datasets import make_blobs, make_classification
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, cross_val_predict, cross_val_score
+from sklearn.svm import SVC
+
+from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv
+from pipeline.data.checks import groups_with_duplicates
+from pipeline.kernels import RBF, Linear
+from pipeline.model import training
+from pipeline.model.calibration import Calibration, probabilities
+from pipeline.selection.design import Design
+from pipeline.selection.nested import run_study
+from pipeline.selection.scoring import probability_losses
+from pipeline.selection.splits import Folding
+from solvers import SMO
+
+SMALL = {"kernel": RBF(scale=[0.5, 1]), "C": [1, 10]}
+EXACT = SMO(tol=1e-8)
+GROUPS = np.repeat(np.arange(12), 5)
+
+
+def design_for(X, y, folding, times=None, groups=None):
+    searcher = KernelSearchCV(**SMALL)
+    return Design.nested(replace(searcher._sample(X, y, None, groups), times=times), searcher._search(), folding)
+
+
+def test_no_group_is_on_both_sides_of_any_split(monkeypatch):
+    """Watches what is really fitted and predicted: the first feature is the group."""
+    X, y = np.column_stack([GROUPS, np.random.default_rng(0).normal(size=60)]), np.arange(60) % 2
+    fitted, fit = [], training.TrainingSet.__init__
+
+    def watching(self, sample, *rest):
+        fitted.append(np.bincount(sample.X[:, 0].astype(int), minlength=12))
+        fit(self, sample, *rest)
+
+    monkeypatch.setattr(training.TrainingSet, "__init__", watching)
+    nested_cv(X, y, groups=GROUPS, outer=4, inner=3, probability=True, **SMALL)
+    assert len(fitted) == 5 * (3 + 1 + 3)  # Per selection: inner folds, the refit, calibration folds.
+    assert set(np.ravel(fitted)) == {0, 5}
+
+
+def test_a_splitter_that_ignores_the_groups_is_refused():
+    with pytest.warns(UserWarning, match="ignored"), pytest.raises(UserError, match="both sides"):
+        nested_cv(np.eye(60), np.arange(60) % 2, groups=GROUPS, outer=KFold(5))
+
+
+def test_leaving_one_group_out_pools_the_predictions():
+    rng, y = np.random.default_rng(0), (GROUPS >= 8).astype(int)
+    X = rng.normal(size=(12, 2))[GROUPS] + y[:, None] + rng.normal(0, 0.3, (60, 2))
+    options = {"kernel": RBF(sigma=2), "C": 5, "preprocess": "none", "groups": GROUPS, "outer": LeaveOneGroupOut()}
+    study = nested_cv(X, y, metric="balanced_accuracy", inner=3, **options)
+    predicted = cross_val_predict(SVC(gamma=1 / 8, C=5), X, y, groups=GROUPS, cv=LeaveOneGroupOut())
+    assert study.score.mean == pytest.approx(metrics.balanced_accuracy_score(y, predicted))
+    assert {fold.score for fold in study.folds} == {None}
+    assert "roc_auc" not in study.scores
+    by_group = (predicted == y).reshape(12, 5).mean(axis=1)
+    accuracy = study.scores["accuracy"]
+    assert accuracy.mean - accuracy.low >= 2 * by_group.std(ddof=1) / np.sqrt(12)
+    with pytest.raises(UserError, match="cannot be pooled"):
+        nested_cv(X, y, metric="roc_auc", **options)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_time_ordered_folds_never_train_on_the_future(grouped):
+    rng = np.random.default_rng(0)
+    X, y, times = rng.normal(size=(300, 2)), np.arange(300) % 2, rng.integers(60, size=300).astype(float)
+    groups = rng.integers(250, size=300) if grouped else None
+    design = design_for(X, y, Folding(3, 3, scheme="time"), times, groups)
+    for split in [*design.outer, *design.final, *sum(design.inner, [])]:
+        assert times[split.train].max() < times[split.test].min()
+        assert not grouped or not set(groups[split.train]) & set(groups[split.test])
+    assert len(run_study(design, 1).folds) == 3
+
+
+def test_duplicates_that_cross_folds_get_a_warning_and_a_switch():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(50, 10)).repeat(4, axis=0), np.arange(50).repeat(4) % 2
+    leaky = nested_cv(X, y, **SMALL)
+    assert leaky.score.mean > 0.95
+    assert "cv.group_duplicates=true" in leaky.warnings[0]
+    together = nested_cv(X, y, groups=groups_with_duplicates(leaky.sample), **SMALL)
+    assert together.score.low < 0.5 < together.score.high
+    assert not any("Duplicates" in warning for warning in together.warnings)
+    merged = groups_with_duplicates(replace(leaky.sample, groups=np.arange(200) // 6))
+    assert pd.factorize(merged)[0].tolist() == (np.arange(200) // 12).tolist()
+
+
+def test_weight_zero_equals_leaving_rows_out(scaled_cancer):
+    Z, y = scaled_cancer
+    weighted = KernelSVC(Linear(), solver=EXACT).fit(Z, y, np.arange(len(y)) >= 100)
+    without = SVC(kernel="linear", tol=1e-8).fit(Z[100:], y[100:])
+    np.testing.assert_allclose(weighted.decision_function(Z), without.decision_function(Z), atol=1e-3)
+    np.testing.assert_array_equal(weighted.support_, without.support_ + 100)
+
+
+def test_a_class_whose_weights_are_all_zero_is_named():
+    y = np.repeat(["cat", "dog", "eel"], 10)
+    with pytest.raises(UserError, match="class 'dog' has weight zero"):
+        nested_cv(np.eye(30), y, sample_weight=y != "dog")
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_weight_two_equals_the_row_twice(class_weight):
+    X, y = make_classification(80, 4, random_state=0)
+    copies = 1 + (np.arange(80) % 3 == 0)
+    for estimator in (KernelSVC(), KernelSearchCV(RBF(), C=1)):
+        estimator.set_params(solver=EXACT, class_weight=class_weight)
+        weighted = estimator.fit(X, y, sample_weight=copies).decision_function(X)
+        repeated = estimator.fit(X.repeat(copies, axis=0), y.repeat(copies)).decision_function(X)
+        np.testing.assert_allclose(weighted, repeated, atol=1e-6)
+
+
+def test_the_baseline_and_the_warning_when_accuracy_hides_a_class():
+    X, y = make_classification(203, 5, weights=[0.88], class_sep=0.4, random_state=0)
+    study = nested_cv(X, y, **SMALL)
+    dummy = cross_val_score(DummyClassifier(), X, y, cv=StratifiedKFold(5, shuffle=True, random_state=0))
+    assert study.baseline == pytest.approx(dummy.mean())
+    assert any("search.metric=balanced_accuracy" in warning for warning in study.warnings)
+    balanced = nested_cv(X, y, metric="balanced_accuracy", class_weight="balanced", **SMALL)
+    assert balanced.baseline == 0.5
+    assert not any("imbalanced" in warning for warning in balanced.warnings)
+
+
+def test_probabilities_are_platts_sigmoid_on_out_of_fold_decision_values():
+    X, y = make_classification(200, 5, flip_y=0.2, random_state=0)
+    ours = KernelSearchCV(RBF(sigma=2), C=1, preprocess="none", probability=True, solver=EXACT).fit(X, y)
+    svc, folds = SVC(gamma=1 / 8, tol=1e-8), StratifiedKFold(5, shuffle=True, random_state=0)
+    slope, intercept = _sigmoid_calibration(cross_val_predict(svc, X, y, cv=folds, method="decision_function"), y)
+    expected = expit(-(slope * svc.fit(X, y).decision_function(X) + intercept))
+    np.testing.assert_allclose(ours.predict_proba(X)[:, 1], expected, atol=1e-4)
+
+
+def test_coupling_recovers_consistent_probabilities():
+    truth = np.random.default_rng(0).dirichlet(np.ones(4), size=20).T
+    earlier, later = np.triu_indices(4, 1)
+    decisions = Calibration(np.ones(6), np.zeros(6)).class_decisions(np.log(truth[later] / truth[earlier]), 4)
+    np.testing.assert_allclose(probabilities(decisions), truth)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_with_probabilities_every_view_uses_one_rule(n_classes):
+    X, y = make_blobs(12 * n_classes, centers=n_classes, cluster_std=4, random_state=0)
+    study = nested_cv(X, y, probability=True, outer=3, inner=3, **SMALL)
+    grid = np.random.default_rng(0).uniform(-15, 15, (2000, 2))
+    chances, decisions = study.model.predict_proba(grid), study.model.decision_function(grid)
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    np.testing.assert_array_equal(study.model.predict(grid), chances.argmax(axis=1))
+    np.testing.assert_array_equal(decisions > 0 if n_classes == 2 else decisions.argmax(axis=1), chances.argmax(axis=1))
+    assert (replace(study.model, calibration=None).predict(grid) != study.model.predict(grid)).any()
+    for fold in study.folds:
+        assert fold.score == np.mean(probabilities(fold.decisions).argmax(axis=0) == y[fold.test_rows])
+    truth, held_out = study.outcome.truth.codes, probabilities(study.outcome.decisions).T
+    expected = {"log_loss": metrics.log_loss(truth, held_out), "brier": metrics.brier_score_loss(truth, held_out)}
+    assert probability_losses(study.outcome) == pytest.approx(expected)
+
+
+def test_calibration_stays_finite_on_separable_and_on_constant_decision_values():
+    y = np.repeat([0, 1], [18, 2])
+    X = 10.0 * y[:, None] + np.random.default_rng(0).normal(0, 0.1, (20, 1))
+    chances = KernelSearchCV(probability=True).fit(X, y).predict_proba(X)
+    assert ((chances > 0.01) & (chances < 0.99)).all()
+    flat = Calibration.fit(np.full((1, 20), -1.0), y, np.ones(20), 2)
+    assert probabilities(flat.class_decisions(np.array([[-1.0, 5]]), 2))[1] == pytest.approx([0.12, 0.12])
+
+
+def test_calibration_keeps_the_class_weights():
+    X, y = make_classification(600, 5, weights=[0.9], class_sep=0.8, random_state=0)
+    plain, calibrated = (
+        nested_cv(X, y, metric="balanced_accuracy", class_weight="balanced", probability=on, kernel=RBF(), C=1)
+        for on in (False, True)
+    )
+    assert calibrated.score.mean == pytest.approx(plain.score.mean, abs=0.02)
+    assert any("reweighted" in warning for warning in calibrated.warnings)
+
+
+def test_test_rows_change_no_imputation_encoding_or_calibration():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=90), "c": rng.choice(list("bcd"), 90)})
+    frame.loc[::7, "x"], frame.loc[[40, 41], "c"] = np.nan, "rare"
+    y, changed = (frame.x.fillna(0) + rng.normal(size=90) > 0).astype(int), frame.copy()
+    changed.loc[1:29, "x"], changed.loc[1:14, "c"], changed.loc[15:29, "c"] = 50, "a new one", "rare"
+    before, after = (nested_cv(X, y, outer=KFold(3), probability=True, **SMALL).folds[0] for X in (frame, changed))
+    assert (before.params, before.inner_score, before.evidence) == (after.params, after.inner_score, after.evidence)
+    assert before.decisions[1, 0] == pytest.approx(
+        after.decisions[1, 0], rel=1e-9
+    )  # Row 0 is unchanged, and has a gap.
