@@ -12,6 +12,7 @@ from solvers import cholesky
 from solvers.block import Block
 from solvers.compilation import Floats, Indices, compiled, helper
 from solvers.ordering import MAX_BLOCK, rank
+from solvers.scratch import reusable
 
 RIDGE = 1e-13
 
@@ -27,7 +28,8 @@ class FreeSet(NamedTuple):
     @classmethod
     def with_room(cls, size: int) -> Self:
         # An odd row length keeps a column of the factor from landing in a single cache set.
-        return cls(np.empty(size, np.int64), np.empty((size, size | 1)), np.empty(size * size), np.empty((5, size)))
+        factor = reusable("factor", size * (size | 1)).reshape(size, -1)
+        return cls(np.empty(size, np.int64), factor, reusable("kernel rows", size * size), np.empty((5, size)))
 
 
 @compiled

@@ -1,9 +1,12 @@
 """The dual problem: minimise ½ βᵀKβ − yᵀβ subject to Σβ = 0 and C·lower ≤ β ≤ C·upper."""
 
-import numpy as np
-from numpy.typing import ArrayLike
+import itertools
+from collections.abc import Sequence
 
-from solvers.compilation import Floats, Indices
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from solvers.compilation import Floats, Indices, compiled
 from solvers.gram import GramSource, RowCache
 from solvers.rows import Rows, subtract_rows
 
@@ -46,16 +49,19 @@ class DualProblem:
         run_starts = np.concatenate(((0,), breaks, (self.size,)))
         self.rows = Rows(self.cache.values, self.cache.slots, self.cache.diagonal, self.members, run_starts)
 
-    def gradients(self, coefs: Floats) -> Floats:
+    def gradients(self, coefs: Floats, Cs: Sequence[float]) -> Floats:
         """y − Kβ for each row β of `coefs`, from scratch."""
-        gradients = np.empty_like(coefs)
-        gradients[:] = self.y
-        # Rows that serve equally many of the βs go together, so that a group can skip the others.
-        uses = (coefs != 0).sum(axis=0, dtype=np.uint16)
-        support = uses.argsort(kind="stable")[self.size - np.count_nonzero(uses) :]
+        # A coefficient that stays at its bound is proportional to C. Taking from each β the next one, scaled down to
+        # its C, leaves such a row in only one of the products.
+        carries = np.array([C / later if C < later else 0.0 for C, later in itertools.pairwise(Cs)])
+        steps, patterns = np.empty_like(coefs), np.empty(self.size, np.uint16)
+        _differences(coefs, carries, steps, patterns)
+        support = patterns.argsort(kind="stable")[self.size - np.count_nonzero(patterns) :]
+        products = np.zeros(coefs.shape)
         for batch in self.cache.in_batches(self.members[support]):
-            subtract_rows(self.rows, support[batch], coefs.take(support[batch], axis=1), gradients)
-        return gradients
+            subtract_rows(self.rows, support[batch], steps.take(support[batch], axis=1), products)
+        _accumulate(products, carries, self.y)
+        return products
 
     def dense(self) -> Floats:
         """This problem's whole matrix, as a new array."""
@@ -63,6 +69,27 @@ class DualProblem:
         for batch in self.cache.in_batches(self.members):
             matrix[batch] = self.cache.values[np.ix_(self.cache.slots[self.members[batch]], self.members)]
         return matrix
+
+
+@compiled
+def _differences(coefs: Floats, carries: Floats, steps: Floats, patterns: NDArray[np.uint16]) -> None:
+    """Rows with equal `patterns` are zero in the same steps, so that a group of them can skip those."""
+    for i in range(len(patterns)):
+        patterns[i] = 0
+    for c in range(len(coefs)):
+        later, carry = (coefs[c + 1], carries[c]) if c < len(carries) else (coefs[c], 0.0)
+        for i in range(len(patterns)):
+            steps[c, i] = coefs[c, i] - carry * later[i]
+            patterns[i] |= (steps[c, i] != 0) << c % 16
+
+
+@compiled
+def _accumulate(products: Floats, carries: Floats, y: Floats) -> None:
+    for c in range(len(products) - 1, -1, -1):
+        for i in range(len(y)):
+            if c > 0 and carries[c - 1] > 0:
+                products[c - 1, i] += carries[c - 1] * products[c, i]
+            products[c, i] += y[i]
 
 
 def _as_cache(gram: ArrayLike | GramSource | RowCache) -> RowCache:

@@ -15,7 +15,7 @@ def refine(problem: DualProblem, C: float, coef: Floats, max_pivots: int, iterat
     coefs = coef[None].copy()
     if problem.cache.capacity >= problem.size:  # A study gives the QP backends this much.
         problem.cache.load(problem.members)
-        rows, gradient = problem.rows, problem.gradients(coefs)[0]
+        rows, gradient = problem.rows, problem.gradients(coefs, [C])[0]
         slots, columns = rows.slots[rows.members], rows.members.astype(np.uint32)
         bounds = C * problem.lower, C * problem.upper
         block = Block(rows.values, slots, columns, problem.diagonal, coefs[0], gradient, *bounds)

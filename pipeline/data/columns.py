@@ -72,7 +72,7 @@ def _kind(table: Table, position: int, notation: Notation, kept: bool) -> str:
             raise UserError(f"Column {name!r} holds dates, which cannot be a feature. Derive numbers, such as an age.")
         return DATES
     if 2 * sum(map(is_number, words)) > len(words):
-        row, mark = next((row, cells[row]) for row in np.flatnonzero(is_word) if is_number(cells[row]))
+        row, mark = next((int(row), cells[row]) for row in np.flatnonzero(is_word) if is_number(cells[row]))
         raise UserError(
             f"{table.place(row, name)}: {mark!r} does not have the decimal mark {notation.decimal!r} that the rest is "
             "read with. Use one mark throughout, set dataset.decimal, or list the column in dataset.categorical."

@@ -30,13 +30,14 @@ class Pairwise:
         if self._arena is None:
             if kind not in self._measures:
                 self._measures[kind] = kind(self.left, self.right)
-            return self._compute(self._measures[kind], rows, Arena()), np.arange(len(rows))
+            return self._compute(self._measures[kind], rows), np.arange(len(rows))
         if kind not in self._kept:
-            self._kept[kind] = self._compute(kind(self.left, self.right), np.arange(self.left.shape[0]), self._arena)
+            self._kept[kind] = self._compute(kind(self.left, self.right), np.arange(self.left.shape[0]))
         return self._kept[kind], rows
 
-    def _compute(self, measure: Measure, rows: Indices, arena: Arena) -> Floats:
-        out = arena.take(len(rows), self.right.shape[0])
+    def _compute(self, measure: Measure, rows: Indices) -> Floats:
+        shape = len(rows), self.right.shape[0]
+        out = np.empty(shape) if self._arena is None else self._arena.take(*shape)
         step = max(min(2 * self.left.shape[1], 96), 8, BLOCK_VALUES // out.shape[1])
         for start in range(0, len(rows), step):
             checkpoint()

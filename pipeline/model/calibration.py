@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import optimize, special
 
+from pipeline.data.sample import Sample
 from pipeline.model.one_vs_one import class_pairs
-from solvers.compilation import Floats, Indices
+from solvers.compilation import Floats
 
 SMALLEST = 1e-12
 
@@ -20,12 +21,14 @@ class Calibration:
     intercepts: Floats
 
     @classmethod
-    def fit(cls, pair_decisions: Floats, codes: Indices, weights: Floats, n_classes: int) -> Self:
+    def fit(cls, pair_decisions: Floats, truth: Sample, class_weights: Floats) -> Self:
         """`pair_decisions` must come from models that were not trained on these rows."""
+        codes, counts = truth.codes, np.ones(len(truth)) if truth.weights is None else truth.weights
         fitted = []
-        for decisions, earlier, later in zip(pair_decisions, *class_pairs(n_classes), strict=True):
-            rows = ((codes == earlier) | (codes == later)) & (weights > 0)
-            fitted.append(_platt(decisions[rows], codes[rows] == later, weights[rows]))
+        for decisions, earlier, later in zip(pair_decisions, *class_pairs(len(truth.classes)), strict=True):
+            rows = ((codes == earlier) | (codes == later)) & (counts > 0)
+            # Without the class weights, calibration would undo them.
+            fitted.append(_platt(decisions[rows], codes[rows] == later, counts[rows], class_weights[codes[rows]]))
         return cls(*np.array(fitted).T)
 
     def class_decisions(self, pair_decisions: Floats, n_classes: int) -> Floats:
@@ -41,13 +44,16 @@ def probabilities(class_decisions: Floats) -> Floats:
     return np.asarray(special.expit(class_decisions) if len(class_decisions) == 2 else np.exp(class_decisions))
 
 
-def _platt(decisions: Floats, is_later: np.ndarray, weights: Floats) -> tuple[float, float]:
+def _platt(decisions: Floats, is_later: np.ndarray, counts: Floats, factors: Floats) -> tuple[float, float]:
     if not len(decisions):
         return 0.0, 0.0
     # Platt's targets stop short of 0 and 1, which keeps the slope finite on separable rows.
-    later, earlier = is_later.sum(), (~is_later).sum()
-    targets, shares = np.where(is_later, (later + 1) / (later + 2), 1 / (earlier + 2)), weights / weights.sum()
-    centre, spread = decisions.mean(), decisions.std()
+    later, earlier = counts[is_later].sum(), counts[~is_later].sum()
+    targets, shares = (
+        np.where(is_later, (later + 1) / (later + 2), 1 / (earlier + 2)),
+        counts * factors / (counts @ factors),
+    )
+    centre, spread = shares @ decisions, np.sqrt(np.cov(decisions, aweights=shares, ddof=0))
     if spread <= 1e-12 * abs(centre):
         return 0.0, float(special.logit(shares @ targets))
     standard = (decisions - centre) / spread

@@ -28,6 +28,13 @@ def pairs_of_classes(n_classes: int) -> Indices:
     return np.array([((earlier == code) | (later == code)).nonzero()[0] for code in range(n_classes)])
 
 
+@functools.cache
+def _signs(n_classes: int) -> Floats:
+    """[class, pair]: +1 for the pair's later class, −1 for its earlier one."""
+    earlier, later = class_pairs(n_classes)
+    return np.eye(n_classes)[:, later] - np.eye(n_classes)[:, earlier]
+
+
 def block_length(n_classes: int, n_models: int) -> int:
     """How many rows to decide at once."""
     return min(4096, max(16, DECISION_BLOCK_VALUES // (n_models * len(class_pairs(n_classes)[0]))))
@@ -68,11 +75,9 @@ class Machines:
 
 def votes(pair_decisions: Floats, n_classes: int) -> Floats:
     """[class, ...]: how many of its pairs each class wins."""
-    later_wins = pair_decisions > 0
-    tally = np.empty((n_classes, *pair_decisions.shape[1:]))
-    for code, own in enumerate(pairs_of_classes(n_classes)):
-        tally[code] = later_wins[own[:code]].sum(axis=0) + (~later_wins[own[code:]]).sum(axis=0)
-    return tally
+    later_wins, signs = (pair_decisions > 0).reshape(len(pair_decisions), -1), _signs(n_classes)
+    tally = signs.astype(np.float32) @ later_wins.astype(np.float32) + (signs < 0).sum(axis=1, keepdims=True)
+    return np.asarray(tally).reshape(n_classes, *pair_decisions.shape[1:])
 
 
 def winners(pair_decisions: Floats, n_classes: int) -> Indices:
@@ -86,8 +91,5 @@ def class_decisions(pair_decisions: Floats, n_classes: int) -> Floats:
     """[class, ...]. With two classes, −f and f. With more, the votes plus a confidence within ±⅓, as in SVC."""
     if n_classes == 2:
         return np.concatenate([-pair_decisions, pair_decisions])
-    tally = votes(pair_decisions, n_classes)
-    for code, own in enumerate(pairs_of_classes(n_classes)):
-        confidence = pair_decisions[own[:code]].sum(axis=0) - pair_decisions[own[code:]].sum(axis=0)
-        tally[code] += confidence / (3 * (np.abs(confidence) + 1))
-    return tally
+    confidence = np.tensordot(_signs(n_classes), pair_decisions, axes=1)
+    return np.asarray(votes(pair_decisions, n_classes) + confidence / (3 * (np.abs(confidence) + 1)))

@@ -44,7 +44,7 @@ class TrainingSet:
         self.weights = recipe.class_weights(sample)[sample.codes[order]]
         if sample.weights is not None:
             self.weights *= sample.weights[order]
-        arena = Arena.of_this_thread(plan.cache_bytes + plan.base_bytes)
+        arena = Arena(plan.cache_bytes + plan.base_bytes)
         self._keep_in = arena if plan.base_bytes else None
         self._pairs = self.pairs_with(self.features)
         self._cache = RowCache(arena.take(RowCache.capacity_within(len(order), plan.cache_bytes), len(order)))

@@ -78,9 +78,7 @@ def _refit(design: Design, rows: Indices, inner: list[Split], table: SearchTable
         decisions += helper.in_blocks(sample.X[split.test])
         evidence = evidence.counting(helper.evidence)
     held_out = sample.take(np.concatenate([split.test for split in inner]))
-    # Without the class weights, calibration would undo them.
-    weights = recipe.class_weights(training)[held_out.codes] * (1 if held_out.weights is None else held_out.weights)
-    calibration = Calibration.fit(np.hstack(decisions), held_out.codes, weights, len(sample.classes))
+    calibration = Calibration.fit(np.hstack(decisions), held_out, recipe.class_weights(training))
     return replace(model, calibration=calibration, evidence=evidence)
 
 

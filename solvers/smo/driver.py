@@ -46,7 +46,7 @@ class SMO(Solver):
             elif solution.converged or solution.iterations >= self.budget:
                 yield solution
             else:  # The running gradient may have drifted, so the fit goes on from a recomputed one.
-                gradient = problem.gradients(solution.coef[None])[0]
+                gradient = problem.gradients(solution.coef[None], [solution.C])[0]
                 yield from self._solve(problem, [solution.C], solution.coef.copy(), gradient, solution.iterations)
 
     def _solve(

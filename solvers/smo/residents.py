@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from solvers.block import Block
 from solvers.compilation import Floats, Indices, helper
+from solvers.scratch import reusable
 
 Singles = NDArray[np.float32]
 
@@ -36,7 +37,7 @@ class Residents(NamedTuple):
             np.zeros(2, np.int64),
             np.empty(size, np.int64),
             np.zeros(problem_size, np.int8),
-            np.empty(size * (size + LANES), np.float32),
+            reusable("curvatures", size * (size + LANES), np.float32),
             np.empty(size, np.int64),
             np.empty(size),
             np.empty((2, size + 1), np.uint32),

@@ -166,7 +166,8 @@ def test_mlflow_loads_the_model_in_a_new_process_and_serves_it(trained):
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
     script = (
         "import sys, mlflow, pandas; model = mlflow.pyfunc.load_model(sys.argv[1]);"
-        "print(model.metadata.signature.inputs.input_names(), model.predict(pandas.read_csv('new.csv')).prediction.tolist())"
+        "labels = model.predict(pandas.read_csv('new.csv')).prediction.tolist();"
+        "print(model.metadata.signature.inputs.input_names(), labels)"
     )
     uri = f"runs:/{result['mlflow_run_id']}/model"
     printed = subprocess.check_output([sys.executable, "-c", script, uri], env=environment, text=True)

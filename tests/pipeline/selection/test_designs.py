@@ -1,5 +1,6 @@
 """Groups, time, weights, duplicates and probabilities."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.svm import SVC
 
 from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv
 from pipeline.data.checks import groups_with_duplicates
+from pipeline.data.sample import Sample
 from pipeline.kernels import RBF, Linear
 from pipeline.model import training
 from pipeline.model.calibration import Calibration, probabilities
@@ -76,7 +78,7 @@ def test_time_ordered_folds_never_train_on_the_future(grouped):
     X, y, times = rng.normal(size=(300, 2)), np.arange(300) % 2, rng.integers(60, size=300).astype(float)
     groups = rng.integers(250, size=300) if grouped else None
     design = design_for(X, y, Folding(3, 3, scheme="time"), times, groups)
-    for split in [*design.outer, *design.final, *sum(design.inner, [])]:
+    for split in itertools.chain(design.outer, design.final, *design.inner):
         assert times[split.train].max() < times[split.test].min()
         assert not grouped or not set(groups[split.train]) & set(groups[split.test])
     assert len(run_study(design, 1).folds) == 3
@@ -169,7 +171,7 @@ def test_calibration_stays_finite_on_separable_and_on_constant_decision_values()
     X = 10.0 * y[:, None] + np.random.default_rng(0).normal(0, 0.1, (20, 1))
     chances = KernelSearchCV(probability=True).fit(X, y).predict_proba(X)
     assert ((chances > 0.01) & (chances < 0.99)).all()
-    flat = Calibration.fit(np.full((1, 20), -1.0), y, np.ones(20), 2)
+    flat = Calibration.fit(np.full((1, 20), -1.0), Sample(X, y, np.arange(2)), np.ones(2))
     assert probabilities(flat.class_decisions(np.array([[-1.0, 5]]), 2))[1] == pytest.approx([0.12, 0.12])
 
 

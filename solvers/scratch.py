@@ -1,0 +1,18 @@
+"""Large scratch arrays that outlive a fit, because fresh memory costs a page fault for every few thousand bytes."""
+
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_threads = threading.local()
+
+
+def reusable(name: str, count: int, dtype: type = np.float64) -> NDArray[Any]:
+    """Uninitialised, and valid until this thread asks for `name` again. It is freed when the thread ends."""
+    arrays: dict[str, NDArray[Any]] = vars(_threads)
+    if name not in arrays or len(arrays[name]) < count:
+        arrays.pop(name, None)
+        arrays[name] = np.empty(int(1.02 * count), dtype)  # Folds differ by a row or two. Untouched pages are free.
+    return arrays[name][:count]
