@@ -86,7 +86,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "model_")
         if self.model_.layout.categories or (self._imputes and frames.needs_encoding(X)):
             validate_data(self, X, reset=False, skip_check_array=True)
-            return X.set_axis(self.model_.layout.features, axis=1) if isinstance(X, pd.DataFrame) else X
+            return (
+                X.set_axis(self.model_.layout.source or self.model_.layout.features, axis=1)
+                if isinstance(X, pd.DataFrame)
+                else X
+            )
         finite = "allow-nan" if self._imputes else True
         return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=finite)
 

@@ -53,7 +53,7 @@ class DualProblem:
         """y − Kβ for each row β of `coefs`, from scratch."""
         # A coefficient that stays at its bound is proportional to C. Taking from each β the next one, scaled down to
         # its C, leaves such a row in only one of the products.
-        carries = np.array([C / later if C < later else 0.0 for C, later in itertools.pairwise(Cs)])
+        carries = np.array([C / later if later > C else 0.0 for C, later in itertools.pairwise(Cs)])
         steps, patterns = np.empty_like(coefs), np.empty(self.size, np.uint16)
         _differences(coefs, carries, steps, patterns)
         support = patterns.argsort(kind="stable")[self.size - np.count_nonzero(patterns) :]

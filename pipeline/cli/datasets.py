@@ -12,7 +12,7 @@ from pipeline.data.builtin import BUILTIN
 from pipeline.data.columns import DATES
 from pipeline.data.dataset import Dataset
 from pipeline.data.readers import ReadOptions, openml, read_whole
-from pipeline.data.table import listing
+from pipeline.data.table import Table, listing
 from pipeline.errors import UserError, check_choice
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -76,8 +76,13 @@ def _load(config: DatasetConfig) -> Dataset:
     dataset = assemble(name, read_whole(Path(config.path).expanduser(), options), roles)
     if not config.test_path:
         return dataset
-    options = replace(options, expected=tuple(dataset.sample.layout.source))
-    return with_test_set(dataset, read_whole(Path(config.test_path).expanduser(), options), roles)
+    layout = dataset.sample.layout
+    test = read_whole(Path(config.test_path).expanduser(), replace(options, expected=layout.header))
+    if config.skip_rows and layout.has_header and isinstance(test, Table) and not test.has_header:
+        raise UserError(
+            f"dataset.skip_rows applies to {test.origin} too, and skips its header. Give both the same form."
+        )
+    return with_test_set(dataset, test, roles)
 
 
 def _roles(config: DatasetConfig) -> Roles:

@@ -40,9 +40,7 @@ def run_predict(argv: list[str]) -> int:
     data, output = options.data.expanduser(), options.output.expanduser()
     header = None if options.header is None else options.header == "true"
     sheet = int(options.sheet) if (options.sheet or "").isdecimal() else options.sheet
-    read = ReadOptions(
-        options.separator, options.encoding, header, options.skip_rows, sheet, tuple(model.layout.source)
-    )
+    read = ReadOptions(options.separator, options.encoding, header, options.skip_rows, sheet, model.layout.header)
     try:
         rows, remarks = predict_file(model, data, output, options.id, read, decimal_mark(options.decimal, "--decimal"))
     except UserError as error:  # The readers name config keys, which are flags here.

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from pipeline.data import labels
-from pipeline.data.cells import Notation, find_decimal, read_times
+from pipeline.data.cells import Notation, as_text, find_decimal, read_times
 from pipeline.data.checks import warn_of_giveaways, warn_of_spellings
 from pipeline.data.columns import infer_layout
 from pipeline.data.dataset import Dataset
@@ -53,16 +53,16 @@ def assemble(name: str, table: Table | SparseTable, roles: Roles) -> Dataset:
         dataset.warnings.append(
             f"Class {sample.names[code]!r} has one row, line {line}. Is that a total, units or a typo?"
         )
-    dataset.warnings.extend([*warn_of_spellings(sample), *warn_of_giveaways(sample)])
+    dataset.warnings.extend(warn_of_giveaways(sample))
     return dataset
 
 
 def with_test_set(dataset: Dataset, table: Table | SparseTable, roles: Roles) -> Dataset:
     sample, layout, weights = dataset.sample, dataset.sample.layout, None
     if isinstance(table, SparseTable):
-        cells, notation = table.labels, layout.notation
+        cells, notation, notes = table.labels, layout.notation, []
     else:
-        table = layout.named(table)
+        table, notes = layout.named(table), table.notes
         notation = replace(layout.notation, decimal=roles.decimal) if roles.decimal else layout.notation_of(table)
         if layout.target is None or (position := NameIndex(table.names).get(layout.target)) is None:
             raise UserError(
@@ -70,9 +70,10 @@ def with_test_set(dataset: Dataset, table: Table | SparseTable, roles: Roles) ->
                 "To label its rows, train without dataset.test_path and use `python -m pipeline predict`."
             )
         cells = table.columns[position]
-    keys = notation.keys(cells)
-    rows = np.flatnonzero(~np.isin(keys, ["", *map(layout.notation.key, dataset.dropped_classes)]))
-    codes = labels.codes_of(cells[rows], notation, [layout.notation.key(label) for label in sample.names])
+    trained, here = Notation(layout.notation.decimal), Notation(notation.decimal)
+    keys = here.keys(cells)
+    rows = np.flatnonzero(~np.isin(keys, ["", *map(trained.key, dataset.dropped_classes)]))
+    codes = labels.codes_of(cells[rows], here, [trained.key(label) for label in sample.names])
     for row in rows[codes < 0][:1]:
         raise UserError(f"{table.origin} has the label {cells[row]!r} (line {table.lines[row]}), which training lacks.")
     if not len(rows):
@@ -90,7 +91,7 @@ def with_test_set(dataset: Dataset, table: Table | SparseTable, roles: Roles) ->
         dataset,
         test=Sample(X, codes, sample.classes, weights, layout=layout),
         test_rows=rows,
-        notes=[*dataset.notes, f"Test set: {len(rows):,} rows{left_out}."],
+        notes=[*dataset.notes, f"Test set: {len(rows):,} rows{left_out}.", *(f"Test set: {note}" for note in notes)],
         warnings=[*dataset.warnings, *describe_surprises(surprises, table.origin)],
     )
 
@@ -133,6 +134,8 @@ def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
         groups=_groups(table, special["groups"], notation) if "groups" in special else None,
         times=read_times(table, special["time"], notation) if "time" in special else None,
     )
+    for column in [*layout.categories, *named.get("groups", [])]:
+        dataset.warnings.extend(warn_of_spellings(f"Column {column!r}", table[column], notation))
     notes = [*table.notes, *["Decimal commas."] * (notation.decimal == ","), *dataset.notes]
     return replace(dataset, sample=sample, roles=special, left_out=left_out, notes=notes)
 
@@ -152,8 +155,10 @@ def _from_sparse(name: str, table: SparseTable, roles: Roles) -> Dataset:
 
 def _labelled(name: str, cells: Cells, notation: Notation, roles: Roles, origin: str) -> Dataset:
     """The rows that have a wanted label, as yet without features."""
+    notation = Notation(notation.decimal)  # A marker such as 0 for a missing measurement must not delete class 0.
     classes = labels.find_classes(cells, notation)
-    unlabelled = int((labels.codes_of(cells, notation, list(classes)) < 0).sum())
+    blanks = as_text(cells)[notation.keys(cells) == ""]
+    unlabelled, spelled = len(blanks), listing([repr(text) for text in sorted(set(blanks))])
     keys, spellings = list(classes), list(classes.values())
     dropped = {keys[labels.find_label(label, spellings, "dataset.drop_classes")] for label in roles.drop_classes}
     kept = [key for key in keys if key not in dropped]
@@ -162,10 +167,11 @@ def _labelled(name: str, cells: Cells, notation: Notation, roles: Roles, origin:
     if not len(rows):
         raise UserError(f"No row of {origin} has a label. Name the class column with dataset.target.")
     dropped_classes = [classes[key] for key in keys if key in dropped]
-    notes = [f"Left out {_rows(unlabelled)} with no label."] * bool(unlabelled)
+    notes = [f"Left out {_rows(unlabelled)} with no label ({spelled})."] * bool(unlabelled)
     notes += [f"Left out {_rows(len(codes) - len(rows) - unlabelled)} of {listing(dropped_classes)}."] * bool(dropped)
     sample = Sample(np.empty((len(rows), 0)), codes[rows], np.array([classes[key] for key in kept]))
-    return Dataset(name, sample, rows, dropped_classes=dropped_classes, notes=notes)
+    warnings = list(warn_of_spellings("The target", cells[rows], notation))
+    return Dataset(name, sample, rows, dropped_classes=dropped_classes, notes=notes, warnings=warnings)
 
 
 def _rows(count: int) -> str:

@@ -100,9 +100,10 @@ def is_number(text: str) -> bool:
 
 
 def find_decimal(table: Table, names: Iterable[str], fallback: str | None = None) -> str:
-    """The decimal mark of these columns. 1,234 could mean either, so it needs other cells or a `fallback`."""
+    """The decimal mark of these columns. 1,234 could mean either, so it needs other cells, or a comma as `fallback`."""
     votes: Counter[str] = Counter()
-    unclear, wanted = None, set(names)
+    unclear: dict[str, str] = {}  # For each mark, a cell in which it could be either.
+    wanted = set(names)
     for name, cells in zip(table.names, table.columns, strict=True):
         if name not in wanted or cells.dtype != object or votes.total() > 20_000:
             continue
@@ -113,16 +114,17 @@ def find_decimal(table: Table, names: Iterable[str], fallback: str | None = None
         for text, marks in zip(marked, readings, strict=True):
             if len(marks) == 1:
                 votes[marks[0]] += 1
-            elif _EITHER_WAY.fullmatch(text) and ("," in text or table.separator == ";"):
-                unclear = unclear or (table.place(int(np.argmax(cells == text)), name), text)
+            elif _EITHER_WAY.fullmatch(text) and text[-4] not in unclear:
+                unclear[text[-4]] = f"{table.place(int(np.argmax(cells == text)), name)}: {text!r}"
     if votes:
         return votes.most_common(1)[0][0]
-    if unclear and not fallback:
+    expected = fallback or ("." if table.separator != ";" or not unclear else "")
+    for mark in sorted(unclear.keys() - {expected}):
         raise UserError(
-            f"{unclear[0]}: {unclear[1]!r} could be a decimal or thousands. Say which mark is the decimal one: "
+            f"{unclear[mark]} could be a decimal or thousands. Say which mark is the decimal one: "
             "dataset.decimal=point or dataset.decimal=comma."
         )
-    return fallback if unclear and fallback else "."
+    return expected
 
 
 def read_times(table: Table, name: str, notation: Notation) -> Floats:

@@ -11,7 +11,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from pipeline.data.cells import Notation, as_text
 from pipeline.data.sample import Sample
+from pipeline.data.table import Cells
 from solvers.compilation import Indices
 
 MAX_SCANNED_VALUES = 20_000_000
@@ -40,15 +42,17 @@ def groups_with_duplicates(sample: Sample) -> Indices:
     return np.asarray(connected_components(links, directed=False)[1][identities], dtype=np.int64)
 
 
-def warn_of_spellings(sample: Sample) -> Iterator[str]:
-    """Male, male and "Male." are probably one thing, but only the user can know."""
-    columns = {f"Column {name!r}": values for name, values in sample.layout.categories.items()}
-    for subject, values in {"The target": sample.names, **columns}.items():
-        alike = defaultdict(list)
-        for value in filter(None, values):
-            alike[" ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")].append(repr(value))
-        for twins in [spellings for spellings in alike.values() if len(spellings) > 1][:1]:
-            yield f"{subject} has {' and '.join(twins)}, which count as different. If they are the same, respell them."
+def warn_of_spellings(subject: str, cells: Cells, notation: Notation) -> Iterator[str]:
+    """Male and male are probably one thing, and 1.1 and 1.10 might be two, but only the user can know."""
+    merged, alike = defaultdict(list), defaultdict(list)
+    for text in pd.unique(as_text(cells)):
+        merged[notation.key(text)].append(repr(text))
+    merged.pop("", None)
+    for key in merged:
+        alike[" ".join(unicodedata.normalize("NFKC", key).casefold().split()).rstrip(".")].append(repr(key))
+    for found, verdict in ((merged, "one. If they differ"), (alike, "different. If they are the same")):
+        for twins in [sorted(spellings) for spellings in found.values() if len(spellings) > 1][:1]:
+            yield f"{subject} has {' and '.join(twins[:3])}, which count as {verdict}, respell them."
 
 
 def warn_of_giveaways(sample: Sample) -> Iterator[str]:

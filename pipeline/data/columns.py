@@ -86,9 +86,12 @@ def _kind(table: Table, position: int, notation: Notation, kept: bool) -> str:
 
 
 def _are_row_numbers(table: Table, name: str, numbers: Floats) -> bool:
+    # The index that pandas writes starts again wherever tables were stacked.
+    if (name == table.names[0] and name in table.unnamed and table.has_header) or name == "index":
+        return True
     if len(np.unique(numbers)) < len(table):
         return False
-    if (name in table.unnamed and table.has_header) or ROW_NUMBER_NAME.fullmatch(name):
+    if ROW_NUMBER_NAME.fullmatch(name):
         return True
     # Counting up in the file's order, perhaps with some rows removed, or shuffled whole.
     counts_up = len(numbers) > 4 and (np.diff(numbers) > 0).all() and np.mean(np.diff(numbers) == 1) > 0.5

@@ -35,16 +35,29 @@ class Layout:
     def categorical(self) -> tuple[int, ...]:
         return tuple(position for position, name in enumerate(self.features) if name in self.categories)
 
+    @property
+    def header(self) -> tuple[str, ...]:
+        return tuple(self.source or self.features) if self.has_header else ()
+
     def named(self, table: Table) -> Table:
         """Where the table or the training file has no header, name its columns by position."""
         if table.has_header and (self.has_header or set(self.features) <= set(table.names)):
             return table
         source = self.source or self.features
         unlabelled = [name for name in source if name != self.target]
-        for candidate in (table, table.without_blank_columns()):
-            for names in (source, unlabelled):
-                if len(candidate.names) == len(names):
-                    return replace(candidate, names=names, has_header=True, unnamed=frozenset())
+        readings = [
+            replace(candidate, names=names, has_header=True, unnamed=frozenset())
+            for candidate in (table, table.without_blank_columns())
+            for names in (source, unlabelled)
+            if len(candidate.names) == len(names)
+        ]
+        if readings and any(readings[0][name] is not readings[-1][name] for name in self.features):
+            raise UserError(
+                f"{table.origin} has no header and an empty column, which could be padding or a feature. "
+                "Remove the padding, or add a header."
+            )
+        if readings:
+            return readings[0]
         culprit = "The training file had" if table.has_header else f"{table.origin} has"
         raise UserError(
             f"{culprit} no header, so columns are matched by position. That needs the training file's {len(source)} "

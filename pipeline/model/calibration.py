@@ -48,7 +48,8 @@ def _platt(decisions: Floats, is_later: np.ndarray, counts: Floats, factors: Flo
     if not len(decisions):
         return 0.0, 0.0
     # Platt's targets stop short of 0 and 1, which keeps the slope finite on separable rows.
-    later, earlier = counts[is_later].sum(), counts[~is_later].sum()
+    # A row counts at least once in them, or weights that sum to 1 would flatten every probability.
+    later, earlier = (max(counts[side].sum(), side.sum()) for side in (is_later, ~is_later))
     targets, shares = (
         np.where(is_later, (later + 1) / (later + 2), 1 / (earlier + 2)),
         counts * factors / (counts @ factors),

@@ -9,7 +9,8 @@ from typing import Any
 from pipeline.data.cells import as_text
 from pipeline.data.layout import describe_surprises
 from pipeline.data.readers import ReadOptions, read_chunks
-from pipeline.data.table import Cells, SparseTable, Table
+from pipeline.data.readers.grid import NO_HEADER
+from pipeline.data.table import Cells, SparseTable, Table, listing
 from pipeline.errors import UserError
 from pipeline.model.calibration import probabilities
 from pipeline.model.model import Model
@@ -24,6 +25,8 @@ def predict_file(
     model: Model, data: Path, output: Path, id_columns: list[str], options: ReadOptions, decimal: str | None
 ) -> tuple[int, list[str]]:
     """Returns the number of rows, and what the user should know. After an error, `output` is as it was."""
+    if output.exists() and not output.is_file():
+        raise UserError(f"{output} is not a regular file. Give -o a name such as predictions.csv.")
     if output.exists() and data.exists() and output.samefile(data):
         raise UserError(f"Writing to {output} would overwrite the data. Give -o another file.")
     if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".tsv"):
@@ -40,7 +43,11 @@ def predict_file(
         layout, notation = model.layout, replace(model.layout.notation, decimal=decimal) if decimal else None
         for chunk in read_chunks(data, options):
             if isinstance(chunk, Table):
-                remarks.update(dict.fromkeys(chunk.notes if layout.has_header else []))
+                remarks.update(dict.fromkeys(note for note in chunk.notes if layout.has_header or note != NO_HEADER))
+                if chunk.has_header and not layout.has_header:
+                    remarks[f"The training file had no header, so {listing(chunk.names)} are matched by position."] = (
+                        None
+                    )
                 # A later chunk with no decimal mark of its own is read like those before it.
                 layout = replace(layout, notation=notation or layout.notation_of(chunk))
             codes, decisions = model.decide(layout.encode(chunk, layout.notation, surprises))
@@ -50,7 +57,7 @@ def predict_file(
             rows += len(chunk)
 
     try:
-        write_csv(output, header, lines())
+        write_csv(output.resolve(), header, lines())
     except OSError as error:
         raise UserError(f"Cannot write {output}: {error.strerror}.") from None
     return rows, [*remarks, *describe_surprises(surprises, str(data))]

@@ -94,15 +94,37 @@ def _stratified(codes: Indices, groups: Indices | None, folds: int, repeats: int
         )
     if groups is not None and (n_groups := len(np.unique(groups))) < folds:
         raise UserError(f"{key}={folds} is too many folds for the {n_groups} groups to split. Lower {key}.")
-    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
     generator = np.random.RandomState(seed)  # One stream for all repeats, as in RepeatedStratifiedKFold.
+    pairs: Pairs = []
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # `check_splits` decides whether that matters.
-        return [
-            split
-            for _ in range(repeats)
-            for split in splitter(folds, shuffle=True, random_state=generator).split(codes, codes, groups)
-        ]
+        for repeat in range(repeats):
+            if groups is not None and repeat > 0:
+                pairs += _shuffled_groups(codes, groups, folds, generator)
+            else:
+                splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+                pairs += splitter(folds, shuffle=True, random_state=generator).split(codes, codes, groups)
+    partitions = {frozenset(test.tobytes() for _, test in pairs[n : n + folds]) for n in range(0, len(pairs), folds)}
+    if len(partitions) < repeats:
+        raise UserError(
+            f"There are so few groups or rows that cv.repeats={repeats} gives the same folds twice, which would narrow "
+            "the interval for no reason. Lower cv.repeats."
+        )
+    return pairs
+
+
+def _shuffled_groups(codes: Indices, groups: Indices, folds: int, generator: np.random.RandomState) -> Pairs:
+    """StratifiedGroupKFold shuffles only groups of equal make-up, so repeating it can give the same folds each time."""
+    names, group_of_row = np.unique(groups, return_inverse=True)
+    shares = np.zeros((len(names), codes.max() + 1))
+    np.add.at(shares, (group_of_row, codes), 1 / np.bincount(codes)[codes])
+    held, fold_of_group = np.zeros((folds, shares.shape[1])), np.empty(len(names), dtype=np.int64)
+    for group in generator.permutation(len(names)):
+        # To the fold that has least of this group's classes, and among those the smallest.
+        fold_of_group[group] = np.lexsort([held.sum(axis=1), held @ shares[group]])[0]
+        held[fold_of_group[group]] += shares[group]
+    fold_of_row = fold_of_group[group_of_row]
+    return [(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)) for fold in range(folds)]
 
 
 def _forward_in_time(times: Any, groups: Indices | None, folds: int, key: str) -> Pairs:

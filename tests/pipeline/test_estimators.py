@@ -102,6 +102,7 @@ def test_dataframes_with_categories_and_gaps_work_in_scikit_learns_tools():
     )
     y = np.where((frame.x > 0) ^ (frame.c == "a"), "odd", "even")
     frame.loc[::50, "x"] = np.nan
+    assert len(KernelSearchCV(C=1).fit(frame.assign(empty=np.nan), y).predict(frame.assign(empty=1))) == 150
     assert cross_val_score(make_pipeline(KernelSearchCV()), frame, y, cv=3).mean() > 0.85
     search = KernelSearchCV().fit(frame, y)
     assert search.feature_names_in_.tolist() == ["x", "c", "flag"]

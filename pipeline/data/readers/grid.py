@@ -14,6 +14,7 @@ from pipeline.data.table import NameIndex, Table, distinct_names
 from pipeline.errors import UserError
 
 MAX_VOTING_COLUMNS = 300
+NO_HEADER = "No header, so columns go by their position from 0."
 
 
 class Row(NamedTuple):
@@ -26,7 +27,8 @@ class Row(NamedTuple):
 
 
 def tables_from(grid: Iterator[Row], source: Source, line_word: str) -> Iterator[Table]:
-    rows = (row for row in grid if any(row.cells) and row.line > (source.options.skip_rows or 0))
+    empty_lines: list[int] = []
+    rows = _filled_rows(grid, source.options.skip_rows or 0, empty_lines)
     head = list(itertools.islice(rows, HEAD_LINES))
     if not head:
         return
@@ -44,13 +46,24 @@ def tables_from(grid: Iterator[Row], source: Source, line_word: str) -> Iterator
     notes = [
         f"Skipped as a title: {line_word} {row.line} ({' '.join(row.cells).strip()[:40]})." for row in head[:start]
     ]
-    notes += ["No header, so columns go by their position from 0."] * (not has_header)
+    notes += [NO_HEADER] * (not has_header)
 
     for chunk in in_chunks(itertools.chain(body, rows), len(header)):
         cells = np.empty((len(chunk), len(header)), dtype=object)
         cells[:] = [_fitted(row, len(header), least, f"{source.path}, {line_word}") for row in chunk]
         lines = np.array([row.line for row in chunk])
-        yield Table(str(source.path), names, list(cells.T), lines, line_word, has_header, unnamed, notes=notes)
+        gaps = [line for line in empty_lines if body[0].line < line < lines[-1]][:1]
+        remarks = notes + [f"Skipped rows with only empty cells, the first at {line_word} {line}." for line in gaps]
+        yield Table(str(source.path), names, list(cells.T), lines, line_word, has_header, unnamed, notes=remarks)
+
+
+def _filled_rows(grid: Iterator[Row], skip: int, empty_lines: list[int]) -> Iterator[Row]:
+    """Notes the first rows of empty cells. Unlike a blank line, such a row might have been meant as data."""
+    for row in grid:
+        if any(row.cells) and row.line > skip:
+            yield row
+        elif len(row.cells) > 1 and row.line > skip and len(empty_lines) < HEAD_LINES:
+            empty_lines.append(row.line)
 
 
 def _count_titles(head: list[Row]) -> int:
@@ -68,18 +81,23 @@ def _aligned(header: list[str], body: list[Row], width: int) -> list[str]:
     """R writes no header cell above its row names."""
     if len(header) == width - 1 and any(row.cells[-1] for row in body):
         first_cells = [row.cells[0] for row in body]
-        if len(set(first_cells)) == len(first_cells):
+        measured = any(is_number(cell) and not cell.isdecimal() for cell in first_cells)
+        if len(set(first_cells)) == len(first_cells) and not measured:
             return ["", *header]
-    return header + [""] * (width - len(header))
+    return header
 
 
 def _is_header(first: Row, body: list[Row], width: int, source: Source, line_word: str) -> bool:
     index = NameIndex(first.cells)
     if any(index.get(name) is not None for name in source.options.expected if not is_number(name)):
         return True
+    if len(set(first.cells)) == len(first.cells) and len({*first.cells} & {*source.options.expected}) >= max(
+        2, width / 2
+    ):
+        return True  # The expected names are all numbers.
     if not body:
         return not any(map(is_number, first.cells))
-    cells = _aligned(first.cells, body, width)[:width]
+    cells = (_aligned(first.cells, body, width) + [""] * width)[:width]
     numbers = [float(cell) for cell in cells if cell.replace(".", "", 1).isdecimal()]
     if (
         len(numbers) > 2

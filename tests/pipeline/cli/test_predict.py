@@ -80,6 +80,8 @@ def test_predictions_equal_scikit_learns_whatever_the_new_files_form(trained, co
 def test_a_mistake_is_named_and_loses_nothing(trained, command):
     folder, _ = trained()
     Path("out.csv").write_text("earlier")
+    Path("unclear.csv").write_text("age;dose;town\n30;1,234;Oslo\n")
+    Path("padded.csv").write_text(",7,30,0.5,Oslo\n,8,40,0.5,Oslo\n")
     people(1, 30).drop(columns=["dose", "town"]).to_csv("short.csv", index=False)
     people(1, 30).astype({"age": str}).replace({"age": {str(people(1, 30).age[29]): "old"}}).to_csv(
         "word.csv", index=False
@@ -89,12 +91,25 @@ def test_a_mistake_is_named_and_loses_nothing(trained, command):
         ("word.csv", "-o", "out.csv"): "column 'age': 'old' is not a finite number",
         ("train.csv", "-o", "out.csv", "--id", "key"): "no column 'key'",
         ("train.csv", "-o", "train.csv"): "overwrite the data",
+        ("train.csv", "-o", "."): "not a regular file",
+        ("unclear.csv", "-o", "out.csv"): "--decimal=comma",
+        ("padded.csv", "-o", "out.csv"): "padding or a feature",
         ("train.csv", "-o", "no/such.csv"): "Cannot write",
     }.items():
         done = command("predict", folder, *words)
         assert (done.status, message in done.stderr) == (2, True), done.stderr
     assert Path("out.csv").read_text() == "earlier"
     assert not list(Path().glob(".*partial"))
+
+
+def test_numbers_as_column_names_and_an_empty_row(command):
+    spectra = pd.DataFrame(np.random.default_rng(0).random((60, 4)), columns=["400", "410", "420", "430"])
+    spectra.assign(kind=np.where(spectra["400"] > 0.5, "hot", "cold")).to_csv("train.csv", index=False)
+    (folder,) = command("dataset=file", "dataset.path=train.csv", *QUICK).folders
+    spectra.loc[5] = np.nan
+    spectra.iloc[:, ::-1].to_csv("new.csv", index=False)
+    assert "the first at line 7" in command("predict", folder, "new.csv", "-o", "out.csv").stderr
+    assert read("out.csv").prediction.tolist() == load_model(folder).predict(spectra.dropna()).tolist()
 
 
 def test_a_saved_model_is_plain_data_and_damage_is_reported(trained):

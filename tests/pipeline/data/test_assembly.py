@@ -63,7 +63,7 @@ def test_rows_without_a_wanted_label_are_counted_and_left_out(load):
     assert "line 4" in load(frame.to_csv(index=False)).warnings[0]
     dataset = load(frame.to_csv(index=False), drop_classes=["maybe"])
     assert dataset.rows[:3].tolist() == [0, 3, 5]
-    assert dataset.notes == ["Left out 2 rows with no label.", "Left out 1 row of maybe."]
+    assert dataset.notes == ["Left out 2 rows with no label ('', '?').", "Left out 1 row of maybe."]
 
 
 def test_spellings_of_one_number_are_one_class_and_numbers_sort_as_such(load):
@@ -91,6 +91,29 @@ def test_a_column_that_gives_the_label_away_is_named(load):
 def test_near_twin_categories_get_a_warning(load):
     (warning,) = load(with_columns(sex=rng.choice(["male", "Male", "female"], ROWS))).warnings
     assert "'Male' and 'male'" in warning
+
+
+def test_spellings_that_merge_codes_or_split_a_subject_get_a_warning(load):
+    content = with_columns(code=rng.choice(["1.1", "1.10", "2"], ROWS), subject=rng.choice(["S01", "s01", "S02"], ROWS))
+    merged, split = load(content, categorical="code", groups="subject").warnings
+    assert "'1.1' and '1.10', which count as one" in merged
+    assert "'S01' and 's01', which count as different" in split
+
+
+def test_the_index_of_stacked_tables_is_left_out(load):
+    stacked = pd.concat([part.reset_index(drop=True) for _, part in BASE.groupby("y")])
+    assert load(stacked.to_csv()).left_out == {"0": "row numbers"}
+
+
+def test_a_marker_for_missing_values_deletes_no_class(load):
+    dataset = load(BASE.assign(x=np.arange(ROWS) % 20, y=np.arange(ROWS) % 3).to_csv(index=False), missing=0)
+    assert (dataset.sample.names, dataset.missing_values) == (["0", "1", "2"], 4)
+
+
+def test_a_test_file_is_not_beheaded_by_skip_rows(load, tmp_path):
+    BASE.to_csv(tmp_path / "test.csv", index=False)
+    with pytest.raises(UserError, match="skips its header"):
+        load("title\n" + BASE.to_csv(index=False), skip_rows=1, test_path=str(tmp_path / "test.csv"))
 
 
 def test_too_many_categories_are_refused(load):

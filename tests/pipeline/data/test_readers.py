@@ -183,6 +183,7 @@ def table(first_rows, header="a,b,y\n"):
         (table("1.5,inf,1\n"), "line 2, column 'b': 'inf' is not a finite number", {"drop": 1}),
         (table("oops,2,1\n", header=""), "dataset.header", {"header": True}),
         (table("1,5,2,0\n"), "line 2 has 4 cells", None),
+        (table("", header="a,y\n"), "line 2 has 3 cells where the table has 2", None),
         (table("1.5,0\n"), "line 2 has 2 cells", None),
         (table('1.5,2,0\n1.5,"2\n'), "line 3: a quotation mark", None),
         ("a;y\n" + "".join(f"{i + 1},{i % 7}00;{i % 2}\n" for i in range(20)), "dataset.decimal", {"decimal": "comma"}),

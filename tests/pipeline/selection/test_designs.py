@@ -51,6 +51,22 @@ def test_no_group_is_on_both_sides_of_any_split(monkeypatch):
     assert set(np.ravel(fitted)) == {0, 5}
 
 
+def test_repeats_with_groups_of_unequal_size_give_new_folds_or_are_refused():
+    groups = np.repeat(np.arange(15), np.arange(10, 25))
+    X, y = np.random.default_rng(0).normal(size=(len(groups), 2)), groups % 2
+    splits = design_for(X, y, Folding(repeats=6), groups=groups).outer
+    assert len({frozenset(split.test.tobytes() for split in splits[n : n + 5]) for n in range(0, 30, 5)}) == 6
+    assert all(set(y[split.test]) == {0, 1} for split in splits)
+    with pytest.raises(UserError, match="the same folds twice"):
+        design_for(X, np.arange(len(y)) % 2, Folding(inner=2, repeats=2), groups=groups % 5)
+
+
+def test_small_weights_do_not_flatten_probabilities():
+    X, y = make_blobs(100, centers=[[0], [9]], random_state=0)
+    search = KernelSearchCV(RBF(), C=100, probability=True).fit(X, y, sample_weight=np.full(100, 0.01))
+    assert search.predict_proba(X).max(axis=1).mean() > 0.95
+
+
 def test_a_splitter_that_ignores_the_groups_is_refused():
     with pytest.warns(UserWarning, match="ignored"), pytest.raises(UserError, match="both sides"):
         nested_cv(np.eye(60), np.arange(60) % 2, groups=GROUPS, outer=KFold(5))
