@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import numpy as np
 from numba.core import event
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Column
@@ -35,7 +34,7 @@ class SweepProgress:
 
 
 def _note_cost(design: Design) -> None:
-    solver, rows = design.search.recipe.solver, int(np.sort(design.sample.class_counts())[-2:].sum())
+    solver, rows = design.search.recipe.solver, design.sample.largest_pair_rows()
     if solver.max_rows is not None and rows > SLOW_QP_ROWS:
         terminal.note(
             f"solver={solver.name} will solve {design.steps * len(design.search.Cs):,} problems of up to {rows:,} "

@@ -43,6 +43,10 @@ class Sample:
         """Each class's weight."""
         return np.bincount(self.codes, self.weights, len(self.classes)).astype(np.float64)
 
+    def largest_pair_rows(self) -> int:
+        """The size of the largest one-vs-one problem."""
+        return int(np.sort(self.class_counts())[-2:].sum())
+
     def rarer_class(self) -> int:
         """The code of the smallest class; the last of them if several are."""
         return len(self.classes) - 1 - int(np.argmin(self.class_counts()[::-1]))

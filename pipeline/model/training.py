@@ -72,10 +72,10 @@ class TrainingSet:
 
 def memory_plan(sample: Sample, recipe: Recipe, *, rows: int, n_Cs: int = 1, base_columns: int = 0) -> MemoryPlan:
     """The plan for fitting on `rows` of the sample. `base_columns` is the width of all base matrices worth keeping."""
-    X, counts = sample.X, np.sort(sample.class_counts())
+    X = sample.X
     values = X.shape[0] * (X.shape[1] + sum(map(len, sample.layout.categories.values())))
     stored = max(1.5 * X.nnz, min(values, MAX_DENSE_COLUMN_VALUES) / 3) if sparse.issparse(X) else values
-    coefficients = 2 * rows * (len(counts) - 1) * n_Cs
+    coefficients = 2 * rows * (len(sample.classes) - 1) * n_Cs
     distances = (3 if sample.weights is not None or sparse.issparse(X) else 1) * min(
         rows, recipe.prior.sample_size
     ) ** 2
@@ -83,7 +83,7 @@ def memory_plan(sample: Sample, recipe: Recipe, *, rows: int, n_Cs: int = 1, bas
         recipe.memory_gb,
         recipe.solver,
         rows=rows,
-        pair_rows=min(rows, int(counts[-2:].sum())),
+        pair_rows=min(rows, sample.largest_pair_rows()),
         other_bytes=int(8 * (DATA_COPIES * stored + coefficients + distances)),
         base_bytes=8 * rows * base_columns,
     )

@@ -53,7 +53,7 @@ class Search:
     def check_size(self, sample: Sample) -> None:
         """Refuse at once if the final fit, the largest, is beyond the solver or its memory."""
         try:
-            self.recipe.solver.check_size(int(np.sort(sample.class_counts())[-2:].sum()))
+            self.recipe.solver.check_size(sample.largest_pair_rows())
         except ProblemTooLarge as error:
             raise UserError(str(error)) from None
         memory_plan(sample, self.recipe, rows=len(sample))
