@@ -8,9 +8,9 @@ from scipy import stats
 
 from benchmarks.measurement import print_header, print_row
 from pipeline import nested_cv
+from pipeline.comparison.held_out import HeldOut
+from pipeline.comparison.paired import ALPHA, BETTER, WORSE, all_pairs
 from pipeline.kernels import RBF
-from pipeline.selection.held_out import HeldOut
-from pipeline.selection.paired import ALPHA, BETTER, WORSE, all_pairs
 
 ROWS, MARGIN = 100, 0.01
 RULES = ("The report's verdict", "A plain paired t-test", "A lead of more than the margin")

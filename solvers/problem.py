@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from solvers.compilation import Floats, Indices, compiled
 from solvers.gram import GramSource, RowCache
+from solvers.loops.rows import Rows, subtract_rows
 from solvers.mercer import finite_square, made_valid
-from solvers.rows import Rows, subtract_rows
 
 CHECKED_ROWS = 256
 DEFAULT_CACHE_BYTES = 1 << 30

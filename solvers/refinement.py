@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from solvers.active_set import FreeSet, pivot
-from solvers.block import Block
 from solvers.certificate import Solution, certify
 from solvers.compilation import Floats
+from solvers.loops.active_set import FreeSet, pivot
+from solvers.loops.block import Block
 from solvers.problem import DualProblem
 
 EXACT = 1e-9

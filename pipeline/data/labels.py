@@ -9,8 +9,9 @@ import pandas as pd
 
 from pipeline.data.cells import Notation, as_text
 from pipeline.data.limits import MAX_CLASSES, check_limit
-from pipeline.data.table import Cells, listing
+from pipeline.data.table import Cells
 from pipeline.errors import UserError, suggestion
+from pipeline.phrases import listing
 from solvers.compilation import Indices
 
 

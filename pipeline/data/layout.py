@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.cells import Notation, find_decimal
-from pipeline.data.table import NameIndex, SparseTable, Table, listing
+from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.errors import UserError, suggestion
 from pipeline.objects import VECTORS
+from pipeline.phrases import listing
 from solvers.compilation import Floats
 
 UNSEEN = -1  # The code of a category that the training file did not have.

@@ -12,8 +12,9 @@ from pipeline.data.checks import warn_of_spellings
 from pipeline.data.dataset import Dataset
 from pipeline.data.layout import numeric_column
 from pipeline.data.sample import Sample
-from pipeline.data.table import Cells, Table, listing
+from pipeline.data.table import Cells, Table
 from pipeline.errors import UserError
+from pipeline.phrases import counted, listing
 from solvers.compilation import Floats, Indices
 
 Column = int | str
@@ -107,8 +108,9 @@ def label_rows(name: str, cells: Cells, lines: Indices, notation: Notation, role
     if not len(rows):
         raise UserError(f"No row of {origin} has a label. Name the class column with dataset.target.")
     dropped_classes = [classes[key] for key in keys if key in dropped]
-    notes = [f"Left out {_rows(unlabelled)} with no label ({spelled})."] * bool(unlabelled)
-    notes += [f"Left out {_rows(len(codes) - len(rows) - unlabelled)} of {listing(dropped_classes)}."] * bool(dropped)
+    notes = [f"Left out {counted(unlabelled, 'row')} with no label ({spelled})."] * bool(unlabelled)
+    if dropped:
+        notes.append(f"Left out {counted(len(codes) - len(rows) - unlabelled, 'row')} of {listing(dropped_classes)}.")
     sample = Sample(np.empty((len(rows), 0)), codes[rows], np.array([classes[key] for key in kept]))
     warnings = list(warn_of_spellings("The target", cells[rows], notation))
     for code in np.flatnonzero(np.bincount(sample.codes) == 1)[:3]:
@@ -122,10 +124,6 @@ def read_weights(table: Table, name: str, notation: Notation) -> Floats:
     for row in np.flatnonzero(~(weights >= 0))[:1]:
         raise UserError(f"{table.place(row, name)}: a weight must be 0 or more, not {str(table[name][row])!r}.")
     return weights
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
 
 
 def _groups(table: Table, name: str, notation: Notation) -> Indices:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pipeline.errors import UserError, suggestion
+from pipeline.phrases import listing
 from solvers.compilation import Indices
 
 Cells = NDArray[Any]  # Stripped strings in an object array, or numbers with NaN for a missing one.
@@ -128,11 +129,6 @@ def distinct_names(header: Sequence[str]) -> tuple[list[str], frozenset[str]]:
             name = f"{base} ({copy})"
         names[name] = None
     return list(names), frozenset(name for name, cell in zip(names, header, strict=True) if not cell.strip())
-
-
-def listing(names: Sequence[str], most: int = 12) -> str:
-    shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def text_of(value: Any) -> str:

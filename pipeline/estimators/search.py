@@ -22,7 +22,7 @@ from pipeline.objects import VECTORS
 from pipeline.selection.advice import CONVERGENCE_REMEDY
 from pipeline.selection.design import Design
 from pipeline.selection.nested import run_study, select
-from pipeline.selection.places import Place
+from pipeline.selection.parallel.places import Place
 from pipeline.selection.search import DEFAULT_CS, Search
 from pipeline.selection.splits import Folding
 from pipeline.selection.study import Study

@@ -10,7 +10,7 @@ from pipeline.kernels.families import AUTO, as_kernel, check_suits, without_grid
 from pipeline.kernels.vector import RBF
 from pipeline.model.recipe import ClassWeight
 from pipeline.model.training import fit_model
-from pipeline.selection.workers import workers
+from pipeline.selection.parallel.workers import workers
 from solvers import Solver
 
 

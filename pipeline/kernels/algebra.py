@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.errors import UserError, check_whole
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.parameters import Grid
 from pipeline.objects import COLLECTIONS, VECTORS, GramRows
 from solvers.compilation import Floats, Indices

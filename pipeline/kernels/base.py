@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError
-from pipeline.kernels.measures import as_vectors
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.measures import as_vectors
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.parameters import Parameterised
 from pipeline.kernels.prior import Priors
 from pipeline.objects import COLLECTIONS, VECTORS, GramRows, Objects, Sets, kind_of

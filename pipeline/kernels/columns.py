@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.kernels.algebra import Wrapper
 from pipeline.kernels.base import Column, FindColumn, Kernel
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.prior import Priors
 from pipeline.objects import VECTORS
 from solvers.compilation import Floats, Indices

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pipeline.kernels.measures import DotProducts, Measure, squared_norms
+from pipeline.kernels.computing.measures import DotProducts, Measure, squared_norms
 from pipeline.kernels.pooled import PooledKernel
 from pipeline.objects.pool import Pool, Pooled
 from solvers.compilation import Floats, Indices

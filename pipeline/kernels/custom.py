@@ -12,7 +12,7 @@ import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.prior import Priors
 from pipeline.objects import VECTORS, Graphs, Objects, Sets, Strings
 from pipeline.objects.base import dense

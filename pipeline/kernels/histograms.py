@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from pipeline.errors import UserError
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.vector import Linear
 from solvers.compilation import Floats, Indices
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.elementwise import gather
-from pipeline.kernels.measures import Measure
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.elementwise import gather
+from pipeline.kernels.computing.measures import Measure
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.objects.pool import Pool, Pooled
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats, Indices

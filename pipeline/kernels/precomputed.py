@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.elementwise import gather
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.elementwise import gather
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.objects import GramRows
 from solvers.compilation import Floats, Indices
 

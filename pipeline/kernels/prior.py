@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.errors import UserError, check_whole, checked_number
-from pipeline.kernels.measures import SquaredDistances, add_squared_differences, padded_columns, squared_norms
-from pipeline.kernels.pairwise import MeasureKind, Pairwise
+from pipeline.kernels.computing.measures import SquaredDistances, add_squared_differences, padded_columns, squared_norms
+from pipeline.kernels.computing.pairwise import MeasureKind, Pairwise
+from pipeline.memo import Memo
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats, Indices, compiled
 
@@ -39,12 +40,7 @@ class Priors:
     seed: int
     gamma_from_data: bool
     subject: str = "features"  # For messages.
-    _known: dict[Hashable, Any] = field(default_factory=dict, init=False)
-
-    def remember(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        if key not in self._known:
-            self._known[key] = compute()
-        return self._known[key]
+    remember: Memo = field(default_factory=Memo, init=False)
 
     def derived(self, key: Hashable, transform: Callable[[Any], Any], subject: str) -> "Priors":
         """Those of the transformed rows. `key` names the transformation."""

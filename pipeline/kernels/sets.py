@@ -8,10 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.kernels import elementwise
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.measures import Measure
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing import elementwise
+from pipeline.kernels.computing.measures import Measure
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.parameters import Grid
 from pipeline.kernels.prior import Priors
 from pipeline.kernels.vector import RBF, DistanceKernel

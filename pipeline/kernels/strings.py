@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.kernels.computing.measures import Measure
+from pipeline.kernels.computing.subsequences import CommonSubsequences
 from pipeline.kernels.counts import CountKernel, Occurrences, chained
-from pipeline.kernels.measures import Measure
 from pipeline.kernels.parameters import Grid
 from pipeline.kernels.pooled import PooledKernel
-from pipeline.kernels.subsequences import CommonSubsequences
 from pipeline.objects.pool import Pool, Pooled
 from pipeline.objects.strings import Strings, code_points
 from solvers.compilation import Floats

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from pipeline.kernels import elementwise
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.measures import DotProducts, SquaredDistances
-from pipeline.kernels.monomials import monomial_features
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing import elementwise
+from pipeline.kernels.computing.measures import DotProducts, SquaredDistances
+from pipeline.kernels.computing.monomials import monomial_features
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.parameters import Grid
 from pipeline.kernels.prior import Priors
 from solvers.compilation import Floats, Indices

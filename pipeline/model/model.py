@@ -18,7 +18,7 @@ from pipeline.data.preprocessing import Preprocessor
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.model import one_vs_one
 from pipeline.model.calibration import Calibration, probabilities
 from pipeline.model.evidence import Evidence

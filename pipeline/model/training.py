@@ -9,10 +9,10 @@ from scipy import sparse
 
 from pipeline.data.preprocessing import Preprocessor
 from pipeline.data.sample import Sample
-from pipeline.kernels.arena import Arena
 from pipeline.kernels.base import Kernel, KernelMatrix
-from pipeline.kernels.measures import MAX_DENSE_COLUMN_VALUES
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.arena import Arena
+from pipeline.kernels.computing.measures import MAX_DENSE_COLUMN_VALUES
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.prior import Priors
 from pipeline.model.evidence import Evidence
 from pipeline.model.model import Model

@@ -3,14 +3,13 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from pipeline.memo import Memo, Value
 from pipeline.objects.base import Objects
 from solvers.compilation import Indices
-
-Value = TypeVar("Value")
 
 
 class Pool:
@@ -18,15 +17,12 @@ class Pool:
 
     def __init__(self, items: list[Any], n_matrices: int = 0) -> None:
         self.items, self.n_matrices = items, n_matrices
-        self._known: dict[Hashable, Any] = {}
+        self._memo = Memo()
         self._lock = threading.RLock()
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         with self._lock:
-            if key not in self._known:
-                self._known[key] = compute()
-            value: Value = self._known[key]
-            return value
+            return self._memo(key, compute)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pool, (self.items, self.n_matrices)

@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.model.calibration import probabilities
 from pipeline.reporting.style import COLOURS, plot, set_heading
 from pipeline.reporting.wording import shorten
-from pipeline.selection.intervals import wilson
+from pipeline.selection.intervals import effective_size, wilson
 from pipeline.selection.scoring import probability_losses
 from pipeline.selection.study import Study
 
@@ -32,7 +32,7 @@ def plot_reliability(path: Path, dataset_name: str, study: Study) -> None:
         axes.plot([0, 1], [0, 1], color="grey", linewidth=0.8, linestyle="dashed")
         for rows in (bins == index for index in np.unique(bins[weights > 0])):
             x, y = (float(np.average(values[rows], weights=weights[rows])) for values in (claimed, came_true))
-            count = weights[rows].sum() ** 2 / (weights[rows] ** 2).sum() / repeats
+            count = effective_size(weights[rows]) / repeats
             axes.vlines(x, *wilson(y, count), color=COLOURS[0], linewidth=1)
             axes.plot(x, y, "o", color=COLOURS[0], markersize=5)
             axes.text(x, 1.04, f"{rows.sum() / repeats:,.0f}", ha="center", size=7, color="#444444")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pipeline.data.readers import tu
 from pipeline.errors import UserError
 
 
@@ -26,14 +27,13 @@ def unchanged_file(path: str, files: dict[str, Any], sweep: Path) -> str:
             return place
     raise UserError(
         f"The data in {places[0]} {'has changed' if Path(places[0]).exists() else 'is gone'} since this sweep began, "
-        "so "
-        "its finished parts would not match the rest. Restore it, or start a new sweep."
+        "so its finished parts would not match the rest. Restore it, or start a new sweep."
     )
 
 
 def digest(path: Path) -> str | None:
     """None if it cannot be read. A folder is one of graphs, of which the text files count."""
-    members = sorted([*path.glob("*.txt"), *path.glob("*/*.txt")]) if path.is_dir() else [path]
+    members = tu.files_in(path) if path.is_dir() else [path]
     total = hashlib.sha256()
     try:
         for member in members:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.results.record import Record
+from pipeline.results.record import Record, same_selections, selections
 from pipeline.results.stored_run import StoredRun
 
 SCORE_TOLERANCE = 1e-9
@@ -19,8 +19,7 @@ def differences(original: StoredRun, again: StoredRun) -> list[str]:
     found = [f"the {part} are other ones" for part in _changed_data(old, new)]
     if old["design"]["fingerprints"] != new["design"]["fingerprints"]:
         return [*found, "the folds hold other rows", *_scores(old, new)]
-    fits = zip([*old["folds"], old["final"]], [*new["folds"], new["final"]], strict=True)
-    if other := sum((a["kernel"], a["candidate"]) != (b["kernel"], b["candidate"]) for a, b in fits):
+    if other := same_selections(old, new).count(False):
         found.append(f"{other} of {len(old['folds']) + 1} selections chose other parameters")
     first, second = original.held_out.outcome, again.held_out.outcome
     if other := int((first.predicted != second.predicted).sum()):
@@ -78,7 +77,7 @@ def _scores(old: Record, new: Record) -> Iterator[str]:
             "score": [record["score"]["mean"]],
             "interval": [record["score"]["low"], record["score"]["high"]],
             "outer folds' scores": [fold["score"] for fold in record["folds"]],
-            "inner scores": [fit["inner_score"] for fit in [*record["folds"], record["final"]]],
+            "inner scores": [fit["inner_score"] for fit in selections(record)],
             "test score": [record.get("test", {}).get("score")],
             "permutations' scores": [one["score"] for one in record.get("permutation", {}).get("draws", [])],
         }

@@ -122,4 +122,14 @@ def _fold_record(fold: Fold) -> Record:
 
 def score_is_unreliable(record: Record) -> bool:
     """Whether a refit behind the score did not converge. Every view of the score must then say so."""
-    return not all(fit["converged"] for fit in [*record["folds"], record["final"]])
+    return not all(fit["converged"] for fit in selections(record))
+
+
+def selections(record: Record) -> list[Record]:
+    """What each outer fold chose, then the final model."""
+    return [*record["folds"], record["final"]]
+
+
+def same_selections(record: Record, other: Record) -> list[bool]:
+    pairs = zip(selections(record), selections(other), strict=True)
+    return [(a["kernel"], a["candidate"]) == (b["kernel"], b["candidate"]) for a, b in pairs]

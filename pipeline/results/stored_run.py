@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.comparison.held_out import HeldOut
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.results.files import as_text, damaged
@@ -17,7 +18,6 @@ from pipeline.results.record import Record
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import saved_support
 from pipeline.results.sweep_folder import SweepFolder
-from pipeline.selection.held_out import HeldOut
 from pipeline.selection.metrics import METRICS, Outcome
 from solvers.compilation import Indices
 

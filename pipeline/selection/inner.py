@@ -9,14 +9,14 @@ import numpy as np
 
 from pipeline.data.sample import Sample
 from pipeline.kernels.base import Kernel
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.model import one_vs_one
 from pipeline.model.training import TrainingSet
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.metrics import Metric, Outcome
-from pipeline.selection.places import Place
+from pipeline.selection.parallel.places import Place
+from pipeline.selection.parallel.workers import Workers
 from pipeline.selection.table import SearchTable, Trial
-from pipeline.selection.workers import Workers
 from solvers.compilation import Floats
 
 Trials = list[list[Trial]]  # [kernel candidate][C]

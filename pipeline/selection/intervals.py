@@ -75,8 +75,13 @@ def wilson(share: float, rows: float) -> tuple[float, float]:
 
 
 def _effective_rows(metric: Metric, tested: Sample) -> float:
-    """Kish's effective sample size. A metric that needs every class counts them equally, so a rare one limits it."""
+    """A metric that needs every class counts them equally, so a rare one limits it."""
     weights = tested.row_weights
     if metric.needs_every_class:
         weights = weights / np.bincount(tested.codes, weights)[tested.codes]
+    return effective_size(weights)
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's: the number of equal rows that would be as informative."""
     return float(weights.sum() ** 2 / (weights**2).sum())

@@ -12,11 +12,11 @@ from pipeline.selection.checkpoints import Checkpoints, Storage
 from pipeline.selection.design import Design
 from pipeline.selection.inner import search_tables
 from pipeline.selection.outer import final_model, tested_fold
+from pipeline.selection.parallel.places import Place
+from pipeline.selection.parallel.workers import Workers, workers
 from pipeline.selection.permutation import score_permutation
-from pipeline.selection.places import Place
 from pipeline.selection.study import Fold, Permuted, Study
 from pipeline.selection.table import SearchTable
-from pipeline.selection.workers import Workers, workers
 
 Advance = Callable[[], None]
 

@@ -10,6 +10,7 @@ from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold, Stra
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, check_choice, check_whole
+from pipeline.phrases import counted
 from pipeline.selection.metrics import Metric
 from solvers.compilation import Indices
 
@@ -165,7 +166,7 @@ def check_splits(sample: Sample, splits: Iterable[Split], metric: Metric | None,
 def _describe(sample: Sample, counts: Indices, scheme: str) -> str:
     code = int(counts.argmin())
     rows = int(sample.class_counts()[code])
-    description = f"Class {sample.names[code]!r} has {rows:,} row{'s' * (rows != 1)}"
+    description = f"Class {sample.names[code]!r} has {counted(rows, 'row')}"
     if sample.groups is not None:
         description += f" in {len(np.unique(sample.groups[sample.codes == code]))} of the groups"
     return description + " and is absent for a stretch of time" * (scheme == "time")

@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from solvers.base import Solver
-from solvers.block import Point
 from solvers.cancellation import checkpoint
 from solvers.certificate import Solution, certify
 from solvers.compilation import Floats
-from solvers.ordering import MAX_BLOCK
+from solvers.loops.block import Point
+from solvers.loops.ordering import MAX_BLOCK
 from solvers.problem import DualProblem
 from solvers.refinement import refine
 from solvers.smo import rounds

@@ -6,9 +6,9 @@ since the caller updates the real gradient in float64.
 
 import numpy as np
 
-from solvers.block import Block
 from solvers.compilation import helper
-from solvers.ordering import MAX_BLOCK, positive_rank
+from solvers.loops.block import Block
+from solvers.loops.ordering import MAX_BLOCK, positive_rank
 from solvers.smo.residents import COUNT, LANES, STRIDE, Residents, Singles, fill_in
 
 BARRED = np.float32(1e30)  # In place of a gradient, it rules a row out without a branch.

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.block import Block
 from solvers.compilation import Floats, Indices, helper
+from solvers.loops.block import Block
 from solvers.scratch import reusable
 
 Singles = NDArray[np.float32]

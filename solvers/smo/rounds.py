@@ -4,10 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from solvers.active_set import FreeSet, pivot
-from solvers.block import Block, Point, copy_in
 from solvers.compilation import Floats, Indices, compiled, helper
-from solvers.rows import Rows, subtract_rows
+from solvers.loops.active_set import FreeSet, pivot
+from solvers.loops.block import Block, Point, copy_in
+from solvers.loops.rows import Rows, subtract_rows
 from solvers.smo.pairs import update_pairs
 from solvers.smo.residents import LANES, Residents, Singles, admit
 from solvers.smo.warm_start import warm_start

@@ -1,7 +1,7 @@
 """From the solution for one C to a feasible start for the next, without touching the kernel."""
 
-from solvers.block import Point
 from solvers.compilation import Floats, helper
+from solvers.loops.block import Point
 
 
 @helper

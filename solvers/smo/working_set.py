@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.block import Point
 from solvers.compilation import Indices, helper
-from solvers.ordering import order_key
+from solvers.loops.block import Point
+from solvers.loops.ordering import order_key
 
 Keys = NDArray[np.int32]
 NEVER, ALWAYS = np.int32(-(2**31)), np.int32(2**31 - 1)

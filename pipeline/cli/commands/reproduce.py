@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.cli import terminal
 from pipeline.cli.config.changes import add_trust, parse_with_changes
+from pipeline.cli.config.schema import DATA_FILE_KEYS
 from pipeline.errors import UserError
 
 if TYPE_CHECKING:
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from pipeline.results.stored_run import Source, StoredRun
     from pipeline.results.sweep_folder import SweepFolder
 
-DATA_KEYS = ("dataset.path", "dataset.test_path", "dataset.labels", "dataset.test_labels")
 # The original's addresses are not contacted, and its folder is not written to, unless the user names them again.
 FRESH = {"n_jobs": None, "output_dir": "outputs", "tracking.uri": None, "cluster.scheduler": None}
 
@@ -23,7 +23,7 @@ def run_reproduce(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("python -m pipeline reproduce", description=description)
     parser.add_argument("original", metavar="SWEEP_OR_RUN", type=Path)
     add_trust(parser)
-    options, changes = parse_with_changes(parser, argv, (*FRESH, "memory_gb", *DATA_KEYS))
+    options, changes = parse_with_changes(parser, argv, (*FRESH, "memory_gb", *DATA_FILE_KEYS))
 
     from pipeline.cli.running.start import start_sweep
     from pipeline.results.stored_run import read_sources
@@ -63,7 +63,7 @@ def _jobs(source: "Source", home: "SweepFolder | None", trusted: list[str], chan
         )
         config = stored_config(run.config, source.origin["code_dirs"], trusted, FRESH | moved[-1] | changes)
         jobs.append(Job(number, config, entry.get("facets") or Job.of(number, config, {}).facets))
-    for key in changes.keys() & DATA_KEYS:
+    for key in changes.keys() & DATA_FILE_KEYS:
         if len({paths.get(key) for paths in moved}) > 1:
             raise UserError(f"The runs differ in {key}. Reproduce them one by one to give each its file.")
     return jobs

@@ -21,7 +21,7 @@ def run_resume(argv: list[str]) -> int:
     add_trust(parser)
     options, changes = parse_with_changes(parser, argv, ("n_jobs", "tracking.uri", "cluster.scheduler"))
 
-    from pipeline.cli.config.datasets import Datasets
+    from pipeline.cli.running.datasets import Datasets
     from pipeline.cli.running.execution import Execution
     from pipeline.cli.running.job import Job
     from pipeline.cli.running.launchers import Launcher

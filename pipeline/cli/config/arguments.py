@@ -8,9 +8,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
+from pipeline.cli.config.schema import DATA_FILE_KEYS
 from pipeline.errors import UserError
 
-PATH_KEYS = ("dataset.path", "dataset.test_path", "dataset.labels", "dataset.test_labels", "output_dir")
+PATH_KEYS = (*DATA_FILE_KEYS, "output_dir")
 ADDRESS_KEYS = ("tracking.uri", "cluster.scheduler")
 EXPRESSION_KEYS = ("kernel.expression", "kernel.base")
 INFORMATION_FLAGS = ("--help", "-h", "--hydra-help", "--version", "--resolve", "--shell-completion", "-sc")

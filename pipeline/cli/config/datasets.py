@@ -1,24 +1,21 @@
-"""From the `dataset` keys to a data set, and the account of it that is printed before fitting."""
+"""From the `dataset` keys to a data set."""
 
 import os
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pipeline.cli import terminal
-from pipeline.cli.config.schema import DatasetConfig
+from pipeline.cli.config.schema import DATA_FILES, DatasetConfig
 from pipeline.data.builtin import BUILTIN
-from pipeline.data.columns import DATES
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vectors import assemble
 from pipeline.data.readers import ReadOptions, openml
 from pipeline.data.roles import Roles
-from pipeline.data.table import listing
 from pipeline.data.test_set import with_test_set
 from pipeline.errors import UserError, check_choice
-from pipeline.objects import VECTORS, Objects, Sets
+from pipeline.objects import VECTORS
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _READ_KEYS = {"separator", "encoding", "header", "skip_rows", "sheet"}
@@ -35,8 +32,6 @@ DATASET_KEYS = {
     "sets": _FILE_KEYS | _FEATURE_KEYS | {"set"},
     "gram": _FILE_KEYS | {"labels", "test_labels"},
 }
-PATH_KEYS = ("path", "test_path", "labels", "test_labels")
-COUNTED_BY_KIND = ("strings", "graphs", "sets")
 REQUIRED = {"path": "FILE", "id": "NUMBER_OR_NAME", "labels": "FILE"}
 
 
@@ -50,7 +45,7 @@ def check_dataset(config: DatasetConfig) -> None:
 
 
 def data_paths(config: DatasetConfig) -> dict[str, str]:
-    return {key: path for key in PATH_KEYS if (path := getattr(config, key))}
+    return {key: path for key in DATA_FILES if (path := getattr(config, key))}
 
 
 def with_absolute_paths(config: DatasetConfig) -> DatasetConfig:
@@ -75,30 +70,7 @@ def decimal_mark(name: str | None, key: str) -> str | None:
     return None if name is None else DECIMALS[name]
 
 
-class Datasets:
-    """Keeps the latest data set, which the next job usually shares, and describes each one once."""
-
-    def __init__(self, *, quiet: bool = False) -> None:
-        self._quiet = quiet
-        self._latest: tuple[DatasetConfig, Dataset] | None = None
-        self.warned: set[str] = set()
-
-    def get(self, config: DatasetConfig) -> Dataset:
-        if self._latest is None or self._latest[0] != config:
-            self._latest = None
-            self._latest = config, _load(config)
-            if not self._quiet:
-                self._describe(self._latest[1])
-        return self._latest[1]
-
-    def _describe(self, dataset: Dataset) -> None:
-        terminal.inform("\n".join(describe(dataset)))
-        for warning in dataset.warnings:
-            terminal.warn(warning)
-            self.warned.add(warning)
-
-
-def _load(config: DatasetConfig) -> Dataset:
+def load_dataset(config: DatasetConfig) -> Dataset:
     name, roles = dataset_name(config), _roles(config)
     if config.id is not None:
         return assemble(name, openml.fetch(config.id, config.version), roles)
@@ -134,33 +106,3 @@ def _as_tuple(key: str, value: Any) -> tuple[Any, ...]:
     if any(isinstance(item, list | dict) for item in values):
         raise UserError(f"dataset.{key} takes one value or a flat list, as in 'dataset.{key}=[a,b]'.")
     return values
-
-
-def describe(dataset: Dataset) -> list[str]:
-    sample, layout = dataset.sample, dataset.sample.layout
-    classes = [f"{name} ({count:,})" for name, count in zip(sample.names, sample.class_counts(), strict=True)]
-    has_features = layout.kind in (VECTORS, Sets.kind)
-    numeric = [name for name in layout.features if name not in layout.categories and has_features]
-    categorical = [
-        f"{name} ({len(set(values) - {''})}{' and missing' * ('' in values)})"
-        for name, values in layout.categories.items()
-    ]
-    facts = {
-        "target": layout.target,
-        "classes": listing(classes, 30),
-        "numeric": listing(numeric, 8) if layout.first_index is None else f"features {numeric[0]} to {numeric[-1]}",
-        "categorical": listing(categorical),
-        "missing": (missing := dataset.missing_values) and f"{missing:,} numbers, filled in within each fold",
-        **dataset.roles,
-    }
-    sizes = [f"{len(sample):,} {layout.kind if layout.kind in COUNTED_BY_KIND else 'rows'}"]
-    sizes += [sample.X.summary()] if isinstance(sample.X, Objects) else []
-    lines = [f"{dataset.name}: " + ", ".join(sizes + [f"{len(layout.features):,} features"] * has_features)]
-    lines += [f"  {title:12}{fact}" for title, fact in facts.items() if fact]
-    by_reason = defaultdict(list)
-    for column, reason in dataset.left_out.items():
-        by_reason[reason].append(column)
-    for reason, columns in by_reason.items():
-        remedies = {DATES: "; dataset.time splits by them", "empty": "", "dropped": "", "not the text": ""}
-        lines.append(f"  {'left out':12}{listing(columns)}: {reason}{remedies.get(reason, '; dataset.keep uses them')}")
-    return lines + [f"  {note}" for note in dataset.notes]

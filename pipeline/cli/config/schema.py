@@ -11,6 +11,8 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel carries conf/ inside the package; a checkout has it alongside.
 CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 GROUPS = ("dataset", "kernel", "solver")
+DATA_FILES = ("path", "test_path", "labels", "test_labels")  # The `dataset` keys that name a file.
+DATA_FILE_KEYS = tuple(f"dataset.{key}" for key in DATA_FILES)
 
 
 @dataclass

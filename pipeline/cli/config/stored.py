@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.cli.config.code import allow_imports_from
-from pipeline.cli.config.datasets import PATH_KEYS
-from pipeline.cli.config.schema import Config
+from pipeline.cli.config.schema import DATA_FILES, Config
 from pipeline.cli.config.settings import resolve
 from pipeline.errors import UserError
 from pipeline.kernels.custom import importing_only
@@ -16,7 +15,7 @@ from pipeline.kernels.custom import importing_only
 
 def relocated(plain: dict[str, Any], find: Callable[[str], str]) -> dict[str, str]:
     """The changes that point a stored config at where its files are now."""
-    return {f"dataset.{key}": find(path) for key in PATH_KEYS if (path := plain["dataset"].get(key))}
+    return {f"dataset.{key}": find(path) for key in DATA_FILES if (path := plain["dataset"].get(key))}
 
 
 def stored_config(

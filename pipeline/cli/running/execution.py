@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.cli import terminal
-from pipeline.cli.config.datasets import Datasets
+from pipeline.cli.running.datasets import Datasets
 from pipeline.cli.running.job import NO_ROOM, Job, run_job
 from pipeline.cli.running.launchers import Launcher
 from pipeline.cli.running.progress import SweepProgress, sweep_progress

@@ -12,10 +12,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pipeline.cli.config.datasets import Datasets, dataset_name
+from pipeline.cli.config.datasets import dataset_name
 from pipeline.cli.config.schema import GROUPS, Config
 from pipeline.cli.config.settings import build_folding, build_search
 from pipeline.cli.config.stored import relocated, stored_config
+from pipeline.cli.running.datasets import Datasets
 from pipeline.data.checks import groups_with_duplicates
 from pipeline.data.dataset import Dataset, fingerprint
 from pipeline.data.labels import find_label
@@ -29,7 +30,7 @@ from pipeline.results.sweep_folder import SweepFolder
 from pipeline.selection.design import Design
 from pipeline.selection.metrics import Outcome
 from pipeline.selection.nested import run_study
-from pipeline.selection.places import Place
+from pipeline.selection.parallel.places import Place
 from pipeline.tracking.pyfunc import describe_for_mlflow
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -125,7 +126,7 @@ def _custom_code(design: Design) -> list[str | None]:
 def _place(job: Job, design: Design, owner: str) -> AbstractContextManager[Place]:
     if job.config.cluster.scheduler is None:
         return nullcontext(Place(design, design.threads(job.config.n_jobs or 1)))
-    from pipeline.selection.cluster import on_cluster
+    from pipeline.selection.parallel.cluster import on_cluster
 
     name = f"kernelsweep-{hashlib.sha256(owner.encode(errors='replace')).hexdigest()[:16]}"
     return on_cluster(job.config.cluster.scheduler, design, name)

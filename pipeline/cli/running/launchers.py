@@ -15,9 +15,9 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from pipeline.cli.config.datasets import Datasets
 from pipeline.cli.config.schema import CONFIG_DIR, Config
 from pipeline.cli.interrupts import signals_for_children
+from pipeline.cli.running.datasets import Datasets
 from pipeline.cli.running.job import Job, run_job
 from pipeline.errors import UserError
 from pipeline.model.resources import available_cores

@@ -11,6 +11,7 @@ from rich.table import Column
 from pipeline.cli import terminal
 from pipeline.cli.running.job import Job
 from pipeline.kernels.strings import Subsequence
+from pipeline.phrases import counted
 from pipeline.selection.design import Design
 
 # A QP backend takes about a tenth of a second per fit at this size, and grows with its cube.
@@ -34,7 +35,7 @@ class SweepProgress:
 
     def wait_for(self, count: int) -> None:
         """For jobs in other processes, of which only the end is seen."""
-        self._show(f"Launched {count} job{'s' * (count > 1)}", self._n_jobs - count)
+        self._show(f"Launched {counted(count, 'job')}", self._n_jobs - count)
 
     def end_job(self, job: Job, ended: int) -> None:
         self._show(f"[{ended}/{self._n_jobs}] {job.name} has ended", ended)

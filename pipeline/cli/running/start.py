@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.cli import terminal
-from pipeline.cli.config.datasets import Datasets, data_paths
+from pipeline.cli.config.datasets import data_paths
+from pipeline.cli.running.datasets import Datasets
 from pipeline.cli.running.execution import Execution
 from pipeline.cli.running.job import Job
 from pipeline.cli.running.launchers import Launcher
@@ -55,7 +56,7 @@ def start_sweep(
 
 def check_clusters(jobs: list[Job]) -> None:
     for address in {job.config.cluster.scheduler for job in jobs} - {None}:
-        from pipeline.selection.cluster import connect
+        from pipeline.selection.parallel.cluster import connect
 
         connect(str(address)).close()
 

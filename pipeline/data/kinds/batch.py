@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from pipeline.data.cells import Notation
 from pipeline.data.layout import Layout
 from pipeline.data.readers.grid import NO_HEADER
-from pipeline.data.table import SparseTable, Table, listing
+from pipeline.data.table import SparseTable, Table
+from pipeline.phrases import listing
 from solvers.compilation import Indices
 
 

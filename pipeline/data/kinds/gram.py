@@ -14,9 +14,10 @@ from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, only_tables, read_whole
 from pipeline.data.readers.matrix import Matrix, read_matrix
 from pipeline.data.roles import Cast, Roles, label_table
-from pipeline.data.table import Table, listing
+from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.objects import GramRows
+from pipeline.phrases import listing
 
 
 def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
@@ -90,8 +91,7 @@ def _labels(path: Path, expected: tuple[str, ...], size: int, names: Sequence[st
     if list(names) in ([str(number + first) for number in range(size)] for first in (0, 1)):
         raise UserError(
             f"The matrix's rows are merely numbered, and column {column!r} of {path} has those numbers in another "
-            "order. "
-            "If the labels are in the matrix's order, remove that column. If not, sort them by it."
+            "order. If the labels are in the matrix's order, remove that column. If not, sort them by it."
         )
     table = table.take(np.argsort(places[column]))
     return replace(table, notes=[*table.notes, f"Labels are matched to the rows by column {column!r}."])

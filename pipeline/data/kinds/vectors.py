@@ -16,8 +16,9 @@ from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, read_chunks, read_whole
 from pipeline.data.roles import Cast, Roles, label_rows, label_table
-from pipeline.data.table import SparseTable, Table, listing
+from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError
+from pipeline.phrases import listing
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
 

@@ -7,8 +7,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from pipeline.data.readers.grid import Row, tables_from
 from pipeline.data.readers.source import Source
-from pipeline.data.table import NameIndex, Table, listing, text_of
+from pipeline.data.table import NameIndex, Table, text_of
 from pipeline.errors import UserError
+from pipeline.phrases import listing
 
 
 def recognises(source: Source) -> bool:

@@ -12,10 +12,11 @@ import numpy as np
 
 from pipeline.data.cells import Notation
 from pipeline.data.limits import MAX_CELLS, MAX_ROWS, check_limit
-from pipeline.data.table import Cells, Table, listing
+from pipeline.data.table import Cells, Table
 from pipeline.errors import UserError
 from pipeline.objects.base import starts_of
 from pipeline.objects.graphs import UNLABELLED, Graph, Graphs
+from pipeline.phrases import listing
 from solvers.compilation import Indices
 
 NUMBER, LABEL = "graph", "label"
@@ -56,7 +57,7 @@ def read(path: Path) -> tuple[Graphs, Table]:
     """The graphs, and a table with the number and any class of each."""
     try:
         if path.is_dir():
-            found = [file for pattern in ("*.txt", "*/*.txt") for file in path.glob(pattern)]
+            found = files_in(path)
             return _read(path, [_File(file.as_posix(), file.stat().st_size, file.read_bytes) for file in found])
         if not zipfile.is_zipfile(path):
             problem = "is neither a folder nor a zip file" if path.exists() else "does not exist"
@@ -66,6 +67,10 @@ def read(path: Path) -> tuple[Graphs, Table]:
             return _read(path, [_File(f"{path}/{e.filename}", e.file_size, partial(archive.read, e)) for e in entries])
     except (OSError, UnicodeError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise UserError(f"Cannot read {path}: {error}.") from None
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(file for pattern in ("*.txt", "*/*.txt") for file in folder.glob(pattern))
 
 
 def _read(path: Path, found: list[_File]) -> tuple[Graphs, Table]:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.data.table import listing
+from pipeline.comparison.paired import ALPHA
+from pipeline.comparison.ranks import Ranking
+from pipeline.phrases import listing
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Figures, Heading, Paragraph, Table
 from pipeline.reporting.report.contests import Contest
 from pipeline.reporting.report.figures import Gallery
 from pipeline.reporting.style import COLOURS, INK, plot
 from pipeline.reporting.wording import shorten
-from pipeline.selection.paired import ALPHA
-from pipeline.selection.ranks import Ranking
 
 FEW_DATA_SETS = 6
 MAX_COLUMNS = 6

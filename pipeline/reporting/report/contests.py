@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.comparison.held_out import best_of, chosen_in_each_fold
+from pipeline.comparison.paired import Difference, all_pairs
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.settings import distinctions, is_about_data, method_names
 from pipeline.results.record import Record
 from pipeline.results.stored_run import StoredRun
-from pipeline.selection.held_out import best_of, chosen_in_each_fold
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.metrics import METRICS
-from pipeline.selection.paired import Difference, all_pairs
 from pipeline.selection.permutation import p_value
 
 RECOMMENDED = "recommended"

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pipeline.data.table import listing
+from pipeline.phrases import listing
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from pipeline.reporting.report.contests import Contest, Entry
 from pipeline.reporting.report.settings import settings_of
+from pipeline.results.record import same_selections
 from pipeline.results.stored_run import Unfinished
 
 
@@ -43,9 +44,9 @@ def solver_section(contests: Sequence[Contest]) -> Iterator[Block]:
     yield Table([_certificates(entry) for entry in entries])
     yield Paragraph(
         "The KKT violation decides convergence, with the rule and the default tolerance of LIBSVM: every training "
-        "row's "
-        "decision value meets its optimality condition that closely. The relative duality gap multiplies those small "
-        "errors by C, so it can be large for a large C. To confirm that no score depends on this, lower solver.tol.",
+        "row's decision value meets its optimality condition that closely. The relative duality gap multiplies those "
+        "small errors by C, so it can be large for a large C. To confirm that no score depends on this, lower "
+        "solver.tol.",
         "note",
     )
     if rows := [
@@ -87,8 +88,7 @@ def _twins(contest: Contest) -> list[list[Entry]]:
 
 def _agreement(entry: Entry, other: Entry) -> dict[str, str]:
     ours, theirs = entry.record, other.record
-    fits = zip([*ours["folds"], ours["final"]], [*theirs["folds"], theirs["final"]], strict=True)
-    same = [(a["kernel"], a["candidate"]) == (b["kernel"], b["candidate"]) for a, b in fits]
+    same = same_selections(ours, theirs)
     alike = entry.run.held_out.outcome.predicted == other.run.held_out.outcome.predicted
     objectives, supports = (
         [record["final"]["objective"] for record in (ours, theirs)],

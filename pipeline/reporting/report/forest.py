@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
+from pipeline.comparison.paired import BETTER, EQUIVALENT, INCONCLUSIVE, WORSE
 from pipeline.reporting.report.contests import RECOMMENDED, Contest
 from pipeline.reporting.style import COLOURS, INK, figure_at
 from pipeline.reporting.wording import shorten
 from pipeline.results.record import score_is_unreliable
-from pipeline.selection.paired import BETTER, EQUIVALENT, INCONCLUSIVE, WORSE
 
 MAX_ROWS = 60
 MAX_FOLD_MARKS = 25

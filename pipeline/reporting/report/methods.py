@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pipeline.data.table import listing
-from pipeline.reporting.report import numbers
+from pipeline.comparison.paired import ALPHA
+from pipeline.phrases import counted, listing, series
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.contests import Contest, Entry
 from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.reporting.wording import SYMBOLS, kernel_title
-from pipeline.results.record import Record
-from pipeline.selection.paired import ALPHA
+from pipeline.results.record import Record, selections
 
 SCALINGS = {"standard": "standardised", "minmax": "scaled to [−1, 1]", "none": "not scaled"}
 SOLVERS = {"smo": "sequential minimal optimisation", "osqp": "OSQP", "cvxpy": "cvxpy"}
@@ -54,7 +53,7 @@ def _sentences(contest: Contest) -> Iterator[str]:
 def _data(record: Record) -> str:
     data = record["dataset"]
     noun = data["kind"] if data["kind"] in ("strings", "graphs", "sets") else "examples"
-    features = f", {numbers.count(data['features'], 'feature')}" * (data["kind"] in ("vectors", "sets"))
+    features = f", {counted(data['features'], 'feature')}" * (data["kind"] in ("vectors", "sets"))
     return f"the {data['name']} data ({data['rows']:,} {noun}{features}, {len(data['classes'])} classes)"
 
 
@@ -90,14 +89,13 @@ def _folds(record: Record, config: dict[str, Any]) -> str:
 
 def _search(contest: Contest) -> str:
     entries = contest.entries
-    folds = numbers.series(list(dict.fromkeys(str(entry.run.config["cv"]["inner"]) for entry in entries)))
+    folds = series(list(dict.fromkeys(str(entry.run.config["cv"]["inner"]) for entry in entries)))
     Cs = list(dict.fromkeys(_values(entry.run.config["search"]["C"]) for entry in entries))
     grids = list(dict.fromkeys(_kernel(grid) for entry in entries for grid in entry.record["kernel_grid"]))
     at_most = "up to " * contest.recommended.record["pooled"]
     text = (
         f"Within each outer training set, {at_most}{folds} inner folds selected C from {' or '.join(Cs[:MAX_NAMED])} "
-        "and "
-        f"the kernel's parameters ({_at_most(grids)}) by mean {contest.metric}. The final model came from the same "
+        f"and the kernel's parameters ({_at_most(grids)}) by mean {contest.metric}. The final model came from the same "
         "selection on all examples."
     )
     if scaled := [
@@ -118,7 +116,7 @@ def _search(contest: Contest) -> str:
 
 
 def _gamma_from_data(record: Record) -> bool:
-    fits = [*record["folds"], record["final"]]
+    fits = selections(record)
     return any(name.endswith("gamma") and name not in fit["candidate"] for fit in fits for name in fit["params"])
 
 
@@ -159,10 +157,7 @@ def _preparation(record: Record, config: dict[str, Any], varied: bool) -> Iterat
     steps += ["probabilities were calibrated by Platt's method on inner held-out predictions"] * model["probability"]
     if steps:
         subject = "In the chosen configuration, " * varied
-        text = (
-            f"{subject}{numbers.series(steps)}. Whatever was learned from data was learned from each training set "
-            "alone."
-        )
+        text = f"{subject}{series(steps)}. Whatever was learned from data was learned from each training set alone."
         yield text[0].upper() + text[1:]
     if model["probability"] and model["class_weight"] is not None:
         yield "The calibration used the class weights, so the probabilities describe the reweighted classes."
@@ -174,7 +169,7 @@ def _preparation(record: Record, config: dict[str, Any], varied: bool) -> Iterat
 
 def _fitting(entries: Sequence[Entry]) -> str:
     names = (str(entry.record["solver"]) for entry in entries)
-    solvers = numbers.series(list(dict.fromkeys(SOLVERS.get(name, name) for name in names)))
+    solvers = series(list(dict.fromkeys(SOLVERS.get(name, name) for name in names)))
     tolerance = max(entry.run.config["solver"]["tol"] for entry in entries)
     fits, failed = (sum(entry.record[key] for entry in entries) for key in ("fits", "unconverged_fits"))
     outcome = f"{failed:,} of {fits:,} fits did not reach it" if failed else f"all {fits:,} fits reached it"
@@ -189,13 +184,11 @@ def _inference(contest: Contest) -> Iterator[str]:
         yield (
             "The reported score takes, in each outer fold, the configuration with the best inner score. Configurations "
             "were compared by two-sided paired t-tests with that variance (or, if larger, that of their discordant "
-            f"examples), at the {ALPHA} level after Holm's "
-            "adjustment "
-            f"over all pairs, and called equivalent if their difference lay within ±{contest.margin:g} with a "
-            f"probability of at least {1 - ALPHA}."
+            f"examples), at the {ALPHA} level after Holm's adjustment over all pairs, and called equivalent if their "
+            f"difference lay within ±{contest.margin:g} with a probability of at least {1 - ALPHA}."
         )
     if contest.permutation_p is not None:
-        draws = numbers.count(len(contest.permuted_scores), "permutation")
+        draws = counted(len(contest.permuted_scores), "permutation")
         yield (
             f"The whole procedure was repeated on {draws} of the labels "
             f"{contest.recommended.record['permutation']['scheme']}."

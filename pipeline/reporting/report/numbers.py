@@ -1,7 +1,6 @@
 """Figures as a report writes them."""
 
-from collections.abc import Sequence
-
+from pipeline.comparison.paired import Difference
 from pipeline.results.record import Record, score_is_unreliable
 from pipeline.selection.intervals import Estimate
 
@@ -38,9 +37,5 @@ def tiny(value: float | None) -> str:
     return "not finite" if value is None else f"{value:.1e}" if value else "0"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def series(words: Sequence[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+def difference_interval(difference: Difference) -> str:
+    return " to ".join(signed(difference.mean + side * difference.half_width) for side in (-1, 1))

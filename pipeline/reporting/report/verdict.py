@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pipeline.data.table import listing
+from pipeline.comparison.paired import ALPHA, BETTER, EQUIVALENT, INCONCLUSIVE, WORSE, Difference
+from pipeline.phrases import counted, listing, series
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from pipeline.reporting.report.contests import Contest, Entry
@@ -12,7 +13,6 @@ from pipeline.reporting.wording import describe_model
 from pipeline.results.record import score_is_unreliable
 from pipeline.results.stored_run import Unfinished
 from pipeline.selection.advice import HIDDEN_IMBALANCE
-from pipeline.selection.paired import ALPHA, BETTER, EQUIVALENT, INCONCLUSIVE, WORSE, Difference
 
 MAX_SPELLED_OUT = 8
 MORE_REPEATS = 10
@@ -21,7 +21,7 @@ _KINDS = (BETTER, EQUIVALENT, INCONCLUSIVE, WORSE)
 
 def title(contests: Sequence[Contest]) -> str:
     names = list(dict.fromkeys(contest.recommended.record["dataset"]["name"] for contest in contests))
-    subject = numbers.series(names) if len(names) < 5 else f"{len(names)} data sets"
+    subject = series(names) if len(names) < 5 else f"{len(names)} data sets"
     return "Kernel SVM selection" + f" on {subject}" * bool(names)
 
 
@@ -42,9 +42,7 @@ def section(contests: Sequence[Contest], unfinished: Sequence[Unfinished]) -> It
         yield Paragraph("No job finished, so there is nothing to recommend.", "lead")
     elif unfinished:
         tags = listing([job.tag for job in unfinished])
-        yield Paragraph(
-            f"This leaves out {numbers.count(len(unfinished), 'job')} that did not finish: {tags}.", "caution"
-        )
+        yield Paragraph(f"This leaves out {counted(len(unfinished), 'job')} that did not finish: {tags}.", "caution")
     if len(contests) > 1:
         yield Paragraph(
             f"These runs fall into {len(contests)} groups that differ in data, folds or metric. "
@@ -124,12 +122,10 @@ def _context(contest: Contest) -> str:
     record = contest.recommended.record
     text = f"Always predicting the largest class scores {numbers.score(record['baseline'])}. "
     if contest.permutation_p is not None:
-        draws = numbers.count(len(contest.permuted_scores), "permutation")
+        draws = counted(len(contest.permuted_scores), "permutation")
         text += f"Against {draws} of the labels, {numbers.p_equals(contest.permutation_p)}. "
     if warnings := record["warnings"]:
-        text = (
-            f"Mind the {numbers.count(len(warnings), 'warning')} on {contest.recommended.run.tag}, further down. {text}"
-        )
+        text = f"Mind the {counted(len(warnings), 'warning')} on {contest.recommended.run.tag}, further down. {text}"
     text += f"The final model, in {contest.recommended.run.folder.path.name}, has {describe_model(record)}"
     if "test" in record:
         text += f", and scores {numbers.score(record['test']['score'])} on the {record['test']['rows']:,} test rows"
@@ -145,7 +141,7 @@ def _judgement(entry: Entry, contest: Contest) -> tuple[str, str]:
             opening,
             "It ranks the rows alike." if entry.run.held_out.metric.ranks else "Its predictions are the same.",
         )
-    ends = " to ".join(numbers.signed(found.mean + side * found.half_width) for side in (-1, 1))
+    ends = numbers.difference_interval(found)
     within = f"the probability that it is within ±{margin:g} is {numbers.chance(found.chance_within(margin))}"
     return (
         opening,

@@ -1,7 +1,7 @@
 import pytest
 
-from pipeline.cli.config.datasets import Datasets
 from pipeline.cli.config.schema import DatasetConfig
+from pipeline.cli.running.datasets import Datasets
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ import pytest
 from sklearn.datasets import _openml
 
 from pipeline import UserError
-from pipeline.cli.config.datasets import Datasets
 from pipeline.cli.config.schema import DatasetConfig
+from pipeline.cli.running.datasets import Datasets
 from pipeline.data.cells import Notation, read_times
 from pipeline.data.table import Table
 

@@ -6,8 +6,8 @@ import pytest
 from sklearn.gaussian_process.kernels import Matern
 
 from pipeline import KernelSVC, UserError
-from pipeline.cli.config.datasets import Datasets
 from pipeline.cli.config.schema import DatasetConfig
+from pipeline.cli.running.datasets import Datasets
 from pipeline.data.checks import row_identities
 from pipeline.data.kinds import strings
 from pipeline.data.kinds.batch import Remarks

@@ -5,7 +5,7 @@ from pipeline import KernelSearchCV
 from pipeline.kernels import RBF
 from pipeline.selection.design import Design
 from pipeline.selection.nested import run_study
-from pipeline.selection.places import Place
+from pipeline.selection.parallel.places import Place
 from pipeline.selection.splits import Folding
 
 

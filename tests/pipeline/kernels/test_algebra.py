@@ -14,8 +14,8 @@ from sklearn.svm import SVC
 
 from pipeline import KernelSearchCV, KernelSVC, UserError
 from pipeline.kernels import RBF, Linear, MeanEmbedding, Polynomial, Precomputed, RationalQuadratic, check_mercer
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.expression import parse_kernel
-from pipeline.kernels.pairwise import Pairwise
 from pipeline.kernels.serialisation import from_data, to_data
 from solvers import SMO
 

@@ -28,7 +28,7 @@ from pipeline.kernels import (
     sets,
     subsequences,
 )
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.objects import Strings
 
 texts = st.lists(st.text("abé猫😀\0", max_size=8), min_size=1, max_size=5)

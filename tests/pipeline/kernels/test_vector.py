@@ -6,8 +6,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from pipeline import UserError
-from pipeline.kernels import RBF, Linear, Polynomial, RationalQuadratic, elementwise, measures
-from pipeline.kernels.pairwise import Pairwise
+from pipeline.kernels import RBF, Linear, Polynomial, RationalQuadratic
+from pipeline.kernels.computing import elementwise, measures
+from pipeline.kernels.computing.pairwise import Pairwise
 
 FORMULAS = {
     Linear(): lambda x, z: x @ z,

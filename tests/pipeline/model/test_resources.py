@@ -18,8 +18,8 @@ from pipeline.model import resources
 from pipeline.model.resources import GIGABYTE, plan_memory
 from pipeline.selection.design import Design
 from pipeline.selection.inner import _shares
+from pipeline.selection.parallel.workers import workers
 from pipeline.selection.splits import Folding
-from pipeline.selection.workers import workers
 from solvers import SMO
 
 X, Y = make_classification(700, 15, n_informative=6, n_classes=3, flip_y=0.1, random_state=0)

@@ -22,7 +22,7 @@ from pipeline.model import training
 from pipeline.model.calibration import Calibration, probabilities
 from pipeline.selection.design import Design
 from pipeline.selection.nested import run_study
-from pipeline.selection.places import Place
+from pipeline.selection.parallel.places import Place
 from pipeline.selection.scoring import probability_losses
 from pipeline.selection.splits import Folding
 from solvers import SMO

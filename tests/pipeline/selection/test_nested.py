@@ -6,7 +6,8 @@ from sklearn.model_selection import KFold, RepeatedStratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
 from pipeline import KernelSearchCV, UserError, nested_cv
-from pipeline.kernels import RBF, Linear, Polynomial, measures
+from pipeline.kernels import RBF, Linear, Polynomial
+from pipeline.kernels.computing import measures
 from pipeline.selection import nested
 from solvers import SMO
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from pipeline.selection.held_out import HeldOut
+from pipeline.comparison.held_out import HeldOut
 from pipeline.selection.intervals import UPPER_TAIL, bootstrap_standard_error, corrected_standard_error
 from solvers.compilation import Floats
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from pipeline.kernels.arena import Arena
-from pipeline.kernels.measures import Measure, squared_norms
+from pipeline.kernels.computing.arena import Arena
+from pipeline.kernels.computing.measures import Measure, squared_norms
+from pipeline.memo import Memo
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats, Indices
 
 BLOCK_VALUES = 1 << 15  # A block stays in cache between its passes, unless wide rows make the product dominate.
 
 MeasureKind = Callable[[Any, Any], Measure]  # Hashable, since it names a base matrix.
-Value = TypeVar("Value")
 
 
 class Pairwise:
@@ -22,7 +22,7 @@ class Pairwise:
 
     def __init__(self, left: Any, right: Any, *, keep_in: Arena | None = None) -> None:
         self.left, self.right, self._arena = left, right, keep_in
-        self._known: dict[Hashable, Any] = {}
+        self.remember = Memo()
 
     @cached_property
     def left_squared_norms(self) -> Floats:
@@ -32,12 +32,6 @@ class Pairwise:
     def right_side(self) -> "Pairwise":
         """For the diagonal of the right rows."""
         return self if self.left is self.right else self.remember("right", lambda: Pairwise(self.right, self.right))
-
-    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        if key not in self._known:
-            self._known[key] = compute()
-        value: Value = self._known[key]
-        return value
 
     def mapped(self, key: Hashable, transform: Callable[[Any], Any], *, keep: bool = True) -> "Pairwise":
         """The pairs of the transformed rows. `key` names the transformation."""
@@ -49,16 +43,15 @@ class Pairwise:
 
         return self.remember(("mapped", key), make)
 
-    def measure(self, kind: MeasureKind) -> Measure:
-        return self.remember(("measure", kind), lambda: kind(self.left, self.right))
-
     def lookup(self, kind: MeasureKind, rows: Indices) -> tuple[Floats, Indices]:
         """A matrix that holds these rows of a base matrix, and their positions in it."""
         if self._arena is None:
-            return self._compute(self.measure(kind), rows), np.arange(len(rows))
-        if ("kept", kind) not in self._known:
-            self._known["kept", kind] = self._compute(kind(self.left, self.right), np.arange(self.left.shape[0]))
-        return self._known["kept", kind], rows
+            measure = self.remember(("measure", kind), lambda: kind(self.left, self.right))
+            return self._compute(measure, rows), np.arange(len(rows))
+        return self.remember(("kept", kind), lambda: self._whole(kind)), rows
+
+    def _whole(self, kind: MeasureKind) -> Floats:
+        return self._compute(kind(self.left, self.right), np.arange(self.left.shape[0]))
 
     def _compute(self, measure: Measure, rows: Indices) -> Floats:
         shape = len(rows), self.right.shape[0]

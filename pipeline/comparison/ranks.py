@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import stats
 
-from pipeline.selection.paired import ALPHA
+from pipeline.comparison.paired import ALPHA
 from solvers.compilation import Floats
 
 SHUFFLES = 20_000

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.kernels.measures import Measure
+from pipeline.kernels.computing.measures import Measure
 from pipeline.objects.strings import code_points
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats, Indices, compiled, helper

@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from solvers import cholesky
-from solvers.block import Block
 from solvers.compilation import Floats, Indices, compiled, helper
-from solvers.ordering import MAX_BLOCK, rank
+from solvers.loops import cholesky
+from solvers.loops.block import Block
+from solvers.loops.ordering import MAX_BLOCK, rank
 from solvers.scratch import reusable
 
 RIDGE = 1e-13

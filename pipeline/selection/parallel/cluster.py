@@ -10,8 +10,8 @@ from typing import Any
 
 from pipeline.errors import UserError
 from pipeline.selection.design import Design
-from pipeline.selection.places import Place
-from pipeline.selection.workers import POLL_SECONDS, one_blas_thread
+from pipeline.selection.parallel.places import Place
+from pipeline.selection.parallel.workers import POLL_SECONDS, one_blas_thread
 from solvers.cancellation import Cancelled, cancelled_by, checkpoint
 
 try:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError
-from pipeline.kernels.measures import as_vectors
+from pipeline.kernels.computing.measures import as_vectors
 from pipeline.objects.base import dense
 
 MAX_MONOMIALS = 1_000_000

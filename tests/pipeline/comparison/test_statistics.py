@@ -10,17 +10,17 @@ from sklearn.svm import SVC
 
 from benchmarks import false_wins
 from pipeline import KernelSearchCV, nested_cv
+from pipeline.comparison.held_out import HeldOut, chosen_in_each_fold
+from pipeline.comparison.paired import Difference, all_pairs, holm
+from pipeline.comparison.ranks import Ranking
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF, Linear
 from pipeline.reporting.report import curves
 from pipeline.selection import permutation
 from pipeline.selection.design import Design
-from pipeline.selection.held_out import HeldOut, chosen_in_each_fold
 from pipeline.selection.metrics import METRICS, Outcome
 from pipeline.selection.nested import run_study
-from pipeline.selection.paired import Difference, all_pairs, holm
-from pipeline.selection.places import Place
-from pipeline.selection.ranks import Ranking
+from pipeline.selection.parallel.places import Place
 from pipeline.selection.splits import Folding
 
 X, Y = make_moons(noise=0.352, random_state=1, n_samples=100)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvers.compilation import Floats, Indices, helper
-from solvers.rows import Rows
+from solvers.loops.rows import Rows
 
 
 class Point(NamedTuple):

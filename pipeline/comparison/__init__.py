@@ -1,0 +1,1 @@
+"""Statistics that compare finished studies, from their outer predictions alone."""

@@ -1,0 +1,1 @@
+"""The arithmetic behind the kernels. Nothing here knows a kernel's parameters or grids."""

@@ -1,0 +1,1 @@
+"""Compiled pieces that SMO, the polish of QP answers and the certificate share."""
