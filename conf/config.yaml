@@ -46,28 +46,3 @@ hydra:
   output_subdir: null
   job:
     chdir: false
-  help:
-    template: |
-      kernelsweep chooses a kernel SVM by nested cross-validation.
-
-        python -m pipeline [key=value ...]            one study
-        python -m pipeline key=a,b [...] -m           a sweep: one study per combination
-        python -m pipeline ui [--port N]              browse and compare runs in MLflow
-        python -m pipeline predict RUN DATA -o FILE   label new rows
-        python -m pipeline report SWEEP [SWEEP ...]   rebuild a report, or compare sweeps
-        python -m pipeline reproduce SWEEP_OR_RUN     run it again and compare
-        python -m pipeline resume SWEEP               finish an interrupted sweep
-
-      Examples
-
-        python -m pipeline kernel=rbf,polynomial solver=osqp -m
-        python -m pipeline dataset=file dataset.path=data.csv dataset.target=diagnosis
-        python -m pipeline 'search.C=[1,10,100]' cv.repeats=3
-
-      Choices
-
-      $APP_CONFIG_GROUPS
-      Keys and their values (docs/configuration.md explains each)
-
-      $CONFIG
-      --hydra-help lists Hydra's own flags.

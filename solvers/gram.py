@@ -69,10 +69,9 @@ class RowCache:
     def load(self, indices: Indices) -> None:
         """Make these distinct rows, at most `capacity` of them, present together."""
         slots = self.slots[indices]
-        if self.capacity == self.size and slots.min(initial=0) >= 0:
-            return
-        self._clock += 1
-        self._last_use[slots[slots >= 0]] = self._clock
+        if self.capacity < self.size:  # Otherwise no row ever has to make room.
+            self._clock += 1
+            self._last_use[slots[slots >= 0]] = self._clock
         missing = indices[slots < 0]
         batch = max(1, BATCH_VALUES // self.size, min(BATCH_ROWS, self.capacity // 16))
         for start in range(0, len(missing), batch):

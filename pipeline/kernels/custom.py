@@ -95,6 +95,9 @@ class Custom(Kernel):
             raise UserError(f"{self} returned NaN.")
         return matrix
 
+    def _own(self, name: str) -> Any:
+        return self.own_settings()[name]
+
     def _with_own(self, changes: dict[str, Any]) -> Self:
         changed = type(self)(self.function, **dict(self.values) | changes)
         vars(changed)["reference"] = self.reference

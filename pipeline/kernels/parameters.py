@@ -95,9 +95,12 @@ class Parameterised:
         values = tuple(map(int, values)) if whole else values
         object.__setattr__(self, name, values[0] if len(values) == 1 else values)
 
+    def _own(self, name: str) -> Any:
+        return getattr(self, name)
+
     def _single(self, name: str, default: float | None = None) -> Any:
         """A parameter's value, for computing with."""
-        value = self.own_settings()[name]
+        value = self._own(name)
         if isinstance(value, tuple):
             raise UserError(f"{self} has several values of {name}. Give one, or search them with KernelSearchCV.")
         if value is None and default is None:

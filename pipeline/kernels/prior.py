@@ -75,18 +75,18 @@ class Priors:
     def _quantile(self, kind: MeasureKind, each_pair: Callable[[Any], Floats]) -> float:
         rows = self.subset(self.settings.sample_size)
         squared = each_pair(self.X[rows])
-        if not squared.any():  # Nearly all rows are equal, and the subset has missed the others.
+        if squared.max(initial=0) == 0:  # Nearly all rows are equal, and the subset has missed the others.
             rows = np.array([rows[0], Pairwise(self.X, self.X).lookup(kind, rows[:1])[0].argmax()])
             squared = each_pair(self.X[rows])
-        distinct = squared > 0
-        if not distinct.any() or not np.isfinite(squared).all():
+        if not 0 < squared.max() < np.inf:
             raise UserError(
                 f"The distances between training rows in the {self.subject} are all 0, or overflow, so they give no "
                 "width. Check that the rows differ there, and rescale very large or small values."
             )
         if self.weights is None:
-            middle = _quantile_pair(squared[distinct], self.settings.quantile)
+            middle = _quantile_pair(squared, self.settings.quantile)
         else:
+            distinct = squared > 0
             first, second = np.triu_indices(len(rows), 1)
             pair_weights = self.weights[rows[first]] * self.weights[rows[second]]
             middle = _weighted_quantile_pair(squared[distinct], pair_weights[distinct], self.settings.quantile)
@@ -120,11 +120,12 @@ def _add_to_all_pairs(columns: Floats, out: Floats) -> None:
 
 
 def _quantile_pair(values: Floats, quantile: float) -> tuple[float, float]:
-    """The two values whose mean is the quantile. They differ only if it falls exactly between two."""
-    position = quantile * len(values)
-    below = max(int(np.ceil(position)) - 1, 0)
+    """The two values whose mean is the quantile of those above 0. They differ only if it falls exactly between two."""
+    count = np.count_nonzero(values > 0)
+    position = quantile * count
+    below = len(values) - count + max(int(np.ceil(position)) - 1, 0)
     values.partition(below)
-    between = position == below + 1 < len(values)
+    between = position == int(position) and 0 < position < count
     return values[below], values[below + 1 :].min() if between else values[below]
 
 

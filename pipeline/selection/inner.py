@@ -1,7 +1,5 @@
 """The inner loop: score every kernel candidate and C on each fold, sharing all that they have in common."""
 
-import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -9,6 +7,7 @@ import numpy as np
 
 from pipeline.data.sample import Sample
 from pipeline.kernels.base import Kernel
+from pipeline.kernels.computing.arena import until_next_arena
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.model import one_vs_one
 from pipeline.model.training import TrainingSet
@@ -46,14 +45,9 @@ def search_tables(
 
 def _shares(n_folds: int, n_candidates: int, threads: int) -> list[list[list[int]]]:
     """Each fold's candidates, as one list per task. The folds that would leave threads idle at the end are divided."""
-    leftover = n_folds % threads
-    n_parts = min(n_candidates, threads // math.gcd(leftover, threads))
-    # Dealt back and forth, because the cost rises along the candidates.
-    owners = itertools.cycle([*range(n_parts), *reversed(range(n_parts))])
-    divided: list[list[int]] = [[] for _ in range(n_parts)]
-    for index in range(n_candidates):
-        divided[next(owners)].append(index)
-    return [[list(range(n_candidates))]] * (n_folds - leftover) + [divided] * leftover
+    leftover, candidates = n_folds % threads, list(range(n_candidates))
+    divided = [[index] for index in reversed(candidates)]  # The costliest first, so that the threads finish together.
+    return [[candidates]] * (n_folds - leftover) + [divided] * leftover
 
 
 def score_fold(
@@ -63,14 +57,8 @@ def score_fold(
     candidates: Sequence[int],
     advance: Callable[[], None] = lambda: None,
 ) -> Trials:
-    sample, search, split = design.sample, design.search, design.inner_splits(selection)[fold]
-    plan = search.plan(sample, split)
-    training, held_out = TrainingSet(sample.take(split.train), search.recipe, plan), sample.take(split.test)
-    step = one_vs_one.block_length(len(sample.classes), len(search.Cs))
-    blocks = [
-        training.pairs_with(training.preprocessor.transform(held_out.X[start : start + step]))
-        for start in range(0, len(held_out), step)
-    ]
+    search, which = design.search, (design, selection, fold)
+    training, held_out, blocks = until_next_arena(which, partial(_set_up, *which))
     trials = []
     for index in candidates:
         kernel = training.resolve(search.candidates[index])
@@ -80,6 +68,19 @@ def score_fold(
         trials.append([Trial(*row) for row in zip(scores.tolist(), n_support.tolist(), evidence, strict=True)])
         advance()
     return trials
+
+
+def _set_up(design: Design, selection: Selection, fold: int) -> tuple[TrainingSet, Sample, list[Pairwise]]:
+    """What a fold's candidates share: its training set, its held-out rows, and the pairs between them."""
+    sample, search, split = design.sample, design.search, design.inner_splits(selection)[fold]
+    plan = search.plan(sample, split)
+    training, held_out = TrainingSet(sample.take(split.train), search.recipe, plan), sample.take(split.test)
+    step = one_vs_one.block_length(len(sample.classes), len(search.Cs))
+    blocks = [
+        training.pairs_with(training.preprocessor.transform(held_out.X[start : start + step]))
+        for start in range(0, len(held_out), step)
+    ]
+    return training, held_out, blocks
 
 
 def _scores(

@@ -20,6 +20,16 @@ def order_key(_context: Any, value: Any) -> Any:
 
 
 @intrinsic
+def key_value(_context: Any, _key: Any) -> Any:
+    """The float64 that has this `order_key`."""
+
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(_ordered(builder, arguments[0]), ir.DoubleType())  # Ordering twice undoes it.
+
+    return types.float64(types.int64), generate
+
+
+@intrinsic
 def rank(_context: Any, value: Any, _index: Any) -> Any:
     def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return _with_index(builder, _ordered(builder, arguments[0]), arguments[1])

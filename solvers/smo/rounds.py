@@ -14,13 +14,15 @@ from solvers.smo.warm_start import warm_start
 from solvers.smo.working_set import Keys, choose, survey
 
 FINISHED, PAUSED = 0, -1
-POSITION, PAIR_WORK, IDLE_ROUNDS = range(3)  # The entries of `Workspace.counters`.
+# The entries of `Workspace.counters`. The last two describe a round that is planned and waits for kernel rows.
+POSITION, PAIR_WORK, IDLE_ROUNDS, PLANNED_SIZE, PLANNED_PIVOTS = range(5)
 
 # Found by measurement. Halving or doubling any of these four changes a search's time by only a few percent.
 NEWCOMERS, ROWS_PER_NEWCOMER = 64, 50  # How many rows join the free ones in a working set.
 ROUND_REDUCTION = 0.07  # A round ends when it has cut its block's violation to this share,
 STEPS_PER_ROW = 12  # or after this many pair updates per row.
 
+WHOLE_SHARE = 0.35  # A working set with more of the rows takes them all: in order, they are far cheaper to copy.
 CROWDED_BLOCK = 2048  # The size of a working set when the free rows alone would overfill it.
 MAX_PIVOT_BLOCK = 1280
 MAX_IDLE_ROUNDS = 8
@@ -52,7 +54,7 @@ class Workspace(NamedTuple):
     @classmethod
     def with_room(cls, rows: Rows, size: int) -> Self:
         return cls(
-            np.zeros(3, np.int64),
+            np.zeros(5, np.int64),
             np.empty(size + 1, np.int64),
             np.empty((2, len(rows.members)), np.int32),
             np.empty((1, size)),
@@ -69,8 +71,7 @@ def run_rounds(rows: Rows, path: Path, point: Point, space: Workspace, tol: floa
 
     A positive result is a request: the first so many of `space.chosen` need their kernel rows.
     """
-    counters, room, work = space.counters, len(space.block.coef), 0
-    newcomers = min(NEWCOMERS + len(point.coef) // ROWS_PER_NEWCOMER, room)
+    counters, work = space.counters, 0
     while work < WORK_BETWEEN_PAUSES:
         highest, lowest, n_free = survey(point)
         position, violation = counters[POSITION], highest - lowest
@@ -84,18 +85,18 @@ def run_rounds(rows: Rows, path: Path, point: Point, space: Workspace, tol: floa
             counters[POSITION], counters[PAIR_WORK], counters[IDLE_ROUNDS] = position + 1, 0, 0
             continue
 
-        n_kept, share = (n_free, newcomers // 2) if n_free + newcomers <= room else (0, min(room, CROWDED_BLOCK) // 2)
-        size = choose(point, (highest + lowest) / 2, n_kept, share, space.keys, space.chosen)
-        # Pivots take over once pair updates have cost what pivots are expected to, so neither can lose by much.
-        pivot_work = (n_free + 16) * (n_free + size)
-        use_pivots = size <= MAX_PIVOT_BLOCK and counters[PAIR_WORK] > (20 + n_free // 10) * pivot_work
-        if not use_pivots:
-            size = admit(space.residents, space.chosen, size)
+        if not counters[PLANNED_SIZE]:
+            _plan_round(point, space, (highest + lowest) / 2, n_free)
+        size, use_pivots = counters[PLANNED_SIZE], counters[PLANNED_PIVOTS]
         if not copy_in(space.block, rows, point, space.chosen[:size]):
             return size
 
-        goal = max(0.9 * tol, ROUND_REDUCTION * violation)
+        counters[PLANNED_SIZE] = 0
+
+        # Stopping early only pays where rows outside the block may have more to say.
+        goal = max(0.9 * tol, ROUND_REDUCTION * violation if size < len(point.coef) else 0.0)
         if use_pivots:
+            pivot_work = _pivot_work(n_free, size)
             allowed = min(budget // (n_free + 1), 4 * size, 4 * WORK_BETWEEN_PAUSES // pivot_work) + 1
             pivots = pivot(space.block, size, space.free, goal, allowed)
             path.iterations[position] += min(budget, pivots * (n_free + 1))
@@ -113,6 +114,29 @@ def run_rounds(rows: Rows, path: Path, point: Point, space: Workspace, tol: floa
             counters[IDLE_ROUNDS] += 1
             counters[PAIR_WORK] = 0 if use_pivots else 1 << 60
     return PAUSED
+
+
+@helper
+def _plan_round(point: Point, space: Workspace, bias: float, n_free: int) -> None:
+    """Choose the working set and the method."""
+    n_rows, room = len(point.coef), len(space.block.coef)
+    newcomers = min(NEWCOMERS + n_rows // ROWS_PER_NEWCOMER, room)
+    n_kept, share = (n_free, newcomers // 2) if n_free + newcomers <= room else (0, min(room, CROWDED_BLOCK) // 2)
+    size = choose(point, bias, n_kept, share, space.keys, space.chosen)
+    # Pivots take over once pair updates have cost what pivots are expected to, so neither can lose by much.
+    use_pivots = size <= MAX_PIVOT_BLOCK and space.counters[PAIR_WORK] > (20 + n_free // 10) * _pivot_work(n_free, size)
+    if not use_pivots:
+        if room == n_rows and size > WHOLE_SHARE * n_rows:
+            size = n_rows
+            for i in range(n_rows):
+                space.chosen[i] = i
+        size = admit(space.residents, space.chosen, size)
+    space.counters[PLANNED_SIZE], space.counters[PLANNED_PIVOTS] = size, use_pivots
+
+
+@helper
+def _pivot_work(n_free: int, size: int) -> int:
+    return (n_free + 16) * (n_free + size)
 
 
 @helper

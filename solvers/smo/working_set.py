@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from solvers.compilation import Indices, helper
 from solvers.loops.block import Point
-from solvers.loops.ordering import order_key
+from solvers.loops.ordering import key_value, order_key
 
 Keys = NDArray[np.int32]
 NEVER, ALWAYS = np.int32(-(2**31)), np.int32(2**31 - 1)
@@ -15,13 +15,12 @@ NEVER, ALWAYS = np.int32(-(2**31)), np.int32(2**31 - 1)
 def survey(point: Point) -> tuple[float, float, int]:
     """The largest gradient among rows that can rise, the smallest among those that can fall, and the free count."""
     coefs, gradients, lower, upper = point
-    highest, lowest, n_free = -1e300, 1e300, 0
+    highest, lowest, n_free = order_key(-1e300), order_key(1e300), 0
     for i in range(len(coefs)):
-        can_rise, can_fall, gradient = coefs[i] < upper[i], coefs[i] > lower[i], gradients[i]
-        rising, falling = gradient if can_rise else -1e300, gradient if can_fall else 1e300
-        highest, lowest = rising if rising > highest else highest, falling if falling < lowest else lowest
+        can_rise, can_fall, key = coefs[i] < upper[i], coefs[i] > lower[i], order_key(gradients[i])
+        highest, lowest = max(highest, key if can_rise else -(2**63)), min(lowest, key if can_fall else 2**63 - 1)
         n_free += can_rise & can_fall
-    return highest, lowest, n_free
+    return key_value(highest), key_value(lowest), n_free
 
 
 @helper

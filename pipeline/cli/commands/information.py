@@ -1,4 +1,4 @@
-"""`--help`, `--cfg` and Hydra's other flags that print something and run nothing."""
+"""`--cfg` and Hydra's other flags that print something and run nothing."""
 
 import argparse
 import io

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pipeline.cli import terminal
+from pipeline.cli.commands.help import print_help
 from pipeline.cli.commands.information import print_information
 from pipeline.cli.config.arguments import parse_arguments
 from pipeline.cli.config.code import allow_imports_from
@@ -13,7 +14,7 @@ from pipeline.cli.config.schema import CONFIG_DIR
 def run_studies(argv: list[str]) -> int:
     arguments = parse_arguments(argv)
     if arguments.information:
-        print_information(arguments)
+        (print_help if {"--help", "-h"} & set(arguments.information) else print_information)(arguments)
         return 0
     if arguments.config_dir:
         _warn_of_hidden_files(Path(arguments.config_dir))

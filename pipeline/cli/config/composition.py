@@ -1,6 +1,8 @@
 """Composes every job's config before the first job starts, and words Hydra's complaints for a user."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,34 +35,48 @@ class Composed(NamedTuple):
 
 def compose_sweep(arguments: Arguments) -> tuple[list[Composed], dict[str, Any] | None]:
     """The jobs in Hydra's order, and the settings of its launcher unless they run in this process."""
+    with _hydra(arguments) as (search_path, parser):
+        typed = parser.parse_overrides(arguments.overrides)
+        settings = _hydra_settings(search_path, typed)
+        swept = [f"{key}={values}" for key, values in (settings.sweeper.params or {}).items()]
+        multirun = arguments.multirun or settings.mode == RunMode.MULTIRUN or bool(swept)
+        # As in Hydra, what is typed replaces a file's sweep over the same key, and takes its place in the order.
+        overrides = {override.get_key_element(): override for override in [*parser.parse_overrides(swept), *typed]}
+        choices = [_choices(override, multirun) for override in overrides.values()]
+        jobs = []
+        for lines in itertools.product(*choices):
+            varied = dict(line.split("=", 1) for line, all_ in zip(lines, choices, strict=True) if len(all_) > 1)
+            jobs.append(Composed(_as_config(compose("config", [*search_path, *lines])), varied))
+        return jobs, _launcher(settings)
+
+
+def compose_first_job(arguments: Arguments) -> Config:
+    with _hydra(arguments) as (search_path, parser):
+        return _as_config(compose("config", [*search_path, *_first_job(parser.parse_overrides(arguments.overrides))]))
+
+
+@contextmanager
+def _hydra(arguments: Arguments) -> Iterator[tuple[list[str], OverridesParser]]:
+    """Yields the override that adds the user's config folder, if any, and a parser for the others."""
     search_path = []
     if arguments.config_dir:
         folder = QuotedString(f"file://{Path(arguments.config_dir).resolve()}", Quote.single)
         search_path.append(f"hydra.searchpath=[{folder.with_quotes()}]")
     try:
         with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-            parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-            typed = parser.parse_overrides(arguments.overrides)
-            settings = _hydra_settings(search_path, typed)
-            swept = [f"{key}={values}" for key, values in (settings.sweeper.params or {}).items()]
-            multirun = arguments.multirun or settings.mode == RunMode.MULTIRUN or bool(swept)
-            # As in Hydra, what is typed replaces a file's sweep over the same key, and takes its place in the order.
-            overrides = {override.get_key_element(): override for override in [*parser.parse_overrides(swept), *typed]}
-            choices = [_choices(override, multirun) for override in overrides.values()]
-            jobs = []
-            for lines in itertools.product(*choices):
-                varied = dict(line.split("=", 1) for line, all_ in zip(lines, choices, strict=True) if len(all_) > 1)
-                jobs.append(Composed(as_config(compose("config", [*search_path, *lines])), varied))
-            return jobs, _launcher(settings)
+            yield search_path, OverridesParser.create(GlobalHydra.instance().config_loader())
     except (HydraException, OmegaConfBaseException) as error:
         raise UserError(_explain(error)) from None
+
+
+def _first_job(typed: list[Override]) -> list[str]:
+    return [_choices(override, multirun=True)[0] for override in typed]
 
 
 def _hydra_settings(search_path: list[str], typed: list[Override]) -> DictConfig:
     if any(override.key_or_group == "experiment" and override.is_sweep_override() for override in typed):
         raise UserError("An experiment is a sweep of its own. Run one at a time.")
-    first_job = [_choices(override, multirun=True)[0] for override in typed]
-    settings: DictConfig = compose("config", [*search_path, *first_job], return_hydra_config=True).hydra
+    settings: DictConfig = compose("config", [*search_path, *_first_job(typed)], return_hydra_config=True).hydra
     if settings.runtime.choices["hydra/sweeper"] != "basic":
         raise UserError("Only Hydra's basic sweeper is supported: tuning on outer scores would make them optimistic.")
     return settings
@@ -71,7 +87,7 @@ def _launcher(settings: DictConfig) -> dict[str, Any] | None:
     return None if launcher["_target_"].endswith(".BasicLauncher") else dict(launcher)
 
 
-def as_config(composed: DictConfig) -> Config:
+def _as_config(composed: DictConfig) -> Config:
     config: Any = OmegaConf.to_object(composed)
     for key in {*OmegaConf.to_container(composed)} - {*vars(Config())}:  # type: ignore[misc]
         raise UserError(f"There is no setting {key}.")

@@ -84,10 +84,19 @@ def test_a_mistake_is_refused_before_any_work(line, message, command):
     assert (done.folders, done.runs) == ([], [])
 
 
-def test_help_runs_nothing(command, capsys):
-    with pytest.raises(SystemExit, match=r"^0$"):
-        command("--help")
-    assert "kernel: " in capsys.readouterr().out
+def test_help_lists_the_users_options_and_values_and_runs_nothing(command):
+    Path("mine/kernel").mkdir(parents=True)
+    Path("mine/kernel/cubic.yaml").write_text("name: polynomial\ndegree: 3\n")
+    done = command("--config-dir", "mine", "kernel=cubic,rbf", "tracking.uri=http://ann:secret@127.0.0.1:1", "--help")
+    assert done.status == 0
+    assert re.search(r"^kernel: auto, composite, cubic, ", done.stdout, re.MULTILINE)
+    assert "  degree: 3\n" in done.stdout
+    assert "secret" not in done.stdout
+    assert not Path("outputs/sweeps").exists()
+
+
+def test_hydras_own_flags_print_and_run_nothing(command):
+    assert "  name: linear\n" in command("kernel=linear", "--cfg", "job").stdout
     assert not Path("outputs/sweeps").exists()
 
 

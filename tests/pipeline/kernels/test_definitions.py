@@ -24,10 +24,10 @@ from pipeline.kernels import (
     Subsequence,
     WeisfeilerLehman,
     graphs,
-    measures,
     sets,
     subsequences,
 )
+from pipeline.kernels.computing import measures
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.objects import Strings
 

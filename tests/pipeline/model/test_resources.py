@@ -16,8 +16,9 @@ from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
 from pipeline.model import resources
 from pipeline.model.resources import GIGABYTE, plan_memory
+from pipeline.model.training import fit_model
 from pipeline.selection.design import Design
-from pipeline.selection.inner import _shares
+from pipeline.selection.inner import _shares, score_fold
 from pipeline.selection.parallel.workers import workers
 from pipeline.selection.splits import Folding
 from solvers import SMO
@@ -77,6 +78,15 @@ def test_every_candidate_of_every_fold_is_dealt_once(folds, candidates, threads)
     assert [sorted(itertools.chain(*parts)) for parts in shares] == [list(range(candidates))] * folds
     assert all(part for parts in shares for part in parts)
     assert sum(map(len, shares)) >= min(threads, folds * candidates)
+
+
+def test_a_divided_fold_scores_alike_whatever_its_thread_did_in_between():
+    design = Design.flat(Sample(X, Y, np.arange(3)), KernelSearchCV(C=[1, 30])._search(), Folding())
+    whole = score_fold(design, None, 0, range(6))
+    assert score_fold(design, None, 0, [4]) == [whole[4]]
+    fit_model(design.sample, design.search.recipe, RBF(), 1.0)  # It overwrites the fold's matrices.
+    assert score_fold(design, None, 0, [2]) == [whole[2]]
+    assert score_fold(design, None, 1, [2]) != [whole[2]]
 
 
 def test_blas_has_one_thread_while_folds_run():

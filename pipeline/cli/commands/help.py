@@ -1,0 +1,48 @@
+"""`--help`. Hydra's own takes half as long again, because it copies its repository for every config group."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import yaml
+
+from pipeline.cli.config.arguments import Arguments
+from pipeline.cli.config.composition import compose_first_job
+from pipeline.cli.config.schema import CONFIG_DIR, GROUPS
+from pipeline.credentials import scrubbed
+
+TEXT = """\
+kernelsweep chooses a kernel SVM by nested cross-validation.
+
+  python -m pipeline [key=value ...]            one study
+  python -m pipeline key=a,b [...] -m           a sweep: one study per combination
+  python -m pipeline ui [--port N]              browse and compare runs in MLflow
+  python -m pipeline predict RUN DATA -o FILE   label new rows
+  python -m pipeline report SWEEP [SWEEP ...]   rebuild a report, or compare sweeps
+  python -m pipeline reproduce SWEEP_OR_RUN     run it again and compare
+  python -m pipeline resume SWEEP               finish an interrupted sweep
+
+Examples
+
+  python -m pipeline kernel=rbf,polynomial solver=osqp -m
+  python -m pipeline dataset=file dataset.path=data.csv dataset.target=diagnosis
+  python -m pipeline 'search.C=[1,10,100]' cv.repeats=3
+
+Choices
+
+{choices}
+
+Keys and their values (the manual's configuration page explains each)
+
+{config}
+--hydra-help lists Hydra's own flags."""
+
+
+def print_help(arguments: Arguments) -> None:
+    folders = [CONFIG_DIR, *([Path(arguments.config_dir)] if arguments.config_dir else [])]
+    choices = "\n".join(f"{group}: {', '.join(_options(group, folders))}" for group in (*GROUPS, "experiment"))
+    config = asdict(compose_first_job(arguments))
+    print(scrubbed(TEXT.format(choices=choices, config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True))))
+
+
+def _options(group: str, folders: list[Path]) -> list[str]:
+    return sorted({path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")})
