@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.errors import UserError
     from pipeline.estimators import KernelSearchCV, KernelSVC, nested_cv
+    from pipeline.model.model import Model
     from pipeline.results.saved_model import load_model
+    from pipeline.selection.study import Study
 
-__all__ = ["KernelSVC", "KernelSearchCV", "UserError", "load_model", "nested_cv"]
+__all__ = ["KernelSVC", "KernelSearchCV", "Model", "Study", "UserError", "load_model", "nested_cv"]
 
 # Loaded on first use, so that `python -m pipeline --help` does not wait for scikit-learn and numba.
 _HOMES = {
@@ -16,6 +18,8 @@ _HOMES = {
     "KernelSearchCV": "pipeline.estimators",
     "nested_cv": "pipeline.estimators",
     "load_model": "pipeline.results.saved_model",
+    "Model": "pipeline.model.model",
+    "Study": "pipeline.selection.study",
     "UserError": "pipeline.errors",
 }
 

@@ -22,6 +22,7 @@ class Solver(ABC):
     """Plain settings. A fit has converged when its KKT violation is at most `tol`.
 
     It stops after `max_iter` iterations. What an iteration is, and so the default, depends on the backend.
+    What a subclass must implement is internal.
     """
 
     tol: float = 1e-3

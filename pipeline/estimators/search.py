@@ -70,6 +70,7 @@ class KernelSearchCV(Classifier):
         self.memory_gb = memory_gb
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """No group is on both sides of a split. Weights apply to preprocessing, fitting and scoring."""
         sample = self._sample(X, y, sample_weight, groups)
         design = Design.flat(sample, self._search(sample.layout.kind), Folding(inner=_splitter(self.cv)))
         table, model = select(design, self._threads())

@@ -40,6 +40,7 @@ class KernelSVC(Classifier):
         self.memory_gb = memory_gb
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row's weight multiplies its C."""
         recipe = replace(self._recipe("none"), gamma_from_data=False)
         kernel, C, sample = self._kernel(), checked_number("C", self.C), self._sample(X, y, sample_weight)
         check_suits(kernel, sample.layout.kind)

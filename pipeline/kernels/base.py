@@ -24,7 +24,8 @@ FindColumn = Callable[[Column], Sequence[int]]  # A column's places among the fe
 class Kernel(Parameterised, ABC):
     """`k(X)` is the Gram matrix of X's rows, and `k(X, Z)` the matrix between X's and Z's.
 
-    `λ * k`, `k1 + k2`, `k1 * k2` and `k ** n` are kernels too.
+    `λ * k`, `k1 + k2`, `k1 * k2` and `k ** n` are kernels too. For one of your own, use `Custom`: what a subclass
+    must implement is internal.
     """
 
     name: ClassVar[str]

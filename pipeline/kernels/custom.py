@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,7 +22,11 @@ from solvers.mercer import NotMercer, made_valid
 
 CHECKED_ROWS = 1000
 DIAGONAL_ROWS = 32
-RESERVED = ("C", "kernel", "selection", "repeat", "fold", "selected", "converged")  # Columns of search.csv.
+# The names that a parameter would share with a column of search.csv, or with a series in MLflow.
+RESERVED = re.compile(
+    r"C|kernel|selection|repeat|fold|selected|converged|kkt_violation|duality_gap|median_distance"
+    r"|(mean_|inner_)?score(_\d+)?|(mean_)?n_support|n_bounded"
+)
 
 _trusted: ContextVar[Collection[str] | None] = ContextVar("trusted", default=None)
 
@@ -158,7 +163,7 @@ def _check_signature(function: Any, reference: str, params: dict[str, Any]) -> N
 def _checked_value(name: str, value: Any) -> Any:
     listed = value if np.iterable(value) and not isinstance(value, str | dict) else [value]
     values = [item.item() if isinstance(item, np.generic) else item for item in listed]
-    if name in RESERVED:
+    if RESERVED.fullmatch(name):
         raise UserError(f"A custom kernel's parameter cannot be called {name}. Rename it.")
     if not values or not all(
         isinstance(item, str) or (isinstance(item, int | float) and np.isfinite(item)) for item in values

@@ -19,7 +19,13 @@ from pipeline.objects import VECTORS, GramRows
 AUTO = "auto"
 DEFAULT_SCALES = (0.125, 0.25, 0.5, 1, 2, 4)
 
-# Among equal scores, `auto` prefers the earlier family.
+# What `auto` tries, in its order of preference among equal scores. A change here would change every stored `auto` run
+# when it is reproduced. Hellinger is absent, since only the user can know that rows are histograms.
+AUTOMATIC = (
+    *("linear", "polynomial", "rbf", "rational_quadratic"),
+    *("spectrum", "subsequence", "weisfeiler_lehman", "shortest_path"),
+    *("mean_embedding", "embedding_rbf", "precomputed"),
+)
 FAMILIES: dict[str, Kernel] = {
     kernel.family: kernel
     for kernel in (
@@ -70,8 +76,7 @@ def keys_of(name: str) -> set[str]:
 
 def automatic(kind: str, names: Sequence[str] | None = None, settings: Mapping[str, Any] | None = None) -> list[Kernel]:
     """The families to choose among. Each gets those of the `settings` that it has."""
-    # Only the user can know that rows are histograms.
-    names, settings = names or [name for name in suited_to(kind) if name != Hellinger.name], settings or {}
+    names, settings = names or [name for name in AUTOMATIC if FAMILIES[name].suits(kind)], settings or {}
     kernels, used = [], set[str]()
     for name in names:
         check_choice("kernel.families", name, FAMILIES)

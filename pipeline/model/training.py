@@ -33,6 +33,7 @@ class TrainingSet:
     """
 
     def __init__(self, sample: Sample, recipe: Recipe, plan: MemoryPlan) -> None:
+        arena = Arena(plan.cache_bytes + plan.base_bytes)  # First, since it frees what the last one held.
         kept = np.arange(len(sample)) if sample.weights is None else sample.weights.nonzero()[0]
         sample = sample if len(kept) == len(sample) else sample.take(kept)
         self.solver = recipe.solver
@@ -47,7 +48,6 @@ class TrainingSet:
         self.weights = recipe.class_weights(sample)[sample.codes[order]]
         if sample.weights is not None:
             self.weights *= sample.weights[order]
-        arena = Arena(plan.cache_bytes + plan.base_bytes)
         self._keep_in = arena if plan.base_bytes else None
         self._pairs = self.pairs_with(self.features)
         self._cache = RowCache(arena.take(RowCache.capacity_within(len(order), plan.cache_bytes), len(order)))

@@ -50,7 +50,9 @@ def write_search(path: Path, study: Study) -> None:
     records = [*_search_records(study.search, {"selection": "final", "repeat": None, "fold": None})]
     for fold in study.folds:
         records += _search_records(fold.search, {"selection": "outer", "repeat": fold.repeat, "fold": fold.fold})
-    header = list(dict.fromkeys(key for record in records for key in record))
+    params = dict.fromkeys(name for candidate in study.search.candidates for name in candidate.params)
+    header = ["selection", "repeat", "fold", "kernel", *params]
+    header += dict.fromkeys(key for record in records for key in record if key not in header)
     write_csv(path, header, ([record.get(key) for key in header] for record in records))
 
 

@@ -1,5 +1,7 @@
 """The inner loop: score every kernel candidate and C on each fold, sharing all that they have in common."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -45,9 +47,15 @@ def search_tables(
 
 def _shares(n_folds: int, n_candidates: int, threads: int) -> list[list[list[int]]]:
     """Each fold's candidates, as one list per task. The folds that would leave threads idle at the end are divided."""
-    leftover, candidates = n_folds % threads, list(range(n_candidates))
-    divided = [[index] for index in reversed(candidates)]  # The costliest first, so that the threads finish together.
-    return [[candidates]] * (n_folds - leftover) + [divided] * leftover
+    leftover = n_folds % threads
+    # A thread sets a fold up once for all its parts, so a single last fold can go out candidate by candidate.
+    n_parts = n_candidates if leftover == 1 else min(n_candidates, threads // math.gcd(leftover, threads))
+    # Dealt back and forth from the costliest, so that the threads finish together.
+    owners = itertools.cycle([*range(n_parts), *reversed(range(n_parts))])
+    divided: list[list[int]] = [[] for _ in range(n_parts)]
+    for index in reversed(range(n_candidates)):
+        divided[next(owners)].append(index)
+    return [[list(range(n_candidates))]] * (n_folds - leftover) + [divided] * leftover
 
 
 def score_fold(

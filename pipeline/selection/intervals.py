@@ -16,6 +16,8 @@ BOOTSTRAP_DRAWS = 2000
 
 @dataclass(frozen=True)
 class Estimate:
+    """A score with its approximate 95% interval."""
+
     mean: float
     low: float
     high: float

@@ -17,6 +17,7 @@ from pipeline.results.files import write_text
 from pipeline.results.predictions import probability_columns
 from pipeline.results.saved_model import load_model
 
+LOADER = "pipeline.tracking.pyfunc"
 TRUST_VARIABLE = "KERNELSWEEP_TRUST"
 REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas", "scikit-learn", "scipy")
 
@@ -40,7 +41,7 @@ def describe_for_mlflow(model: Model, folder: Path) -> None:
         *(ColSpec("double", name) for name in probability_columns(model)),
     ]
     description = mlflow.models.Model(signature=mlflow.models.ModelSignature(inputs, Schema(outputs)))
-    mlflow.pyfunc.add_to_model(description, loader_module=__name__)
+    mlflow.pyfunc.add_to_model(description, loader_module=LOADER)
     description.save(str(folder / "MLmodel"))
     # Listing kernelsweep itself would have pip fetch whatever a registry holds under that name.
     pins = "".join(f"{package}=={metadata.version(package)}\n" for package in REQUIREMENTS)

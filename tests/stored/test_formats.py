@@ -13,9 +13,13 @@ import pytest
 
 from pipeline import load_model
 from pipeline.cli.main import run
+from pipeline.kernels.families import automatic
+from pipeline.kernels.serialisation import from_data
+from pipeline.results.saved_model import save_model
 from pipeline.tracking.store import open_store
 from tests.stored.make import decisions
 
+LAPLACIAN = "sklearn.metrics.pairwise.laplacian_kernel"
 FORMATS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 MODELS = [
     pytest.param(folder, name, expected, id=f"{folder.name}-{name}")
@@ -32,6 +36,43 @@ def test_the_first_format_is_there():
 def test_a_saved_model_predicts_the_same(folder, name, expected):
     model = load_model(folder / "models" / name)
     np.testing.assert_allclose(decisions(model, folder / expected["data"]), expected["decisions"], atol=1e-8)
+
+
+@pytest.mark.parametrize("original", sorted(FORMATS[-1].glob("models/*")), ids=lambda path: path.name)
+def test_the_newest_format_is_what_is_written(original, tmp_path):
+    save_model(load_model(original), tmp_path)
+    assert json.loads((tmp_path / "model.json").read_text()) == json.loads((original / "model.json").read_text())
+    with np.load(tmp_path / "arrays.npz") as written, np.load(original / "arrays.npz") as stored:
+        np.testing.assert_equal(dict(written), dict(stored))
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        ({"name": "rational_quadratic", "params": {"c": 3.0}}, 3 / (3 + 18)),
+        ({"name": "hellinger", "params": {}}, 2 * (0.2 * 0.8) ** 0.5),
+        ({"name": "polynomial", "params": {"degree": 2, "offset": 1.0, "gamma": 0.5}}, (4 + 1) ** 2),
+        ({"name": "custom", "params": {"gamma": 0.5}, "function": LAPLACIAN}, np.exp(-3)),
+    ],
+)
+def test_a_kernel_without_a_fixture_is_still_read(stored, expected):
+    assert from_data(stored, [LAPLACIAN])([[1.0, 4.0]], [[4.0, 1.0]])[0, 0] == pytest.approx(expected)
+
+
+def test_the_grids_that_a_stored_config_leaves_open_are_as_released():
+    scales = "scale=[0.125, 0.25, 0.5, 1.0, 2.0, 4.0]"
+    assert [repr(kernel) for kind in ("vectors", "strings", "graphs", "sets") for kernel in automatic(kind)] == [
+        "Linear()",
+        "Polynomial(degree=[2, 3, 4], offset=[0.0, 1.0])",
+        f"RBF({scales})",
+        f"RationalQuadratic({scales})",
+        "Spectrum(k=[2, 3, 4, 5]).normalised()",
+        "Subsequence(k=[2, 3, 4], decay=0.5).normalised()",
+        "WeisfeilerLehman(h=[1, 2, 3, 4, 5]).normalised()",
+        "ShortestPath().normalised()",
+        f"MeanEmbedding(RBF({scales})).normalised()",
+        "EmbeddingRBF(RBF(scale=[0.5, 1.0, 2.0]), scale=[0.5, 1.0, 2.0])",
+    ]
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)

@@ -1,1 +1,1 @@
-"""One module per command. Each imports the heavy libraries only once its arguments are read."""
+"""One module per command, and their shared `parsing`. Heavy libraries load only once the arguments are read."""

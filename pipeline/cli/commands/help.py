@@ -34,13 +34,20 @@ Choices
 Keys and their values (the manual's configuration page explains each)
 
 {config}
---hydra-help lists Hydra's own flags."""
+Flags
+
+  -m, --multirun      run one study for each combination of values
+  --config-dir DIR    also take choices from DIR/kernel/NAME.yaml and so on
+  --cfg job           print the config and run nothing
+  --version"""
 
 
 def print_help(arguments: Arguments) -> None:
     folders = [CONFIG_DIR, *([Path(arguments.config_dir)] if arguments.config_dir else [])]
     choices = "\n".join(f"{group}: {', '.join(_options(group, folders))}" for group in (*GROUPS, "experiment"))
-    config = asdict(compose_first_job(arguments))
+    config = asdict(compose_first_job(arguments)[0])
+    for group in GROUPS:  # A name is set by choosing, as in kernel=rbf.
+        config[group].pop("name")
     print(scrubbed(TEXT.format(choices=choices, config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True))))
 
 

@@ -1,4 +1,4 @@
-"""`--cfg` and Hydra's other flags that print something and run nothing."""
+"""`--cfg` and `--info`, which Hydra answers."""
 
 import argparse
 import io
@@ -11,6 +11,7 @@ import hydra
 from omegaconf import DictConfig
 
 from pipeline.cli.config.arguments import Arguments
+from pipeline.cli.config.composition import compose_first_job
 from pipeline.cli.config.schema import CONFIG_DIR
 from pipeline.credentials import scrubbed
 
@@ -20,7 +21,10 @@ def print_information(arguments: Arguments) -> None:
     def kernelsweep(_config: DictConfig) -> None:
         pass
 
-    argv, sys.argv = sys.argv, ["kernelsweep", *arguments.for_hydra()]
+    # Hydra shows one job, and accepts flags only before or after all overrides.
+    words = [*compose_first_job(arguments)[1], *arguments.hydra_flags]
+    words += ["--config-dir", arguments.config_dir] if arguments.config_dir else []
+    argv, sys.argv = sys.argv, ["kernelsweep", *words]
     out, errors = io.StringIO(), io.StringIO()
     try:
         with redirect_stdout(out), redirect_stderr(errors), _lazy_help_allowed():

@@ -1,18 +1,17 @@
 """`python -m pipeline predict`."""
 
-import argparse
 import re
 import tempfile
 from pathlib import Path
 
 from pipeline.cli import terminal
-from pipeline.cli.config.changes import add_trust
+from pipeline.cli.commands.parsing import add_trust, command_parser
 from pipeline.cli.config.code import allow_imports_from
 from pipeline.errors import UserError
 
 
 def run_predict(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser("python -m pipeline predict", description="Label new rows with a run's model.")
+    parser = command_parser("predict", "Label new rows with a run's model.")
     parser.add_argument("run", metavar="RUN", help="a run's folder, or its MLflow run id")
     parser.add_argument("data", metavar="DATA", type=Path, help="in any format that training reads")
     parser.add_argument("-o", "--output", metavar="FILE", type=Path, required=True, help="the CSV file to write")

@@ -1,16 +1,15 @@
 """`python -m pipeline report`."""
 
-import argparse
 from pathlib import Path
 
 from pipeline.cli import terminal
-from pipeline.cli.config.changes import parse_with_changes
+from pipeline.cli.commands.parsing import command_parser, parse_with_changes
 from pipeline.errors import checked_number
 
 
 def run_report(argv: list[str]) -> int:
     description = "Build a sweep's report again without fitting, or compare several sweeps."
-    parser = argparse.ArgumentParser("python -m pipeline report", description=description)
+    parser = command_parser("report", description)
     parser.add_argument("sweeps", metavar="SWEEP", type=Path, nargs="+", help="or a run's folder")
     parser.add_argument(
         "-o", "--output", metavar="FOLDER", type=Path, help="default: the sweep, or a new one in outputs/reports"

@@ -1,11 +1,10 @@
 """`python -m pipeline reproduce`."""
 
-import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.cli import terminal
-from pipeline.cli.config.changes import add_trust, parse_with_changes
+from pipeline.cli.commands.parsing import add_trust, command_parser, parse_with_changes
 from pipeline.cli.config.schema import DATA_FILE_KEYS
 from pipeline.errors import UserError
 
@@ -20,7 +19,7 @@ FRESH = {"n_jobs": None, "output_dir": "outputs", "tracking.uri": None, "cluster
 
 def run_reproduce(argv: list[str]) -> int:
     description = "Run a sweep or a run again in a new folder, and compare. Exits with 0 only if all matches."
-    parser = argparse.ArgumentParser("python -m pipeline reproduce", description=description)
+    parser = command_parser("reproduce", description)
     parser.add_argument("original", metavar="SWEEP_OR_RUN", type=Path)
     add_trust(parser)
     options, changes = parse_with_changes(parser, argv, (*FRESH, "memory_gb", *DATA_FILE_KEYS))

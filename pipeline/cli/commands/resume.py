@@ -1,12 +1,11 @@
 """`python -m pipeline resume`."""
 
-import argparse
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.cli import terminal
-from pipeline.cli.config.changes import add_trust, parse_with_changes
+from pipeline.cli.commands.parsing import add_trust, command_parser, parse_with_changes
 from pipeline.credentials import without_credentials
 
 if TYPE_CHECKING:
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 
 def run_resume(argv: list[str]) -> int:
     description = "Finish a sweep that was interrupted, try its failed jobs again, and upload what MLflow lacks."
-    parser = argparse.ArgumentParser("python -m pipeline resume", description=description)
+    parser = command_parser("resume", description)
     parser.add_argument("sweep", metavar="SWEEP", type=Path)
     parser.add_argument("--no-launcher", action="store_true", help="run the jobs in this process")
     add_trust(parser)

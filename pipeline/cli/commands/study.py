@@ -1,5 +1,6 @@
 """The main command: one study, or a sweep of them."""
 
+from importlib import metadata
 from pathlib import Path
 
 from pipeline.cli import terminal
@@ -13,8 +14,11 @@ from pipeline.cli.config.schema import CONFIG_DIR
 
 def run_studies(argv: list[str]) -> int:
     arguments = parse_arguments(argv)
-    if arguments.information:
-        (print_help if {"--help", "-h"} & set(arguments.information) else print_information)(arguments)
+    if arguments.version:
+        terminal.say(f"kernelsweep {metadata.version('kernelsweep')}")
+        return 0
+    if arguments.help or arguments.hydra_flags:
+        (print_help if arguments.help else print_information)(arguments)
         return 0
     if arguments.config_dir:
         _warn_of_hidden_files(Path(arguments.config_dir))

@@ -1,14 +1,14 @@
 """`python -m pipeline ui`."""
 
-import argparse
 from contextlib import suppress
 from pathlib import Path
 
 from pipeline.cli import terminal
+from pipeline.cli.commands.parsing import command_parser
 
 
 def run_ui(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser("python -m pipeline ui", description="Browse and compare runs in MLflow.")
+    parser = command_parser("ui", "Browse and compare runs in MLflow.")
     parser.add_argument("--port", type=int, default=5000, help="on 127.0.0.1 (default: %(default)s)")
     parser.add_argument("--output-dir", type=Path, default="outputs", help="the store's folder (default: %(default)s)")
     options = parser.parse_args(argv)

@@ -14,8 +14,6 @@ from pipeline.errors import UserError
 PATH_KEYS = (*DATA_FILE_KEYS, "output_dir")
 ADDRESS_KEYS = ("tracking.uri", "cluster.scheduler")
 EXPRESSION_KEYS = ("kernel.expression", "kernel.base")
-INFORMATION_FLAGS = ("--help", "-h", "--hydra-help", "--version", "--resolve", "--shell-completion", "-sc")
-INFORMATION_OPTIONS = ("--cfg", "-c", "--package", "-p", "--info", "-i")
 
 
 @dataclass(frozen=True)
@@ -23,20 +21,20 @@ class Arguments:
     overrides: list[str]
     multirun: bool
     config_dir: str | None
-    information: list[str]  # Hydra's flags that print something and run nothing.
-
-    def for_hydra(self) -> list[str]:
-        """Hydra accepts flags only before or after all overrides."""
-        flags = ["--multirun"] * self.multirun + (["--config-dir", self.config_dir] if self.config_dir else [])
-        return [*flags, *self.overrides, *self.information]
+    help: bool
+    version: bool
+    hydra_flags: list[str]  # Those that have Hydra print something and run nothing.
 
 
 def parse_arguments(argv: list[str]) -> Arguments:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--multirun", "-m", action="store_true")
     parser.add_argument("--config-dir", "-cd")
-    parser.add_argument(*INFORMATION_FLAGS, action="store_true", dest="flag")
-    parser.add_argument(*INFORMATION_OPTIONS, nargs="?", const="", dest="option")
+    parser.add_argument("--help", "-h", action="store_true")
+    parser.add_argument("--version", action="store_true")
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"])
+    parser.add_argument("--resolve", action="store_true")
+    parser.add_argument("--info", "-i", nargs="?", const="all")
     try:
         known, words = parser.parse_known_args(argv)
     except argparse.ArgumentError as error:
@@ -49,11 +47,12 @@ def parse_arguments(argv: list[str]) -> Arguments:
             )
     if known.config_dir and not Path(known.config_dir).is_dir():
         raise UserError(f"--config-dir {known.config_dir} is not a folder.")
-    rest = [word for word in argv if word not in words]
-    information = (
-        [word for word in rest if word not in ("-m", "--multirun")] if known.flag or known.option is not None else []
-    )
-    return Arguments([_as_typed(word) for word in words], known.multirun, known.config_dir, information)
+    if known.resolve and not known.cfg:
+        raise UserError("--resolve changes what --cfg prints. Add --cfg job.")
+    flags = ["--info", known.info] if known.info else []
+    flags = ["--cfg", known.cfg, *["--resolve"] * known.resolve] if known.cfg else flags
+    overrides = [_as_typed(word) for word in words]
+    return Arguments(overrides, known.multirun, known.config_dir, known.help, known.version, flags)
 
 
 def _as_typed(override: str) -> str:

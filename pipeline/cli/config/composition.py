@@ -50,9 +50,11 @@ def compose_sweep(arguments: Arguments) -> tuple[list[Composed], dict[str, Any] 
         return jobs, _launcher(settings)
 
 
-def compose_first_job(arguments: Arguments) -> Config:
+def compose_first_job(arguments: Arguments) -> tuple[Config, list[str]]:
+    """Its config, and the overrides that give it."""
     with _hydra(arguments) as (search_path, parser):
-        return _as_config(compose("config", [*search_path, *_first_job(parser.parse_overrides(arguments.overrides))]))
+        overrides = _first_job(parser.parse_overrides(arguments.overrides))
+        return _as_config(compose("config", [*search_path, *overrides])), overrides
 
 
 @contextmanager

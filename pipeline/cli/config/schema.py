@@ -1,4 +1,4 @@
-"""Every config key and its type. Defaults are in conf/; ranges are checked where the values are used."""
+"""Every config key and its type. Defaults in conf/ overrule those here. Ranges are checked where values are used."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -3,16 +3,17 @@
 import pickle
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import metadata
 from typing import Any
 
 from pipeline.errors import UserError
 from pipeline.selection.design import Design
 from pipeline.selection.parallel.places import Place
-from pipeline.selection.parallel.workers import POLL_SECONDS, one_blas_thread
-from solvers.cancellation import Cancelled, cancelled_by, checkpoint
+from pipeline.selection.parallel.workers import POLL_SECONDS, Workers, one_blas_thread
+from solvers.cancellation import Cancelled, checkpoint
 
 try:
     import distributed
@@ -103,20 +104,22 @@ class _Resident(distributed.WorkerPlugin):
 
     def teardown(self, worker: Any) -> None:
         self._stop.set()
+        if loaded := vars(self).pop("_loaded", None):
+            loaded[1].shutdown(wait=False, cancel_futures=True)
 
     @cached_property
-    def _loaded(self) -> tuple[Design, threading.Semaphore]:
+    def _loaded(self) -> tuple[Design, ThreadPoolExecutor]:
+        """A thread keeps its big matrices until it ends, so tasks run on only as many as the budget has room for."""
         design = pickle.loads(self._pickled_design)
-        return design, threading.Semaphore(design.threads(self._threads))
+        return design, ThreadPoolExecutor(design.threads(self._threads), "fold")
 
     def run(self, task: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         with self._loading:
-            design, room = self._loaded
+            design, executor = self._loaded
             one_blas_thread()  # Never undone, since another study may be running on this worker.
         try:
-            with room, cancelled_by(self._stop):
-                return task(design, *arguments)
-        except Cancelled:
+            return Workers(executor, self._threads, self._stop).submit(partial(task, design, *arguments)).result()
+        except (Cancelled, CancelledError):
             raise RuntimeError("The study was stopped.") from None
 
 

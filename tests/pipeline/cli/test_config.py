@@ -73,6 +73,9 @@ from pipeline.kernels.families import FAMILIES
         ("predcit a b", "Did you mean predict"),
         ("rbf", "neither a command nor"),
         ("--fast", "neither a command nor"),
+        ("--resolve", "Add --cfg job"),
+        ("--cfg jobs", "invalid choice"),
+        ("--config-name other", "neither a command nor"),
         ("ui --output-dir elsewhere", "no MLflow store"),
     ],
 )
@@ -95,8 +98,10 @@ def test_help_lists_the_users_options_and_values_and_runs_nothing(command):
     assert not Path("outputs/sweeps").exists()
 
 
-def test_hydras_own_flags_print_and_run_nothing(command):
-    assert "  name: linear\n" in command("kernel=linear", "--cfg", "job").stdout
+def test_flags_that_inform_run_nothing(command):
+    assert "  name: linear\n" in command("-m", "kernel=linear,rbf", "--cfg", "job", "--resolve").stdout
+    assert "kernel/rbf" in command("--info", "defaults").stdout
+    assert re.fullmatch(r"kernelsweep \d+\.\d+\.\d+\n", command("--version").stdout)
     assert not Path("outputs/sweeps").exists()
 
 

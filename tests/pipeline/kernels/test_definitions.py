@@ -25,9 +25,8 @@ from pipeline.kernels import (
     WeisfeilerLehman,
     graphs,
     sets,
-    subsequences,
 )
-from pipeline.kernels.computing import measures
+from pipeline.kernels.computing import measures, subsequences
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.objects import Strings
 

@@ -1,4 +1,4 @@
-"""The few key=value settings that a command on a stored sweep takes."""
+"""The arguments of the named commands: flags, and a few key=value settings."""
 
 import argparse
 from collections.abc import Collection
@@ -7,6 +7,11 @@ from typing import Any
 from pipeline.errors import UserError, suggestion
 
 NUMBERS = {"n_jobs": int, "memory_gb": float, "report.margin": float}
+
+
+def command_parser(name: str, description: str) -> argparse.ArgumentParser:
+    """Without abbreviations, which any new flag could break."""
+    return argparse.ArgumentParser(f"python -m pipeline {name}", description=description, allow_abbrev=False)
 
 
 def parse_with_changes(
