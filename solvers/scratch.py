@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+CACHE_LINE = 64
+
 _threads = threading.local()
 
 
@@ -14,5 +16,12 @@ def reusable(name: str, count: int, dtype: type = np.float64) -> NDArray[Any]:
     arrays: dict[str, NDArray[Any]] = vars(_threads)
     if name not in arrays or len(arrays[name]) < count:
         arrays.pop(name, None)
-        arrays[name] = np.empty(int(1.02 * count), dtype)  # Folds differ by a row or two. Untouched pages are free.
+        arrays[name] = _aligned(int(1.02 * count), dtype)  # Folds differ by a row or two. Untouched pages are free.
     return arrays[name][:count]
+
+
+def _aligned(count: int, dtype: type) -> NDArray[Any]:
+    """Uninitialised, and starting on a cache line, so that no vector instruction straddles two."""
+    raw = np.empty(count * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + len(raw) - CACHE_LINE].view(dtype)

@@ -8,6 +8,7 @@ from solvers.compilation import Floats, Indices, compiled, helper
 from solvers.loops.active_set import FreeSet, pivot
 from solvers.loops.block import Block, Point, copy_in
 from solvers.loops.rows import Rows, subtract_rows
+from solvers.scratch import reusable
 from solvers.smo.pairs import update_pairs
 from solvers.smo.residents import LANES, Residents, Singles, admit
 from solvers.smo.warm_start import warm_start
@@ -58,7 +59,7 @@ class Workspace(NamedTuple):
             np.empty(size + 1, np.int64),
             np.empty((2, len(rows.members)), np.int32),
             np.empty((1, size)),
-            np.empty((2, size + LANES), np.float32),
+            reusable("gradients", 2 * (size // LANES + 1) * LANES, np.float32).reshape(2, -1),
             Block.with_room(rows, size),
             Residents.with_room(size, len(rows.members)),
             FreeSet.with_room(min(size, MAX_PIVOT_BLOCK)),

@@ -104,8 +104,8 @@ class _Resident(distributed.WorkerPlugin):
 
     def teardown(self, worker: Any) -> None:
         self._stop.set()
-        if loaded := vars(self).pop("_loaded", None):
-            loaded[1].shutdown(wait=False, cancel_futures=True)
+        if "_loaded" in vars(self):
+            self._loaded[1].shutdown(wait=False, cancel_futures=True)
 
     @cached_property
     def _loaded(self) -> tuple[Design, ThreadPoolExecutor]:
