@@ -13,6 +13,7 @@ from pipeline.kernels.base import Kernel, KernelMatrix
 from pipeline.kernels.computing.arena import Arena
 from pipeline.kernels.computing.measures import MAX_DENSE_COLUMN_VALUES
 from pipeline.kernels.computing.pairwise import Pairwise
+from pipeline.kernels.ladder import Ladder
 from pipeline.kernels.prior import Priors
 from pipeline.model.evidence import Evidence
 from pipeline.model.model import Model
@@ -32,7 +33,8 @@ class TrainingSet:
     Those matrices live in the thread's arena, so a thread works with one training set at a time.
     """
 
-    def __init__(self, sample: Sample, recipe: Recipe, plan: MemoryPlan) -> None:
+    def __init__(self, sample: Sample, recipe: Recipe, plan: MemoryPlan, ladder_top: Kernel | None = None) -> None:
+        """With a `ladder_top`, only kernels on its ladder may be solved."""
         arena = Arena(plan.cache_bytes + plan.base_bytes)  # First, since it frees what the last one held.
         kept = np.arange(len(sample)) if sample.weights is None else sample.weights.nonzero()[0]
         sample = sample if len(kept) == len(sample) else sample.take(kept)
@@ -49,8 +51,11 @@ class TrainingSet:
         if sample.weights is not None:
             self.weights *= sample.weights[order]
         self._keep_in = arena if plan.base_bytes else None
-        self._pairs = self.pairs_with(self.features)
-        self._cache = RowCache(arena.take(RowCache.capacity_within(len(order), plan.cache_bytes), len(order)))
+        room = arena.take(RowCache.capacity_within(len(order), plan.cache_bytes), len(order))
+        if ladder_top is None or len(room) < len(order):
+            self._cache, self._pairs = RowCache(room), self.pairs_with(self.features)
+        else:
+            self._cache, self._pairs = Ladder(room, self.resolve(ladder_top)), Pairwise(self.features, self.features)
 
     def resolve(self, kernel: Kernel) -> Kernel:
         """With absolute parameters, and the places of any columns that it names."""

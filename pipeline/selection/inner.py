@@ -50,10 +50,10 @@ def _shares(n_folds: int, n_candidates: int, threads: int) -> list[list[list[int
     leftover = n_folds % threads
     # A thread sets a fold up once for all its parts, so a single last fold can go out candidate by candidate.
     n_parts = n_candidates if leftover == 1 else min(n_candidates, threads // math.gcd(leftover, threads))
-    # Dealt back and forth from the costliest, so that the threads finish together.
+    # Dealt back and forth, because the cost rises along the candidates.
     owners = itertools.cycle([*range(n_parts), *reversed(range(n_parts))])
     divided: list[list[int]] = [[] for _ in range(n_parts)]
-    for index in reversed(range(n_candidates)):
+    for index in range(n_candidates):
         divided[next(owners)].append(index)
     return [[list(range(n_candidates))]] * (n_folds - leftover) + [divided] * leftover
 
@@ -82,7 +82,8 @@ def _set_up(design: Design, selection: Selection, fold: int) -> tuple[TrainingSe
     """What a fold's candidates share: its training set, its held-out rows, and the pairs between them."""
     sample, search, split = design.sample, design.search, design.inner_splits(selection)[fold]
     plan = search.plan(sample, split)
-    training, held_out = TrainingSet(sample.take(split.train), search.recipe, plan), sample.take(split.test)
+    training = TrainingSet(sample.take(split.train), search.recipe, plan, search.ladder_top)
+    held_out = sample.take(split.test)
     step = one_vs_one.block_length(len(sample.classes), len(search.Cs))
     blocks = [
         training.pairs_with(training.preprocessor.transform(held_out.X[start : start + step]))

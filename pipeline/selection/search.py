@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, check_choice, checked_grid
 from pipeline.kernels.base import Kernel
 from pipeline.kernels.families import check_suits
 from pipeline.kernels.histograms import Hellinger
+from pipeline.kernels.ladder import top_of_ladder
 from pipeline.kernels.pooled import PooledKernel
 from pipeline.model.recipe import Recipe
 from pipeline.model.resources import GIGABYTE, MemoryPlan
@@ -46,6 +48,10 @@ class Search:
     def name(self) -> str:
         return self.title or ", ".join(kernel.family for kernel in self.kernels)
 
+    @cached_property
+    def ladder_top(self) -> Kernel | None:
+        return top_of_ladder(self.candidates)
+
     def check_kernels(self, sample: Sample) -> None:
         for kernel in self.kernels:
             check_suits(kernel, sample.layout.kind)
@@ -68,7 +74,8 @@ class Search:
 
     def plan(self, sample: Sample, split: Split) -> MemoryPlan:
         measures = set().union(*(kernel.base_matrices() for kernel in self.candidates))
-        columns = len(measures) * (len(split.train) + len(split.test)) if len(self.candidates) > 1 else 0
+        width = len(split.test) + (len(split.train) if self.ladder_top is None else 0)
+        columns = len(measures) * width if len(self.candidates) > 1 else 0
         return memory_plan(sample, self.recipe, rows=len(split.train), n_Cs=len(self.Cs), base_columns=columns)
 
     def threads(self, sample: Sample, splits: Sequence[Split], n_jobs: int) -> int:

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from solvers.compilation import Floats, Indices, compiled
 
 UNDERFLOW = -865.0  # Below 2 to this power the result is 0, or later products would be slow subnormal numbers.
+LEAST_FOURTH_ROOT = 2.0 ** (UNDERFLOW / 4)
 ROUNDER = 1.5 * 2.0**52  # Adding this rounds to a whole number, and leaves it in the low bits.
 LOG2_E = math.log2(math.e)
 # 2ʳ = 1 + r·p(r) to 16 digits for |r| ≤ ½: p interpolates at ten Chebyshev nodes.
@@ -55,6 +56,17 @@ def _exp2(power: float) -> float:
     odd = c1 + r2 * (c3 + r2 * (c5 + r2 * (c7 + r2 * c9)))
     value: float = _times_power_of_two(even + r * odd, rounded)
     return value if power > UNDERFLOW else 0.0
+
+
+@compiled
+def raise_to_fourth_powers(matrix: Floats, rows: Indices, times: Indices) -> None:
+    """In place, and `times[k]` times over for row `rows[k]`."""
+    for k in range(len(rows)):
+        row = matrix[rows[k]]
+        for _ in range(times[k]):
+            for j in range(len(row)):
+                square = row[j] * row[j] if row[j] > LEAST_FOURTH_ROOT else 0.0
+                row[j] = square * square
 
 
 @compiled

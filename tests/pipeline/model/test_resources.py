@@ -40,7 +40,7 @@ def test_threads_drop_to_fit_the_budget():
         design = Design.flat(sample, KernelSearchCV(memory_gb=memory_gb)._search(), Folding())
         return design.search.threads(sample, design.final, n_jobs=8)
 
-    assert [threads(memory_gb) for memory_gb in (0.5, 1.5, 3, 100)] == [1, 1, 2, 8]
+    assert [threads(memory_gb) for memory_gb in (0.5, 1.5, 3, 100)] == [1, 1, 3, 8]
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
