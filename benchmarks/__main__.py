@@ -19,6 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     searching.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS)
     threads = commands.add_parser("threads", help="our search on one thread against all")
     threads.add_argument("--rounds", type=int, default=11)
+    threads.add_argument("--study", action="store_true", help="time a whole nested study, not one search")
     for command in (searching, threads):
         command.add_argument("paths", nargs="*", type=Path, help="files, or folders of them (default: built-in data)")
     growth = commands.add_parser("growth", help="time and memory of a search on more and more rows")
@@ -53,7 +54,7 @@ def main() -> None:
             sets = data.named_sets(options.paths)
             search.compare(sets, options.kernel, options.threads, options.peers, options.limit)
         case "threads":
-            search.scaling(data.named_sets(options.paths), available_cores(), options.rounds)
+            search.scaling(data.named_sets(options.paths), available_cores(), options.rounds, study=options.study)
         case "growth":
             size.growth(*data.large_set(options.path), options.rows, options.memory_gb, options.limit)
         case "fit":

@@ -22,7 +22,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measurement import Work
-from pipeline import KernelSearchCV
+from pipeline import KernelSearchCV, nested_cv
 from pipeline.kernels import Kernel
 from pipeline.kernels.families import FAMILIES
 from pipeline.kernels.prior import Priors, PriorSettings
@@ -63,6 +63,10 @@ def ours(task: Task) -> Work:
         return dict(zip(keys, results["mean_test_score"], strict=True))
 
     return search
+
+
+def our_study(task: Task) -> Work:
+    return partial(nested_cv, task.X, task.y, kernel=task.family, n_jobs=task.threads)
 
 
 class PriorSVC(ClassifierMixin, BaseEstimator):

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.contenders import PEERS, Task, ours, prepare
+from benchmarks.contenders import PEERS, Task, our_study, ours, prepare
 from benchmarks.data import Data
 from benchmarks.measurement import Measurement, measure, print_header, print_row
 
@@ -45,11 +45,11 @@ def _geometric_mean(ratios: list[tuple[float, bool]]) -> str:
     return f"{bound}{statistics.geometric_mean(ratio for ratio, _ in ratios):.1f}×"
 
 
-def scaling(sets: dict[str, Data], threads: int, rounds: int) -> None:
+def scaling(sets: dict[str, Data], threads: int, rounds: int, *, study: bool) -> None:
     """One thread and several in turn, so that a slow spell of the machine hits both."""
     print_header("Data", "One thread", f"{threads} threads", f"Median of {rounds} ratios", "Their range")
     for name, (X, y) in sets.items():
-        searches = [prepare(ours, Task(X, y, "rbf", count)) for count in (1, threads)]
+        searches = [prepare(our_study if study else ours, Task(X, y, "rbf", count)) for count in (1, threads)]
         seconds = np.array([[timeit.timeit(search, number=1) for search in searches] for _ in range(rounds)])
         ratios = seconds[:, 0] / seconds[:, 1]
         times = (f"{median:.3g} s" for median in np.median(seconds, axis=0))

@@ -28,7 +28,7 @@ def measure() -> None:
         old = statistics.median(seconds(f"output_dir='{folder}/first'") for _ in range(REPEATS))
         rows = {
             "`--help`": statistics.median(seconds("--help") for _ in range(REPEATS)),
-            "the default study, with tracking and plots": old,
+            "the default study, with tracking, plots and report": old,
             "the same on a new MLflow store": new,
             "compilation, added to the very first run": first - new,
             "`kernel=rbf solver=osqp -m`": seconds(f"output_dir='{folder}/first'", "kernel=rbf", "solver=osqp", "-m"),
