@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-INDEX_BITS = 12
+INDEX_BITS = 14
 MAX_BLOCK = 1 << INDEX_BITS  # So a rank can tell this many rows apart: `rank & (MAX_BLOCK - 1)` is the index.
 
 

@@ -18,6 +18,7 @@ from solvers.smo import rounds
 
 SMALL_PROBLEM = 1100  # Up to this size, asking for kernel rows bit by bit costs more than it saves.
 FEW_FREE, FINAL_PIVOTS = 200, 40
+LEAST_ROOM = 4096
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class SMO(Solver):
         return int(self.max_iter or 50_000_000)
 
     def working_bytes(self, rows: int, cached_rows: int) -> int:
-        block = min(rows, cached_rows, MAX_BLOCK)
+        block = _room(rows, cached_rows)
         return 4 * block**2 + 16 * min(block, rounds.MAX_PIVOT_BLOCK) ** 2 + 512 * rows
 
     def _path(self, problem: DualProblem, Cs: list[float]) -> Iterator[Solution]:
@@ -55,7 +56,7 @@ class SMO(Solver):
         point = Point(coef, gradient, Cs[0] * problem.lower, Cs[0] * problem.upper)
         coefs, iterations = np.empty((len(Cs), problem.size)), np.full(len(Cs), spent)
         path = rounds.Path(problem.y, problem.weights, np.array(Cs), coefs, iterations)
-        space = rounds.Workspace.with_room(problem.rows, min(problem.size, problem.cache.capacity, MAX_BLOCK))
+        space = rounds.Workspace.with_room(problem.rows, _room(problem.size, problem.cache.capacity))
         while True:
             checkpoint()
             status = rounds.run_rounds(problem.rows, path, point, space, float(self.tol), self.budget)
@@ -64,3 +65,11 @@ class SMO(Solver):
                 return certify(problem, Cs, coefs, iterations.tolist(), self.tol)
             if status != rounds.PAUSED:
                 problem.cache.load(problem.members[space.chosen[:status]])
+
+
+def _room(rows: int, cached_rows: int) -> int:
+    """The largest working set. Rounds gain little while many free rows are left out, so it grows with the problem.
+
+    Half the rows are enough: where more are free, the kernel is close to diagonal and the problem is easy.
+    """
+    return min(rows, cached_rows, MAX_BLOCK, max(LEAST_ROOM, rows // 2))

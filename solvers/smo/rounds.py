@@ -24,7 +24,6 @@ ROUND_REDUCTION = 0.07  # A round ends when it has cut its block's violation to 
 STEPS_PER_ROW = 12  # or after this many pair updates per row.
 
 WHOLE_SHARE = 0.35  # A working set with more of the rows takes them all: in order, they are far cheaper to copy.
-CROWDED_BLOCK = 2048  # The size of a working set when the free rows alone would overfill it.
 MAX_PIVOT_BLOCK = 1280
 MAX_IDLE_ROUNDS = 8
 WORK_BETWEEN_PAUSES = 200_000_000  # Matrix entries touched: about a tenth of a second.
@@ -103,7 +102,8 @@ def run_rounds(rows: Rows, path: Path, point: Point, space: Workspace, tol: floa
             path.iterations[position] += min(budget, pivots * (n_free + 1))
             work += (pivots + n_free) * pivot_work
         else:
-            steps = update_pairs(space.block, space.residents, space.singles, goal, min(budget, STEPS_PER_ROW * size))
+            allowed = min(budget, STEPS_PER_ROW * size, 4 * WORK_BETWEEN_PAUSES // size)
+            steps = update_pairs(space.block, space.residents, space.singles, goal, allowed)
             path.iterations[position] += steps
             counters[PAIR_WORK] += steps * (size + 64)
             work += steps * size
@@ -122,7 +122,7 @@ def _plan_round(point: Point, space: Workspace, bias: float, n_free: int) -> Non
     """Choose the working set and the method."""
     n_rows, room = len(point.coef), len(space.block.coef)
     newcomers = min(NEWCOMERS + n_rows // ROWS_PER_NEWCOMER, room)
-    n_kept, share = (n_free, newcomers // 2) if n_free + newcomers <= room else (0, min(room, CROWDED_BLOCK) // 2)
+    n_kept, share = (n_free, newcomers // 2) if n_free + newcomers <= room else (0, room // 2)
     size = choose(point, bias, n_kept, share, space.keys, space.chosen)
     # Pivots take over once pair updates have cost what pivots are expected to, so neither can lose by much.
     use_pivots = size <= MAX_PIVOT_BLOCK and space.counters[PAIR_WORK] > (20 + n_free // 10) * _pivot_work(n_free, size)

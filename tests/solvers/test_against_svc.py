@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 
 from solvers import CVXPY, OSQP, SMO, DualProblem
 from solvers.gram import RowCache
+from solvers.smo import driver
 
 TOL = 1e-6
 
@@ -140,3 +141,23 @@ def test_more_rows_than_one_working_set_holds(gamma, cached_rows):
         assert_certificate_is_true(solution, gram, y, weights)
         assert solution.objective == pytest.approx(coef @ gram @ coef / 2 - y @ coef, rel=1e-5)
     assert (source.rows_served > 2600) == (cached_rows < 2600)
+
+
+def test_free_rows_that_overfill_the_working_set_reach_the_optimum(monkeypatch):
+    monkeypatch.setattr(driver, "LEAST_ROOM", 0)
+    rng = np.random.default_rng(0)
+    gram, y, weights = rbf_kernel(rng.normal(size=(400, 8)), gamma=0.2), rng.choice([-1, 1], 400), np.ones(400)
+    (solution,) = SMO(tol=TOL).path(DualProblem(gram, y), [100])
+    assert solution.converged
+    assert solution.n_support - solution.n_bounded > len(y) / 2
+    assert solution.coef == pytest.approx(svc_solution(gram, y, weights, 100)[0], abs=1e-2)
+
+
+def test_a_working_set_of_thousands_of_rows(monkeypatch):
+    size = 4500
+    monkeypatch.setattr(driver, "LEAST_ROOM", size)
+    rng = np.random.default_rng(0)
+    diagonal, y = rng.uniform(1, 2, size), rng.choice([-1, 1], size)
+    (solution,) = SMO(tol=TOL).path(DualProblem(np.diag(diagonal), y), [100])
+    bias = np.average(y, weights=1 / diagonal)  # Every row is on the margin, and the coefficients sum to zero.
+    assert solution.coef == pytest.approx((y - bias) / diagonal, abs=1e-5)
