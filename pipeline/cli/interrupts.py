@@ -3,11 +3,13 @@
 import _thread
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 SIGNALS = {signal.SIGINT, signal.SIGTERM}
+RETRY_SECONDS = 0.05
 
 
 def handle_interrupts(*, exclusive: bool) -> None:
@@ -18,6 +20,7 @@ def handle_interrupts(*, exclusive: bool) -> None:
     """
     for number in SIGNALS:
         signal.signal(number, signal.default_int_handler)
+    sys.unraisablehook = _repeat_lost_interrupt
     if exclusive and hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         threading.Thread(target=_wait, name="interrupts", daemon=True).start()
@@ -40,3 +43,14 @@ def _wait() -> None:
     signal.sigwait(SIGNALS)
     _thread.interrupt_main()
     os._exit(128 + signal.sigwait(SIGNALS))  # A second one does not wait for the clean-up.
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that lands in a finaliser. Raised again at once, it would land in this hook."""
+    if not isinstance(lost.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(lost)
+        return
+    timer = threading.Timer(RETRY_SECONDS, _thread.interrupt_main)
+    timer.daemon = True
+    with suppress(RuntimeError):  # The interpreter is already exiting.
+        timer.start()

@@ -36,6 +36,39 @@ def test_an_interrupt_ends_the_sweep_and_its_runs(solver, number, command, finis
     assert f"python -m pipeline resume outputs/sweeps/{done.sweeps[0].name}" in stderr
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("command_name", ["resume", "predict"])
+def test_an_interrupt_that_lands_in_a_finaliser_is_not_lost(command_name, spawn):
+    script = """
+import os, signal, sys, time
+from pipeline.cli import main
+
+def linger(seconds):
+    for _ in range(100 * seconds):
+        time.sleep(0.01)
+
+class Faulty:
+    def __del__(self):
+        raise ValueError("still reported")
+
+class Interrupted:
+    def __del__(self):
+        os.kill(os.getpid(), signal.SIGTERM)
+        linger(20)
+
+def command(_argv):
+    Faulty(), Interrupted()
+    linger(20)
+    return 0
+
+main.COMMANDS[sys.argv[1]] = command
+main.main()
+"""
+    process = spawn("-c", script, command_name)
+    stderr = process.communicate(timeout=120)[1]
+    assert (process.returncode, "KeyboardInterrupt" in stderr, "still reported" in stderr) == (130, False, True)
+
+
 @pytest.mark.plots
 def test_the_ui_serves_runs_and_plots_and_leaves_no_process(command):
     (result,) = command("dataset=moons", "search.C=1").results
