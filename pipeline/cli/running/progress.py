@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from numba.core import event
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
@@ -89,5 +89,6 @@ def sweep_progress(n_jobs: int) -> Iterator[SweepProgress]:
         speed_estimate_period=600,
         disable=not terminal.messages.is_terminal,
     )
-    with bar, event.install_listener("numba:compile", _CompilationNotice()):
+    # Older versions of rich print an empty line when a disabled bar ends.
+    with nullcontext() if bar.disable else bar, event.install_listener("numba:compile", _CompilationNotice()):
         yield SweepProgress(bar, n_jobs)
