@@ -13,8 +13,8 @@ from pipeline.cli.commands.reproduce import run_reproduce
 from pipeline.cli.commands.resume import run_resume
 from pipeline.cli.commands.study import run_studies
 from pipeline.cli.commands.ui import run_ui
-from pipeline.cli.interrupts import handle_interrupts
 from pipeline.errors import UserError, suggestion
+from pipeline.interrupts import handle_interrupts
 
 COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "ui": run_ui,

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from mlflow.entities import RunTag
 
+from pipeline.interrupts import interrupts_held
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.tracking import entries
 from pipeline.tracking.store import Store, cause
@@ -130,7 +131,8 @@ class Tracker:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        with self._lock:
+        # A query that is cut short keeps its lock on SQLite, for which `abandon` would then wait in vain.
+        with interrupts_held(), self._lock:
             try:
                 yield
             except Exception as error:

@@ -16,10 +16,10 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from pipeline.cli.config.schema import CONFIG_DIR, Config
-from pipeline.cli.interrupts import signals_for_children
 from pipeline.cli.running.datasets import Datasets
 from pipeline.cli.running.job import Job, run_job
 from pipeline.errors import UserError
+from pipeline.interrupts import signals_for_children
 from pipeline.model.resources import available_cores
 from pipeline.results.sweep_folder import InUse, SweepFolder
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from sklearn.datasets import make_moons
+from sqlalchemy import Engine, event
 
 from pipeline import load_model
 from pipeline.cli.main import run
@@ -66,6 +67,23 @@ def test_a_sweep_killed_at_a_random_moment_resumes_to_the_same(
     ours, theirs = (pd.read_csv(path / "summary.csv").drop(columns="seconds") for path in (sweep, whole))
     pd.testing.assert_frame_equal(ours, theirs)
     check_tracking(done)
+
+
+def test_an_interrupt_during_a_query_does_not_leave_the_store_locked(command, finished):
+    sent = []
+
+    def interrupt(_connection, _cursor, statement, *_rest):
+        if "FROM runs" in statement and not sent and list(Path().glob("outputs/sweeps/*/*/result.json")):
+            sent.append(statement)
+            signal.raise_signal(signal.SIGINT)
+
+    event.listen(Engine, "after_cursor_execute", interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            command("dataset=moons", *QUICK)
+    finally:
+        event.remove(Engine, "after_cursor_execute", interrupt)
+    assert [run.info.status for run in finished(130, "", "", Path("outputs").resolve()).runs] == ["KILLED", "FINISHED"]
 
 
 def test_a_full_disk_stops_it_and_finished_folds_are_not_fitted_again(command, monkeypatch, uninterrupted, outcomes):
