@@ -3,7 +3,6 @@
 import json
 import signal
 import socket
-import subprocess
 import sys
 import time
 import urllib.request
@@ -12,24 +11,16 @@ import psutil
 import pytest
 
 
-def start(*argv):
-    argv = [sys.executable, "-m", "pipeline", *argv]
-    return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize(
     ("solver", "number"), [("smo", signal.SIGTERM), ("osqp", signal.SIGINT), ("cvxpy", signal.SIGINT)]
 )
-def test_an_interrupt_ends_the_sweep_and_its_runs(solver, number, command, finished, tmp_path):
-    with start(f"solver={solver}", "cv.repeats=500", "n_jobs=2") as process:
-        try:
-            assert any(f"rbf {solver}" in line for line in process.stderr)  # The job has started.
-            time.sleep(1.5)
-            process.send_signal(number)
-            stdout, stderr = process.communicate(timeout=60)
-        finally:
-            process.kill()
+def test_an_interrupt_ends_the_sweep_and_its_runs(solver, number, command, finished, spawn, tmp_path):
+    process = spawn("-m", "pipeline", f"solver={solver}", "cv.repeats=500", "n_jobs=2")
+    assert any(f"rbf {solver}" in line for line in process.stderr)  # The job has started.
+    time.sleep(1.5)
+    process.send_signal(number)
+    stdout, stderr = process.communicate(timeout=60)
     done = finished(process.returncode, stdout, stderr, tmp_path / "outputs")
     assert (done.status, "Traceback" in stderr) == (130, False)
     assert [run.info.status for run in done.runs] == ["KILLED", "KILLED"]
@@ -70,13 +61,13 @@ main.main()
 
 
 @pytest.mark.plots
-def test_the_ui_serves_runs_and_plots_and_leaves_no_process(command):
+def test_the_ui_serves_runs_and_plots_and_leaves_no_process(command, spawn):
     (result,) = command("dataset=moons", "search.C=1").results
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "Choose another with --port" in command("ui", "--port", port).stderr
     get = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-    with start("ui", "--port", str(port)) as process:
+    with spawn("-m", "pipeline", "ui", "--port", port) as process:
         try:
             address, run_id = f"http://127.0.0.1:{port}", result["mlflow_run_id"]
             assert "Open this" in process.stdout.readline()
