@@ -5,7 +5,7 @@ from pathlib import Path
 
 import llvmlite.binding
 
-from benchmarks import data, false_wins, graphs, long_sweep, search, size, start_up, validation
+from benchmarks import data, false_wins, graphs, long_sweep, reading, search, size, start_up, validation
 from benchmarks.contenders import PEERS
 from pipeline.model.resources import available_cores
 
@@ -34,6 +34,8 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument("--jobs", type=int, default=200)
     published = commands.add_parser("validation", help="published figures beside ours")
     published.add_argument("folder", type=Path, help="with raetsch/ and tu/ in it")
+    wide = commands.add_parser("reading", help="reading wide tables, against pandas")
+    wide.add_argument("--columns", nargs="+", type=int, default=[10_000, 100_000])
     commands.add_parser("start-up", help="compilation, --help and the whole default command")
     for command in (growth, fit, predict):
         command.add_argument("path", nargs="?", type=Path, help="a file (default: generated rows)")
@@ -69,6 +71,8 @@ def main() -> None:
             long_sweep.measure(options.jobs)
         case "validation":
             validation.compare(options.folder)
+        case "reading":
+            reading.compare(options.columns)
         case "start-up":
             start_up.measure()
 

@@ -40,6 +40,8 @@ tracking:
 
 hydra:
   # A sweep makes its own folders, so Hydra is to make none.
+  run:
+    dir: .
   sweep:
     dir: .
     subdir: .

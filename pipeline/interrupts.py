@@ -53,7 +53,8 @@ def interrupts_held() -> Iterator[None]:
         for number, handler in before.items():
             signal.signal(number, handler)
         if arrived:
-            raise KeyboardInterrupt
+            outer = before[signal.Signals(arrived[0])]  # Within another such block, it goes on waiting.
+            (outer if callable(outer) else signal.default_int_handler)(arrived[0], None)
 
 
 def _wait() -> None:

@@ -10,6 +10,7 @@ from solvers.problem import DualProblem
 
 SNAP_DISTANCE = 1e-13
 EQUALITY_TOLERANCE = 1e-9
+LOOSE_GAP = 0.01  # A converged fit has a smaller one, at any tolerance up to the default.
 EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -96,6 +97,13 @@ def _judge(
     feasible = abs(total) <= EQUALITY_TOLERANCE * mass
     # A small violation proves nothing once rounding in Kβ is as large as the tolerance.
     measurable = EPSILON * reach * np.sqrt(largest) <= tol
+    if violation < 1 and primal + objective > max(LOOSE_GAP, 10 * tol) * abs(primal):
+        # A hard margin's C magnifies shortfalls that are within the tolerance. Stretching f removes them, and any f
+        # bounds the optimum from above.
+        stretch, loss = 1 / (1 - violation), 0.0
+        for i in range(len(coef)):
+            loss += weights[i] * max(stretch * (y[i] * (gradient[i] - bias) - violation), 0.0)
+        primal = min(primal, stretch**2 * squared_norm / 2 + C * loss)
     gap = max(primal + objective, 0.0) / abs(primal)
     converged = violation <= tol and feasible and measurable
     return bias, objective, max(squared_norm, 0.0), violation, gap, n_support, n_bounded, converged

@@ -15,6 +15,7 @@ from pipeline.cli.commands.study import run_studies
 from pipeline.cli.commands.ui import run_ui
 from pipeline.errors import UserError, suggestion
 from pipeline.interrupts import handle_interrupts
+from pipeline.tracking import set_mlflow_defaults
 
 COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "ui": run_ui,
@@ -44,6 +45,7 @@ def main() -> None:
 
 def run(argv: list[str]) -> int:
     """Run one command line. Returns the exit status."""
+    set_mlflow_defaults()
     try:
         if argv and argv[0].isalpha() and argv[0] not in COMMANDS and (hint := suggestion(argv[0], COMMANDS)):
             raise UserError(f"There is no command {argv[0]!r}.{hint}")

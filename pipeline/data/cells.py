@@ -1,23 +1,32 @@
-"""What the text in a cell means: a number, a date, a category, or nothing."""
+"""What a cell means: a number, a category, or nothing. Only text is interpreted; a cell with a type keeps it."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline.data.table import Cells, Table, text_of
-from pipeline.errors import UserError
-from solvers.compilation import Floats
+from solvers.compilation import Floats, Indices
+
+# Numbers with NaN for a missing one, or objects: stripped text, "" for nothing, and numbers and dates as they came.
+Cells = NDArray[Any]
+Mask = NDArray[np.bool_]
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 # Among numbers these mean "no value" too. Among words they may be categories, or labels.
 MISSING_AMONG_NUMBERS = MISSING | {"-", "–", "—", ".", "none", "n.a."}
+BULK_CELLS = 300  # From so many on, Arrow parses plain numbers faster than Python.
 
 _SPACES = " \u00a0\u202f'’"
 _NUMBERS = {
@@ -27,14 +36,17 @@ _NUMBERS = {
     )
     for decimal, grouping in (".,", ",.")
 }
+_AS_PYTHON = {decimal: str.maketrans(decimal, ".", grouping + _SPACES) for decimal, grouping in (".,", ",.")}
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?(?P<mark>[-/.])\d\d?(?P=mark)(\d\d|\d{4})|(19|20)\d\d-(0\d|1[012])"
-    rf"|\d\d?\.?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
-)
-DATE = re.compile(rf"({_DAY})([ T,]+\d\d?:\d\d.*)?|\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+
+
+class Labelled(float):
+    """A code with its value label, as SPSS and Stata have them: a number to compute with, and a word to show."""
+
+    label: str
+
+    def __str__(self) -> str:
+        return self.label
 
 
 @dataclass(frozen=True)
@@ -43,114 +55,141 @@ class Notation:
 
     decimal: str = "."
     missing: tuple[str, ...] = ()  # The user's own markers, beside the usual ones.
+    not_missing: tuple[str, ...] = ()  # Usual markers that are categories or labels here.
 
     @cached_property
     def _markers(self) -> frozenset[str]:
         return frozenset(marker.casefold() for marker in self.missing)
 
+    @cached_property
+    def _missing_numbers(self) -> list[float]:
+        found = (
+            self.number(marker) if POINT.number(marker) is None else POINT.number(marker) for marker in self.missing
+        )
+        return [number for number in found if number is not None]
+
+    @cached_property
+    def _with_point(self) -> "Notation":
+        return Notation(".", self.missing, self.not_missing)
+
+    @property
+    def for_labels(self) -> "Notation":
+        """A marker such as 0 for a missing measurement must not delete class 0."""
+        return Notation(self.decimal, (), self.not_missing)
+
     def number(self, text: str) -> float | None:
         text = text.replace("−", "-")
         if _NUMBERS[self.decimal].fullmatch(text):
-            digits = re.sub(f"[{_SPACES}{',' if self.decimal == '.' else '.'}]", "", text)
-            return float(digits.replace(",", "."))
+            return float(text.translate(_AS_PYTHON[self.decimal]))
         return np.inf if _INFINITY.fullmatch(text) else None
 
-    def numbers(self, cells: Cells) -> tuple[Floats, NDArray[np.bool_]]:
-        """The values, with NaN where there is none, and which cells hold a word instead."""
-        values, words = self._plain_numbers(cells), np.zeros(len(cells), dtype=bool)
-        if values is None:
-            codes, texts = pd.factorize(cells)
-            blank = [text.casefold() in MISSING_AMONG_NUMBERS or text.casefold() in self._markers for text in texts]
-            parsed = [np.nan if absent else self.number(text) for text, absent in zip(texts, blank, strict=True)]
-            values, words = np.array(parsed, dtype=float)[codes], np.array([p is None for p in parsed], bool)[codes]
-        values[np.isin(values, [code for code in map(Notation().number, self.missing) if code is not None])] = np.nan
+    def numbers(self, cells: Cells) -> tuple[Floats, Mask]:
+        """The values, with NaN where there is none, and which cells hold something else instead."""
+        words = np.zeros(len(cells), dtype=bool)
+        if cells.dtype != object:
+            values = cells.astype(np.float64)
+        else:
+            values = self._plain_numbers(cells)
+            rest = np.flatnonzero(np.isnan(values))
+            codes, distinct = pd.factorize(cells[rest], use_na_sentinel=False)
+            parsed = [self._value(cell) for cell in distinct]
+            values[rest] = np.array(parsed, dtype=float)[codes]
+            words[rest] = np.array([value is None for value in parsed], dtype=bool)[codes]
+        if self._missing_numbers:
+            values[np.isin(values, self._missing_numbers)] = np.nan
         return values, words
 
-    def _plain_numbers(self, cells: Cells) -> Floats | None:
-        if cells.dtype == object and (self.decimal != "." or "_" in "".join(cells)):  # Python reads 1_2 as 12.
-            return None
+    def _plain_numbers(self, cells: Cells) -> Floats:
+        """NaN for each cell that needs a closer look."""
+        values = np.full(len(cells), np.nan)
+        if len(cells) < BULK_CELLS:
+            return values
         try:
-            return cells.astype(np.float64)
-        except ValueError:
-            return None
+            texts = pa.array(cells, pa.large_string())
+        except (pa.ArrowException, UnicodeError):  # Some cells have a type.
+            return np.fromiter((cell if type(cell) in (float, int) else np.nan for cell in cells), float, len(cells))
+        if self.decimal == ".":
+            with suppress(pa.ArrowInvalid):
+                return np.array(texts.cast(pa.float64()))
+        mark = re.escape(self.decimal)
+        plain = pc.match_substring_regex(texts, rf"^[+-]?(\d+{mark}?\d*|{mark}\d+)([eE][+-]?\d+)?$")
+        texts = texts.filter(plain)
+        if self.decimal != ".":
+            texts = pc.replace_substring(texts, self.decimal, ".")
+        values[plain.to_numpy(zero_copy_only=False)] = texts.cast(pa.float64()).to_numpy()
+        return values
 
-    def key(self, text: str) -> str:
+    def _value(self, cell: Any) -> float | None:
+        if not isinstance(cell, str):
+            return float(cell) if isinstance(cell, Real | Decimal) else None
+        if self.is_blank(cell):
+            return np.nan
+        if not cell.isascii():
+            cell = re.sub(r"\d", lambda digit: str(int(digit[0])), cell)  # Full-width or Arabic digits.
+        return self.number(cell)
+
+    def is_blank(self, text: str) -> bool:
+        """Whether it means "no value" among numbers."""
+        return text.casefold() in MISSING_AMONG_NUMBERS or text.casefold() in self._markers
+
+    def key(self, cell: Any) -> str:
         """Equal for the spellings of one category (1, 1.0 and +1; TRUE and true), and empty for a missing one."""
-        folded = text.casefold()
-        if folded in MISSING or folded in self._markers:
+        if not isinstance(cell, str):
+            return self._with_point.key(text_of(cell))
+        folded = cell.casefold()
+        if (folded in MISSING and cell not in self.not_missing) or folded in self._markers:
             return ""
-        number = self.number(text)
+        number = self.number(cell)
         if number is not None and abs(number) < 2**53:  # Longer codes would collide as floats.
             return text_of(number)
-        return folded if folded in ("true", "false") else unicodedata.normalize("NFC", text)
+        return folded if folded in ("true", "false") else unicodedata.normalize("NFC", cell)
 
-    def keys(self, cells: Cells) -> Cells:
-        codes, texts = pd.factorize(as_text(cells))
-        notation = self if cells.dtype == object else Notation(".", self.missing)
-        return np.array([notation.key(text) for text in texts], dtype=object)[codes]
+    def keys(self, cells: Cells, *, declared: bool = False) -> Cells:
+        """If the file has `declared` them as categories, none is merged with another or taken to be missing."""
+        codes, distinct = _factorised(cells)
+        if not declared:
+            return np.array([self.key(cell) for cell in distinct], dtype=object)[codes]
+        texts = [text_of(cell) for cell in distinct]
+        keys = {text: self._with_point.key(text) for text in texts}
+        spellings = Counter(keys.values())
+        for text, key in keys.items():
+            if (not key or spellings[key] > 1) and text.casefold() not in self._markers:
+                keys[text] = text
+        return np.array([keys[text] for text in texts], dtype=object)[codes]
+
+    def codes(self, cells: Cells, known: Mapping[str, int]) -> Indices:
+        """What `known` has for each cell as it is spelled, or else for its key, or else -1."""
+        codes, distinct = _factorised(cells)
+        found = [known.get(text_of(cell), known.get(self.key(cell), -1)) for cell in distinct]
+        return np.array(found, dtype=np.int64)[codes]
+
+
+POINT, COMMA = Notation("."), Notation(",")
+
+
+def _factorised(cells: Cells) -> tuple[Indices, Cells]:
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return codes, distinct
+
+
+def text_of(value: Any) -> str:
+    """A cell as a person would have written it."""
+    if isinstance(value, float | np.floating) and not isinstance(value, Labelled):
+        number = float(value)
+        if number != number:
+            return ""
+        return str(int(number)) if number.is_integer() and abs(number) < 1e16 else str(value)
+    return "" if value is None or value is pd.NA or value is pd.NaT else str(value).strip()
 
 
 def as_text(cells: Cells) -> Cells:
-    return cells if cells.dtype == object else np.array([text_of(value) for value in cells], dtype=object)
+    return np.array([text_of(value) for value in cells], dtype=object)
 
 
 def is_number(text: str) -> bool:
     """In either notation."""
-    return any(Notation(decimal).number(text) is not None for decimal in ".,")
+    return POINT.number(text) is not None or COMMA.number(text) is not None
 
 
-def find_decimal(table: Table, names: Iterable[str], fallback: str | None = None) -> str:
-    """The decimal mark of these columns. 1,234 could mean either, so it needs other cells, or a comma as `fallback`."""
-    votes: Counter[str] = Counter()
-    unclear: dict[str, str] = {}  # For each mark, a cell in which it could be either.
-    wanted = set(names)
-    for name, cells in zip(table.names, table.columns, strict=True):
-        if name not in wanted or cells.dtype != object or votes.total() > 20_000:
-            continue
-        marked = [text for text in pd.unique(cells) if "," in text or "." in text][:200]
-        readings = [[mark for mark in ".," if Notation(mark).number(text) is not None] for text in marked]
-        if 2 * sum(map(bool, readings)) < len(marked):  # Text that happens to hold a number or two.
-            continue
-        for text, marks in zip(marked, readings, strict=True):
-            if len(marks) == 1:
-                votes[marks[0]] += 1
-            elif _EITHER_WAY.fullmatch(text) and text[-4] not in unclear:
-                unclear[text[-4]] = f"{table.place(int(np.argmax(cells == text)), name)}: {text!r}"
-    if votes:
-        return votes.most_common(1)[0][0]
-    expected = fallback or ("." if table.separator != ";" or not unclear else "")
-    for mark in sorted(unclear.keys() - {expected}):
-        raise UserError(
-            f"{unclear[mark]} could be a decimal or thousands. Say which mark is the decimal one: "
-            "dataset.decimal=point or dataset.decimal=comma."
-        )
-    return expected
-
-
-def read_times(table: Table, name: str, notation: Notation) -> Floats:
-    """A column of numbers or dates, as numbers that sort alike."""
-    values, words = notation.numbers(table[name])
-    if words.any():
-        readings = _date_readings(table[name])
-        values = min(readings, key=lambda reading: int(np.isnan(reading).sum()))
-        orders = {np.unique(r, return_inverse=True)[1].tobytes() for r in readings if not np.isnan(r).any()}
-        if len(orders) > 1:
-            raise UserError(
-                f"{table.place(0, name)}: dates such as {table[name][0]!r} could have the day or the month first, "
-                "and the order of the rows depends on it. Write them as 2024-12-31."
-            )
-    for row in np.flatnonzero(~np.isfinite(values))[:1]:
-        raise UserError(f"{table.place(row, name)}: dataset.time needs a number or a date, not {table[name][row]!r}.")
-    return values
-
-
-def _date_readings(cells: Cells) -> list[Floats]:
-    """Each in one format throughout: guessing cell by cell would mix day-first with month-first."""
-    days = [
-        f"{a}{mark}{b}{mark}{year}" for a, b in (("%d", "%m"), ("%m", "%d")) for mark in "/.-" for year in ("%Y", "%y")
-    ]
-    days += ["%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
-    formats = ["ISO8601", *(day + clock for day in days for clock in ("", " %H:%M", " %H:%M:%S", " %I:%M %p"))]
-    fitting = [form for form in formats if pd.notna(pd.to_datetime(cells[0], format=form, errors="coerce"))]
-    parsed = (pd.to_datetime(cells, format=form, errors="coerce", utc=True) for form in fitting or formats[:1])
-    return [np.asarray((times - pd.Timestamp(0, tz="UTC")).total_seconds(), dtype=float) for times in parsed]
+def is_filled(cells: Cells) -> Mask:
+    return np.asarray((cells != "") & (cells == cells) if cells.dtype == object else ~np.isnan(cells))

@@ -11,14 +11,14 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from pipeline.data.cells import Notation, as_text
+from pipeline.data.cells import POINT, Cells, as_text
 from pipeline.data.sample import Sample
-from pipeline.data.table import Cells
 from pipeline.objects.base import Objects, dense
 from solvers.compilation import Indices
 
 MAX_SCANNED_VALUES = 20_000_000
 MAX_GIVEAWAYS = 3
+MOST_MISTAKES = 0.035  # The share of rows that a column may get wrong and still give the label away.
 
 
 def row_identities(X: Any) -> Indices:
@@ -45,34 +45,65 @@ def groups_with_duplicates(sample: Sample) -> Indices:
     return np.asarray(connected_components(links, directed=False)[1][identities], dtype=np.int64)
 
 
-def warn_of_spellings(subject: str, cells: Cells, notation: Notation) -> Iterator[str]:
+def warn_of_spellings(subject: str, cells: Cells, keys: Cells) -> Iterator[str]:
     """Male and male are probably one thing, and 1.1 and 1.10 might be two, but only the user can know."""
     merged, alike = defaultdict(list), defaultdict(list)
-    for text in pd.unique(as_text(cells)):
-        merged[notation.key(text)].append(repr(text))
+    for text, key in dict(zip(as_text(cells), keys, strict=True)).items():
+        merged[key].append(repr(text))
     merged.pop("", None)
     for key in merged:
-        alike[" ".join(unicodedata.normalize("NFKC", key).casefold().split()).rstrip(".")].append(repr(key))
+        plain = " ".join(unicodedata.normalize("NFKC", key).casefold().split()).rstrip(".")
+        alike[POINT.key(plain) or plain].append(repr(key))
     for found, verdict in ((merged, "one. If they differ"), (alike, "different. If they are the same")):
-        for twins in [sorted(spellings) for spellings in found.values() if len(spellings) > 1][:1]:
+        if twins := next((sorted(spellings) for spellings in found.values() if len(spellings) > 1), None):
             yield f"{subject} has {' and '.join(twins[:3])}, which count as {verdict}, respell them."
 
 
-def warn_of_giveaways(sample: Sample) -> Iterator[str]:
-    """Sorted by a column that gives the label away, the rows hardly ever change class."""
+def warn_of_giveaways(sample: Sample, remedy: str = "leave it out with dataset.drop") -> Iterator[str]:
+    """Sorted by a column that gives the label away, the rows hardly ever change class, or differ from those around."""
     size = min(len(sample), 5000)
     if size * sample.X.shape[1] > MAX_SCANNED_VALUES:
         return
     rows = np.random.default_rng(0).permutation(len(sample))[:size]  # Shuffled, or ties would keep the file's order.
-    X, codes = dense(sample.X[rows]), sample.codes[rows]
-    by_chance = size * (1 - np.sum((np.bincount(codes) / size) ** 2))
-    changes = (np.diff(codes[np.argsort(X, axis=0, kind="stable")], axis=0) != 0).sum(axis=0)
-    unavoidable = np.full(X.shape[1], len(sample.classes) - 1)
+    X, codes = dense(sample.X[rows]), sample.codes[rows].astype(np.int16)
+    distinct = np.flatnonzero(~pd.Series(row_identities(X)).duplicated())
+    X = np.ascontiguousarray(X.T)
+    shares = np.bincount(codes) / size
+    by_chance = size * (1 - float(shares @ shares))
+    if by_chance < 12:
+        return
+    ranked = codes[np.argsort(X, axis=1, kind="stable")]
+    unavoidable = np.full(len(X), len(sample.classes) - 1)
     for column in sample.layout.categorical:
-        unavoidable[column] = min(len(np.unique(X[:, column])) - 1, by_chance / 4)
-    found = np.flatnonzero(changes <= np.maximum(unavoidable, len(sample.classes) - 1) + 0.03 * by_chance)
-    for column in found[:MAX_GIVEAWAYS] if by_chance >= 12 else []:
+        unavoidable[column] = max(unavoidable[column], min(len(np.unique(X[column])) - 1, by_chance / 4))
+    found = (ranked[:, 1:] != ranked[:, :-1]).sum(axis=1) <= unavoidable + 0.03 * by_chance
+    allowed = min(MOST_MISTAKES, 0.07 * by_chance / size)
+    if by_chance >= 25:  # With fewer rows, one of many columns would pass by luck.
+        outvoted = _outvoted(ranked)
+        # Copies of a row agree with each other in any column. But a few columns of codes have only copies.
+        tested = distinct if len(distinct) >= size / 10 else np.arange(size)
+        for column in np.argsort(outvoted, kind="stable")[: 3 * MAX_GIVEAWAYS]:
+            if outvoted[column] <= 3 * allowed and not found[column]:
+                found[column] = _mistakes(X[column, tested], codes[tested]) <= allowed
+    for column in np.flatnonzero(found)[:MAX_GIVEAWAYS]:
         yield (
             f"Column {sample.layout.features[column]!r} alone all but determines the label. If it is derived from the "
-            "label, or will not be known when you predict, leave it out with dataset.drop."
+            f"label, or will not be known when you predict, {remedy}."
         )
+
+
+def _outvoted(ranked: Any) -> Any:
+    """For each column, the share of rows that have the class of fewer than two of their four neighbours."""
+    size, padded = ranked.shape[1], np.pad(ranked, ((0, 0), (2, 2)), "reflect")
+    agreeing = np.zeros(ranked.shape, dtype=np.int8)
+    for start in (0, 1, 3, 4):
+        agreeing += padded[:, start : start + size] == ranked
+    return (agreeing < 2).mean(axis=1)
+
+
+def _mistakes(values: Any, codes: Any) -> float:
+    """The share of rows that the best class for each stretch of values gets wrong."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    ranks = np.unique(values, return_inverse=True)[1][:, None]
+    return 1 - float(DecisionTreeClassifier(min_samples_leaf=4).fit(ranks, codes).score(ranks, codes))

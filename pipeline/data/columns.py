@@ -2,87 +2,216 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from pipeline.data.cells import DATE, Notation, as_text, is_number
-from pipeline.data.layout import Layout, numeric_column
+from pipeline.data import units
+from pipeline.data.cells import Cells, Mask, Notation, as_text, is_filled, is_number, text_of
+from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats
+from pipeline.data.decimals import Cell, conflict
+from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.limits import MAX_CATEGORIES, MAX_CELLS, check_limit
 from pipeline.data.table import Table
 from pipeline.errors import UserError
+from pipeline.phrases import setting
 from solvers.compilation import Floats
 
-NUMERIC, CATEGORICAL, DATES = "numeric", "categorical", "dates"
+NUMERIC, CATEGORICAL, DATES, IDENTIFIERS = "numeric", "categorical", "dates", "identifiers"
 FEW = 10
-IDENTIFIER_NAME = re.compile(r"(?i:(.*[\s_.-])?(id|uuid)|id[\s_.-].*|unnamed: ?\d+|__index_level_\d+__)|.*[a-z]I[Dd]")
+BARCODE_DIGITS = 12
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\s_.-])?(id|uuid|barcode)|id[\s_.-].*|unnamed: ?\d+|__index_level_\d+__)|.*[a-z]I[Dd]"
+)
 ROW_NUMBER_NAME = re.compile(r"(?i)index|idx|no\.?|nr\.?|#|row.?(names?|number)?")
 # $5, 5 kg, <5, (5) and 5- are numbers that need cleaning, not categories.
 DECORATED_NUMBER = re.compile(r"(?i)(\W{0,4}|[a-z]{3} )\d([\d., ]*\d)?( ?[a-zµ°/]{1,5}[²³]?| ?\W{1,3})?")
+BEYOND_LIMIT = re.compile(r"[<>≤≥]=? ?[+-]?[\d.,]+")
+OPEN_ENDED = re.compile(r"(?i)(\d+ ?)?(or |and |-)?more\b.*|\d+ ?(\+|plus).*")
 
 
-def infer_layout(
-    table: Table, names: Iterable[str], notation: Notation, keep: Collection[str], categorical: Collection[str]
-) -> tuple[Layout, dict[str, str]]:
-    """The layout of those of `names` that are features, and why each other one is left out."""
-    features, categories, left_out, wanted = [], {}, {}, set(names)
-    for position, name in enumerate(table.names):
-        if name not in wanted:
-            continue
-        kind = CATEGORICAL if name in categorical else _kind(table, position, notation, name in keep)
-        if kind not in (NUMERIC, CATEGORICAL):
-            left_out[name] = kind
-            continue
-        features.append(name)
-        if kind == CATEGORICAL:
-            categories[name] = sorted(set(notation.keys(table.columns[position])))
-            remedy = "Merge some, or leave the column out with dataset.drop."
-            check_limit(f"Column {name!r}", len(categories[name]), MAX_CATEGORIES, "categories", remedy)
-    width = len(features) + sum(map(len, categories.values()))
-    check_limit(
-        table.origin, len(table) * width, MAX_CELLS, "cells once encoded", "Leave columns out with dataset.drop."
-    )
-    return Layout(features, categories, notation, table.names, has_header=table.has_header), left_out
+@dataclass(frozen=True)
+class Choices:
+    """What the user has settled. A caller in Python has chosen every column, and settles one by its dtype."""
+
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    in_python: bool = False
 
 
-def _kind(table: Table, position: int, notation: Notation, kept: bool) -> str:
-    """NUMERIC, CATEGORICAL, or the reason to leave the column out."""
-    name, cells = table.names[position], table.columns[position]
-    values, is_word = notation.numbers(cells)
-    numbers = values[~np.isnan(values)]
-    if not len(numbers) and not any(notation.keys(cells)):
-        return "empty"
-    named_as_identifier = not kept and IDENTIFIER_NAME.fullmatch(name)
-    if len(numbers) and not is_word.any() and name not in table.nominal:
-        if not kept and np.isfinite(numbers).all() and (numbers % 1 == 0).all():
-            if _are_row_numbers(table, name, numbers):
-                return "row numbers"
-            if named_as_identifier:
-                return "identifiers"
-        numeric_column(table, position, notation)
+@dataclass
+class Features:
+    """The columns of one table, as they are judged one after another."""
+
+    table: Table
+    notation: Notation
+    choices: Choices
+    left_out: dict[str, str] = field(default_factory=dict)  # Each with the reason.
+    warnings: list[str] = field(default_factory=list)
+    _categories: dict[str, list[str]] = field(default_factory=dict)
+    _units: dict[str, str] = field(default_factory=dict)
+
+    def encode(self, names: Sequence[str]) -> tuple[Floats, Layout]:
+        """Those of `names` that are features."""
+        table = self.table
+        values, words = table.numbers(names, self.notation)
+        declared = {*self.choices.categorical, *table.nominal, *table.asides}
+        plain = _are_measurements(names, values, words).tolist()
+        for at in [at for at, name in enumerate(names) if not plain[at] or name in declared]:
+            name = names[at]
+            kind = CATEGORICAL if name in self.choices.categorical else self._kind(name, values[at], words[at])
+            if kind == CATEGORICAL:
+                values[at] = self._codes(name)
+            elif kind != NUMERIC:
+                self.left_out[name] = kind
+        used = [at for at, name in enumerate(names) if name not in self.left_out]
+        width = len(used) + sum(map(len, self._categories.values()))
+        remedy = "Leave columns out with dataset.drop."
+        check_limit(table.origin, len(table) * width, MAX_CELLS, "cells once encoded", remedy)
+        features = [names[at] for at in used]
+        layout = Layout(
+            features, self._categories, self.notation, table.names, has_header=table.has_header, units=self._units
+        )
+        return np.ascontiguousarray((values[used] if self.left_out else values).T), layout
+
+    def _codes(self, name: str) -> Floats:
+        keys = self.table.keys(name, self.notation)
+        categories = self._categories[name] = sorted(set(keys))
+        remedy = "Merge some, or leave the column out with dataset.drop."
+        check_limit(f"Column {name!r}", len(categories), MAX_CATEGORIES, "categories", remedy)
+        codes = {key: code for code, key in enumerate(categories)}
+        return np.array([codes[key] for key in keys], dtype=float)
+
+    def _kind(self, name: str, values: Floats, is_word: Mask) -> str:
+        """NUMERIC, CATEGORICAL, or the reason to leave the column out. A unit is taken off `values`, in place."""
+        table, cells = self.table, self.table[name]
+        kept = self.choices.in_python or name in self.choices.keep
+        if not any(table.keys(name, self.notation)):
+            return "empty"
+        if name in table.asides and not kept:
+            return table.asides[name]
+        numbers = values[~np.isnan(values)]
+        if len(numbers) and not is_word.any() and name not in table.nominal:
+            reason = None if kept else _reason_against_whole_numbers(table, name, numbers)
+            if reason is None:
+                check_numbers(table, name, values, is_word)
+            return reason or NUMERIC
+        if not kept and IDENTIFIER_NAME.fullmatch(name):
+            return IDENTIFIERS
+        if name in table.nominal:
+            too_many = len(set(cells)) > max(MAX_CATEGORIES, len(cells) / 2)
+            return IDENTIFIERS if too_many and not kept else CATEGORICAL
+        words = Counter(cells[is_word])
+        if 2 * sum(count for word, count in words.items() if is_date(word)) > words.total() + len(numbers):
+            if kept:
+                raise UserError(
+                    f"Column {name!r} holds dates, which cannot be a feature. Derive numbers, such as an age."
+                )
+            return DATES
+        unit = units.main_unit(words)
+        if unit is not None and words.total() > np.count_nonzero(numbers):
+            return self._kind_with_unit(name, unit, values)
+        return self._kind_of_mixture(name, cells, values, is_word, kept)
+
+    def _kind_with_unit(self, name: str, unit: str, values: Floats) -> str:
+        table, cells = self.table, units.without_unit(self.table[name], unit)
+        bare = np.nan_to_num(values) != 0  # Zero is the same in any unit.
+        values[:], is_word = self.notation.numbers(cells)
+        others = [row for row in np.flatnonzero(is_word | bare).tolist() if bare[row] or units.quantity(cells[row])]
+        if others:
+            usual = int(np.argmax(cells != table[name]))
+            raise UserError(
+                f"{table.place(others[0], name)}: {text_of(cells[others[0]])!r} is not in the unit of "
+                f"{table[name][usual]!r} in {table.line_word} {table.lines[usual]}. Write the column in one unit; "
+                f"or {self._ways_to_settle(name)}."
+            )
+        if is_word.any():
+            return self._kind_of_mixture(name, cells, values, is_word, kept=True)
+        check_numbers(table, name, values, is_word)
+        self._units[name] = unit
         return NUMERIC
-    if named_as_identifier:
-        return "identifiers"
-    if name in table.nominal:
+
+    def _kind_of_mixture(self, name: str, cells: Cells, values: Floats, is_word: Mask, kept: bool) -> str:
+        words, numbers = Counter(as_text(cells[is_word])), values[~np.isnan(values)]
+        if 2 * sum(map(is_number, words)) > len(words):
+            raise self._other_mark(name, next(int(r) for r in np.flatnonzero(is_word) if is_number(text_of(cells[r]))))
+        filled, distinct = words.total() + len(numbers), len(words) + len(np.unique(numbers))
+        if _are_strays(words, numbers):
+            raise self._stray(name, is_word)
+        names = distinct > max(2 * FEW, filled / 2) or distinct == len(cells) > 4
+        if names and not kept:
+            return "free text" if np.mean([word.count(" ") for word in words]) >= 2 else IDENTIFIERS
+        if len(numbers) > words.total():
+            if not names and not (any(map(OPEN_ENDED.fullmatch, words)) and (numbers % 1 == 0).all()):
+                raise self._stray(name, is_word)
+            row = int(is_word.argmax())
+            self.warnings.append(
+                f"Column {name!r} is mostly numbers, but {text_of(cells[row])!r} in {self.table.line_word} "
+                f"{self.table.lines[row]} makes it categories, which have no order. To keep the order, write numbers."
+            )
         return CATEGORICAL
 
-    words = Counter(cells[is_word])
-    if 2 * sum(count for word, count in words.items() if DATE.fullmatch(word)) > words.total() + len(numbers):
-        if kept:
-            raise UserError(f"Column {name!r} holds dates, which cannot be a feature. Derive numbers, such as an age.")
-        return DATES
-    if 2 * sum(map(is_number, words)) > len(words):
-        row, mark = next((int(row), cells[row]) for row in np.flatnonzero(is_word) if is_number(cells[row]))
-        raise UserError(
-            f"{table.place(row, name)}: {mark!r} does not have the decimal mark {notation.decimal!r} that the rest is "
-            "read with. Use one mark throughout, set dataset.decimal, or list the column in dataset.categorical."
+    def _other_mark(self, name: str, row: int) -> UserError:
+        table, mark = self.table, self.notation.decimal
+        cell = Cell(table.origin, table.cell_name(row, name), table[name][row])
+        for column in [name, *table.names]:
+            for at, text in enumerate(table[column]):
+                if isinstance(text, str) and mark in text and self.notation.number(text) is not None:
+                    return conflict(cell, Cell(table.origin, table.cell_name(at, column), text))
+        return UserError(f"{cell} does not have the decimal mark {mark!r} that it is read with. Check dataset.decimal.")
+
+    def _stray(self, name: str, is_word: Mask) -> UserError:
+        row, count, cells = int(is_word.argmax()), int(is_word.sum()), self.table[name]
+        message = f"{self.table.place(row, name)}: {text_of(cells[row])!r} stands in a column of numbers"
+        if count > 1:
+            message += f", and {count - 1:,} more cells are not numbers"
+        words = list(dict.fromkeys(as_text(cells[is_word])))
+        if self.choices.in_python:
+            return UserError(f"{message}. Correct it, or make it NaN; or {self._ways_to_settle(name)}.")
+        if len(words) > FEW or not is_filled(cells[~is_word]).any():
+            return UserError(f"{message}. Correct them; or {self._ways_to_settle(name)}.")
+        missing = setting("dataset.missing", [*self.notation.missing, *words])
+        return UserError(
+            f'{message}. Correct it; or, if it means "no value", add {missing}; or {self._ways_to_settle(name)}.'
         )
-    if _are_strays(words, numbers):
-        _refuse_strays(table, name, int(is_word.argmax()), words.total())
-    filled, distinct = words.total() + len(numbers), len(words) + len(np.unique(numbers))
-    if not kept and (distinct > max(2 * FEW, filled / 2) or distinct == len(table) > 4):
-        return "free text" if np.mean([word.count(" ") for word in words]) >= 2 else "identifiers"
-    return CATEGORICAL
+
+    def _ways_to_settle(self, name: str) -> str:
+        if self.choices.in_python:
+            return "give the column the dtype 'category'"
+        categorical = setting("dataset.categorical", [*self.choices.categorical, name])
+        return f"settle the column with {categorical} or {setting('dataset.drop', [*self.choices.drop, name])}"
+
+
+def _are_measurements(names: Sequence[str], values: Floats, words: Mask) -> Mask:
+    """For all columns at once: those that are beyond doubt numeric features."""
+    if not values.size:
+        return np.zeros(len(names), dtype=bool)
+    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    sound = np.isfinite(low) & np.isfinite(high) & ~words.any(axis=1)
+    whole = np.flatnonzero(sound & (low == np.floor(low)) & (high == np.floor(high)))
+    rising = (values[whole, 1:] > values[whole, :-1]).all(axis=1)
+    doubtful = rising | (high[whole] - low[whole] + 1 == values.shape[1]) | (low[whole] >= SMALLEST_PACKED)
+    named = [
+        bool(IDENTIFIER_NAME.fullmatch(names[at]) or ROW_NUMBER_NAME.fullmatch(names[at])) for at in whole.tolist()
+    ]
+    sound[whole[doubtful | np.array(named, dtype=bool)]] = False
+    sound[0] = False  # It may be an index that pandas wrote.
+    return np.asarray(sound)
+
+
+def _reason_against_whole_numbers(table: Table, name: str, numbers: Floats) -> str | None:
+    if not np.isfinite(numbers).all() or (numbers % 1 != 0).any():
+        return None
+    if packed_formats(numbers):
+        return DATES
+    if _are_row_numbers(table, name, numbers):
+        return "row numbers"
+    if IDENTIFIER_NAME.fullmatch(name) or (numbers.min() >= 10 ** (BARCODE_DIGITS - 1) and _are_barcodes(table[name])):
+        return IDENTIFIERS
+    return None
 
 
 def _are_row_numbers(table: Table, name: str, numbers: Floats) -> bool:
@@ -98,21 +227,20 @@ def _are_row_numbers(table: Table, name: str, numbers: Floats) -> bool:
     return bool(counts_up or np.ptp(numbers) + 1 == len(numbers) > 2 * FEW)
 
 
-def _are_strays(words: Counter[str], numbers: Floats) -> bool:
+def _are_barcodes(cells: Cells) -> bool:
+    """Long numbers of one length with every digit in use. Nothing is measured so finely."""
+    texts = [text for text in as_text(cells) if text.isdecimal()]
+    rounded = sum(text.endswith("000") for text in texts)
+    return 2 * len(texts) > len(cells) and len(set(map(len, texts))) == 1 and 2 * rounded < len(texts)
+
+
+def _are_strays(words: Counter[Any], numbers: Floats) -> bool:
     """Whether these are numbers that something has spoilt, not categories or codes that partly look like numbers."""
     distinct_numbers, filled = len(np.unique(numbers)), words.total() + len(numbers)
     if len(words) > FEW and 10 * sum(bool(DECORATED_NUMBER.fullmatch(word)) for word in words) > 9 * len(words):
         return True
+    if (numbers % 1 != 0).any() and words and all(BEYOND_LIMIT.fullmatch(word) for word in words):
+        return True
     if distinct_numbers > FEW:
         return len(words) <= FEW or words.total() <= filled / 10 or bool((numbers % 1 != 0).mean() > 0.5)
-    return 0 < words.total() < len(numbers) and words.total() <= max(2, filled / 50)  # But 0, 1, 2, 3+ are categories.
-
-
-def _refuse_strays(table: Table, name: str, row: int, count: int) -> None:
-    word, others = as_text(table[name])[row], f", and {count - 1:,} more cells are not numbers" * (count > 1)
-    key = name if name.isidentifier() else f"'{name}'"
-    raise UserError(
-        f"{table.place(row, name)}: {word!r} stands in a column of numbers{others}. Correct it; or, if it means "
-        f'"no value", add "dataset.missing=[\'{word}\']"; or settle the column with "dataset.categorical=[{key}]" '
-        f'or "dataset.drop=[{key}]".'
-    )
+    return 0 < words.total() < len(numbers) and words.total() <= max(2, filled / 50)

@@ -1,5 +1,6 @@
 """Rows that are passed in Python: arrays, sparse matrices and DataFrames."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from pipeline.data.cells import Notation
-from pipeline.data.columns import infer_layout
+from pipeline.data.checks import warn_of_spellings
+from pipeline.data.columns import Choices, Features
+from pipeline.data.decimals import Decimals
 from pipeline.data.layout import Layout
-from pipeline.data.table import Table
+from pipeline.data.table import distinct_names
+from pipeline.data.typed import RAGGED, table_of
 from pipeline.errors import UserError
 
 
@@ -17,16 +21,27 @@ def needs_encoding(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) and not all(dtype.kind in "iuf" for dtype in X.dtypes)
 
 
-def encode_frame(frame: pd.DataFrame) -> tuple[Any, Layout]:
-    """Every column is a feature: the caller has chosen them."""
-    table = Table.of_frame(frame, "X")
-    layout, _ = infer_layout(table, table.names, Notation(), keep=set(table.names), categorical=())
-    return layout.encode(table, layout.notation), layout
+def encode_frame(frame: pd.DataFrame) -> tuple[Any, Layout, list[str]]:
+    """Every column is a feature: the caller has chosen them. Also returns warnings."""
+    table, decimals = table_of(frame, "X"), Decimals()
+    if table.asides:
+        raise UserError(f"Column {next(iter(table.asides))!r} of X holds {RAGGED}, which cannot be a feature.")
+    notation = Notation(decimals.mark(table, [name for name in table.names if name not in table.nominal]))
+    features = Features(table, notation, Choices(in_python=True))
+    X, layout = features.encode(table.names)
+    warnings = [*decimals.warnings.values(), *features.warnings]
+    for name in layout.categories:
+        warnings += warn_of_spellings(f"Column {name!r}", table[name], table.keys(name, notation))
+    return X, replace(layout, thousands=decimals.grouped_columns(notation.decimal)), warnings
+
+
+def column_names(frame: pd.DataFrame) -> list[str]:
+    return distinct_names([str(name) for name in frame.columns])[0]
 
 
 def numeric_layout(X: Any, width: int) -> Layout:
     if isinstance(X, pd.DataFrame):
-        return Layout(Table.of_frame(X.iloc[:0], "X").names)
+        return Layout(column_names(X))
     return Layout([str(column) for column in range(width)], has_header=False)
 
 

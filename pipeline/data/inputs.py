@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.data.frames import column_names
 from pipeline.data.kinds import gram, sets, strings
 from pipeline.data.layout import Layout
-from pipeline.data.table import Table
+from pipeline.data.typed import table_of
 from pipeline.errors import UserError
 from pipeline.objects import COLLECTIONS, GramRows, Graphs, Objects, Sets, Strings, kind_of
 
@@ -27,7 +28,7 @@ def training_objects(X: Any, kind: str) -> tuple[Objects, Layout]:
 def _column_names(frame: Any) -> list[str] | None:
     if not isinstance(frame, pd.DataFrame) or list(frame.columns) == list(range(frame.shape[1])):
         return None
-    return Table.of_frame(frame.iloc[:0], "X").names
+    return column_names(frame)
 
 
 def new_objects(X: Any, layout: Layout) -> Objects:
@@ -40,7 +41,7 @@ def new_objects(X: Any, layout: Layout) -> Objects:
         raise UserError(f"This model takes a list of {layout.kind}, with at least one, not {X!r:.60}.")
     if layout.kind == Sets.kind and layout.has_header and all(map(_column_names, X)):
         named = replace(layout, source=[])
-        return Sets.of(named.encode(Table.of_frame(frame, f"The set in row {row}")) for row, frame in enumerate(X))
+        return Sets.of(named.encode(table_of(frame, f"The set in row {row}")) for row, frame in enumerate(X))
     objects = strings.encode_texts(layout, X) if layout.kind == Strings.kind else COLLECTIONS[layout.kind].of(X)
     if isinstance(objects, Sets):
         if layout.categories:
@@ -60,4 +61,4 @@ def _from_frame(frame: pd.DataFrame, layout: Layout) -> Objects:
         return GramRows.of(gram.in_training_order(layout, frame.to_numpy(), _column_names(frame)))
     if layout.kind == Strings.kind and frame.shape[1] == 1:
         return strings.encode_texts(layout, frame.iloc[:, 0])
-    return (strings if layout.kind == Strings.kind else sets).encode(layout, Table.of_frame(frame, "The DataFrame"))
+    return (strings if layout.kind == Strings.kind else sets).encode(layout, table_of(frame, "The DataFrame"))

@@ -4,34 +4,26 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from pipeline.data.cells import Notation, as_text
+from pipeline.data.cells import COMMA, POINT, Cells, as_text
 from pipeline.data.limits import MAX_CLASSES, check_limit
-from pipeline.data.table import Cells
 from pipeline.errors import UserError, suggestion
 from pipeline.phrases import listing
-from solvers.compilation import Indices
 
 
-def find_classes(cells: Cells, notation: Notation) -> dict[str, str]:
+def find_classes(cells: Cells, keys: Cells) -> dict[str, str]:
     """Each class's key and its first spelling. Numbers sort as numbers, so 2 comes before 10."""
-    spellings = dict(zip(notation.keys(cells)[::-1], as_text(cells)[::-1], strict=True))
+    spellings = dict(zip(keys[::-1], as_text(cells)[::-1], strict=True))
     spellings.pop("", None)
-    numeric = all(Notation().number(key) is not None for key in spellings)
-    return {key: spellings[key] for key in sorted(spellings, key=lambda key: float(key) if numeric else key)}
-
-
-def codes_of(cells: Cells, notation: Notation, classes: Sequence[str]) -> Indices:
-    """Each cell's position among the classes' keys, or -1."""
-    return np.asarray(pd.Index(classes).get_indexer(notation.keys(cells)), dtype=np.int64)
+    numeric = all(POINT.number(key) is not None for key in spellings)
+    return {
+        key: spellings[key] for key in sorted(spellings, key=lambda key: (POINT.number(key) if numeric else 0, key))
+    }
 
 
 def check_not_continuous(keys: Cells, subject: str, *, declared: bool) -> None:
     """`declared` means that the user or the file has said that these are categories."""
     counts = Counter(keys[keys != ""])
-    numbers = [Notation().number(key) for key in counts]
+    numbers = [POINT.number(key) for key in counts]
     scattered = len(counts) > 20 and min(counts.values()) < 3
     if not declared and None not in numbers and (scattered or (len(counts) > 10 and any(n % 1 for n in numbers if n))):
         raise UserError(
@@ -48,8 +40,8 @@ def check_not_continuous(keys: Cells, subject: str, *, declared: bool) -> None:
 def find_label(wanted: Any, labels: Sequence[Any], key: str) -> int:
     """The position of a label given in a config, where +1 arrives as 1 and true as True."""
     names, text = [str(label) for label in labels], str(wanted)
-    for same in (str, Notation().key, Notation(",").key, str.casefold):
-        matches = [position for position, name in enumerate(names) if same(name) == same(text)]
+    for same in (str, POINT.key, COMMA.key, str.casefold):
+        matches = [position for position, name in enumerate(names) if same(name) == same(text) != ""]
         if len(matches) == 1:
             return matches[0]
     raise UserError(f"{key} names {wanted!r}, but the classes are {listing(names)}.{suggestion(wanted, names)}")

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pipeline.data.cells import Notation, find_decimal
+from pipeline.data.cells import Mask, Notation, text_of
+from pipeline.data.decimals import Decimals
 from pipeline.data.table import NameIndex, SparseTable, Table
+from pipeline.data.units import without_unit
 from pipeline.errors import UserError, suggestion
 from pipeline.objects import VECTORS
 from pipeline.phrases import listing
@@ -36,6 +37,8 @@ class Layout:
     set_id: str | None = None  # For sets: the column that says which one a row is in.
     separator: str | None = None  # For strings: the training file's.
     upper_case: bool = False  # For strings: whether letters are read as capitals.
+    units: dict[str, str] = field(default_factory=dict)  # Of the numeric columns whose cells were written with one.
+    thousands: list[str] = field(default_factory=list)  # The columns that were written with thousands marks.
 
     @cached_property
     def categorical(self) -> tuple[int, ...]:
@@ -61,9 +64,11 @@ class Layout:
         if table.has_header and (self.has_header or set(self.features) <= set(table.names)):
             return table
         source = self.source or self.features
+        if not table.has_header and not self.has_header and _positional(table.names) == _positional(source) != source:
+            return replace(table, has_header=True)  # A matrix by position, and further arrays by name.
         unlabelled = [name for name in source if name != self.target]
         readings = [
-            replace(candidate, names=names, has_header=True, unnamed=frozenset())
+            replace(candidate, names=names, has_header=True, unnamed=frozenset(), nominal=frozenset(), asides={})
             for candidate in (table, table.without_blank_columns())
             for names in (source, unlabelled, *[self.features] * (self.kind == "strings"))
             if len(candidate.names) == len(names)
@@ -81,11 +86,15 @@ class Layout:
             f"columns, or {len(unlabelled)} without the label, but {table.origin} has {len(table.names)}."
         )
 
-    def notation_of(self, table: Table) -> Notation:
-        """This file may use another decimal mark than the training file did."""
+    def decimals(self, given: str | None = None) -> Decimals:
+        """For one file or DataFrame of new rows. `given` is the mark that the user has named."""
+        return Decimals(given, self.notation.decimal, self.thousands)
+
+    def notation_of(self, table: Table, decimals: Decimals) -> Notation:
+        """New rows may have another decimal mark than the training file had."""
         table = self.named(table)
-        numeric = (table.names[at] for name, at in self.positions(table).items() if name not in self.categories)
-        return replace(self.notation, decimal=find_decimal(table, numeric, fallback=self.notation.decimal))
+        numeric = [table.names[at] for name, at in self.positions(table).items() if name not in self.categories]
+        return replace(self.notation, decimal=decimals.mark(table, numeric))
 
     def encode(
         self, table: Table | SparseTable, notation: Notation | None = None, surprises: Counter[str] | None = None
@@ -94,18 +103,25 @@ class Layout:
         surprises = Counter() if surprises is None else surprises
         if isinstance(table, SparseTable):
             return self._encode_sparse(table, surprises)
-        table, notation = self.named(table), notation or self.notation_of(table)
-        X = np.empty((len(table), len(self.features)))
-        for column, (name, position) in enumerate(self.positions(table).items()):
-            if name in self.categories:
-                codes = X[:, column] = pd.Index(self.categories[name]).get_indexer(
-                    notation.keys(table.columns[position])
-                )
-                surprises[f"have a value of {name!r} that training never saw"] += int((codes == UNSEEN).sum())
-            else:
-                X[:, column] = numeric_column(table, position, notation)
-                if np.isnan(X[:, column]).all():
-                    surprises[f"have no value of {name!r}"] += len(table)
+        table, notation = self.named(table), notation or self.notation_of(table, self.decimals())
+        names = [table.names[position] for position in self.positions(table).values()]
+        X = np.empty((len(table), len(names)))
+        for column in self.categorical:
+            feature = self.features[column]
+            known = {key: code for code, key in enumerate(self.categories[feature])}
+            codes = X[:, column] = notation.codes(table[names[column]], known)
+            surprises[f"have a value of {feature!r} that training never saw"] += int((codes == UNSEEN).sum())
+        numeric = [column for column, feature in enumerate(self.features) if feature not in self.categories]
+        values, words = table.numbers([names[column] for column in numeric], notation)
+        for at, column in enumerate(numeric):
+            if unit := self.units.get(self.features[column]):
+                _check_not_shares(table, names[column], unit, values[at])
+                values[at], words[at] = notation.numbers(without_unit(table[names[column]], unit))
+        for at in np.flatnonzero((words | np.isinf(values)).any(axis=1)).tolist():
+            check_numbers(table, names[numeric[at]], values[at], words[at], self.units.get(self.features[numeric[at]]))
+        for at in np.flatnonzero(np.isnan(values).all(axis=1)).tolist():
+            surprises[f"have no value of {self.features[numeric[at]]!r}"] += len(table)
+        X[:, numeric] = values.T
         return X
 
     def positions(self, table: Table) -> dict[str, int]:
@@ -123,7 +139,13 @@ class Layout:
 
     def _encode_sparse(self, table: SparseTable, surprises: Counter[str]) -> Any:
         if self.first_index is None:
-            raise UserError(f"{table.origin} is LIBSVM data, but the model needs the columns {listing(self.features)}.")
+            raise UserError(
+                f"{table.origin} has numbered features, but the model needs the columns {listing(self.features)}."
+            )
+        if table.first_index is not None:  # A matrix, whose width is no accident.
+            if table.matrix.shape[1] != len(self.features):
+                raise UserError(f"{table.origin} has {table.matrix.shape[1]:,} features, not {len(self.features):,}.")
+            return table.matrix
         matrix, end = table.matrix.copy(), self.first_index + len(self.features)
         if matrix[:, : self.first_index].count_nonzero():
             raise UserError(f"{table.origin} numbers its features from 0, but the training file did so from 1.")
@@ -133,9 +155,24 @@ class Layout:
         return matrix[:, self.first_index :]
 
 
-def numeric_column(table: Table, position: int, notation: Notation) -> Floats:
-    cells, name = table.columns[position], table.names[position]
-    values, words = notation.numbers(cells)
-    for row in np.flatnonzero(words | np.isinf(values))[:1]:
-        raise UserError(f"{table.place(row, name)}: {str(cells[row])!r} is not a finite number. Correct or empty it.")
-    return values
+def check_numbers(table: Table, name: str, values: Floats, words: Mask, unit: str | None = None) -> None:
+    if (wrong := words | np.isinf(values)).any():
+        row, wanted = int(wrong.argmax()), f"a finite number in {unit}, as in training" if unit else "a finite number"
+        raise UserError(
+            f"{table.place(row, name)}: {text_of(table[name][row])!r} is not {wanted}. Correct or empty it."
+        )
+
+
+def _check_not_shares(table: Table, name: str, unit: str, values: Floats) -> None:
+    """A spreadsheet keeps 20% as 0.2."""
+    fractions = (values != 0) & (np.abs(values) < 1)
+    if unit == "%" and fractions.any() and not (np.abs(values) > 1).any():
+        row = int(fractions.argmax())
+        raise UserError(
+            f"{table.place(row, name)}: {values[row]:g} could be {values[row]:g}% or {100 * values[row]:g}%. The "
+            "training file had this column in percent, so write it as text with the sign %."
+        )
+
+
+def _positional(names: list[str]) -> list[str]:
+    return [name for position, name in enumerate(names) if name == str(position)]

@@ -1,5 +1,6 @@
 """Which column of a table is the label, the group, the weight or the time, and the rows that these leave."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,18 +8,22 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data import labels
-from pipeline.data.cells import Notation, as_text, find_decimal, read_times
+from pipeline.data.cells import POINT, Notation, as_text, text_of
 from pipeline.data.checks import warn_of_spellings
+from pipeline.data.columns import IDENTIFIER_NAME
 from pipeline.data.dataset import Dataset
-from pipeline.data.layout import numeric_column
+from pipeline.data.dates import read_times
+from pipeline.data.decimals import Decimals
+from pipeline.data.layout import check_numbers
 from pipeline.data.sample import Sample
-from pipeline.data.table import Cells, Table
+from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.phrases import counted, listing
+from pipeline.phrases import counted, listing, setting
 from solvers.compilation import Floats, Indices
 
 Column = int | str
 SPECIAL = ("groups", "weights", "time", "text", "set")
+ID_COLUMNS = 50  # Identifiers are looked for among the first so many.
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Roles:
     categorical: tuple[Column, ...] = ()
     drop_classes: tuple[Any, ...] = ()
     missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
     decimal: str | None = None
 
     def columns(self) -> dict[str, tuple[Column, ...]]:
@@ -56,78 +62,122 @@ class Cast:
     target: str
     others: list[str]  # The columns that may become features.
     notation: Notation
+    decimals: Decimals
 
     @classmethod
     def of(cls, table: Table, roles: Roles, *, has_features: bool = True) -> Self:
         named = roles.found_in(table)
         special: dict[str, str] = {key: named[key][0] for key in SPECIAL if key in named}
-        taken = {*special.values(), *named.get("drop", [])}
-        free = [column for column in table.names if column not in taken]
-        target = named["target"][0] if "target" in named else (free or table.names)[-1]
+        taken, kept = {*special.values(), *named.get("drop", [])}, set(named.get("keep", []))
+        free = [column for column in table.names if column not in taken and column not in table.asides]
+        target = named["target"][0] if "target" in named else table.target or (free or table.names)[-1]
         if target in taken:
             role = next((f"dataset.{key}" for key, column in special.items() if column == target), "dropped")
             raise UserError(f"Column {target!r} is the target, so it cannot also be {role}.")
-        others = [name for name in table.names if name != target and (name in free or name in named.get("keep", []))]
-        wordy = {*(name for key in ("categorical", "drop", "text", "set") for name in named.get(key, []))}
-        numeric = [name for name in table.names if name not in wordy and (has_features or name not in others)]
-        return cls(
-            named, special, target, others, Notation(roles.decimal or find_decimal(table, numeric), roles.missing)
-        )
+        others = [name for name in table.names if name != target and (name not in taken or name in kept)]
+        wordy = {*named.get("categorical", []), *table.nominal, *(table.asides.keys() - kept)}
+        numeric = [name for name in others if name not in wordy] if has_features else []
+        numeric += [special[key] for key in ("weights", "time") if key in special and special[key] not in numeric]
+        # Codes such as 1.2 in a column of names say nothing about the measurements.
+        codes = [name for name in numeric[:ID_COLUMNS] if name not in kept and IDENTIFIER_NAME.fullmatch(name)]
+        decimals = Decimals(roles.decimal, categorical=roles.categorical)
+        mark = decimals.mark(table, [name for name in numeric if name not in codes])
+        if not decimals.columns and not roles.decimal and target not in wordy:
+            mark = Decimals(trained=mark).mark(table, [target])
+        return cls(named, special, target, others, Notation(mark, roles.missing, roles.not_missing), decimals)
 
 
 def label_table(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
     """The rows that have a wanted label, with their groups, weights and times, as yet without features."""
-    target, special, notation = cast.target, cast.special, cast.notation
-    subject = f"The target, column {target!r}" + (" (the last)," if "target" not in cast.named else ",")
-    declared = target in {*cast.named.get("categorical", []), *table.nominal}
-    labels.check_not_continuous(notation.keys(table[target]), subject, declared=declared)
-    dataset = label_rows(name, table[target], table.lines, notation, roles, table.origin)
+    special, notation = cast.special, cast.notation
+    dataset = _label_rows(name, table, roles, cast)
+    notes, warnings = list(table.notes), [*table.warnings, *cast.decimals.warnings.values(), *dataset.warnings]
+    warnings += _warn_of_positions(table, roles)
     table = table.take(dataset.rows)
     sample = replace(
         dataset.sample,
-        weights=read_weights(table, special["weights"], notation) if "weights" in special else None,
+        weights=read_weights(table, special.get("weights"), notation),
         groups=_groups(table, special["groups"], notation) if "groups" in special else None,
         times=read_times(table, special["time"], notation) if "time" in special else None,
     )
     for column in cast.named.get("groups", []):
-        dataset.warnings.extend(warn_of_spellings(f"Column {column!r}", table[column], notation))
-    notes = [*table.notes, *["Decimal commas."] * (notation.decimal == ","), *dataset.notes]
-    return replace(dataset, sample=sample, roles=special, notes=notes)
+        warnings += warn_of_spellings(f"Column {column!r}", table[column], table.keys(column, notation))
+    if table.weights is not None:
+        notes.append("The file's own row weights are " + ("not used." if "weights" in special else "used."))
+    if notation.decimal == ",":
+        notes.append("Decimal commas.")
+    return replace(dataset, sample=sample, roles=special, notes=[*notes, *dataset.notes], warnings=warnings)
 
 
-def label_rows(name: str, cells: Cells, lines: Indices, notation: Notation, roles: Roles, origin: str) -> Dataset:
-    notation = Notation(notation.decimal)  # A marker such as 0 for a missing measurement must not delete class 0.
-    classes = labels.find_classes(cells, notation)
-    blanks = as_text(cells)[notation.keys(cells) == ""]
-    unlabelled, spelled = len(blanks), listing([repr(text) for text in sorted(set(blanks))])
-    keys, spellings = list(classes), list(classes.values())
-    dropped = {keys[labels.find_label(label, spellings, "dataset.drop_classes")] for label in roles.drop_classes}
-    kept = [key for key in keys if key not in dropped]
-    codes = labels.codes_of(cells, notation, kept)
+def _label_rows(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
+    target, cells = cast.target, table[cast.target]
+    keys = table.keys(target, cast.notation.for_labels)
+    subject = f"The target, column {target!r}" + ("," if "target" in cast.named or table.target else " (the last),")
+    declared = target in {*cast.named.get("categorical", []), *table.nominal}
+    labels.check_not_continuous(keys, subject, declared=declared)
+    classes = labels.find_classes(cells, keys)
+    spellings = list(classes.values())
+    dropped = {spellings[labels.find_label(label, spellings, "dataset.drop_classes")] for label in roles.drop_classes}
+    kept = [key for key in classes if classes[key] not in dropped]
+    codes = np.asarray(pd.Index(kept, dtype=object).get_indexer(keys), dtype=np.int64)
     rows = np.flatnonzero(codes >= 0)
     if not len(rows):
-        raise UserError(f"No row of {origin} has a label. Name the class column with dataset.target.")
-    dropped_classes = [classes[key] for key in keys if key in dropped]
-    notes = [f"Left out {counted(unlabelled, 'row')} with no label ({spelled})."] * bool(unlabelled)
-    if dropped:
-        notes.append(f"Left out {counted(len(codes) - len(rows) - unlabelled, 'row')} of {listing(dropped_classes)}.")
+        raise UserError(f"No row of {table.origin} has a label. Name the class column with dataset.target.")
     sample = Sample(np.empty((len(rows), 0)), codes[rows], np.array([classes[key] for key in kept]))
-    warnings = list(warn_of_spellings("The target", cells[rows], notation))
+    blanks, dropped_classes = Counter(as_text(cells[keys == ""])), [label for label in spellings if label in dropped]
+    notes, warnings = [], list(warn_of_spellings("The target", cells[rows], keys[rows]))
+    if blanks:
+        notes.append(f"Left out {counted(blanks.total(), 'row')} with no label ({listing(sorted(map(repr, blanks)))}).")
+    if dropped:
+        others = len(codes) - len(rows) - blanks.total()
+        notes.append(f"Left out {counted(others, 'row')} of {listing(dropped_classes)}.")
+    if any(POINT.number(key) is None for key in classes):  # Among numbered classes, NA is no name.
+        warnings += [
+            f"The label {word!r} of {counted(count, 'row')} is taken to be missing, so they are left out. If it is a "
+            f"class, add {setting('dataset.not_missing', [*roles.not_missing, word])}."
+            for word, count in blanks.items()
+            if word not in ("", "?")
+        ]
     for code in np.flatnonzero(np.bincount(sample.codes) == 1)[:3]:
-        line = lines[codes == code][0]
-        warnings.append(f"Class {sample.names[code]!r} has one row, line {line}. Is that a total, units or a typo?")
+        place = f"{table.line_word} {table.lines[codes == code][0]}"
+        warnings.append(f"Class {sample.names[code]!r} has one row, {place}. Is that a total, units or a typo?")
     return Dataset(name, sample, rows, dropped_classes=dropped_classes, notes=notes, warnings=warnings)
 
 
-def read_weights(table: Table, name: str, notation: Notation) -> Floats:
-    weights = numeric_column(table, table.names.index(name), notation)
-    for row in np.flatnonzero(~(weights >= 0))[:1]:
-        raise UserError(f"{table.place(row, name)}: a weight must be 0 or more, not {str(table[name][row])!r}.")
+def _warn_of_positions(table: Table, roles: Roles) -> list[str]:
+    return [
+        f"In dataset.{key}, {column} is a position, so it means column {meant!r}. For the column named {column}, write "
+        f"{setting(f'dataset.{key}', _with_name(getattr(roles, key), column))}."
+        for key, columns in roles.columns().items()
+        for column in columns
+        if isinstance(column, int) and str(column) in table.positions
+        if (meant := table.find(column, key)) != str(column)
+    ]
+
+
+def _with_name(given: Any, number: int) -> Any:
+    return [str(number) if item == number else item for item in given] if isinstance(given, tuple) else str(number)
+
+
+def read_weights(table: Table, name: str | None, notation: Notation) -> Floats | None:
+    """From that column, or else those that the file itself gives its rows, if any."""
+    if name is None:
+        return table.weights
+    weights, words = notation.numbers(table[name])
+    check_numbers(table, name, weights, words)
+    if not (weights >= 0).all():
+        row = int((weights >= 0).argmin())
+        raise UserError(f"{table.place(row, name)}: a weight must be 0 or more, not {text_of(table[name][row])!r}.")
     return weights
 
 
 def _groups(table: Table, name: str, notation: Notation) -> Indices:
-    keys = notation.keys(table[name])
-    for row in np.flatnonzero(keys == "")[:1]:
-        raise UserError(f"{table.place(row, name)} is empty, but dataset.groups needs a group for every row.")
+    keys = table.keys(name, notation)
+    if (keys == "").any():
+        row = int((keys == "").argmax())
+        problem = f"{table.place(row, name)} is empty, but dataset.groups needs a group for every row."
+        word = text_of(table[name][row])
+        if word and word not in notation.missing:
+            problem += f" If {word!r} is a group, add {setting('dataset.not_missing', [*notation.not_missing, word])}."
+        raise UserError(problem)
     return np.asarray(pd.factorize(keys)[0], dtype=np.int64)

@@ -1,19 +1,20 @@
 """Rows as a reader found them, before anything is decided about their meaning."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
+from pipeline.data.cells import Cells, Mask, Notation, is_filled
 from pipeline.errors import UserError, suggestion
 from pipeline.phrases import listing
-from solvers.compilation import Indices
+from solvers.compilation import Floats, Indices
 
-Cells = NDArray[Any]  # Stripped strings in an object array, or numbers with NaN for a missing one.
+SLAB_CELLS = 12_000  # So many strings stay in the processor's cache while they are parsed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,29 +26,69 @@ class Table:
     line_word: str = "line"
     has_header: bool = True
     unnamed: frozenset[str] = frozenset()
-    nominal: frozenset[str] = frozenset()  # The columns that the file itself declares to be categories.
+    header: list[str] | None = None  # As the file has it, where names may repeat.
+    column_word: str = "column"
     separator: str | None = None
+    marks: str = ".,"  # Which of these two may occur in a cell, if the reader has looked.
+    # What the file itself declares.
+    nominal: frozenset[str] = frozenset()  # The columns of categories.
+    asides: dict[str, str] = field(default_factory=dict)  # The columns that are no features, each with the reason.
+    target: str | None = None
+    weights: Floats | None = None
+    # What the user should hear about how it was read.
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, name: str) -> Cells:
-        return self.columns[self.names.index(name)]
+        return self.columns[self.positions[name]]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
 
     def place(self, row: int, column: str) -> str:
-        return f"{self.origin}, {self.line_word} {self.lines[row]}, column {column!r}"
+        return f"{self.origin}, {self.cell_name(row, column)}"
 
-    def take(self, rows: Any) -> Self:
-        return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows])
+    def cell_name(self, row: int, column: str) -> str:
+        return f"{self.line_word} {self.lines[row]}, {self.column_word} {column!r}"
+
+    def keys(self, name: str, notation: Notation) -> Cells:
+        """Equal for the cells of one category, and empty for a missing one."""
+        return notation.keys(self[name], declared=name in self.nominal)
+
+    def numbers(self, names: Sequence[str], notation: Notation) -> tuple[Floats, Mask]:
+        """As `Notation.numbers`, as [column, row]. Many short columns are parsed together."""
+        values, words = np.empty((len(names), len(self))), np.zeros((len(names), len(self)), dtype=bool)
+        for places, cells in self.slabs(names):
+            found, wordy = notation.numbers(cells)
+            values[places], words[places] = found.reshape(len(places), -1), wordy.reshape(len(places), -1)
+        return values, words
+
+    def slabs(self, names: Sequence[str]) -> Iterator[tuple[list[int], Cells]]:
+        """The cells of a few columns at a time, joined end to end, with those columns' places in `names`."""
+        columns, step = [self[name] for name in names], max(1, SLAB_CELLS // max(len(self), 1))
+        for typed in (True, False):
+            places = [place for place, cells in enumerate(columns) if (cells.dtype != object) == typed]
+            for start in range(0, len(places), step):
+                some = places[start : start + step]
+                yield some, np.concatenate([columns[place] for place in some])
+
+    def take(self, rows: Indices) -> Self:
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows], weights=weights)
 
     def find(self, wanted: object, key: str) -> str:
         """The name of the column that a config key points to, by header or by position."""
         if isinstance(wanted, int) and not isinstance(wanted, bool):
             if -len(self.names) <= wanted < len(self.names):
                 return self.names[wanted]
-            quoted = f" For the column named {wanted}, write \"{key}='{wanted}'\"." * (str(wanted) in self.names)
-            raise UserError(f"{key}={wanted} is beyond the {len(self.names)} columns, which count from 0.{quoted}")
+            if str(wanted) not in self.positions:
+                raise UserError(f"{key}={wanted} is beyond the {len(self.names)} columns, which count from 0.")
         if (position := NameIndex(self.names).get(str(wanted))) is not None:
             return self.names[position]
         known = f"Its columns are {listing(self.names)}." if self.has_header else "It has no header: give a position."
@@ -61,35 +102,47 @@ class Table:
 
     def without_blank_columns(self) -> Self:
         """Drop the columns that have neither a name nor a value."""
-        kept = [i for i, name in enumerate(self.names) if name not in self.unnamed or any(self.columns[i] != "")]
+        kept = [i for i, name in enumerate(self.names) if name not in self.unnamed or is_filled(self.columns[i]).any()]
+        if len(kept) == len(self.names):
+            return self
         names, unnamed = distinct_names(["" if self.names[i] in self.unnamed else self.names[i] for i in kept])
-        return replace(self, names=names, unnamed=unnamed, columns=[self.columns[i] for i in kept])
+        renamed = {self.names[i]: name for i, name in zip(kept, names, strict=True)}
+        return replace(
+            self,
+            names=names,
+            unnamed=unnamed,
+            columns=[self.columns[i] for i in kept],
+            header=self.header and [self.header[i] for i in kept],
+            asides={renamed[name]: reason for name, reason in self.asides.items() if name in renamed},
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         columns = [np.concatenate(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
-        return replace(parts[0], columns=columns, lines=np.concatenate([part.lines for part in parts]))
-
-    @classmethod
-    def of_frame(cls, frame: pd.DataFrame, origin: str, first_row: int = 0) -> Self:
-        names, unnamed = distinct_names([str(name) for name in frame.columns])
-        series = [column for _, column in frame.items()]
-        declared = [name for name, s in zip(names, series, strict=True) if isinstance(s.dtype, pd.CategoricalDtype)]
-        lines = first_row + np.arange(len(frame))
-        return cls(origin, names, [_cells(s) for s in series], lines, "row", True, unnamed, frozenset(declared))
+        weights = None
+        if any(part.weights is not None for part in parts):
+            weights = np.concatenate([np.ones(len(part)) if part.weights is None else part.weights for part in parts])
+        lines = np.concatenate([part.lines for part in parts])
+        marks = "".join(mark for mark in ".," if any(mark in part.marks for part in parts))
+        return replace(parts[-1], columns=columns, lines=lines, weights=weights, marks=marks)  # It has all the notes.
 
 
 @dataclass(frozen=True, eq=False)
 class SparseTable:
-    """Features by number: column j of `matrix` is feature j."""
+    """Features by number: column j of `matrix` is feature j. `table` has the label, and whatever else a row has."""
 
-    origin: str
     matrix: Any
-    labels: Cells
-    lines: Indices
+    table: Table
+    first_index: int | None = None  # None where the features may count from 0 or from 1.
+
+    @property
+    def origin(self) -> str:
+        return self.table.origin
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.table)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -97,51 +150,38 @@ class SparseTable:
         for part in parts:
             part.matrix.resize(len(part), width)
         matrix = sparse.vstack([part.matrix for part in parts], format="csr")
-        labels, lines = np.concatenate([p.labels for p in parts]), np.concatenate([p.lines for p in parts])
-        return cls(parts[0].origin, matrix, labels, lines)
+        return cls(matrix, Table.join([part.table for part in parts]), parts[0].first_index)
 
 
 class NameIndex:
     """Finds a name as it is spelled, or else in another case or spacing if only one name fits."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._exact = {name: position for position, name in enumerate(names)}
-        self._loose: dict[str, int | None] = {}
-        for position, name in enumerate(names):
-            self._loose[_loosely(name)] = None if _loosely(name) in self._loose else position
+        self._names, self._exact = names, {name: position for position, name in enumerate(names)}
 
     def get(self, name: str) -> int | None:
-        return self._exact.get(name, self._loose.get(_loosely(name)))
+        return self._exact[name] if name in self._exact else self._loose.get(_loosely(name))
+
+    @cached_property
+    def _loose(self) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
+        for position, name in enumerate(map(_loosely, self._names)):
+            found[name] = None if name in found else position
+        return found
 
 
 def _loosely(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").casefold().split())
 
 
 def distinct_names(header: Sequence[str]) -> tuple[list[str], frozenset[str]]:
     """Names for all columns, and which of them were made up for a blank header."""
     names: dict[str, None] = {}
+    copies: dict[str, int] = {}
     for position, cell in enumerate(header):
         name = base = " ".join(cell.split()) or str(position)
-        copy = 1
         while name in names:
-            copy += 1
-            name = f"{base} ({copy})"
+            copies[base] = copies.get(base, 1) + 1
+            name = f"{base} ({copies[base]})"
         names[name] = None
     return list(names), frozenset(name for name, cell in zip(names, header, strict=True) if not cell.strip())
-
-
-def text_of(value: Any) -> str:
-    """A typed cell as a person would have written it."""
-    if isinstance(value, float | np.floating):
-        number = float(value)
-        return (
-            "" if number != number else str(int(number)) if number.is_integer() and abs(number) < 1e16 else str(value)
-        )
-    return "" if value is None or value is pd.NA or value is pd.NaT else str(value).strip()
-
-
-def _cells(series: pd.Series) -> Cells:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
-        return np.asarray(series)
-    return np.array([text_of(value) for value in series.astype(object)], dtype=object)

@@ -8,10 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, column_or_1d, validate_data
 
 from pipeline.data import frames
+from pipeline.data.checks import warn_of_spellings
 from pipeline.data.inputs import training_objects
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
@@ -26,12 +28,14 @@ from pipeline.selection.advice import CONVERGENCE_REMEDY
 from solvers import Solver
 from solvers.compilation import Floats
 
+Seed = int | np.random.RandomState | None
+
 
 class Classifier(ClassifierMixin, BaseEstimator):
     kernel: Any
     solver: str | Solver
     class_weight: ClassWeight
-    random_state: int
+    random_state: Seed
     memory_gb: float | None
     model_: Model
     _imputes: ClassVar[bool]  # Whether it preprocesses, and so takes missing values and categories.
@@ -75,7 +79,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             solver=as_solver(self.solver),
             scaling=scaling,
             class_weight=self.class_weight,
-            seed=self.random_state,
+            seed=_seed(self.random_state),
             memory_gb=default_memory_gb() if self.memory_gb is None else self.memory_gb,
         )
 
@@ -86,13 +90,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "model_")
         if self.model_.layout.kind != VECTORS:
             return X
-        if self.model_.layout.categories or (self._imputes and frames.needs_encoding(X)):
+        if self.model_.layout.categories or self.model_.layout.units or (self._imputes and frames.needs_encoding(X)):
             validate_data(self, X, reset=False, skip_check_array=True)
-            return (
-                X.set_axis(self.model_.layout.source or self.model_.layout.features, axis=1)
-                if isinstance(X, pd.DataFrame)
-                else X
-            )
+            return X.set_axis(self._columns, axis=1) if isinstance(X, pd.DataFrame) else X
         finite = "allow-nan" if self._imputes else True
         return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=finite)
 
@@ -102,34 +102,41 @@ class Classifier(ClassifierMixin, BaseEstimator):
             objects.check_finite(allow_missing=self._imputes)
         return objects, _one_per_row("y", column_or_1d(y, warn=True), len(objects)), layout
 
-    def _vectors(self, X: Any, y: Any) -> tuple[Any, Any, Layout]:
+    def _vectors(self, X: Any, y: Any, remarks: list[str]) -> tuple[Any, Any, Layout]:
         checks = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": False}
         if self._imputes and frames.needs_encoding(X):
             validate_data(self, X, y, skip_check_array=True)
-            encoded, layout = frames.encode_frame(X)
+            self._columns = frames.column_names(X)
+            encoded, layout, found = frames.encode_frame(X)
+            remarks += found
             X, y = check_X_y(encoded, y, **checks)
         else:
             given, (X, y) = X, validate_data(self, X, y, **checks)
             layout = frames.numeric_layout(given, X.shape[1])
+            self._columns = layout.features
         frames.check_finite(X, layout, allow_missing=self._imputes)
         return X, y, layout
 
-    def _sample(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Sample:
+    def _sample(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> tuple[Sample, list[str]]:
+        """With warnings about how the columns, labels and groups are spelled."""
+        remarks: list[str] = []
         kind = GramRows.kind if self._is_precomputed() else kind_of(X)
-        X, y, layout = self._vectors(X, y) if kind == VECTORS else self._objects(X, y, kind)
+        X, y, layout = self._vectors(X, y, remarks) if kind == VECTORS else self._objects(X, y, kind)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
+        remarks += _warn_of_twins("y", classes)
         if sample_weight is not None:
             sample_weight = _one_per_row("sample_weight", sample_weight, len(y)).astype(np.float64)
             if not (np.isfinite(sample_weight) & (sample_weight >= 0)).all():
                 raise UserError("sample_weight must be finite and not negative.")
         if groups is not None:
-            groups = pd.factorize(_one_per_row("groups", groups, len(y)), sort=True)[0]
+            groups, names = pd.factorize(_one_per_row("groups", groups, len(y)), sort=True)
+            remarks += _warn_of_twins("groups", names)
             if (groups < 0).any():
                 raise UserError(f"groups has no value for row {groups.argmin()}.")
         sample = Sample(X, codes, classes, sample_weight, groups, layout=layout)
         sample.check_learnable()
-        return sample
+        return sample, remarks
 
     def _adopt(self, model: Model, sample: Sample) -> Self:
         if isinstance(sample.X, GramRows) and sample.X.repair:
@@ -141,6 +148,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
             message = f"The fit did not converge (KKT violation {model.evidence.kkt_violation:.2g}). "
             warnings.warn(message + CONVERGENCE_REMEDY, ConvergenceWarning, stacklevel=3)
         return self
+
+
+def _warn_of_twins(subject: str, distinct: NDArray[Any]) -> list[str]:
+    names = distinct.astype(object) if distinct.dtype.kind in "OU" else np.empty(0, dtype=object)
+    return list(warn_of_spellings(subject, names, np.array([str(name) for name in names], dtype=object)))
+
+
+def _seed(random_state: Any) -> Any:
+    """As in scikit-learn, None draws from NumPy's global generator."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31))
+    return random_state
 
 
 def _one_per_row(name: str, values: Any, rows: int) -> NDArray[Any]:

@@ -2,29 +2,32 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 
+from pipeline.data.checks import warn_of_giveaways
+from pipeline.data.sample import Sample
 from pipeline.errors import UserError, check_whole
-from pipeline.estimators.base import Classifier
+from pipeline.estimators.base import Classifier, Seed
 from pipeline.kernels.base import Kernel
 from pipeline.kernels.families import AUTO, as_kernel, automatic
 from pipeline.kernels.parameters import Grid
 from pipeline.model.recipe import ClassWeight
 from pipeline.model.resources import available_cores
 from pipeline.objects import VECTORS
-from pipeline.selection.advice import CONVERGENCE_REMEDY
+from pipeline.selection.advice import CONVERGENCE_REMEDY, warn_of_duplicates
 from pipeline.selection.design import Design
 from pipeline.selection.nested import run_study, select
 from pipeline.selection.parallel.places import Place
 from pipeline.selection.search import DEFAULT_CS, Search
-from pipeline.selection.splits import Folding
+from pipeline.selection.splits import Folding, Listed
 from pipeline.selection.study import Study
 from pipeline.selection.table import SearchTable
 from solvers import Solver
@@ -41,6 +44,7 @@ class KernelSearchCV(Classifier):
     """
 
     _imputes = True
+    __metadata_request__fit: ClassVar = {"groups": True}  # As a search with a group splitter asks for them.
 
     def __init__(
         self,
@@ -53,8 +57,8 @@ class KernelSearchCV(Classifier):
         preprocess: str = "standard",
         class_weight: ClassWeight = None,
         probability: bool = False,
-        random_state: int = 0,
-        n_jobs: int = 1,
+        random_state: Seed = 0,
+        n_jobs: int | None = 1,
         memory_gb: float | None = None,
     ) -> None:
         self.kernel = kernel
@@ -71,8 +75,9 @@ class KernelSearchCV(Classifier):
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """No group is on both sides of a split. Weights apply to preprocessing, fitting and scoring."""
-        sample = self._sample(X, y, sample_weight, groups)
+        sample, remarks = self._sample(X, y, sample_weight, groups)
         design = Design.flat(sample, self._search(sample.layout.kind), Folding(inner=_splitter(self.cv)))
+        _warn([*remarks, *_giveaways(sample), *warn_of_duplicates(sample, design.final, "by giving them one group")])
         table, model = select(design, self._threads())
         self.best_kernel_ = model.kernel
         self.best_params_, self.best_score_ = model.params, table.best.mean_score
@@ -95,8 +100,10 @@ class KernelSearchCV(Classifier):
         return Search(tuple(kernels), Cs, self.metric, self._recipe(self.preprocess), self.probability)
 
     def _threads(self) -> int:
-        if self.n_jobs == -1:
-            return available_cores()
+        if self.n_jobs is None:
+            return 1
+        if isinstance(self.n_jobs, Integral) and self.n_jobs < 0:
+            return max(1, available_cores() + 1 + int(self.n_jobs))
         check_whole("n_jobs (or -1 for all cores)", self.n_jobs, 1)
         return self.n_jobs
 
@@ -120,14 +127,29 @@ def nested_cv(
     if "cv" in options:
         raise UserError("nested_cv takes outer and inner, not cv.")
     searcher = KernelSearchCV(**options)
-    sample, folding = searcher._sample(X, y, sample_weight, groups), Folding(_splitter(outer), inner, repeats)
+    sample, remarks = searcher._sample(X, y, sample_weight, groups)
+    folding = Folding(_splitter(outer), _splitter(inner), repeats)
     design = Design.nested(sample, searcher._search(sample.layout.kind), folding)
-    return run_study(Place(design, design.threads(searcher._threads())))
+    remarks += _giveaways(sample)
+    _warn([*remarks, *warn_of_duplicates(sample, design.outer, "by giving them one group")])
+    study = run_study(Place(design, design.threads(searcher._threads())))
+    return replace(study, warnings=[*remarks, *study.warnings])
+
+
+def _giveaways(sample: Sample) -> Iterable[str]:
+    return warn_of_giveaways(sample, "leave it out of X") if sample.layout.kind == VECTORS else ()
+
+
+def _warn(remarks: list[str]) -> None:
+    for remark in remarks:
+        warnings.warn(remark, stacklevel=3)
 
 
 def _splitter(cv: Any) -> Any:
-    """scikit-learn also takes a list of (train, test) pairs."""
-    return check_cv(cv) if isinstance(cv, Iterable) and not isinstance(cv, str) else cv
+    """scikit-learn also takes None for five folds, and a list of (train, test) pairs."""
+    if cv is None:
+        return 5
+    return Listed(list(cv)) if isinstance(cv, Iterable) and not isinstance(cv, str) else cv
 
 
 def _cv_results(table: SearchTable) -> dict[str, Any]:

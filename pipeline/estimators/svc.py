@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from pipeline.errors import UserError, checked_number
-from pipeline.estimators.base import Classifier
+from pipeline.estimators.base import Classifier, Seed
 from pipeline.kernels.base import Kernel
 from pipeline.kernels.families import AUTO, as_kernel, check_suits, without_grid
 from pipeline.kernels.vector import RBF
@@ -29,7 +29,7 @@ class KernelSVC(Classifier):
         C: float = 1.0,
         solver: str | Solver = "smo",
         class_weight: ClassWeight = None,
-        random_state: int = 0,
+        random_state: Seed = 0,
         memory_gb: float | None = None,
     ) -> None:
         self.kernel = kernel
@@ -42,7 +42,7 @@ class KernelSVC(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row's weight multiplies its C."""
         recipe = replace(self._recipe("none"), gamma_from_data=False)
-        kernel, C, sample = self._kernel(), checked_number("C", self.C), self._sample(X, y, sample_weight)
+        kernel, C, sample = self._kernel(), checked_number("C", self.C), self._sample(X, y, sample_weight)[0]
         check_suits(kernel, sample.layout.kind)
         with workers(1) as pool:
             model = pool.result(pool.submit(lambda: fit_model(sample, recipe, kernel, C)))

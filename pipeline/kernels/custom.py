@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import re
+import shlex
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -134,7 +135,7 @@ def import_function(reference: str) -> Callable[..., Any]:
     if (trusted := _trusted.get()) is not None and reference not in trusted:
         raise UntrustedKernel(
             f"The custom kernel {reference!r} is needed, and importing it would run its code. If you trust it, say so: "
-            "--trust NAME on the command line, or trusted=[NAME] in Python."
+            f"--trust {shlex.quote(reference)} on the command line, or trusted=[{reference!r}] in Python."
         )
     module, _, name = reference.rpartition(".")
     if not module or not all(part.isidentifier() for part in reference.split(".")):

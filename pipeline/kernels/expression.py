@@ -22,10 +22,26 @@ def parse_kernel(text: str) -> Kernel:
     try:
         if len(text) > MAX_LENGTH:
             raise SyntaxError(f"it has more than {MAX_LENGTH:,} characters")
-        return _kernel(ast.parse(f"({text}\n)", mode="eval").body)
+        source = f"({text}\n)"
+        return _kernel(_with_columns_as_typed(ast.parse(source, mode="eval"), source).body)
     except (SyntaxError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else "it is nested too deeply"
         raise UserError(f"Cannot read the kernel {text[:200]!r}: {reason}. An example: {EXAMPLE}") from None
+
+
+def _with_columns_as_typed(tree: ast.Expression, source: str) -> ast.Expression:
+    """Python would read the column 1_1 as 11, and µg as μg."""
+    for word in ast.walk(tree):
+        if isinstance(word, ast.keyword) and word.arg == "columns":
+            items = word.value.elts if isinstance(word.value, ast.List | ast.Tuple) else [word.value]
+            for place, item in enumerate(items):
+                typed = str(ast.get_source_segment(source, item))
+                is_number = isinstance(item, ast.Constant) and isinstance(item.value, int | float)
+                if (is_number and not typed.isdecimal()) or (isinstance(item, ast.Name) and typed != "null"):
+                    items[place] = ast.Constant(typed)
+            if not isinstance(word.value, ast.List | ast.Tuple):
+                word.value = items[0]
+    return tree
 
 
 def _kernel(node: ast.expr) -> Kernel:

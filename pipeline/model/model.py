@@ -15,7 +15,7 @@ from pipeline.data.frames import check_finite
 from pipeline.data.inputs import new_objects
 from pipeline.data.layout import Layout
 from pipeline.data.preprocessing import Preprocessor
-from pipeline.data.table import Table
+from pipeline.data.typed import table_of
 from pipeline.errors import UserError
 from pipeline.kernels.base import Kernel
 from pipeline.kernels.computing.pairwise import Pairwise
@@ -113,11 +113,13 @@ class Model:
         step = min(one_vs_one.block_length(len(self.classes), 1), max(16, BLOCK_VALUES // width))
         if isinstance(X, Objects):
             self.vectors.check_comparable(X)
+        decimals = self.layout.decimals()
         for start in range(0, X.shape[0], step):
             if isinstance(X, Objects):
                 block = X[start : start + step]
             elif isinstance(X, pd.DataFrame):
-                block = self.layout.encode(Table.of_frame(X.iloc[start : start + step], "The DataFrame", start))
+                table = table_of(X.iloc[start : start + step], "The DataFrame", start)
+                block = self.layout.encode(table, self.layout.notation_of(table, decimals))
             else:
                 block = X[start : start + step].astype(np.float64)
                 check_finite(block, self.layout, allow_missing=True, first_row=start)
@@ -142,7 +144,7 @@ class Model:
             return new_objects(X, self.layout)
         if isinstance(X, pd.DataFrame) and len(X):
             return X
-        table_like = bool(self.layout.categories) and not sparse.issparse(X)
+        table_like = bool(self.layout.categories or self.layout.units) and not sparse.issparse(X)
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, dtype=object if table_like else "numeric")
         if sparse.issparse(X) and self.layout.first_index is not None and X.shape[1] < len(features):
             X = sparse.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], len(features)))  # The rest are all 0.

@@ -1,8 +1,10 @@
 """The cores and memory that this process may use, and how a fit spends its memory budget."""
 
 import bisect
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import joblib
 import psutil
@@ -12,7 +14,7 @@ from solvers import Solver
 from solvers.gram import BATCH_ROWS
 
 GIGABYTE = 1 << 30
-CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 LEAST_CACHED_ROWS = 128  # With fewer, a fit would all but stop.
 SCRATCH_BYTES = 64 << 20  # Blocks of kernel rows and decision values in flight.
 
@@ -23,14 +25,22 @@ def available_cores() -> int:
 
 
 def default_memory_gb() -> float:
-    """Half of the memory that is available, within a container's limit."""
-    available = psutil.virtual_memory().available
-    for path in CONTAINER_LIMITS:
-        try:
-            available = min(available, int(path.read_text()))
-        except (OSError, ValueError):  # No such controller, or no limit.
-            continue
+    """Half of the memory that is available, within the limit of a container or a Slurm job."""
+    available = min([psutil.virtual_memory().available, *_cgroup_limits()])
     return max(round(float(available) / 2 / GIGABYTE, 2), 0.01)
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of this process's group and all above it, in both versions of cgroups."""
+    groups = {"": "/", "memory": "/"}
+    with suppress(OSError, ValueError):
+        for _, controllers, group in (line.split(":", 2) for line in OWN_CGROUPS.read_text().splitlines()):
+            groups |= {name: group for name in controllers.split(",") if name in groups}
+    for controller, name in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        own = PurePosixPath(groups[controller].lstrip("/"))
+        for folder in (own, *own.parents):
+            with suppress(OSError, ValueError):  # No such controller, or no limit.
+                yield int((CGROUP_ROOT / controller / folder / name).read_text())
 
 
 @dataclass(frozen=True)

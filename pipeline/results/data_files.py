@@ -25,8 +25,17 @@ def unchanged_file(path: str, files: dict[str, Any], sweep: Path) -> str:
     for place in places:
         if known in (None, digest(Path(place))):
             return place
-    raise UserError(
-        f"The data in {places[0]} {'has changed' if Path(places[0]).exists() else 'is gone'} since this sweep began, "
+    raise _changed(places[0])
+
+
+def check_unchanged(place: str, known: str | None) -> None:
+    if known is not None and digest(Path(place)) != known:
+        raise _changed(place)
+
+
+def _changed(place: str) -> UserError:
+    return UserError(
+        f"The data in {place} {'has changed' if Path(place).exists() else 'is gone'} since this sweep began, "
         "so its finished parts would not match the rest. Restore it, or start a new sweep."
     )
 
@@ -34,6 +43,8 @@ def unchanged_file(path: str, files: dict[str, Any], sweep: Path) -> str:
 def digest(path: Path) -> str | None:
     """None if it cannot be read. A folder is one of graphs, of which the text files count."""
     members = tu.files_in(path) if path.is_dir() else [path]
+    if not all(member.is_file() for member in members):
+        return None
     total = hashlib.sha256()
     try:
         for member in members:

@@ -35,13 +35,18 @@ def differences(original: StoredRun, again: StoredRun) -> list[str]:
     return [*found, *_scores(old, new)]
 
 
-def likely_causes(original: StoredRun, again: StoredRun) -> list[str]:
+def likely_causes(original: StoredRun, again: StoredRun, *, same_files: bool) -> list[str]:
     old, new, dataset = original.record, again.record, again.config["dataset"]
     files = {"training rows": ("path", "labels"), "test rows": ("test_path", "test_labels")}
     causes = [
         f"The data has changed: {' or '.join(dataset[key] for key in files[part] if dataset[key]) or dataset['name']}."
         for part in _changed_data(old, new)
     ]
+    if causes and same_files and dataset["path"]:
+        return [
+            f"{dataset['path']} is unchanged, but is now read otherwise: by other dataset keys, or because this "
+            "version corrects a misreading. Compare the summary above with `dataset` in the original's result.json."
+        ]
     if causes:
         return causes
     updated = [

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.data.cells import as_text
+from pipeline.data.cells import Cells, as_text
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.batch import Remarks
 from pipeline.data.readers import ReadOptions
-from pipeline.data.table import Cells, NameIndex, SparseTable, Table
+from pipeline.data.table import NameIndex, Table
 from pipeline.errors import UserError
 from pipeline.model.calibration import probabilities
 from pipeline.model.model import Model
@@ -37,11 +37,13 @@ def predict_file(
     header = [*id_columns, "prediction", *probability_columns(model)]
     if len(set(header)) < len(header):
         raise UserError(f"--id would give the output two columns of one name: {', '.join(header)}.")
-    remarks, rows = Remarks(decimal), 0
+    remarks, rows = Remarks.on(layout, decimal), 0
+
+    options = replace(options, shared=tuple(id_columns), target=layout.target or "")
 
     def lines() -> Iterator[list[Any]]:
         nonlocal rows
-        for batch in KINDS[layout.kind].read_new(layout, data, replace(options, shared=tuple(id_columns)), remarks):
+        for batch in KINDS[layout.kind].read_new(layout, data, options, remarks):
             codes, decisions = model.decide(batch.X)
             if isinstance(batch.X, Objects):
                 remarks.surprises.update(model.vectors.count_foreign(batch.X))
@@ -57,9 +59,5 @@ def predict_file(
     return rows, [*remarks.notes, *remarks.warnings(data)]
 
 
-def _identifiers(table: Table | SparseTable, names: list[str]) -> list[Cells]:
-    if isinstance(table, SparseTable):
-        if names:
-            raise UserError(f"--id names a column, but {table.origin} is LIBSVM data, which has none.")
-        return []
+def _identifiers(table: Table, names: list[str]) -> list[Cells]:
     return [as_text(table[table.find(name, "--id")]) for name in names]

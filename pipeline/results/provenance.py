@@ -34,17 +34,20 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def git_states(directory: Path) -> dict[str, Any]:
-    """Of the working directory, and of kernelsweep if it runs from a checkout. None where there is no repository."""
+def git_states(project: Path | None) -> dict[str, Any]:
+    """Of the project, and of kernelsweep if it runs from a checkout. None where there is no repository.
+
+    A repository's config can make git run commands, so `project` must never come from a stored file.
+    """
     return {
-        "project": _git_state(directory),
+        "project": project and _git_state(project),
         "kernelsweep": _git_state(CHECKOUT) if (CHECKOUT / ".git").exists() else None,
     }
 
 
 def _git_state(folder: Path) -> dict[str, Any] | None:
     def git(*arguments: str) -> bytes:
-        command = ["git", "--no-optional-locks", *arguments]
+        command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
         return subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=20).stdout.strip()
 
     try:

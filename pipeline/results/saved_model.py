@@ -27,6 +27,7 @@ from pipeline.results.files import damaged, read_versioned, replacing, write_jso
 from solvers.compilation import Indices
 
 FORMAT = 1
+OPTIONAL_KEYS = ("units", "thousands", "not_missing")  # Of the layout. They are written only if they hold anything.
 REMEDY = "Restore it, or run the study again."
 
 
@@ -56,10 +57,18 @@ def save_model(model: Model, folder: Path) -> None:
         "params": model.params,
         "median_distance": model.median_distance,
         "evidence": asdict(model.evidence),
-        "layout": asdict(model.layout),
+        "layout": _without_unused(asdict(model.layout)),
         "one_hots": [step._asdict() for step in steps.one_hots],
     }
     write_json(folder / "model.json", description)
+
+
+def _without_unused(layout: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_unused(value) if key == "notation" else value
+        for key, value in layout.items()
+        if value or key not in OPTIONAL_KEYS
+    }
 
 
 def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Model:
@@ -67,7 +76,7 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
 
     `trusted` lists the custom kernels that it may use, as functions or as names to import.
     """
-    folder = _find_model_folder(Path(run_folder).expanduser())
+    folder = find_model_folder(Path(run_folder))
     description = read_versioned(folder / "model.json", FORMAT, (), REMEDY)
     with _arrays(folder) as arrays:
         return _model(description, dict(arrays), trusted)
@@ -77,6 +86,16 @@ def saved_support(folder: Path) -> Indices:
     """The support vectors' places among the training rows, which needs no kernel."""
     with _arrays(folder) as arrays:
         return np.asarray(arrays["support"])
+
+
+def custom_functions(folder: Path) -> list[str]:
+    """The names that a saved model needs to be trusted with."""
+    kernels, names = [read_versioned(folder / "model.json", FORMAT, ("kernel",), REMEDY)["kernel"]], []
+    for kernel in kernels:
+        kernels += kernel.get("parts", [])
+        if "function" in kernel:
+            names.append(str(kernel["function"]))
+    return list(dict.fromkeys(names))
 
 
 @contextmanager
@@ -90,7 +109,8 @@ def _arrays(folder: Path) -> Iterator[Any]:
         raise damaged(folder, repr(error), REMEDY) from None
 
 
-def _find_model_folder(path: Path) -> Path:
+def find_model_folder(path: Path) -> Path:
+    path = path.expanduser()
     for folder in (path / "model", path):
         if (folder / "model.json").is_file():
             return folder
@@ -106,8 +126,9 @@ def _find_model_folder(path: Path) -> Path:
 
 
 def _model(description: dict[str, Any], arrays: dict[str, Any], trusted: Trusted) -> Model:
-    notation = description["layout"]["notation"]
-    layout = Layout(**description["layout"] | {"notation": Notation(notation["decimal"], tuple(notation["missing"]))})
+    written = description["layout"]["notation"]
+    notation = Notation(written["decimal"], tuple(written["missing"]), tuple(written.get("not_missing", ())))
+    layout = Layout(**description["layout"] | {"notation": notation})
     width = len(layout.features) if layout.kind in (VECTORS, Sets.kind) else 0
     one_hots, vectors = [OneHot(**step) for step in description["one_hots"]], _vectors(arrays, layout)
     model = Model(

@@ -12,7 +12,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from pipeline.errors import UserError
-from pipeline.results.files import read_versioned, write_json
+from pipeline.results.files import damaged, read_versioned, write_json
 from pipeline.results.run_folder import RunFolder
 
 FORMAT = 1
@@ -62,7 +62,10 @@ class SweepFolder:
         return self.path.parents[1] if self.path.parent.name == "sweeps" else self.path.parent
 
     def run(self, number: int) -> RunFolder:
-        return RunFolder(self.path / Path(self.manifest["jobs"][number]["folder"]).name)
+        name = Path(self.manifest["jobs"][number]["folder"]).name
+        if name in ("", ".."):
+            raise damaged(self.path / MANIFEST, f"job {number} has no folder of its own", "Restore it.")
+        return RunFolder(self.path / name)
 
     @property
     def runs(self) -> list[RunFolder]:
@@ -70,11 +73,15 @@ class SweepFolder:
 
     @contextmanager
     def claim(self, job: int | None = None) -> Iterator[None]:
-        """The sweep, or one job of it, for this process alone. The system releases it however the process ends."""
+        """The sweep, or one job of it, for this process alone. Most systems release it however the process ends."""
+        path = self.path / (".lock" if job is None else f".lock-{job}")
         try:
-            lock = FileLock(self.path / (".lock" if job is None else f".lock-{job}")).acquire(timeout=0)
+            lock = FileLock(path).acquire(timeout=0)
         except Timeout:
             subject = "This sweep" if job is None else f"Job {job} of this sweep"
-            raise InUse(f"{subject} is still running. Wait for it, or stop it first.") from None
+            raise InUse(
+                f"{subject} is still running. Wait for it, or stop it first. If you are sure that it has ended, this "
+                f"file system has no locks of its own: delete {path}"
+            ) from None
         with lock:
             yield

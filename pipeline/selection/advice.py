@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from pipeline.data.checks import row_identities
+from pipeline.data.sample import Sample
 from pipeline.kernels.custom import Custom
 from pipeline.objects import GramRows
 from pipeline.selection.design import Design
 from pipeline.selection.search import Search
+from pipeline.selection.splits import Split
 from pipeline.selection.study import Study
 from pipeline.selection.table import Candidate
 
@@ -29,17 +31,19 @@ def advise(study: Study, design: Design) -> list[str]:
     edges = _grid_edges(study.search.best, design.search)
     X = design.sample.X
     repairs = [X.repair] if isinstance(X, GramRows) and X.repair else []
-    data = [*repairs, *_duplicates(design), *_imbalance(study)]
+    data = [*repairs, *warn_of_duplicates(design.sample, design.outer), *_imbalance(study)]
     return [*_convergence(study), *data, *_weighted_probabilities(design), *edges]
 
 
-def _duplicates(design: Design) -> Iterator[str]:
-    identities = row_identities(design.sample.X)
-    share = np.concatenate([np.isin(identities[s.test], identities[s.train]) for s in design.outer]).mean()
+def warn_of_duplicates(
+    sample: Sample, splits: Sequence[Split], remedy: str = "with cv.group_duplicates=true"
+) -> Iterator[str]:
+    identities = row_identities(sample.X)
+    share = np.concatenate([np.isin(identities[s.test], identities[s.train]) for s in splits]).mean()
     if share >= NOTABLE_DUPLICATES:
         yield (
             f"Duplicates cross folds: {share:.0%} of the test rows have a copy among their training rows. If copies "
-            "are repeats of one case, the score is too high: keep them together with cv.group_duplicates=true."
+            f"are repeats of one case, the score is too high: keep them together {remedy}."
         )
 
 

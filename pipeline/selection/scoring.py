@@ -24,9 +24,16 @@ def estimates(design: Design, folds: list[Fold]) -> dict[str, Estimate]:
 
 
 def majority_baseline(design: Design) -> float:
-    """The score of always predicting the class that is largest in the training rows, on the same folds."""
+    """The score of always predicting the class that is largest in the training rows, on the same folds.
+
+    With groups it is the largest of all rows: taking out a group tips the training rows against that group's class.
+    """
     sample = design.sample.labels_only()
-    guesses = [(s.test, np.full(len(s.test), sample.take(s.train).class_totals().argmax())) for s in design.outer]
+    counted = [sample.take(split.train) if sample.groups is None else sample for split in design.outer]
+    guesses = [
+        (split.test, np.full(len(split.test), rows.class_totals().argmax()))
+        for split, rows in zip(design.outer, counted, strict=True)
+    ]
     if design.folding.pools:
         guesses = [(np.concatenate([rows for rows, _ in guesses]), np.concatenate([codes for _, codes in guesses]))]
     outcomes = [

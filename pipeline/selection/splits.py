@@ -2,11 +2,17 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import (
+    LeaveOneGroupOut,
+    PredefinedSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+)
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, check_choice, check_whole
@@ -23,6 +29,16 @@ class Split(NamedTuple):
     test: Indices
     repeat: int = 0
     fold: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """A splitter for (train, test) pairs that the user has listed."""
+
+    pairs: list[Any] = field(repr=False)
+
+    def split(self, *_data: Any) -> list[Any]:
+        return self.pairs
 
 
 @dataclass(frozen=True)
@@ -61,14 +77,14 @@ class Folding:
 
     def inner_splits(self, sample: Sample, rows: Indices, seed: int) -> list[Split]:
         cv = self.inner
-        if self.pools and sample.groups is not None and not _is_splitter(cv):
+        if self.scheme != "time" and sample.groups is not None and not _is_splitter(cv):
             cv = max(2, min(cv, len(np.unique(sample.groups[rows]))))
         return self._split(sample, rows, cv, seed, "cv.inner", 1)
 
     def _split(self, sample: Sample, rows: Indices, cv: Any, seed: int, key: str, repeats: int) -> list[Split]:
         groups = None if sample.groups is None else sample.groups[rows]
         if _is_splitter(cv):
-            pairs = list(cv.split(sample.X[rows], sample.classes[sample.codes[rows]], groups))
+            pairs = _by_splitter(cv, sample, rows, key)
             repeats = getattr(cv, "n_repeats", 1)
         elif self.scheme == "time":
             pairs = _forward_in_time(rows if sample.times is None else sample.times[rows], groups, cv, key)
@@ -86,6 +102,28 @@ def _is_splitter(cv: Any) -> bool:
     return hasattr(cv, "split") and not isinstance(cv, str)
 
 
+def _by_splitter(cv: Any, sample: Sample, rows: Indices, key: str) -> Pairs:
+    """Folds that are fixed in advance are about all rows, so a part of the rows gets its part of each."""
+    fixed = isinstance(cv, PredefinedSplit | Listed)
+    if isinstance(cv, PredefinedSplit) and len(cv.test_fold) != len(sample):
+        raise UserError(f"{key}: the PredefinedSplit has {len(cv.test_fold):,} rows, but the data has {len(sample):,}.")
+    whole = np.arange(len(sample)) if fixed else rows
+    groups = None if sample.groups is None else sample.groups[whole]
+    pairs, numbers = list(cv.split(sample.X[whole], sample.classes[sample.codes[whole]], groups)), np.arange(len(whole))
+    try:
+        pairs = [(numbers[np.asarray(train)], numbers[np.asarray(test)]) for train, test in pairs]
+    except IndexError:
+        raise UserError(f"{key}: {cv!r:.80} names rows that are not among the {len(whole):,} to split.") from None
+    if any(np.isin(test, train).any() for train, test in pairs):
+        raise UserError(f"{key}: {cv!r:.80} puts a row on both sides of a split.")
+    if fixed and len(rows) < len(sample):
+        parts = [(np.flatnonzero(np.isin(rows, train)), np.flatnonzero(np.isin(rows, test))) for train, test in pairs]
+        pairs = [(train, test) for train, test in parts if len(train) and len(test)]
+    if not pairs:
+        raise UserError(f"{key}: {cv!r:.80} leaves no split of {len(rows):,} training rows. Give it more folds.")
+    return pairs
+
+
 def _stratified(codes: Indices, groups: Indices | None, folds: int, repeats: int, seed: int, key: str) -> Pairs:
     largest = int(np.bincount(codes).max())
     if largest < folds:
@@ -94,7 +132,8 @@ def _stratified(codes: Indices, groups: Indices | None, folds: int, repeats: int
             f"to split. Lower {key}, or collect more rows."
         )
     if groups is not None and (n_groups := len(np.unique(groups))) < folds:
-        raise UserError(f"{key}={folds} is too many folds for the {n_groups} groups to split. Lower {key}.")
+        remedy = f"Set {key}={n_groups}." if n_groups > 2 else "Nested folds need at least three groups."
+        raise UserError(f"{key}={folds} is too many folds for the {n_groups} groups to split. {remedy}")
     generator = np.random.RandomState(seed)  # One stream for all repeats, as in RepeatedStratifiedKFold.
     pairs: Pairs = []
     with warnings.catch_warnings():
@@ -104,7 +143,10 @@ def _stratified(codes: Indices, groups: Indices | None, folds: int, repeats: int
                 pairs += _shuffled_groups(codes, groups, folds, generator)
             else:
                 splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
-                pairs += splitter(folds, shuffle=True, random_state=generator).split(codes, codes, groups)
+                dealt = list(splitter(folds, shuffle=True, random_state=generator).split(codes, codes, groups))
+                if groups is not None and not all(len(test) for _, test in dealt):  # It can leave a fold empty.
+                    dealt = _shuffled_groups(codes, groups, folds, generator)
+                pairs += dealt
     partitions = {frozenset(test.tobytes() for _, test in pairs[n : n + folds]) for n in range(0, len(pairs), folds)}
     if len(partitions) < repeats:
         raise UserError(

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+import sqlalchemy
 from filelock import FileLock
 
 from pipeline.errors import UserError
@@ -72,6 +73,13 @@ def _schema(database: Path) -> str:
             f"{database} cannot be opened as an MLflow store ({error}). If it is damaged, move it away: "
             "`python -m pipeline resume SWEEP` puts each sweep into a new one."
         ) from None
+
+
+def set_artifact_uri(uri: str, run_id: str, artifact_uri: str) -> None:
+    """MLflow has no call for it."""
+    statement = sqlalchemy.text("UPDATE runs SET artifact_uri = :place WHERE run_uuid = :run")
+    with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).begin() as connection:
+        connection.execute(statement, {"place": artifact_uri, "run": run_id})
 
 
 def follow_move(database: Path, artifacts: Path) -> None:

@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+import re
+import shlex
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,16 +13,23 @@ from urllib.parse import unquote, urlsplit
 
 import requests
 from mlflow import MlflowClient
+from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from pipeline.credentials import login, scrubbed, without_credentials
 from pipeline.errors import UserError
-from pipeline.tracking.database import create, database_path, follow_move, sqlite_uri, upgrade
+from pipeline.tracking.database import create, database_path, follow_move, set_artifact_uri, sqlite_uri, upgrade
 
 logging.getLogger("alembic").setLevel(logging.ERROR)  # Importing some versions of MLflow turns it up.
 
 PROBE_SECONDS = 4
 DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
+DATABASES = ("sqlite", *DATABASE_PORTS)
+_PLAIN_ADDRESS = re.compile(
+    r"(https?|sqlite|databricks|(postgresql|mysql|mssql)(\+(psycopg2?|pg8000|pymysql|mysqldb|pymssql))?)"
+    r"(://[^?]*(\?sslmode=[\w-]+)?)?"
+)
 
 # MLflow's run table shows no metric until asked. This saved view is what `ui` links to.
 VIEW = "scores"
@@ -63,11 +72,41 @@ class Store:
                     raise
             return self._experiment_id(name)
         if experiment.lifecycle_stage == "deleted":
+            other = shlex.quote(f"tracking.experiment={name}-2")
+            variables = (
+                f"MLFLOW_DISABLE_TELEMETRY=true MLFLOW_TRACKING_URI={shlex.quote(without_credentials(self.uri))}"
+            )
             raise UserError(
-                f"The MLflow experiment {name!r} was deleted, which blocks its name. Set tracking.experiment to "
-                f"another, or restore it with `mlflow experiments restore -x {experiment.experiment_id}`."
+                f"The MLflow experiment {name!r} was deleted, which blocks its name. Add {other}, or restore it: "
+                f"{variables} python -m mlflow experiments restore -x {shlex.quote(experiment.experiment_id)}"
             )
         return str(experiment.experiment_id)
+
+    def ambient_experiment(self) -> str | None:
+        """The one that MLflow's own environment variables name."""
+        name, number = os.environ.get("MLFLOW_EXPERIMENT_NAME"), os.environ.get("MLFLOW_EXPERIMENT_ID")
+        if name or not number:
+            return name
+        try:
+            return str(self.client().get_experiment(number).name)
+        except MlflowException as error:
+            raise UserError(f"MLFLOW_EXPERIMENT_ID={number} cannot be used ({cause(error)}). Unset it.") from None
+
+    def keep_artifacts(self, run: Run) -> None:
+        """In a shared database, an experiment's folder is that of whoever made it. Each run gets its owner's."""
+        if self.artifacts is None or not run.info.artifact_uri.startswith(("file:", "/")):
+            return
+        if not run.info.artifact_uri.startswith(f"{self.artifacts.as_uri()}/") and _scheme(self.uri) in DATABASES:
+            set_artifact_uri(self.uri, run.info.run_id, (self.artifacts / run.info.run_id / "artifacts").as_uri())
+
+
+def is_plain_address(uri: object) -> bool:
+    """Whether opening it can load nothing but MLflow's own code and a usual database driver."""
+    return uri is None or bool(_PLAIN_ADDRESS.fullmatch(str(uri)))
+
+
+def _scheme(uri: str) -> str:
+    return re.split(r"[+:]", uri)[0]
 
 
 def tracking_uri(configured: str | None) -> str | None:
@@ -81,11 +120,21 @@ def tracking_uri(configured: str | None) -> str | None:
 def open_store(output_dir: Path, uri: str | None) -> Store:
     """`output_dir` is absolute and exists."""
     artifacts = output_dir / "artifacts"
+    if uri is not None and (uri.startswith("file:") or not re.match(r"[\w+.-]{2,}:|databricks", uri)):
+        if os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() not in ("true", "1"):
+            raise UserError(
+                f"{uri} is a folder, and MLflow no longer tracks in folders. Name a database or a server, as in "
+                "tracking.uri=sqlite:///mlflow.db; or unset tracking.uri and MLFLOW_TRACKING_URI."
+            )
+        return Store(uri, artifacts)
     if uri is not None and not uri.startswith("sqlite:///"):
         return Store(_reachable(uri), None if uri.startswith(("http", "databricks")) else artifacts)
     database = database_path(output_dir) if uri is None else Path(unquote(uri[len("sqlite:///") :].partition("?")[0]))
     if not database.exists():
-        create(database, artifacts)
+        try:
+            create(database, artifacts)
+        except (SQLAlchemyError, MlflowException) as error:
+            raise UserError(f"Cannot create {database} ({cause(error)}). Is the disk full?") from None
     if uri is None:  # Another store is its owner's to maintain.
         upgrade(database)
         follow_move(database, artifacts)
@@ -118,8 +167,8 @@ def _reachable(uri: str) -> str:
         if uri.startswith("http"):
             with suppress(requests.exceptions.SSLError):  # It is there. MLflow has its own settings for certificates.
                 requests.get(f"{public.rstrip('/')}/health", timeout=PROBE_SECONDS, allow_redirects=False)
-        elif parts.hostname and (port := parts.port or DATABASE_PORTS.get(parts.scheme.partition("+")[0])):
-            socket.create_connection((parts.hostname, port), PROBE_SECONDS).close()
+        elif parts.hostname and (port := DATABASE_PORTS.get(_scheme(uri))):  # Others have no host and port there.
+            socket.create_connection((parts.hostname, parts.port or port), PROBE_SECONDS).close()
     except (OSError, ValueError) as error:
         raise _unusable(uri, error) from None
     return public if uri.startswith("http") else uri

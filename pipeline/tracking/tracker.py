@@ -25,6 +25,7 @@ SWEEP_TAG, JOB_TAG, PARENT = "kernelsweep.sweep", "kernelsweep.job", "sweep"
 class Tracker:
     def __init__(self, store: Store, experiment_id: str, sweep: SweepFolder) -> None:
         self._client, self._experiment_id, self._sweep = store.client(), experiment_id, sweep
+        self._store = store
         self._ids: dict[str, str] = {}
         self._statuses: dict[str, str] = {}
         self._begun: dict[int, str] = {}
@@ -35,8 +36,13 @@ class Tracker:
         """Find the runs that the sweep already has, and open its parent run."""
         manifest, self.problem = self._sweep.manifest, None
         with self._guarded():
+            for known in (self._ids, self._statuses, self._begun):  # Someone may have deleted runs meanwhile.
+                known.clear()
             self._find()
+            orphans = [] if PARENT in self._ids else list(self._ids.values())
             run_id = self._open(PARENT, f"sweep {manifest['id']}", self._sweep.path)
+            for child in orphans:
+                self._client.set_tag(child, "mlflow.parentRunId", run_id)
             described = {"jobs": len(manifest["jobs"]), "command": manifest["origin"]["command"]}
             self._client.log_batch(run_id, params=list(entries.params(described)))
 
@@ -58,8 +64,13 @@ class Tracker:
         status = "FINISHED" if folder.finished else "FAILED" if folder.failure() else None
         if self.problem or status is None or self._statuses.get(key) == status:
             return
-        if (run_id := self._begun.pop(number, None) or self.begin_job(number)) is None:
-            return
+        with interrupts_held():
+            self._replace_deleted(key)
+            if run_id := self._begun.pop(number, None) or self.begin_job(number):
+                self._upload(number, run_id, status)
+
+    def _upload(self, number: int, run_id: str, status: str) -> None:
+        folder = self._sweep.run(number)
         with self._guarded():
             if record := folder.record():
                 if record["mlflow_run_id"] != run_id:
@@ -69,12 +80,13 @@ class Tracker:
                 self._client.log_artifacts(run_id, str(folder.path))
                 for plot in sorted(folder.plots.glob("*.png")):  # The comparison page shows only top-level files.
                     self._client.log_artifact(run_id, str(plot))
-            self._close(key, status, folder.failure())
+            self._close(str(number), status, folder.failure())
 
     def catch_up(self) -> None:
         """Try again if the store was down, and upload all that is missing."""
         if self.problem:
             self.begin()
+        self._replace_deleted(PARENT)
         for number in range(len(self._sweep.runs)):
             self.sync_job(number)
 
@@ -93,6 +105,14 @@ class Tracker:
                 self._find("attributes.status = 'RUNNING'")
                 for key in [key for key, status in self._statuses.items() if status == "RUNNING"]:
                     self._close(key, "KILLED", None)
+
+    def _replace_deleted(self, key: str) -> None:
+        deleted = False
+        if self.problem is None and key in self._ids:
+            with self._guarded():
+                deleted = self._client.get_run(self._ids[key]).info.lifecycle_stage == "deleted"
+        if deleted:
+            self.begin()
 
     def _find(self, *conditions: str) -> None:
         own = f"tags.`{SWEEP_TAG}` = '{entries.identifier(self._sweep.manifest['id'])}'"
@@ -119,7 +139,9 @@ class Tracker:
                 JOB_TAG: key,
                 **({} if key == PARENT else {"mlflow.parentRunId": self._ids[PARENT]}),
             }
-            self._ids[key] = self._client.create_run(self._experiment_id, tags=tags, run_name=name[:250]).info.run_id
+            run = self._client.create_run(self._experiment_id, tags=tags, run_name=name[:250])
+            self._ids[key] = run.info.run_id
+            self._store.keep_artifacts(run)
         self._statuses[key] = "RUNNING"
         return self._ids[key]
 

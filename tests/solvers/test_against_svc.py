@@ -64,7 +64,11 @@ def assert_certificate_is_true(solution, gram, y, weights):
     primal = coef @ gram @ coef / 2 + bound @ np.maximum(0, 1 - y * (gram @ coef + solution.bias))
     assert solution.kkt_violation == pytest.approx(violation, abs=1e-8)
     assert solution.objective == pytest.approx(objective, rel=1e-8)
+    if primal + objective > 0.01 * primal:
+        margins = y * (gram @ coef + solution.bias) / (1 - violation)
+        primal = min(primal, coef @ gram @ coef / 2 / (1 - violation) ** 2 + bound @ np.maximum(0, 1 - margins))
     assert solution.duality_gap == pytest.approx((primal + objective) / primal, abs=1e-7)
+    assert solution.duality_gap <= 0.01 or not solution.converged
     assert (solution.n_support, solution.n_bounded) == ((alpha > 0).sum(), ((alpha == bound) & (alpha > 0)).sum())
 
 

@@ -42,6 +42,9 @@ def test_status_is_true_on_a_kernel_near_1e20(solver):
     exact = [y[i] - sum(Fraction(gram[i, j]) * Fraction(solution.coef[j]) for j in range(2)) for i in range(2)]
     assert solution.iterations <= solver().budget
     assert solution.converged == (abs(exact[0] - exact[1]) <= 1e-3)
+    optimum = -2 / (Fraction(gram[0, 0]) + Fraction(gram[1, 1]) - 2 * Fraction(gram[0, 1]))
+    assert solution.objective == pytest.approx(float(optimum), rel=1e-5, abs=0)
+    assert (solution.converged, solution.duality_gap < 1e-4) == (True, True)
 
 
 @every_solver

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Collection
 from typing import Any
 
+from pipeline.cli.config.values import value_of
 from pipeline.errors import UserError, suggestion
 
 NUMBERS = {"n_jobs": int, "memory_gb": float, "report.margin": float}
@@ -23,11 +24,13 @@ def parse_with_changes(
         key, equals, text = word.partition("=")
         if not equals or word.startswith("-") or "/" in key or "\\" in key:
             rest.append(word)
-        elif key not in keys:
+        elif key not in keys and f"{key.rpartition('.')[0]}.*" not in keys:
             raise UserError(f"{parser.prog} cannot change {key}.{suggestion(key, keys)} It takes {', '.join(keys)}.")
         else:
             try:
-                changes[key] = NUMBERS[key](text) if key in NUMBERS else None if text == "null" else text
+                changes[key] = NUMBERS[key](text) if key in NUMBERS else value_of(key, text)
+            except UserError:
+                raise
             except ValueError:
                 raise UserError(f"{key} must be a number, not {text!r}.") from None
     return parser.parse_args(rest), changes

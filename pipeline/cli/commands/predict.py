@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.cli import terminal
@@ -23,14 +24,17 @@ def run_predict(argv: list[str]) -> int:
         reading.add_argument(flag)
     reading.add_argument("--skip-rows", type=int)
     reading.add_argument("--header", choices=["true", "false"])
+    reading.add_argument("--transpose", action="store_true")
     options = parser.parse_args(argv)
-    allow_imports_from([Path()])
 
     from pipeline.cli.config.datasets import decimal_mark
     from pipeline.data.readers import ReadOptions
     from pipeline.results.predictions import predict_file
-    from pipeline.results.saved_model import load_model
+    from pipeline.results.run_folder import RunFolder
+    from pipeline.results.saved_model import find_model_folder, load_model
 
+    if options.trust:
+        allow_imports_from([Path()])
     if re.fullmatch("[0-9a-f]{32}", options.run) and not Path(options.run).exists():
         from pipeline.tracking.store import download_model
 
@@ -38,18 +42,24 @@ def run_predict(argv: list[str]) -> int:
             saved = download_model(options.output_dir.expanduser().resolve(), options.run, Path(folder))
             model = load_model(saved, options.trust)
     else:
+        if options.trust and (record := RunFolder(find_model_folder(Path(options.run)).parent).record()):
+            allow_imports_from(record["origin"]["code_dirs"])
         model = load_model(options.run, options.trust)
     if not model.evidence.converged:
         terminal.warn("This model's fit did not converge.")
     data, output = options.data.expanduser(), options.output.expanduser()
     header = None if options.header is None else options.header == "true"
-    sheet = int(options.sheet) if (options.sheet or "").isdecimal() else options.sheet
+    sheet = int(options.sheet) if re.fullmatch("0|[1-9][0-9]*", options.sheet or "") else options.sheet
     read = ReadOptions(options.separator, options.encoding, header, options.skip_rows, sheet, model.layout.header)
     try:
-        rows, remarks = predict_file(model, data, output, options.id, read, decimal_mark(options.decimal, "--decimal"))
+        with terminal.reading() as progress:
+            read = replace(read, transpose=options.transpose, progress=progress)
+            decimal = decimal_mark(options.decimal, "--decimal")
+            rows, remarks = predict_file(model, data, output, options.id, read, decimal)
     except UserError as error:  # The readers name config keys, which are flags here.
         keys = r"dataset\.(separator|decimal|encoding|sheet|skip_rows|header)"
-        raise UserError(re.sub(keys, lambda match: "--" + match[1].replace("_", "-"), str(error))) from None
+        message = re.sub(keys, lambda match: "--" + match[1].replace("_", "-"), str(error))
+        raise UserError(message.replace("dataset.transpose=true", "--transpose")) from None
     for remark in remarks:
         terminal.warn(remark)
     terminal.say(f"Wrote {rows:,} predictions to {output}")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.cli import terminal
 from pipeline.cli.commands.parsing import add_trust, command_parser, parse_with_changes
-from pipeline.cli.config.schema import DATA_FILE_KEYS
+from pipeline.cli.config.schema import DATA_FILE_KEYS, READING_KEYS
 from pipeline.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,7 +22,9 @@ def run_reproduce(argv: list[str]) -> int:
     parser = command_parser("reproduce", description)
     parser.add_argument("original", metavar="SWEEP_OR_RUN", type=Path)
     add_trust(parser)
-    options, changes = parse_with_changes(parser, argv, (*FRESH, "memory_gb", *DATA_FILE_KEYS))
+    options, changes = parse_with_changes(
+        parser, argv, (*FRESH, "tracking.experiment", "memory_gb", *DATA_FILE_KEYS, *READING_KEYS)
+    )
 
     from pipeline.cli.running.start import start_sweep
     from pipeline.results.stored_run import read_sources
@@ -30,12 +32,19 @@ def run_reproduce(argv: list[str]) -> int:
 
     (source,) = read_sources([options.original])
     if not source.runs or any(job.reason is None for job in source.unfinished):
-        raise UserError(f"{options.original} is not finished. Run `python -m pipeline resume` on it first.")
+        resume = f"python -m pipeline resume {terminal.quoted(source.path)}"
+        raise UserError(f"{options.original} is not finished. First run: {resume}")
     for job in source.unfinished:
         terminal.warn(f"{job.tag} had failed, so there is nothing to compare it with.")
     home = next((SweepFolder(path) for path in (source.path, source.path.parent) if (path / MANIFEST).exists()), None)
     jobs = _jobs(source, home, options.trust, changes | {"output_dir": _output_dir(source, home, changes)})
-    return _compare(source.runs, start_sweep(jobs, ["reproduce", *argv], source.origin["code_dirs"])[1])
+    project = None if Path.cwd().is_relative_to(home.path if home else source.path) else Path.cwd()
+    sweep = start_sweep(jobs, ["reproduce", *argv], source.origin["code_dirs"], project)[1]
+    return _compare(source.runs, sweep, same_files=home is not None and _digests(home) == _digests(sweep))
+
+
+def _digests(sweep: "SweepFolder") -> set[str | None]:
+    return {file["sha256"] for file in sweep.manifest["files"].values()}
 
 
 def _output_dir(source: "Source", home: "SweepFolder | None", changes: dict[str, Any]) -> str:
@@ -68,7 +77,7 @@ def _jobs(source: "Source", home: "SweepFolder | None", trusted: list[str], chan
     return jobs
 
 
-def _compare(originals: list["StoredRun"], sweep: "SweepFolder") -> int:
+def _compare(originals: list["StoredRun"], sweep: "SweepFolder", *, same_files: bool) -> int:
     from pipeline.results.differences import differences, likely_causes
     from pipeline.results.files import write_text
     from pipeline.results.stored_run import StoredRun
@@ -79,7 +88,7 @@ def _compare(originals: list["StoredRun"], sweep: "SweepFolder") -> int:
             lines.append(f"{original.tag} failed this time: {folder.failure()}")
         elif found := differences(original, again := StoredRun(original.tag, folder, folder.config(), record)):
             lines.append(f"{original.tag} differs: {'; '.join(found)}.")
-            causes |= dict.fromkeys(likely_causes(original, again))
+            causes |= dict.fromkeys(likely_causes(original, again, same_files=same_files))
     if lines:
         outcome = "\n".join([f"NOT reproduced: {len(lines)} of {len(originals)} runs.", *lines, *causes])
     else:

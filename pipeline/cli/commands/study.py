@@ -36,7 +36,7 @@ def run_studies(argv: list[str]) -> int:
         launcher = Launcher(launcher_settings).pinned(len(configs), configs[0].n_jobs)
         configs = [launcher.share(typed, config, len(configs)) for typed, config in zip(given, configs, strict=True)]
     jobs = [Job.of(number, config, composed[number].varied) for number, config in enumerate(configs)]
-    return start_sweep(jobs, argv, code_dirs, launcher)[0]
+    return start_sweep(jobs, argv, code_dirs, Path.cwd(), launcher)[0]
 
 
 def _warn_of_hidden_files(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Composes every job's config before the first job starts, and words Hydra's complaints for a user."""
 
 import itertools
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -18,6 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.cli.config.arguments import Arguments
 from pipeline.cli.config.schema import CONFIG_DIR, GROUPS, Config
+from pipeline.cli.config.values import LIST_KEYS, class_weights
 from pipeline.errors import UserError, suggestion
 
 KEYS = [
@@ -25,6 +27,7 @@ KEYS = [
     for section, content in asdict(Config()).items()
     for key in ([f"{section}.{name}" for name in content if name != "name"] if isinstance(content, dict) else [section])
 ]
+SWEEP_DIR = "<the sweep>"
 OTHER_NAMES = {"gaussian": "rbf", "radial": "rbf", "poly": "polynomial", "wl": "weisfeiler_lehman", "csv": "file"}
 
 
@@ -81,18 +84,32 @@ def _hydra_settings(search_path: list[str], typed: list[Override]) -> DictConfig
     settings: DictConfig = compose("config", [*search_path, *_first_job(typed)], return_hydra_config=True).hydra
     if settings.runtime.choices["hydra/sweeper"] != "basic":
         raise UserError("Only Hydra's basic sweeper is supported: tuning on outer scores would make them optimistic.")
+    folders: Any = OmegaConf.to_container(settings)
+    for section, key in (("run", "dir"), ("sweep", "dir"), ("sweep", "subdir")):
+        if folders[section][key] != ".":
+            raise UserError(
+                f"hydra.{section}.{key} has no effect, because a sweep makes its own folders beside the MLflow store. "
+                "Choose their place with output_dir."
+            )
     return settings
 
 
 def _launcher(settings: DictConfig) -> dict[str, Any] | None:
-    launcher: Any = OmegaConf.to_container(settings.launcher)
-    return None if launcher["_target_"].endswith(".BasicLauncher") else dict(launcher)
+    """References to other keys mean the first job's. The sweep's folder is not yet known."""
+    if settings.launcher._target_.endswith(".BasicLauncher"):
+        return None
+    settings.job.name, settings.sweep.dir = "kernelsweep", SWEEP_DIR
+    launcher: Any = OmegaConf.to_container(settings.launcher, resolve=True)
+    if "submitit_folder" in launcher:
+        launcher["submitit_folder"] = launcher["submitit_folder"].replace(SWEEP_DIR, "${hydra.sweep.dir}")
+    return dict(launcher)
 
 
 def _as_config(composed: DictConfig) -> Config:
     config: Any = OmegaConf.to_object(composed)
-    for key in {*OmegaConf.to_container(composed)} - {*vars(Config())}:  # type: ignore[misc]
-        raise UserError(f"There is no setting {key}.")
+    if unknown := [key for key in composed if key not in vars(Config())]:
+        raise UserError(f"There is no setting {unknown[0]!s}.")
+    config.model.class_weight = class_weights(config.model.class_weight)
     return config
 
 
@@ -109,9 +126,12 @@ def _choices(override: Override, multirun: bool) -> list[str]:
         return [line]
     if not multirun:
         values = line.partition("=")[2]
-        grid = f", or write '{key}=[{values}]' to search them within one study"
-        is_grid = key == "search.C" or key.startswith("kernel.")
-        raise UserError(f"{line} gives several values. Add -m to run one study for each{grid * is_grid}.")
+        remedy, listed = "Add -m to run one study for each", shlex.quote(f"{key}=[{values}]")
+        if key in LIST_KEYS:
+            remedy += f", or write {listed} for all of them at once"
+        elif key == "search.C" or key.startswith("kernel."):
+            remedy += f", or write {listed} to search them within one study"
+        raise UserError(f"{line} gives several values. {remedy}.")
     choices = [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
     if not choices:
         raise UserError(f"{line} gives no values.")

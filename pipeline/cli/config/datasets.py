@@ -1,6 +1,8 @@
 """From the `dataset` keys to a data set."""
 
 import os
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,28 +21,30 @@ from pipeline.objects import VECTORS
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _READ_KEYS = {"separator", "encoding", "header", "skip_rows", "sheet"}
-_LABEL_KEYS = {"positive", "drop_classes", "target", "groups", "weights", "time", "decimal"}
+_LABEL_KEYS = {"positive", "drop_classes", "target", "groups", "weights", "time", "decimal", "not_missing"}
 _FEATURE_KEYS = {"drop", "keep", "categorical", "missing"}
 _FILE_KEYS = {"path", "test_path", *_READ_KEYS, *_LABEL_KEYS}
 # The keys that each `dataset` option uses, and those that it cannot do without.
 DATASET_KEYS = {
     **{name: {"positive"} for name in BUILTIN},
-    "file": _FILE_KEYS | _FEATURE_KEYS,
+    "file": _FILE_KEYS | _FEATURE_KEYS | {"labels", "test_labels", "transpose"},
     "openml": {"id", "version", *_LABEL_KEYS, *_FEATURE_KEYS},
     "strings": _FILE_KEYS | {"text"},
     "graphs": {"path", "test_path", "positive", "drop_classes"},
     "sets": _FILE_KEYS | _FEATURE_KEYS | {"set"},
     "gram": _FILE_KEYS | {"labels", "test_labels"},
 }
-REQUIRED = {"path": "FILE", "id": "NUMBER_OR_NAME", "labels": "FILE"}
+REQUIRED = {"path": "FILE", "id": "NUMBER_OR_NAME"}
 
 
 def check_dataset(config: DatasetConfig) -> None:
     for key, example in REQUIRED.items():
         if key in DATASET_KEYS[config.name] and getattr(config, key) in (None, ""):
             raise UserError(f"dataset={config.name} needs to know what to read: add dataset.{key}={example}.")
-    if config.name == "gram" and bool(config.test_path) != bool(config.test_labels):
-        raise UserError("A test matrix needs both dataset.test_path and dataset.test_labels.")
+    if config.test_labels and not config.test_path:
+        raise UserError("dataset.test_labels has the labels of a test file, so it needs dataset.test_path.")
+    if config.labels and config.test_path and not config.test_labels:
+        raise UserError("With dataset.labels, a test file needs both dataset.test_path and dataset.test_labels.")
     _roles(config)
 
 
@@ -61,7 +65,7 @@ def data_kind(config: DatasetConfig) -> str:
 def dataset_name(config: DatasetConfig) -> str:
     if config.id is not None:
         return f"openml-{config.id}"
-    return Path(config.path.removesuffix(".gz")).stem or config.name if config.path else config.name
+    return Path(re.sub(r"(?<=.)\.(gz|bz2|xz)$", "", config.path or "")).stem or config.name
 
 
 def decimal_mark(name: str | None, key: str) -> str | None:
@@ -70,16 +74,21 @@ def decimal_mark(name: str | None, key: str) -> str | None:
     return None if name is None else DECIMALS[name]
 
 
-def load_dataset(config: DatasetConfig) -> Dataset:
+def load_dataset(config: DatasetConfig, progress: Callable[[Path, float], None] | None = None) -> Dataset:
     name, roles = dataset_name(config), _roles(config)
     if config.id is not None:
-        return assemble(name, openml.fetch(config.id, config.version), roles)
+        return assemble(name, openml.fetch(config.id, config.version, config.target), roles)
     if config.path is None:
         return BUILTIN[config.name]()
     named = tuple(column for columns in roles.columns().values() for column in columns if isinstance(column, str))
-    options = ReadOptions(**{key: getattr(config, key) for key in _READ_KEYS}, expected=named)
+    given = {key: getattr(config, key) for key in _READ_KEYS}
+    options = ReadOptions(
+        **given, expected=named, target=roles.target, transpose=bool(config.transpose), progress=progress
+    )
     path = Path(terminal.near(Path(config.path)))  # Messages then name it as the user does.
-    dataset = KINDS[data_kind(config)].load(name, path, replace(options, labels=config.labels), roles)
+    dataset = KINDS[data_kind(config)].load(
+        name, path, replace(options, labels=config.labels and terminal.near(Path(config.labels))), roles
+    )
     if not config.test_path:
         return dataset
     test_options = replace(options, labels=config.test_labels)
@@ -96,6 +105,7 @@ def _roles(config: DatasetConfig) -> Roles:
         text=config.text,
         set=config.set,
         missing=tuple(map(str, _as_tuple("missing", config.missing))),
+        not_missing=tuple(map(str, _as_tuple("not_missing", config.not_missing))),
         decimal=decimal_mark(config.decimal, "dataset.decimal"),
         **lists,
     )

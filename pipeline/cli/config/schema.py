@@ -13,6 +13,22 @@ CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.par
 GROUPS = ("dataset", "kernel", "solver")
 DATA_FILES = ("path", "test_path", "labels", "test_labels")  # The `dataset` keys that name a file.
 DATA_FILE_KEYS = tuple(f"dataset.{key}" for key in DATA_FILES)
+# The keys that an error in reading a file can name as its remedy.
+READING_KEYS = tuple(
+    f"dataset.{key}"
+    for key in [
+        "categorical",
+        "drop",
+        "keep",
+        "missing",
+        "not_missing",
+        "decimal",
+        "encoding",
+        "header",
+        "skip_rows",
+        "sheet",
+    ]
+)
 
 
 @dataclass
@@ -36,12 +52,14 @@ class DatasetConfig:
     categorical: Any = None
     drop_classes: Any = None
     missing: Any = None
+    not_missing: Any = None
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
     sheet: int | str | None = None
+    transpose: bool | None = None
 
 
 @dataclass

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.cli.config.code import allow_imports_from
+from pipeline.cli.config.launcher import TRUST_NAME
 from pipeline.cli.config.schema import DATA_FILES, Config
 from pipeline.cli.config.settings import resolve
 from pipeline.errors import UserError
@@ -28,13 +29,14 @@ def stored_config(
     config = Config()
     try:
         for key, value in plain.items():
-            section = getattr(config, key)
+            section = vars(config)[key]
             setattr(config, key, replace(section, **value) if is_dataclass(section) else value)  # type: ignore[type-var]
-    except (AttributeError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError) as error:
         raise UserError(f"The stored config has a setting that this version lacks ({error}). Upgrade.") from None
     for key, value in changes.items():
         section, _, name = key.rpartition(".")
         setattr(getattr(config, section) if section else config, name, value)
-    allow_imports_from([Path(), *(code_dirs if trusted is None or trusted else ())])
+    if trusted is None or set(trusted) - {TRUST_NAME}:
+        allow_imports_from([Path(), *code_dirs])
     with nullcontext() if trusted is None else importing_only(trusted):
         return resolve([config])[0]

@@ -1,12 +1,14 @@
 """The data sets of a sweep's jobs, and the account of each that is printed before fitting."""
 
 from collections import defaultdict
+from contextlib import nullcontext
 
 from pipeline.cli import terminal
 from pipeline.cli.config.datasets import load_dataset
 from pipeline.cli.config.schema import DatasetConfig
 from pipeline.data.columns import DATES
 from pipeline.data.dataset import Dataset
+from pipeline.data.typed import RAGGED
 from pipeline.objects import VECTORS, Objects, Sets
 from pipeline.phrases import listing
 
@@ -24,10 +26,14 @@ class Datasets:
     def get(self, config: DatasetConfig) -> Dataset:
         if self._latest is None or self._latest[0] != config:
             self._latest = None
-            self._latest = config, load_dataset(config)
+            with nullcontext() if self._quiet else terminal.reading() as progress:
+                self._latest = config, load_dataset(config, progress)
             if not self._quiet:
                 self._describe(self._latest[1])
         return self._latest[1]
+
+    def forget(self) -> None:
+        self._latest = None
 
     def _describe(self, dataset: Dataset) -> None:
         terminal.inform("\n".join(describe(dataset)))
@@ -61,6 +67,6 @@ def describe(dataset: Dataset) -> list[str]:
     for column, reason in dataset.left_out.items():
         by_reason[reason].append(column)
     for reason, columns in by_reason.items():
-        remedies = {DATES: "; dataset.time splits by them", "empty": "", "dropped": "", "not the text": ""}
+        remedies = {DATES: "; dataset.time splits by them", "empty": "", "dropped": "", "not the text": "", RAGGED: ""}
         lines.append(f"  {'left out':12}{listing(columns)}: {reason}{remedies.get(reason, '; dataset.keep uses them')}")
     return lines + [f"  {note}" for note in dataset.notes]

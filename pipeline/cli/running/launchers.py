@@ -1,10 +1,12 @@
 """Jobs in other processes, through Hydra's launchers. Those processes write run folders and nothing else."""
 
+import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Any
 
 import psutil
@@ -15,13 +17,15 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from pipeline.cli.config.launcher import OWN_FOLDER
 from pipeline.cli.config.schema import CONFIG_DIR, Config
 from pipeline.cli.running.datasets import Datasets
-from pipeline.cli.running.job import Job, run_job
+from pipeline.cli.running.job import Invocation, Job, run_job
 from pipeline.errors import UserError
 from pipeline.interrupts import signals_for_children
 from pipeline.model.resources import available_cores
 from pipeline.results.sweep_folder import InUse, SweepFolder
+from pipeline.tracking import set_mlflow_defaults
 
 SLURM_MEMORY_SHARE = 0.6  # The interpreter, the data and the plots need the rest.
 SLURM_DEFAULT_GB = 1.0
@@ -59,7 +63,26 @@ class Launcher:
         at_once = self.at_once(n_jobs, cores or available_cores())
         return Launcher(self.settings | {"n_jobs": at_once}) if self.is_joblib else self
 
-    def launch(self, sweep: SweepFolder, numbers: Sequence[int], changes: dict[str, Any]) -> None:
+    def refusal(self, error: BaseException) -> str | None:
+        """Why nothing was submitted, if that is what the error means."""
+        text = " ".join(str(error).split())
+        if not self.is_remote:
+            return None
+        if 'Could not detect "srun"' in text:
+            return (
+                "Slurm is not installed here (there is no srun). Start on a login node, or resume with --no-launcher."
+            )
+        if type(error).__name__ == "FailedSubmissionError" or isinstance(error.__cause__, CalledProcessError):
+            return f"Slurm refused the submission: {text[:300]} Resume it with other hydra.launcher settings."
+        return None
+
+    def _for_hydra(self) -> dict[str, Any]:
+        if self.settings.get("submitit_folder") != OWN_FOLDER:
+            return self.settings
+        # submitit unpickles what it finds in its folder, so that must be one in which nothing can be waiting.
+        return self.settings | {"submitit_folder": OWN_FOLDER.replace("%j", f"{secrets.token_hex(8)}/%j")}
+
+    def launch(self, sweep: SweepFolder, numbers: Sequence[int], invocation: Invocation) -> None:
         """Returns when all have ended. Hydra gets only their numbers: the settings are in sweep.json."""
         before = set(psutil.Process().children())
         with initialize_config_dir(str(CONFIG_DIR), "kernelsweep", version_base="1.3"), signals_for_children():
@@ -68,10 +91,10 @@ class Launcher:
             with open_dict(config.hydra):
                 config.hydra.sweep.dir = str(sweep.path).replace("${", r"\${")
                 del config.hydra["launcher"]
-                config.hydra.launcher = self.settings
+                config.hydra.launcher = self._for_hydra()
             launcher = Plugins.instance().instantiate_launcher(
                 hydra_context=HydraContext(GlobalHydra.instance().config_loader(), Callbacks()),
-                task_function=partial(_work, str(sweep.path), changes),
+                task_function=partial(_work, str(sweep.path), invocation),
                 config=config,
             )
             try:
@@ -86,15 +109,16 @@ class Launcher:
                 raise
 
 
-def _work(path: str, changes: dict[str, Any], config: DictConfig) -> None:
+def _work(path: str, invocation: Invocation, config: DictConfig) -> None:
+    set_mlflow_defaults()
     sweep = SweepFolder(Path(path))
     try:
-        job = Job.stored(sweep, config.job, None, changes)
+        job = Job.stored(sweep, config.job, invocation)
     except UserError as error:
         sweep.run(config.job).fail(str(error))
         return
     with suppress(InUse):  # A resumed sweep has taken it over.
-        run_job(job, sweep, Datasets(quiet=True), lambda _job, _design: lambda: None)
+        run_job(job, sweep, invocation.project, Datasets(quiet=True), lambda _job, _design: lambda: None)
 
 
 def _kill(processes: set[psutil.Process]) -> None:

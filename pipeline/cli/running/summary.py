@@ -11,6 +11,7 @@ from pipeline.phrases import listing
 from pipeline.reporting.report import Report
 from pipeline.reporting.wording import describe_choice, describe_wins
 from pipeline.results.record import Record, score_is_unreliable
+from pipeline.results.saved_model import custom_functions
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.selection.metrics import METRICS
 
@@ -33,7 +34,10 @@ def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report) -
     if report.recommended and config["dataset"]["path"]:
         run = terminal.quoted(report.recommended[0])
         new = "FOLDER" if config["dataset"]["name"] == "graphs" else "NEW.csv"
-        lines.append(f"To label new rows: python -m pipeline predict {run} {new} -o predictions.csv")
+        flags = terminal.trusting(custom_functions(report.recommended[0] / "model"))
+        if config["dataset"].get("transpose"):
+            flags += " --transpose"
+        lines.append(f"To label new rows: python -m pipeline predict {run} {new} -o predictions.csv{flags}")
     terminal.say("\n".join(lines))
 
 

@@ -1,6 +1,5 @@
 """`dataset=sets`: a long table with one row per point, and a column that says which set it is in."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -45,7 +44,7 @@ class Membership:
         """The `shared` columns describe a whole set, so its rows may leave them empty but must not disagree."""
         table, columns = self.table, [cells[self.first_rows] for cells in self.table.columns]
         for name in shared:
-            keys, chosen = Notation(notation.decimal).keys(table[name]), self.first_rows.copy()
+            keys, chosen = table.keys(name, notation.for_labels), self.first_rows.copy()
             filled = np.flatnonzero(keys != "")
             sets, first = np.unique(self.owners[filled], return_index=True)
             chosen[sets] = filled[first]
@@ -55,8 +54,10 @@ class Membership:
                     f"{self.names[self.owners[row]]!r} holds {str(table[name][chosen[self.owners[row]]])!r}. "
                     "A set has one value there. Check dataset.set and dataset.target."
                 )
-            columns[table.names.index(name)] = table[name][chosen]
-        return replace(table, columns=columns, lines=table.lines[self.first_rows])
+            columns[table.positions[name]] = table[name][chosen]
+        if table.weights is not None and (table.weights != table.weights[self.first_rows][self.owners]).any():
+            raise UserError(f"{table.origin} gives the rows of a set different weights, but a set has one weight.")
+        return replace(table.take(self.first_rows), columns=columns)
 
 
 def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
@@ -82,7 +83,7 @@ def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks)
     """The file is read whole, since a set's last point could be anywhere."""
     table = only_tables(read_whole(path, options))
     remarks.note_header(layout, table)
-    notation, membership = remarks.notation(layout, table), membership_in(layout, table)
+    notation, membership = layout.notation_of(table, remarks.decimals), membership_in(layout, table)
     X = membership.collect(layout.encode(table, notation, remarks.surprises))
     names, index = membership.table.names, NameIndex(membership.table.names)
     shared = [names[at] for name in options.shared if (at := index.get(name)) is not None]
@@ -96,4 +97,4 @@ def membership_in(layout: Layout, table: Table) -> Membership:
 
 
 def encode(layout: Layout, table: Table) -> Sets:
-    return membership_in(layout, table).collect(layout.encode(table, None, Counter()))
+    return membership_in(layout, table).collect(layout.encode(table))

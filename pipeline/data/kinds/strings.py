@@ -16,6 +16,7 @@ from pipeline.data.roles import Cast, Roles, label_table
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.objects import Strings
+from pipeline.phrases import listing
 
 WHOLE_LINES = (
     "The training file had no header, so every whole line is read as one text, the first too. If that is wrong, pass "
@@ -83,6 +84,10 @@ def _completed(roles: Roles, table: Table) -> Roles:
         text = fasta.SEQUENCE if table.separator == fasta.MARK else longest
         roles, free = replace(roles, text=text), [column for column in free if column != text]
     repeating = [column for column in free if 1 < len(set(table[column])) <= len(table) / 2]
+    if roles.target is None and fasta.DATABASE in table.names and table.separator == fasta.MARK:
+        raise UserError(f"UniProt's headers have no class. Choose one of {listing(free)}, as in dataset.target=OS.")
+    if roles.target is None and table.target is not None:
+        return roles
     if roles.target is None and not repeating and table.separator == fasta.MARK:
         raise UserError(f"The headers in {table.origin} hold no class. Write them as >id class, or >id label=class.")
     if roles.target is None and repeating:

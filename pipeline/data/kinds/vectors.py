@@ -1,5 +1,6 @@
-"""`dataset=file`: each row of a table, or of LIBSVM data, is a vector."""
+"""`dataset=file`: each row of a table, or of sparse data, is a vector."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -7,34 +8,74 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from pipeline.data import labels
-from pipeline.data.cells import Notation
+from pipeline.data.cells import as_text, is_number
 from pipeline.data.checks import warn_of_giveaways, warn_of_spellings
-from pipeline.data.columns import infer_layout
+from pipeline.data.columns import Choices, Features
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
+from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
 from pipeline.data.layout import Layout
-from pipeline.data.readers import ReadOptions, read_chunks, read_whole
-from pipeline.data.roles import Cast, Roles, label_rows, label_table
+from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
+from pipeline.data.roles import Cast, Roles, label_table
 from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError
 from pipeline.phrases import listing
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
+LABEL_NAME = re.compile(r"(?i)class|labels?|target|y|diagnosis|outcome|group|condition|status|type|phenotype")
+TRANSPOSE = "If each column is one example and each row a feature, add dataset.transpose=true."
 
 
 def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
-    return assemble(name, read_whole(path, options), roles)
+    table = _read(path, options)
+    if options.labels is not None:
+        roles = replace(roles, target=None)  # It has chosen among the columns of that file.
+    if isinstance(table, SparseTable) or options.transpose or not _looks_transposed(table, roles):
+        return assemble(name, table, roles)
+    try:
+        dataset = assemble(name, table, roles)
+    except UserError as error:
+        raise UserError(f"{error} {TRANSPOSE}") from None
+    warning = f"The target, column {dataset.sample.layout.target!r}, looks like one more example. {TRANSPOSE}"
+    return replace(dataset, warnings=[warning, *dataset.warnings])
 
 
 def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
     for chunk in read_chunks(path, options):
-        if isinstance(chunk, Table):
-            remarks.note_header(layout, chunk)
-            # A later chunk with no decimal mark of its own is read like those before it.
-            layout = replace(layout, notation=remarks.notation(layout, chunk))
-        X = layout.encode(chunk, layout.notation, remarks.surprises)
-        yield Batch(X, layout.named(chunk) if isinstance(chunk, Table) else chunk, layout.notation)
+        batch = _unencoded(layout, chunk, remarks)
+        yield batch._replace(X=layout.encode(batch.X, batch.notation, remarks.surprises))
+
+
+def read_unencoded(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Batch:
+    """A test file, whole. The batch's `X` is still a table."""
+    table = _read(path, options)
+    if isinstance(table, Table) and options.skip_rows and layout.has_header and not table.has_header:
+        raise UserError(
+            f"dataset.skip_rows applies to {table.origin} too, and skips its header. Give both the same form."
+        )
+    return _unencoded(layout, table, remarks)
+
+
+def _unencoded(layout: Layout, table: Table | SparseTable, remarks: Remarks) -> Batch:
+    if isinstance(table, SparseTable):
+        return Batch(table, table.table, layout.notation)
+    remarks.note_header(layout, table)
+    table = layout.named(table)
+    return Batch(table, table, layout.notation_of(table, remarks.decimals))
+
+
+def _read(path: Path, options: ReadOptions) -> Table | SparseTable:
+    table = read_whole(path, options)
+    if options.labels is None:
+        return table
+    if isinstance(table, SparseTable):
+        return replace(table, table=with_labels(Table(table.origin, [], [], table.table.lines), options))
+    try:
+        return with_labels(table, options)
+    except WrongCount as error:
+        if options.transpose:
+            raise
+        raise UserError(f"{error} {TRANSPOSE}") from None
 
 
 def assemble(name: str, table: Table | SparseTable, roles: Roles) -> Dataset:
@@ -46,18 +87,27 @@ def assemble(name: str, table: Table | SparseTable, roles: Roles) -> Dataset:
 def with_features(dataset: Dataset, table: Table, cast: Cast) -> Dataset:
     """`table` holds the rows to encode."""
     named, notation = cast.named, cast.notation
-    layout, left_out = infer_layout(table, cast.others, notation, named.get("keep", []), named.get("categorical", []))
-    left_out |= dict.fromkeys(named.get("drop", []), "dropped")
+    choices = Choices(named.get("keep", []), named.get("categorical", []), named.get("drop", []))
+    features = Features(table, notation, choices)
+    X, layout = features.encode(cast.others)
+    left_out = features.left_out | dict.fromkeys(choices.drop, "dropped")
     if not layout.features:
         reasons = listing([f"{column} ({reason})" for column, reason in left_out.items()])
         raise UserError(
             f"No column of {table.origin} is left to learn from: {reasons}. See dataset.keep; or, for texts and "
             "sequences, use dataset=strings."
         )
+    warnings, notes = [*dataset.warnings, *features.warnings], list(dataset.notes)
     for column in layout.categories:
-        dataset.warnings.extend(warn_of_spellings(f"Column {column!r}", table[column], notation))
-    sample = replace(dataset.sample, X=layout.encode(table, notation), layout=replace(layout, target=cast.target))
-    return replace(dataset, sample=sample, left_out=left_out)
+        warnings += warn_of_spellings(f"Column {column!r}", table[column], table.keys(column, notation))
+    if layout.units:
+        notes.append(f"Numbers with a unit: {listing([f'{name} ({unit})' for name, unit in layout.units.items()])}.")
+    if thousands := cast.decimals.grouped_columns(notation.decimal):
+        notes.append(f"Thousands marks in {listing(thousands)}.")
+    source = [name for name in layout.source if table.asides.get(name) != IN_LABELS_FILE or name in choices.keep]
+    layout = replace(layout, source=source, target=cast.target, thousands=thousands)
+    sample = replace(dataset.sample, X=X, layout=layout)
+    return replace(dataset, sample=sample, left_out=left_out, notes=notes, warnings=warnings)
 
 
 def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
@@ -67,14 +117,46 @@ def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
     return with_features(dataset, table.take(dataset.rows), cast)
 
 
-def _from_sparse(name: str, table: SparseTable, roles: Roles) -> Dataset:
-    for key in roles.columns().keys() - ({"target"} if roles.target == 0 else set()):
-        raise UserError(f"dataset.{key} names a column, but {table.origin} has only a label and numbered features.")
-    notation = Notation(missing=roles.missing)
-    labels.check_not_continuous(notation.keys(table.labels), f"The label in {table.origin}", declared=False)
-    dataset = label_rows(name, table.labels, table.lines, notation, roles, table.origin)
-    first = int(not (table.matrix.indices == 0).any())
-    layout = Layout([str(index) for index in range(first, table.matrix.shape[1])], notation=notation, first_index=first)
-    X = sparse.csr_matrix(layout.encode(table)[dataset.rows])
+def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
+    table = data.table
+    if libsvm.serials_of_gram(data) is not None:
+        raise UserError(
+            f"{data.origin} is a precomputed kernel: feature 0 numbers the rows, and the rest is their Gram matrix. "
+            "Read it with dataset=gram."
+        )
+    if not table.names:
+        raise UserError(f"{data.origin} has no labels. Name a file of them with dataset.labels.")
+    if roles.target == 0:
+        roles = replace(roles, target=table.target)
+    for key, columns in roles.columns().items():
+        if key in ("drop", "keep") or any(not isinstance(c, str) or c not in table.names for c in columns):
+            raise UserError(f"dataset.{key} names a column, but {data.origin} has only a label and numbered features.")
+    cast = Cast.of(table, roles, has_features=False)
+    dataset = label_table(name, table, roles, cast)
+    if libsvm.QUERY in table.names and "groups" not in cast.special and any(table[libsvm.QUERY]):
+        dataset.warnings.append(
+            f"The rows have a {libsvm.QUERY}, which is not used. If rows that share one belong together, keep them in "
+            f"one fold with dataset.groups={libsvm.QUERY}."
+        )
+    first = int(not (data.matrix.indices == 0).any()) if data.first_index is None else data.first_index
+    features = list(map(str, range(first, data.matrix.shape[1])))
+    if not features:
+        raise UserError(f"{data.origin} has labels, but no features.")
+    layout = Layout(features, notation=cast.notation, first_index=first)
+    X = sparse.csr_matrix(layout.encode(data)[dataset.rows])
     X = X.toarray() if X.nnz > SPARSE_DENSITY * np.prod(X.shape) else X
     return replace(dataset, sample=replace(dataset.sample, X=X, layout=layout))
+
+
+def _looks_transposed(table: Table, roles: Roles) -> bool:
+    """Rows with names of their own, among which is the label's; or a last column that is named like all others."""
+    if not table.has_header or len(table.names) < 4 or table.target is not None:
+        return False
+    row_names = as_text(table.columns[0])
+    if 10 * len(set(row_names)) < 9 * len(row_names) or sum(map(is_number, row_names[:20])) > 2:
+        return False
+    if roles.target is not None:
+        return roles.target not in table.positions and roles.target in row_names
+    stems = {re.sub(r"\d+", "", name) for name in table.names[1:-1]}
+    alike = re.sub(r"\d+", "", table.names[-1]) in stems and 2 * len(stems) < len(table.names)
+    return alike or any(LABEL_NAME.fullmatch(name) for name in (*row_names[:3], *row_names[-3:]))

@@ -1,20 +1,24 @@
 """Files as people save them. The format is told from the content, since names and endings mislead."""
 
 import gzip
+import lzma
+import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit
-from pipeline.data.readers import arff, delimited, excel, fasta, libsvm, npy, parquet
+from pipeline.data.readers import arff, arrays, delimited, excel, fasta, grid, libsvm, parquet, records, spss_stata
 from pipeline.data.readers.source import ReadOptions, Source
 from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError, suggestion
 
-__all__ = ["ReadOptions", "only_tables", "read_chunks", "read_whole"]
+__all__ = ["ReadOptions", "is_sparse", "only_tables", "read_chunks", "read_whole"]
 
 # Each has `recognises(source)` and `read(source)`. The first that recognises a file reads it.
-READERS = (excel, parquet, npy, arff, fasta, libsvm, delimited)
+READERS = (arrays, excel, parquet, spss_stata, arff, fasta, records, libsvm, delimited)
 
 
 def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table | SparseTable]:
@@ -24,37 +28,63 @@ def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table | SparseTabl
         problem = "is a folder, not a file." if path.is_dir() else f"does not exist.{suggestion(path.name, neighbours)}"
         raise UserError(f"{path} {problem}")
     source, rows = Source(path, options), 0
-    try:
-        for chunk in next(reader for reader in READERS if reader.recognises(source)).read(source):
+    with _explained(source):
+        reader = next(reader for reader in READERS if reader.recognises(source))
+        for chunk in _transposed(source) if options.transpose and reader is not arrays else reader.read(source):
             rows += len(chunk)
             yield chunk
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise UserError(f"{path} is a damaged or incomplete gzip file.") from None
-    except UnicodeError:
-        raise UserError(f"{path} is not {source.encoding} text. Name its encoding with dataset.encoding.") from None
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror or error}.") from None
     if not rows:
         raise UserError(f"{path} has no data rows.")
 
 
 def read_whole(path: Path, options: ReadOptions) -> Table | SparseTable:
+    table = _joined(path, replace(options, whole=True))
+    return table if isinstance(table, SparseTable) else grid.with_side_notes(table).without_blank_columns()
+
+
+def is_sparse(path: Path, options: ReadOptions) -> bool:
+    return path.is_file() and isinstance(next(read_chunks(path, options)), SparseTable)
+
+
+def only_tables(table: Table | SparseTable) -> Table:
+    if isinstance(table, SparseTable):
+        raise UserError(f"{table.origin} is sparse data, such as LIBSVM's, where a table is needed.")
+    return table
+
+
+def _joined(path: Path, options: ReadOptions, *, turned: bool = False) -> Table | SparseTable:
     tables: list[Table] = []
     sparse_tables: list[SparseTable] = []
     rows = 0
     for chunk in read_chunks(path, options):
         rows += len(chunk)
-        check_limit(str(path), rows, MAX_ROWS, "rows", "Train on a random sample of them.")
         if isinstance(chunk, SparseTable):
+            check_limit(str(path), rows, MAX_ROWS, "rows", "Train on a random sample of them.")
             sparse_tables.append(chunk)
             continue
-        check_limit(str(path), len(chunk.names), MAX_COLUMNS, "columns", "Each row must be one example.")
-        check_limit(str(path), rows * len(chunk.names), MAX_CELLS, "cells", "If most are 0, use the LIBSVM format.")
+        examples, columns = (len(chunk.names), rows) if turned else (rows, len(chunk.names))
+        check_limit(str(path), examples, MAX_ROWS, "rows", "Train on a random sample of them.")
+        check_limit(str(path), columns - 1, MAX_COLUMNS, "features", "Each row must be one example.")
+        check_limit(str(path), examples * columns, MAX_CELLS, "cells", "If most are 0, use the LIBSVM format.")
         tables.append(chunk)
-    return Table.join(tables).without_blank_columns() if tables else SparseTable.join(sparse_tables)
+    return Table.join(tables) if tables else SparseTable.join(sparse_tables)
 
 
-def only_tables(table: Table | SparseTable) -> Table:
-    if isinstance(table, SparseTable):
-        raise UserError(f"{table.origin} is LIBSVM data, which only dataset=file reads.")
-    return table
+def _transposed(source: Source) -> Iterator[Table]:
+    options = replace(source.options, transpose=False, header=True, expected=(), target=None)
+    table = only_tables(_joined(source.path, options, turned=True))
+    return grid.transposed(table.without_blank_columns(), source)
+
+
+@contextmanager
+def _explained(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError) as error:
+        raise UserError(f"{source.path} is a damaged or incomplete archive or workbook ({error}).") from None
+    except UnicodeError:
+        raise UserError(
+            f"{source.path} is not {source.encoding} text. Name its encoding with dataset.encoding."
+        ) from None
+    except OSError as error:
+        raise UserError(f"Cannot read {source.path}: {error.strerror or error}.") from None

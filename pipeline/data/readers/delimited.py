@@ -8,12 +8,15 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from pipeline.data.cells import is_number
-from pipeline.data.readers.grid import Row, tables_from
+from pipeline.data.readers.grid import tables_from
+from pipeline.data.readers.header import Row
 from pipeline.data.readers.source import Source
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
+LONGEST_CELL = 2**31 - 1
+SAMPLED_CHARACTERS = 200_000
 NO_SEPARATOR = "\x1f"
 _LOOKS_UNSPLIT = re.compile(r"[\t;|,]|\d +[-+.\d]")
 
@@ -23,6 +26,7 @@ def recognises(_source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Table]:
+    csv.field_size_limit(LONGEST_CELL)
     given = source.options.separator
     separator = _find_separator(source) if given is None else SEPARATORS.get(given, given.replace("\\t", "\t"))
     if len(separator) != 1:
@@ -39,10 +43,15 @@ def _split(lines: Iterable[str], separator: str, *, strict: bool = False) -> Ite
 
 def _find_separator(source: Source) -> str:
     """The one that gives most lines the same number of cells, and leaves the fewest cells looking unsplit."""
+    # Of very long lines, a few are enough.
+    count = max(3, SAMPLED_CHARACTERS * len(source.head) // max(1, sum(map(len, source.head))))
+    head = source.head[-count:]
 
     def merit(separator: str) -> float:
+        if not any(separator in line or (separator == " " and "\t" in line) for line in head):
+            return 0
         try:
-            lines = (line.replace('"', "") if line.count('"') % 2 else line for line in source.head)
+            lines = (line.replace('"', "") if line.count('"') % 2 else line for line in head)
             rows = [row for line in lines for row in _split([line], separator)]
         except csv.Error:
             return 0
@@ -59,8 +68,8 @@ def _find_separator(source: Source) -> str:
         and source.head[0].strip().strip('"') in filterfalse(is_number, source.options.expected)
     ):
         return NO_SEPARATOR  # The header is a single name, so the cells below it may hold anything.
-    best = max((mark for mark in SEPARATORS.values() if mark != " " or source.options.spaces_split), key=merit)
-    return best if merit(best) else ","
+    merits = {mark: merit(mark) for mark in SEPARATORS.values() if mark != " " or source.options.spaces_split}
+    return max(merits, key=merits.__getitem__) if any(merits.values()) else ","
 
 
 def _rows(source: Source, separator: str) -> Iterator[Row]:
@@ -68,7 +77,7 @@ def _rows(source: Source, separator: str) -> Iterator[Row]:
     number, width, plain = 1, 0, None if separator == " " else separator
 
     def remembered() -> Iterator[str]:
-        for line in source.lines():
+        for line in source.lines(report=True):
             pending.append(line)
             yield line
 
@@ -91,4 +100,4 @@ def _rows(source: Source, separator: str) -> Iterator[Row]:
 
 
 def _stripped(cells: list[str]) -> list[str]:
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))

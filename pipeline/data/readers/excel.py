@@ -1,44 +1,110 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import itertools
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from pipeline.data.readers.grid import Row, tables_from
-from pipeline.data.readers.source import Source
-from pipeline.data.table import NameIndex, Table, text_of
+from pipeline.data.cells import text_of
+from pipeline.data.readers.grid import tables_from
+from pipeline.data.readers.header import Row
+from pipeline.data.readers.sheet_facts import FarCell, Reference, facts_of
+from pipeline.data.readers.source import HEAD_LINES, Source
+from pipeline.data.table import NameIndex, Table
+from pipeline.data.typed import cell_of
 from pipeline.errors import UserError
 from pipeline.phrases import listing
 
 
 def recognises(source: Source) -> bool:
-    return source.first_bytes.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    return bool(source.members) or source.first_bytes.startswith(b"\xd0\xcf\x11\xe0")
 
 
 def read(source: Source) -> Iterator[Table]:
+    content = source.content().getvalue()
     try:
-        with source.open() as file:
-            sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(file.read())), source)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        name, grid = _choose_sheet(workbook, content, source)
     except CalamineError as error:
-        raise UserError(
-            f"{source.path} is no readable workbook ({error}). If it is a zip archive, unpack it."
-        ) from None
-    grid = sheet.to_python(skip_empty_area=False)
-    rows = (Row(number, [text_of(cell) for cell in cells]) for number, cells in enumerate(grid, 1))
-    yield from tables_from(rows, source, "row")
+        raise UserError(f"{source.path} is no readable workbook ({error}).") from None
+    notes = [f"Read sheet {name!r}."] if len(workbook.sheet_names) > 1 and source.options.sheet is None else []
+    for table in _tables(grid, source):
+        yield replace(table, notes=[*notes, *table.notes])
 
 
-def _choose_sheet(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
+def _tables(grid: list[list[Any]], source: Source) -> Iterator[Table]:
+    rows = (
+        Row(number, [cell if type(cell) is float else _cell(cell) for cell in cells])
+        for number, cells in enumerate(grid, 1)
+    )
+    return tables_from(rows, source, "row", typed=True)
+
+
+def _cell(value: Any) -> Any:
+    """A duration is shown as a time of day is, and so is no number."""
+    return text_of(value) if hasattr(value, "total_seconds") else cell_of(value)
+
+
+def _choose_sheet(workbook: CalamineWorkbook, content: bytes, source: Source) -> tuple[str, list[list[Any]]]:
     names, wanted = workbook.sheet_names, source.options.sheet
-    if wanted is None:
-        # A cover sheet or a page of notes has a single column.
-        tables = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.width > 1 and sheet.height > 1]
-        if len(tables) > 1:
-            listed = listing([sheet.name for sheet in tables])
-            raise UserError(f"{source.path} has several sheets with a table: {listed}. Choose with dataset.sheet.")
-        return tables[0] if tables else workbook.get_sheet_by_index(0)
-    position = wanted if isinstance(wanted, int) and 0 <= wanted < len(names) else NameIndex(names).get(str(wanted))
-    if position is None:
-        raise UserError(f"dataset.sheet: {source.path} has no sheet {wanted!r}. Its sheets are {listing(names)}.")
-    return workbook.get_sheet_by_index(position)
+    if wanted is not None:
+        position = wanted if isinstance(wanted, int) and 0 <= wanted < len(names) else NameIndex(names).get(str(wanted))
+        if position is None:
+            raise UserError(f"dataset.sheet: {source.path} has no sheet {wanted!r}. Its sheets are {listing(names)}.")
+        return names[position], _grid(workbook, content, names[position], source)
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    grids = {name: _grid(workbook, content, name, source) for name in visible}
+    if not grids:
+        raise UserError(f"{source.path} has no sheet.")
+    tables = [name for name, grid in grids.items() if _is_table(grid)]
+    if len(tables) > 1:
+        tables = [name for name in tables if _has_expected_columns(grids[name], source)] or tables
+    if len(tables) > 1:
+        raise UserError(f"{source.path} has several sheets with a table: {listing(tables)}. Choose with dataset.sheet.")
+    name = (tables or visible)[0]
+    return name, grids[name]
+
+
+def _is_table(grid: list[list[Any]]) -> bool:
+    """A cover sheet or a page of notes has a single column."""
+    filled = (row for row in grid if len(row) - row.count("") > 1)
+    return len(list(itertools.islice(filled, 2))) == 2
+
+
+def _has_expected_columns(grid: list[list[Any]], source: Source) -> bool:
+    expected = source.options.expected
+    with suppress(UserError):
+        for table in _tables(grid[:HEAD_LINES], source):
+            index = NameIndex(table.names)
+            return table.has_header and 2 * sum(index.get(name) is not None for name in expected) > len(expected)
+    return False
+
+
+def _grid(workbook: CalamineWorkbook, content: bytes, name: str, source: Source) -> list[list[Any]]:
+    """As it is shown: with its error values, and a merged cell's value in each of its rows."""
+    try:
+        facts = facts_of(content, name)
+    except FarCell as far:
+        raise UserError(
+            f"{source.path}, sheet {name!r}: cell {far} lies far from all others. Delete it, or choose another sheet "
+            "with dataset.sheet."
+        ) from None
+    sheet = workbook.get_sheet_by_name(name)
+    grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+
+    def exists(cell: Reference) -> bool:
+        return cell[0] < len(grid) and cell[1] < len(grid[0])
+
+    for (row, column), text in facts.errors.items():
+        if exists((row, column)):
+            grid[row][column] = text
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or facts.merged:
+        if exists((top, column)):
+            for cells in grid[top + 1 : bottom + 1]:
+                cells[column] = grid[top][column]
+    return grid

@@ -1,142 +1,141 @@
-"""Finds the table in a grid of cells: past any title, with or without a header."""
+"""Finds the table in a grid of cells: past any title and beside any notes, with or without a header."""
 
 import itertools
-import statistics
-from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from pipeline.data.cells import DATE, MISSING_AMONG_NUMBERS, is_number
+from pipeline.data.cells import as_text, is_filled, is_number, text_of
+from pipeline.data.readers.header import ROW_NAMES, Header, Row, find_header
 from pipeline.data.readers.source import HEAD_LINES, ReadOptions, Source, in_chunks
-from pipeline.data.table import NameIndex, Table, distinct_names
+from pipeline.data.table import Table, distinct_names
 from pipeline.errors import UserError
 
-MAX_VOTING_COLUMNS = 300
 NO_HEADER = "No header, so columns go by their position from 0."
+SIDE_NOTES = "notes beside the table"
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
-
-
-def tables_from(grid: Iterator[Row], source: Source, line_word: str) -> Iterator[Table]:
+def tables_from(grid: Iterator[Row], source: Source, line_word: str, *, typed: bool = False) -> Iterator[Table]:
+    """Cells are stripped text, or if `typed` also numbers and dates."""
     empty_lines: list[int] = []
     rows = _filled_rows(grid, source.options, empty_lines)
     head = list(itertools.islice(rows, HEAD_LINES))
     if not head:
         return
-    width = statistics.mode(len(row.cells) for row in reversed(head))
-    start = 0 if source.options.skip_rows is not None else _count_titles(head)
-    has_header = source.options.header
-    if has_header is None:
-        has_header = _is_header(head[start], head[start + 1 :], width, source, line_word)
-    if not has_header and any(is_number(cell) for row in head[:start] for cell in row.cells):
-        start = 0  # With no header below them, they are more likely rows with many gaps.
-    body = head[start + has_header :]
-    header = _aligned(head[start].cells, body, width) if has_header else [""] * width
-    names, unnamed = distinct_names(header)
-    least = max((position + 1 for position, cell in enumerate(header) if cell), default=width)
-    notes = [
-        f"Skipped as a title: {line_word} {row.line} ({' '.join(row.cells).strip()[:40]})." for row in head[:start]
-    ]
-    notes += [NO_HEADER] * (not has_header)
-
-    for chunk in in_chunks(itertools.chain(body, rows), len(header)):
-        cells = np.empty((len(chunk), len(header)), dtype=object)
-        cells[:] = [_fitted(row, len(header), least, f"{source.path}, {line_word}") for row in chunk]
+    as_written = [Row(row.line, list(map(text_of, row.cells))) for row in head] if typed else head
+    header = find_header(as_written, source, line_word)
+    body, cells = head[header.rows :], header.cells
+    names, unnamed = distinct_names(cells)
+    least = max((position + 1 for position, cell in enumerate(cells) if cell), default=len(cells))
+    notes, warnings = header.notes if header.exists else [*header.notes, NO_HEADER], list(header.warnings)
+    empty = Table(
+        str(source.path),
+        names,
+        [],
+        np.empty(0, np.int64),
+        line_word,
+        header.exists,
+        unnamed,
+        cells,
+        nominal=frozenset(names[position] for position in header.nominal),
+        asides={names[position]: reason for position, reason in header.asides.items()},
+        target=None if header.target is None else names[header.target],
+    )
+    place = f"{source.path}, {line_word}"
+    for chunk in in_chunks(_without_headers(itertools.chain(body, rows), header, place, warnings), len(names)):
+        block = np.empty((len(chunk), len(names)), dtype=object)
+        block[:] = [_fitted(row, len(names), least, place) for row in chunk]
         lines = np.array([row.line for row in chunk])
         gaps = [line for line in empty_lines if body[0].line < line < lines[-1]][:1]
         remarks = notes + [f"Skipped rows with only empty cells, the first at {line_word} {line}." for line in gaps]
-        yield Table(str(source.path), names, list(cells.T), lines, line_word, has_header, unnamed, notes=remarks)
+        text = ".," if typed else "".join(["".join(row.cells) for row in chunk])
+        marks = "".join(mark for mark in ".," if mark in text)
+        yield replace(empty, columns=list(block.T), lines=lines, marks=marks, notes=remarks, warnings=warnings)
+
+
+def transposed(table: Table, source: Source) -> Iterator[Table]:
+    """Its header becomes the first column, and its first column of names the header."""
+    first = table.header if table.has_header and table.header else []
+    grid = [Row(at + 1, [*first[at : at + 1], *cells.tolist()]) for at, cells in enumerate(table.columns)]
+    # Columns that describe the features are now rows of words: the first holds their names.
+    wordy = list(itertools.takewhile(lambda row: not any(map(is_number, map(text_of, row.cells[1:]))), grid))
+    notes = [*table.notes, "Transposed: each column of the file is one example."]
+    if 1 < len(wordy) < len(grid):
+        grid = [grid[0], *grid[len(wordy) :]]
+        notes.append(f"The features are named by column 1. The next {len(wordy) - 1} hold no numbers, and are skipped.")
+    header = source.options.header
+    if header is None and len(first) > 1 and ROW_NAMES.fullmatch(first[0]) and not is_number(first[1]):
+        header = True  # Also where the features are numbered, as Entrez genes are.
+        grid[0].cells[0] = ""
+    options = replace(source.options, header=header, skip_rows=0)
+    for chunk in tables_from(iter(grid), Source(source.path, options), "column", typed=True):
+        yield replace(chunk, column_word="row", separator=table.separator, notes=[*notes, *chunk.notes])
+
+
+def with_side_notes(table: Table) -> Table:
+    """Marks a legend or a few sums: short columns beyond an empty one, or unnamed ones at the table's edge."""
+    blank = {name for name in table.unnamed if not is_filled(table[name]).any()}
+    if not table.unnamed or not (blank or table.has_header):
+        return table
+    asides: dict[str, str] = {}
+    for names in (table.names[::-1], table.names):
+        outer = list(itertools.takewhile(lambda name: name in blank or _is_short(table, name), names))
+        if len(outer) == len(names):
+            continue
+        while outer and outer[-1] not in blank and not (table.has_header and outer[-1] in table.unnamed):
+            outer.pop()  # A column of the table itself, with few values.
+        asides |= {name: SIDE_NOTES for name in outer if name not in blank}
+    return replace(table, asides=table.asides | asides)
+
+
+def _is_short(table: Table, name: str) -> bool:
+    filled = np.flatnonzero(is_filled(table[name]))
+    if table.has_header and name not in table.unnamed and not len(filled):
+        return True
+    if not len(filled) or 2 * len(filled) >= len(table):
+        return False
+    words = sum(not is_number(text) for text in as_text(table[name][filled]))
+    return bool(2 * (np.ptp(filled) + 1) < len(table) and (words or filled[0] < 5 or name in table.unnamed))
 
 
 def _filled_rows(grid: Iterator[Row], options: ReadOptions, empty_lines: list[int]) -> Iterator[Row]:
     """Notes the first rows of empty cells. Unlike a blank line, such a row might have been meant as data."""
     skip, width = options.skip_rows or 0, 0
     for row in grid:
-        if (any(row.cells) or (options.keep_empty and len(row.cells) == width == 1)) and row.line > skip:
+        has_cells = any(cell != "" for cell in row.cells)
+        if (has_cells or (options.keep_empty and len(row.cells) == width == 1)) and row.line > skip:
             width = len(row.cells)
             yield row
         elif len(row.cells) > 1 and row.line > skip and len(empty_lines) < HEAD_LINES:
             empty_lines.append(row.line)
 
 
-def _count_titles(head: list[Row]) -> int:
-    """Leading rows with far fewer cells than the rest, or with fewer than a row of words right below them."""
-    usual = statistics.median_high(row.filled for row in head)
-    for count, (row, below) in enumerate(itertools.pairwise(head[:30])):
-        names_below = below.filled > row.filled and not any(map(is_number, below.cells))
-        numbers_later = any(is_number(cell) for later in head[count + 2 : count + 4] for cell in later.cells)
-        if row.filled >= min(usual, max(2, 0.6 * usual)) and not (names_below and numbers_later):
-            return count
-    return max(0, min(len(head), 30) - 1)
-
-
-def _aligned(header: list[str], body: list[Row], width: int) -> list[str]:
-    """R writes no header cell above its row names."""
-    if len(header) == width - 1 and any(row.cells[-1] for row in body):
-        first_cells = [row.cells[0] for row in body]
-        measured = any(is_number(cell) and not cell.isdecimal() for cell in first_cells)
-        if len(set(first_cells)) == len(first_cells) and not measured:
-            return ["", *header]
-    return header
-
-
-def _is_header(first: Row, body: list[Row], width: int, source: Source, line_word: str) -> bool:
-    index = NameIndex(first.cells)
-    if any(index.get(name) is not None for name in source.options.expected if not is_number(name)):
-        return True
-    if len(set(first.cells)) == len(first.cells) and len({*first.cells} & {*source.options.expected}) >= max(
-        2, width / 2
-    ):
-        return True  # The expected names are all numbers.
-    if not body:
-        return not any(map(is_number, first.cells))
-    cells = (_aligned(first.cells, body, width) + [""] * width)[:width]
-    numbers = [float(cell) for cell in cells if cell.replace(".", "", 1).isdecimal()]
-    if (
-        len(numbers) > 2
-        and numbers == list(range(len(numbers)))
-        and cells[0] in ("", "0")
-        and len(numbers) >= width - 1
-    ):
-        return True  # What pandas writes for columns without names.
-    positions = sorted({*range(min(width, MAX_VOTING_COLUMNS)), width - 1})
-    votes = Counter(_vote(cells[i], [row.cells[i] for row in body if i < len(row.cells)]) for i in positions)
-    if not votes["word above numbers"] and not (votes["new word"] > votes["known word"]):
-        return False
-    if votes["word above numbers"] > votes["number"] or (
-        not votes["number"] and votes["new word"] > votes["known word"]
-    ):
-        return True
-    if not votes["known word"] and len(numbers) > 3 and (np.diff(numbers) > 0).all():
-        return True  # Wavelengths or years.
-    raise UserError(
-        f"{source.path}, {line_word} {first.line} could be a header or the first row of data. "
-        "Say which with dataset.header=true or dataset.header=false."
-    )
-
-
-def _vote(cell: str, below: list[str]) -> str:
-    values = [value for value in below if value.casefold() not in MISSING_AMONG_NUMBERS]
-    if cell.casefold() in MISSING_AMONG_NUMBERS or not values:
-        return "none"
-    if 2 * sum(map(_is_value, values[:40])) > len(values[:40]):
-        return "number" if _is_value(cell) else "word above numbers"
-    if cell in values:
-        return "known word"
-    return "new word" if 2 * len(set(values)) <= len(values) else "none"
-
-
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or bool(DATE.fullmatch(cell))
+def _without_headers(rows: Iterator[Row], header: Header, place: str, warnings: list[str]) -> Iterator[Row]:
+    """Where tables were pasted below each other, the header comes again, perhaps under a title."""
+    names = [cell for cell in header.cells if cell]
+    if len(names) < 2 or all(map(is_number, names)):
+        yield from rows
+        return
+    known, titles, told = set(names), list[Row](), False
+    for row in rows:
+        first = next(cell for cell in row.cells if cell != "")
+        if isinstance(first, str) and first in known and {cell for cell in row.cells if cell != ""} == known:
+            if [cell for cell in row.cells if cell] != names:
+                raise UserError(f"{place} {row.line} repeats the header in another order. Give all rows one order.")
+            if not told:
+                warnings.append(
+                    f"{place} {row.line} repeats the header. It is skipped with any title above it, and the blocks "
+                    "are read as one table. If they are groups, add a column that says so."
+                )
+            titles, told = [], True
+        elif isinstance(first, str) and row.cells[-1] in ("", first) and row.filled == 1 and not is_number(first):
+            titles.append(row)
+        else:
+            yield from titles
+            yield row
+            titles = []
+    yield from titles
 
 
 def _fitted(row: Row, width: int, least: int, place: str) -> list[str]:

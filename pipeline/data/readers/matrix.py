@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.data.cells import Notation, as_text, find_decimal
+from pipeline.data.cells import COMMA, POINT, Notation, as_text, text_of
+from pipeline.data.decimals import Decimals
 from pipeline.data.limits import MAX_MATRIX_VALUES, check_limit
-from pipeline.data.readers import only_tables, read_chunks
+from pipeline.data.readers import libsvm, read_chunks
 from pipeline.data.readers.source import ReadOptions
-from pipeline.data.table import Table
+from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError
 from solvers.compilation import Floats
 
@@ -18,37 +19,60 @@ class Matrix(NamedTuple):
     values: Floats
     row_names: list[str] | None
     column_names: list[str] | None
+    labels: Table | None = None  # If the same file has them.
 
 
-def read_matrix(path: Path, options: ReadOptions, decimal: str | None) -> Matrix:
+def read_matrix(path: Path, options: ReadOptions, decimal: str | None, *, training: bool = False) -> Matrix:
     parts: list[Floats] = []
+    sparse_parts: list[SparseTable] = []
     row_names: list[str] = []
-    for table in map(only_tables, read_chunks(path, options)):
+    decimals, size = Decimals(decimal), 0
+    for table in read_chunks(path, options):
+        size += len(table) * (table.matrix.shape[1] - 1 if isinstance(table, SparseTable) else len(table.names) - 1)
+        check_limit(str(path), size, MAX_MATRIX_VALUES, "values", "Use fewer rows.")
+        if isinstance(table, SparseTable):
+            sparse_parts.append(table)
+            continue
         if not parts:
             named = _has_row_names(table)
-            kept = [name for name in table.without_blank_columns().names if not named or name != table.names[0]]
-            notation = Notation(decimal or find_decimal(table, kept))
-        parts.append(_numbers(table, kept, notation))
-        row_names += list(as_text(table.columns[0])) * named
-        check_limit(str(path), sum(part.size for part in parts), MAX_MATRIX_VALUES, "values", "Use fewer rows.")
+            kept = [name for name in table.without_blank_columns().names[named:] if name != table.target]
+        parts.append(_numbers(table, kept, Notation(decimals.mark(table, kept))))
+        if named:
+            row_names += list(as_text(table.columns[0]))
+    if sparse_parts:
+        return _precomputed(SparseTable.join(sparse_parts), training)
     # What pandas and R write for columns that have no names.
     kept = ["0" if name == "0 (2)" and named else name for name in kept]  # A blank corner has taken the name 0.
     numbered = kept in ([str(n) for n in range(len(kept))], [f"V{n + 1}" for n in range(len(kept))])
-    column_names = kept if table.has_header and not numbered else None
+    column_names = kept if isinstance(table, Table) and table.has_header and not numbered else None
     return Matrix(np.concatenate(parts) if len(parts) > 1 else parts[0], row_names or None, column_names)
+
+
+def _precomputed(data: SparseTable, training: bool) -> Matrix:
+    """LIBSVM's columns are named by serial numbers, of which a training file may have any few, in any order."""
+    serials = libsvm.serials_of_gram(data) if training else np.arange(1, data.matrix.shape[1])
+    if serials is None or data.first_index is not None:
+        raise UserError(
+            f"{data.origin} is sparse data, but no precomputed kernel: `label 0:serial 1:K(x, x₁) 2:K(x, x₂) …` with "
+            "symmetric values. Use dataset=file."
+        )
+    in_order = training and np.array_equal(serials, np.arange(1, data.matrix.shape[1]))
+    names = None if in_order else list(map(str, serials))
+    return Matrix(data.matrix[:, serials].toarray(), None, names, data.table)
 
 
 def _has_row_names(table: Table) -> bool:
     first = table.columns[0]
     blank_corner = table.has_header and table.names[0] in table.unnamed
-    return bool(blank_corner or (Notation().numbers(first)[1].all() and Notation(",").numbers(first)[1].all()))
+    return bool(blank_corner or (POINT.numbers(first)[1].all() and COMMA.numbers(first)[1].all()))
 
 
 def _numbers(table: Table, names: list[str], notation: Notation) -> Floats:
-    columns = dict(zip(table.names, table.columns, strict=True))
-    values = np.column_stack([notation.numbers(columns[name])[0] for name in names])
-    for row, column in np.argwhere(~np.isfinite(values))[:1]:
-        hint = " If that line is a header, set dataset.header=true." * (not (row or column or table.has_header))
-        cell = str(columns[names[column]][row])
-        raise UserError(f"{table.place(row, names[column])}: {cell!r} is not a finite number.{hint}")
+    values = np.ascontiguousarray(table.numbers(names, notation)[0].T)
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        problem = f"{table.place(row, names[column])}: {text_of(table[names[column]][row])!r} is not a finite number."
+        if not (row or column or table.has_header):
+            problem += " If that line is a header, set dataset.header=true."
+        raise UserError(problem)
     return values

@@ -1,18 +1,22 @@
 """Data sets from OpenML, which scikit-learn downloads and caches."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import fetch_openml
 
+from pipeline.data.cells import as_text
 from pipeline.data.limits import MAX_ROWS, check_limit
-from pipeline.data.table import SparseTable, Table, text_of
+from pipeline.data.table import SparseTable, Table
+from pipeline.data.typed import table_of
 from pipeline.errors import UserError
+from pipeline.phrases import listing
 
 
-def fetch(identifier: int | str, version: int | None) -> Table | SparseTable:
-    """The data set's own target becomes the last column."""
+def fetch(identifier: int | str, version: int | None, target: int | str | None = None) -> Table | SparseTable:
+    """The data set's own targets become the last columns. `target` is the one that the user has named."""
     origin = f"OpenML data set {identifier}"
     which = {"data_id": identifier} if isinstance(identifier, int) else {"name": identifier}
     try:
@@ -25,10 +29,15 @@ def fetch(identifier: int | str, version: int | None) -> Table | SparseTable:
     except ValueError as error:
         raise UserError(f"Cannot load {origin}: {error} Check dataset.id and dataset.version.") from None
     check_limit(origin, bunch.data.shape[0], MAX_ROWS, "rows", "Download it, and train on a random sample.")
+    targets = list(bunch.target_names or [])
+    if len(targets) != 1 and (target is None or sparse.issparse(bunch.data)):
+        has = f"the targets {listing(targets)}" if targets else "no target of its own"
+        raise UserError(f"{origin} has {has}. Name one column with dataset.target; sparse data needs a single target.")
     if sparse.issparse(bunch.data):
-        labels = np.array([text_of(label) for label in bunch.target], dtype=object)
-        return SparseTable(origin, sparse.csr_matrix(bunch.data, dtype=float), labels, np.arange(len(labels)) + 1)
-    table = Table.of_frame(bunch.frame[[*bunch.feature_names, *bunch.target_names]], origin, first_row=1)
-    table.notes.append(f"This is id {bunch.details['id']}, version {bunch.details['version']}.")
-    table.notes.extend(str(warning.message).partition("\n")[0] for warning in caught if warning.category is UserWarning)
-    return table
+        labels = Table(origin, ["label"], [as_text(bunch.target)], np.arange(len(bunch.target)) + 1, target="label")
+        return SparseTable(sparse.csr_matrix(bunch.data, dtype=float), labels)
+    table = table_of(bunch.frame[[*bunch.feature_names, *targets]], origin, first_row=1)
+    notes = [f"This is id {bunch.details['id']}, version {bunch.details['version']}."]
+    notes += [str(warning.message).partition("\n")[0] for warning in caught if warning.category is UserWarning]
+    own = table.names[-len(targets) :] if len(targets) > 1 else []
+    return replace(table, asides=dict.fromkeys(own, "other targets"), notes=notes)

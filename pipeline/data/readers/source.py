@@ -1,21 +1,38 @@
-"""A file as bytes or as text, whether or not it is gzipped."""
+"""A file as bytes or as text, whether or not it is compressed."""
 
+import bz2
 import codecs
 import gzip
 import io
 import itertools
-from collections.abc import Iterable, Iterator
+import lzma
+import math
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import IO, TypeVar, cast
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, TypeVar
+
+import charset_normalizer
 
 from pipeline.errors import UserError
+from pipeline.phrases import listing
 
 Item = TypeVar("Item")
 HEAD_LINES = 200
 CHUNK_CELLS = 250_000
+DETECTED_BYTES = 1 << 27
 WINDOWS = "cp1252"
+ZIP = b"PK\x03\x04"
+COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
+_NO_TABLE = re.compile(r"(?i)\..*|(readme|licen[cs]e)\b.*|.*\.(names|md|pdf)")
+_TEXT = re.compile(r"[^\0]*[\t\r\n,;]")  # Other binary data can pass for UTF-16.
+# With a sample of one byte there are no statistics, which misread the odd accent among numbers: what decodes, wins.
+_NARROW: dict[str, Any] = {"cp_isolation": ["utf_8", WINDOWS], "steps": 1, "chunk_size": 1}
+_WIDE: dict[str, Any] = {"cp_isolation": ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]}
 
 
 @dataclass(frozen=True)
@@ -28,11 +45,21 @@ class ReadOptions:
     skip_rows: int | None = None
     sheet: int | str | None = None
     expected: tuple[str, ...] = ()  # Column names that are known to exist, which give a header away.
-    labels: str | None = None  # For a Gram matrix: the file of its rows' labels.
-    shared: tuple[str, ...] = ()  # For sets: the columns that must have one value per set.
+    target: int | str | None = None
+    transpose: bool = False
+    labels: str | None = None  # A separate file of the rows' labels.
+    shared: tuple[str, ...] = ()  # Further columns that are wanted. For sets, they must have one value per set.
     spaces_split: bool = True  # Whether spaces could be the separator.
     keep_empty: bool = False  # Whether "" on a line of its own is a row.
-    whole: bool = False  # Whether new rows are wanted in one batch.
+    whole: bool = False  # Whether all rows are wanted at once, so that the limits apply.
+    progress: Callable[[Path, float], None] | None = None  # Is told the share of a file that has been read.
+
+
+def encoding_of(content: bytes) -> str | None:
+    """Only UTF-16 and UTF-32 have zero bytes."""
+    choices = _WIDE if b"\0" in content[:4096] else _NARROW
+    match = charset_normalizer.from_bytes(content, threshold=math.inf, preemptive_behaviour=False, **choices).best()
+    return None if match is None else match.encoding
 
 
 @dataclass(frozen=True)
@@ -40,10 +67,15 @@ class Source:
     path: Path
     options: ReadOptions
 
-    def open(self) -> IO[bytes]:
-        with self.path.open("rb") as file:
-            zipped = file.read(2) == b"\x1f\x8b"
-        return cast(IO[bytes], gzip.open(self.path)) if zipped else self.path.open("rb")
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as raw, self._unpacked(raw) as file:
+            yield file
+
+    def content(self) -> io.BytesIO:
+        """For a library that jumps about in it."""
+        with self.open() as file:
+            return io.BytesIO(file.read())
 
     @cached_property
     def first_bytes(self) -> bytes:
@@ -51,45 +83,81 @@ class Source:
             return file.read(4096)
 
     @cached_property
+    def members(self) -> list[str]:
+        """The files within it, if its format is itself a zip archive."""
+        if not self.first_bytes.startswith(ZIP):
+            return []
+        with self.open() as file, zipfile.ZipFile(file) as archive:
+            return archive.namelist()
+
+    @cached_property
     def encoding(self) -> str:
-        """Statistical detectors misread the odd accent in a file of numbers, so only certain signs are used."""
         if self.options.encoding:
             try:
-                return "utf-8-sig" if codecs.lookup(self.options.encoding).name == "utf-8" else self.options.encoding
+                codecs.getincrementaldecoder(self.options.encoding), "a".encode(self.options.encoding)
             except LookupError:
                 raise UserError(f"dataset.encoding={self.options.encoding} is unknown. Try utf-8 or cp1252.") from None
-        start = self.first_bytes
-        if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-            return "utf-32"
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        for encoding, high, low in (("utf-16-le", start[1::2], start[::2]), ("utf-16-be", start[::2], start[1::2])):
-            if 2 * high.count(0) > len(high) > 20 * low.count(0):
-                return encoding
-        if 0 in start:
+            return self.options.encoding
+        with self.open() as file:
+            found = encoding_of(file.read(DETECTED_BYTES) + file.readline(DETECTED_BYTES))
+        if found is None or (0 in self.first_bytes and not _TEXT.match(self.first_bytes.decode(found, "ignore"))):
             raise UserError(
-                f"{self.path} is none of CSV or similar text, xlsx, Parquet, ARFF or LIBSVM, plain or gzipped."
+                f"{self.path} is none of the formats that can be read: CSV or similar text, a workbook, Parquet, JSON, "
+                "ARFF, LIBSVM, SPSS, Stata, MATLAB or NumPy. If it is text, name its encoding with dataset.encoding."
             )
-        try:
-            with self.open() as file:
-                all(codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8"))
-        except UnicodeError:
-            return WINDOWS
-        return "utf-8-sig"
+        return found
 
     @property
     def notes(self) -> list[str]:
-        guessed = self.encoding == WINDOWS and not self.options.encoding
-        return ["Not UTF-8, so read as Windows-1252. If letters look wrong, set dataset.encoding."] * guessed
+        if self.encoding == WINDOWS and not self.options.encoding:
+            return ["Not UTF-8, so read as Windows-1252. If letters look wrong, set dataset.encoding."]
+        return []
 
-    def lines(self) -> Iterator[str]:
-        """Each ends in \\n, whatever the file's line ends are."""
-        with io.TextIOWrapper(self.open(), self.encoding) as text:
-            yield from (line.replace("\x1a", "") for line in text)  # The end-of-file mark of old DOS programs.
+    def lines(self, *, report: bool = False) -> Iterator[str]:
+        """Each ends in \\n, whatever the file's line ends are. One pass over the file should `report` its progress."""
+        encoding, progress = self.encoding, self.options.progress if report else None
+        size, read = self.path.stat().st_size, 0
+        with self.path.open("rb") as raw, self._unpacked(raw) as file, io.TextIOWrapper(file, encoding) as text:
+            for line in text:
+                # A byte-order mark, also of a file that was appended; and the end-of-file mark of old DOS programs.
+                yield line.removeprefix("\ufeff").replace("\x1a", "")
+                if progress and (read := read + len(line)) > 1 << 18:
+                    progress(self.path, raw.tell() / size)
+                    read = 0
 
     @cached_property
     def head(self) -> list[str]:
-        return list(itertools.islice((line for line in self.lines() if line.strip()), HEAD_LINES))
+        return list(itertools.islice((line for line in self.lines() if not line.isspace() and line), HEAD_LINES))
+
+    @contextmanager
+    def _unpacked(self, file: IO[bytes]) -> Iterator[IO[bytes]]:
+        with ExitStack() as stack:
+            for _layer in range(2):
+                start = file.read(10)
+                file.seek(0)
+                if module := next((module for magic, module in COMPRESSIONS.items() if re.match(magic, start)), None):
+                    file = stack.enter_context(module.open(file))
+                elif start.startswith(ZIP):
+                    archive = stack.enter_context(zipfile.ZipFile(file))
+                    if (member := self._only_table(archive)) is None:
+                        file.seek(0)
+                        break
+                    file = stack.enter_context(archive.open(member))
+            yield file
+
+    def _only_table(self, archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
+        """None if the archive is a format of its own."""
+        names = archive.namelist()
+        if {"[Content_Types].xml", "mimetype"} & set(names) or all(name.endswith(".npy") for name in names):
+            return None
+        files = [member for member in archive.infolist() if not member.is_dir()]
+        tables = [member for member in files if not _NO_TABLE.fullmatch(PurePosixPath(member.filename).name)]
+        if len(tables) != 1:
+            held = listing([member.filename for member in tables or files])
+            raise UserError(f"{self.path} holds {held}. Unpack it and name one table; for graphs, use dataset=graphs.")
+        if tables[0].flag_bits & 1:
+            raise UserError(f"{self.path} has a password. Unpack it first.")
+        return tables[0]
 
 
 def in_chunks(rows: Iterable[Item], width: int) -> Iterator[list[Item]]:

@@ -10,9 +10,10 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from pipeline.data.cells import Notation
+from pipeline.data.cells import POINT, Cells
 from pipeline.data.limits import MAX_CELLS, MAX_ROWS, check_limit
-from pipeline.data.table import Cells, Table
+from pipeline.data.readers.source import encoding_of
+from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.objects.base import starts_of
 from pipeline.objects.graphs import UNLABELLED, Graph, Graphs
@@ -37,7 +38,7 @@ class _File:
     def lines(self) -> Cells:
         check_limit(self.origin, self.size, 10 * MAX_CELLS, "bytes", "Use fewer graphs.")
         raw = self.content()
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = raw.decode(encoding_of(raw) or "utf-8").removeprefix("\ufeff")
         return np.array([line.strip() for line in text.rstrip().splitlines()], dtype=object)
 
     def numbers(self, per_line: int, most: int) -> Indices:
@@ -113,7 +114,7 @@ def _node_labels(files: dict[str, _File], count: int) -> Cells:
         raise UserError(f"{files[NODE_LABELS].origin} has {len(lines):,} labels for {count:,} nodes.")
     for row in np.flatnonzero(lines == "")[:1]:
         raise UserError(f"{files[NODE_LABELS].origin}, line {row + 1} is empty. Label all nodes, or none.")
-    keys = Notation().keys(lines)
+    keys = POINT.keys(lines)
     return np.where(keys == "", lines, keys)  # Na is sodium here, not a missing value.
 
 

@@ -92,7 +92,9 @@ def _search(contest: Contest) -> str:
     folds = series(list(dict.fromkeys(str(entry.run.config["cv"]["inner"]) for entry in entries)))
     Cs = list(dict.fromkeys(_values(entry.run.config["search"]["C"]) for entry in entries))
     grids = list(dict.fromkeys(_kernel(grid) for entry in entries for grid in entry.record["kernel_grid"]))
-    at_most = "up to " * contest.recommended.record["pooled"]
+    record = contest.recommended.record
+    groups, inner = record["design"]["groups"], max(entry.run.config["cv"]["inner"] for entry in entries)
+    at_most = "up to " if record["pooled"] or (groups and groups < 2 * inner + len(record["folds"])) else ""
     text = (
         f"Within each outer training set, {at_most}{folds} inner folds selected C from {' or '.join(Cs[:MAX_NAMED])} "
         f"and the kernel's parameters ({_at_most(grids)}) by mean {contest.metric}. The final model came from the same "

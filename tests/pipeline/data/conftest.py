@@ -9,10 +9,10 @@ def load(tmp_path_factory):
     """Reads text, bytes or a path as `dataset=file` does, with any other dataset keys."""
     scratch = tmp_path_factory.mktemp("files") / "data"
 
-    def read(content, **keys):
+    def read(content, name="file", **keys):
         if isinstance(content, str | bytes):
             scratch.write_bytes(content.encode() if isinstance(content, str) else content)
             content = scratch
-        return Datasets().get(DatasetConfig("file", str(content), **keys))
+        return Datasets().get(DatasetConfig(name, str(content), **keys))
 
     return read

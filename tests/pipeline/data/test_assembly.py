@@ -12,8 +12,9 @@ from sklearn.datasets import _openml
 from pipeline import UserError
 from pipeline.cli.config.schema import DatasetConfig
 from pipeline.cli.running.datasets import Datasets
-from pipeline.data.cells import Notation, read_times
-from pipeline.data.table import Table
+from pipeline.data.cells import Notation
+from pipeline.data.dates import read_times
+from pipeline.data.typed import table_of
 
 rng = np.random.default_rng(0)
 ROWS = 80
@@ -140,7 +141,7 @@ def test_a_wrong_role_is_named(load, keys, message):
 
 def test_dates_are_read_in_one_format_or_refused():
     def order(*dates):
-        return read_times(Table.of_frame(pd.DataFrame({"t": dates}), "X"), "t", Notation()).argsort().tolist()
+        return read_times(table_of(pd.DataFrame({"t": dates}), "X"), "t", Notation()).argsort().tolist()
 
     assert order("01/03/2024", "13/02/2024", "02/01/2024") == [2, 1, 0]
     assert order("01/03/2024", "02/13/2024", "02/01/2024") == [0, 2, 1]

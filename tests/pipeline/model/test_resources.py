@@ -100,8 +100,21 @@ def test_blas_has_one_thread_while_folds_run():
         assert blas_threads() == before
 
 
-def test_a_containers_limits_are_respected(tmp_path, monkeypatch):
-    (tmp_path / "limit").write_text(str(GIGABYTE // 2))
-    monkeypatch.setattr(resources, "CONTAINER_LIMITS", [tmp_path / "absent", tmp_path / "limit"])
+@pytest.mark.parametrize(
+    ("line", "limits"),
+    [
+        ("0::/", {"memory.max": 1}),
+        ("0::/slurm/job_7/step_0", {"slurm/memory.max": 8, "slurm/job_7/memory.max": 1, "slurm/job_8/memory.max": 0.1}),
+        ("4:cpu,memory:/slurm/job_7", {"memory/slurm/job_7/memory.limit_in_bytes": 1}),
+    ],
+)
+def test_the_least_limit_of_a_container_or_a_job_is_respected(line, limits, tmp_path, monkeypatch):
+    (tmp_path / "own").write_text(f"{line}\n")
+    (tmp_path / "memory.max").write_text("max\n")
+    for name, halves in limits.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{int(halves * GIGABYTE / 2)}\n")
+    monkeypatch.setattr(resources, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(resources, "CGROUP_ROOT", tmp_path)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib reads this beside the cgroup's quota.
     assert (resources.default_memory_gb(), resources.available_cores()) == (0.25, 1)

@@ -34,7 +34,7 @@ GROUPS = np.repeat(np.arange(12), 5)
 
 def design_for(X, y, folding, times=None, groups=None):
     searcher = KernelSearchCV(**SMALL)
-    return Design.nested(replace(searcher._sample(X, y, None, groups), times=times), searcher._search(), folding)
+    return Design.nested(replace(searcher._sample(X, y, None, groups)[0], times=times), searcher._search(), folding)
 
 
 def test_no_group_is_on_both_sides_of_any_split(monkeypatch):

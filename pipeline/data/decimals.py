@@ -1,0 +1,210 @@
+"""Which mark is a file's decimal one. 1.731 and 1,731 could each be 1731, so they need evidence."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.data.cells import COMMA, POINT, Cells, is_number
+from pipeline.data.table import Table
+from pipeline.data.units import quantity
+from pipeline.errors import UserError
+from pipeline.phrases import setting
+
+MARKS = {".": "point", ",": "comma"}
+# How many columns with each mark, and different cells of each, are examined. A conflict beyond shows as a stray cell.
+MAX_COLUMNS, MAX_DISTINCT = 100, 1000
+ENOUGH = 20  # So many clear cells in a column settle their mark.
+SAY_WHICH = "Say which mark is the decimal one: dataset.decimal=point or dataset.decimal=comma."
+
+
+class Cell(NamedTuple):
+    origin: str
+    name: str  # Its line and column.
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.origin}, {self.name}: {self.text!r}"
+
+
+@dataclass
+class Column:
+    """What the text in one column of numbers shows, by mark."""
+
+    filled: int = 0
+    clear: Counter[str] = field(default_factory=Counter)  # Cells that are numbers only with this decimal mark.
+    marked: Counter[str] = field(default_factory=Counter)  # Those, and cells in which it could be either.
+    shows: dict[str, Cell] = field(default_factory=dict)  # The first clear cell.
+    unclear: dict[str, Cell] = field(default_factory=dict)
+    grouped: bool = False  # Whether a clear cell has a thousands mark.
+    hundreds: bool = False  # Whether other cells are so large that thousands would fit among them.
+
+
+@dataclass
+class Decimals:
+    """Gathers the evidence chunk by chunk. Cells that have a type neither give evidence nor need it."""
+
+    given: str | None = None  # By the user.
+    trained: str | None = None  # For new rows: the training file's mark,
+    thousands: Collection[str] = ()  # and the columns in which that had thousands marks.
+    categorical: Sequence[object] = ()  # What the user has listed as such, which a remedy must repeat.
+    columns: dict[str, Column] = field(default_factory=dict)
+    warnings: dict[str, str] = field(default_factory=dict)  # By column.
+    _separator: str | None = None
+    _used: str | None = None  # The mark with which earlier chunks were read, if any of their cells depended on it.
+
+    def mark(self, table: Table, names: Sequence[str]) -> str:
+        """The decimal mark of these columns, in this chunk and all before it."""
+        self._separator = table.separator
+        self._examine_marked(table, [name for name in names if table[name].dtype == object])
+        if self.given:
+            return self.given
+        mark, shown = self._shown()
+        for name, column in self.columns.items():
+            for written, cell in column.unclear.items():
+                settled = self._is_decimal(mark, column) if written == mark else self._is_thousands(mark, name)
+                if not settled or self._used not in (None, mark):
+                    beside = f", beside {shown.text!r} in {shown.name}" if shown else ""
+                    raise UserError(f"{cell} could be a decimal or thousands{beside}. {SAY_WHICH}")
+        if any(column.unclear for column in self.columns.values()):
+            self._used = mark
+        return mark
+
+    def grouped_columns(self, mark: str) -> list[str]:
+        return [name for name, column in self.columns.items() if column.grouped or set(column.unclear) - {mark}]
+
+    def _examine_marked(self, table: Table, names: list[str]) -> None:
+        """The columns with a point or a comma in their text, until more of them could add nothing."""
+        wanted, counts = [mark for mark in MARKS if mark in table.marks], Counter[str]()
+        for places, cells in table.slabs(names):
+            if not wanted:
+                return
+            for name in [names[place] for place in places] if _marks_in(cells, wanted) else []:
+                if found := _marks_in(table[name], wanted):
+                    self._examine(table, name)
+                    counts.update(found if name in self.columns else ())
+                    wanted = [m for m in wanted if counts[m] < MAX_COLUMNS and not self._is_consistent(m, ENOUGH)]
+
+    def _examine(self, table: Table, name: str) -> None:
+        cells = table[name]
+        counts = Counter(cell for cell in cells if cell != "")
+        texts = {cell: _bare(cell) for cell in itertools.islice(counts, MAX_DISTINCT) if isinstance(cell, str)}
+        words = sum(counts[cell] for cell, text in texts.items() if not is_number(text) and not POINT.is_blank(text))
+        if 2 * words >= sum(counts[cell] for cell in itertools.islice(counts, MAX_DISTINCT)):
+            return  # Text that happens to hold a number or two.
+        if self.given is None and self.trained is None:
+            _check_not_answers(table, name, counts, self.categorical)
+        column = self.columns.setdefault(name, Column())
+        column.filled += sum(counts[cell] for cell, text in texts.items() if is_number(text))
+        column.hundreds |= any(isinstance(cell, int | float) and abs(cell) >= 100 for cell in counts)
+        for cell, text in texts.items():
+            point, comma = POINT.number(text), COMMA.number(text)
+            if point is not None and comma is not None and point != comma:
+                mark, found = text[-4] if text[-4] in MARKS else ".", column.unclear
+            else:
+                column.hundreds |= abs(point or comma or 0) >= 100
+                if (point is None) == (comma is None):
+                    continue
+                mark, found = "," if point is None else ".", column.shows
+                column.clear[mark] += counts[cell]
+                column.grouped |= _other(mark) in text
+            column.marked[mark] += counts[cell]
+            if mark not in found:
+                found[mark] = Cell(table.origin, table.cell_name(int(np.argmax(cells == cell)), name), cell)
+
+    def _shown(self) -> tuple[str, Cell | None]:
+        """The mark that some cell shows beyond doubt, with that cell; or else the usual one."""
+        shown: dict[str, Cell] = {}
+        for column in self.columns.values():
+            shown = column.shows | shown
+        if len(shown) > 1:
+            rare, usual = sorted(shown, key=lambda mark: sum(c.clear[mark] for c in self.columns.values()))
+            raise conflict(shown[rare], shown[usual])
+        return next(iter(shown.items()), (self.trained or ".", None))
+
+    def _is_consistent(self, mark: str, least: int) -> bool:
+        """Whether a column shows it throughout, and not in a stray cell."""
+        return any(c.clear[mark] >= least and 3 * c.marked[mark] >= c.filled for c in self.columns.values())
+
+    def _clear_cells(self, mark: str) -> int:
+        return sum(column.clear[mark] for column in self.columns.values())
+
+    def _is_decimal(self, mark: str, column: Column) -> bool:
+        """Whether 1.731 may be read as written, with `mark` in the place of the point."""
+        if mark == self.trained:
+            return True
+        if mark == ",":
+            return self._is_consistent(mark, 1 if self._separator == ";" else 2)
+        if self.trained:
+            return self._is_consistent(mark, 2)
+        # Semicolons go with decimal commas, and 850 beside 1.200 with thousands.
+        doubtful = self._separator == ";" or (column.hundreds and column.marked[mark] > 2)
+        return self._clear_cells(mark) > 0 or not doubtful
+
+    def _is_thousands(self, mark: str, name: str) -> bool:
+        """Whether this column's unclear cells with the other mark may be read as a thousand times as large."""
+        column, clear = self.columns[name], self._clear_cells(mark)
+        if column.grouped or (mark == self.trained and name in self.thousands):
+            return True
+        if column.marked[mark] and not column.hundreds:  # One 1,731 among 1.65 and 1.712 is a slip.
+            beside = column.shows.get(mark) or column.unclear[mark]
+            raise conflict(column.unclear[_other(mark)], beside)
+        if mark == self.trained:
+            allowed = clear > 0
+        elif mark == "." and not self.trained:
+            return clear > 1 or (column.hundreds and (clear > 0 or self._separator != ";"))
+        else:
+            allowed = self._is_consistent(mark, 3) and (column.hundreds or self._separator not in (None, ","))
+        if allowed and not column.hundreds:
+            self.warnings[name] = (
+                f"{column.unclear[_other(mark)]} is read as thousands, because other columns have a decimal "
+                f"{MARKS[mark]}. If it is a decimal, write all numbers with one mark."
+            )
+        return allowed
+
+
+def conflict(cell: Cell, other: Cell) -> UserError:
+    return UserError(
+        f"{cell} has another decimal mark than {other.text!r} in {other.name}. Write all numbers with one mark."
+    )
+
+
+def _other(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def _bare(text: str) -> str:
+    found = quantity(text)
+    return found.number if found else text
+
+
+def _marks_in(cells: Cells, marks: list[str]) -> list[str]:
+    if not marks:
+        return []
+    try:
+        text = "".join(cells.tolist())
+    except TypeError:  # Some cells have a type.
+        text = "".join([cell for cell in cells.tolist() if isinstance(cell, str)])
+    return [mark for mark in marks if mark in text]
+
+
+def _check_not_answers(table: Table, name: str, counts: Counter[object], categorical: Sequence[object]) -> None:
+    """A survey writes the choice of options 1 and 3 as 1,3. They rise within a cell, and each occurs in many ways."""
+    texts = [str(cell) for cell in counts if not POINT.is_blank(str(cell))]
+    if not all(re.fullmatch(r"[1-9]\d?(,[1-9]\d?)*|0", text) for text in texts):
+        return
+    answers = [[int(option) for option in text.split(",")] for text in texts]
+    several = [options for options in answers if len(options) > 1]
+    later = {option for options in several for option in options[1:]}
+    known = later & {options[0] for options in answers}
+    rising = all(options == sorted(set(options)) for options in several)
+    if len(several) > 1 and rising and later != {5} and 2 * len(known) >= len(later):
+        text = ",".join(map(str, several[0]))
+        raise UserError(
+            f"{table.place(int(np.argmax(table[name] == text)), name)}: {text!r} could be a decimal or several "
+            f"answers. Say which: dataset.decimal=comma, or {setting('dataset.categorical', [*categorical, name])}."
+        )

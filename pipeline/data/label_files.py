@@ -1,0 +1,131 @@
+"""A separate file of labels, joined to the data's rows by name, or else by order."""
+
+import itertools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.data.cells import as_text, is_number
+from pipeline.data.columns import IDENTIFIER_NAME, ROW_NUMBER_NAME
+from pipeline.data.readers import ReadOptions, only_tables, read_whole
+from pipeline.data.readers.grid import NO_HEADER
+from pipeline.data.table import NameIndex, Table, distinct_names
+from pipeline.errors import UserError
+from pipeline.phrases import counted, listing
+
+LABEL = "label"  # The name of a lone column without a header.
+IN_LABELS_FILE = "from the labels file"
+NAME_COLUMNS = 20  # Names of rows are looked for in the first so many columns.
+
+
+class WrongCount(UserError):
+    pass
+
+
+def read_labels(options: ReadOptions, origin: str, size: int, names: Mapping[str, Sequence[str]]) -> Table:
+    """One row for each of `origin`'s. `names` has those of its columns that could name its rows."""
+    path = Path(str(options.labels))
+    settings = ReadOptions(expected=options.expected, target=options.target, spaces_split=False)
+    table = only_tables(read_whole(path, settings))
+    words = str(table.columns[0][-1]).split()
+    if len(table.names) == 1 and len(words) > 1 and any(words[0] in known for known in names.values()):
+        table = only_tables(read_whole(path, replace(settings, separator="space")))
+    if len(table) == size + 1 and not table.has_header and table.columns[0][0] == "0":  # What pandas calls a Series.
+        table = only_tables(read_whole(path, replace(settings, header=True)))
+    table = replace(table, notes=[note for note in table.notes if note != NO_HEADER])
+    if len(table.names) > 1 and (matched := _by_name(table, origin, names)) is not None:
+        return matched
+    if len(table) != size:
+        raise WrongCount(f"{path} has {len(table):,} labels, but {origin} has {size:,} rows. Give one for each.")
+    joined = f"Labels are matched to the rows of {origin} by their order."
+    if any(not is_number(known[0]) for known in names.values()) and any(map(_are_names, table.columns[:-1])):
+        return replace(table, warnings=[*table.warnings, f"{joined} Both files name their rows, but not alike."])
+    return replace(table, notes=[*table.notes, joined])
+
+
+def with_labels(table: Table, options: ReadOptions) -> Table:
+    """With the columns of the labels file, which are no features. Its last one is the target."""
+    candidates = [name for name in table.names[:NAME_COLUMNS] if _could_name_rows(table, name)]
+    labels = read_labels(options, table.origin, len(table), {name: list(as_text(table[name])) for name in candidates})
+    header = ["" if name in labels.unnamed else name for name in labels.names]
+    target = len(header) - 1
+    if isinstance(options.target, int):
+        target = labels.positions[labels.find(options.target, "dataset.target")]
+    elif options.target is not None and (position := NameIndex(labels.names).get(options.target)) is not None:
+        target = position
+    elif options.target is not None and labels.has_header and len(header) > 1:
+        labels.find(options.target, "dataset.target")  # It raises.
+    elif labels.target is not None:
+        target = labels.positions[labels.target]
+    if not labels.has_header or len(header) == 1:
+        header[target] = options.target if isinstance(options.target, str) else header[target] or LABEL
+    if header[target] in table.positions:
+        raise UserError(f"{table.origin} and {labels.origin} both have a column {header[target]!r}. Rename one.")
+    others = [at for at, name in enumerate(header) if name and at != target and name not in table.positions]
+    added = distinct_names([*table.names, *(header[at] or LABEL for at in [*others, target])])[0][len(table.names) :]
+    declared = {name for name, at in zip(added, [*others, target], strict=True) if labels.names[at] in labels.nominal}
+    return replace(
+        table,
+        names=[*table.names, *added],
+        columns=[*table.columns, *(labels.columns[at] for at in [*others, target])],
+        marks=table.marks + labels.marks,
+        nominal=table.nominal | declared,
+        asides=table.asides | dict.fromkeys(added[:-1], IN_LABELS_FILE),
+        target=added[-1],
+        notes=[*table.notes, *labels.notes],
+        warnings=[*table.warnings, *labels.warnings],
+    )
+
+
+def _could_name_rows(table: Table, name: str) -> bool:
+    texts = as_text(table[name])
+    if len(set(texts)) < len(texts):
+        return False
+    if not all(map(is_number, texts)):
+        return True
+    titled = IDENTIFIER_NAME.fullmatch(name) or ROW_NUMBER_NAME.fullmatch(name)
+    return all(text.isdecimal() for text in texts) and bool(titled or name == table.names[0])
+
+
+def _are_names(cells: np.ndarray) -> bool:
+    return len(set(cells)) == len(cells) and not is_number(str(cells[0]))
+
+
+def _by_name(labels: Table, origin: str, names: Mapping[str, Sequence[str]]) -> Table | None:
+    """None if no column of the labels has most of the names."""
+    best, most = None, 0.5
+    columns = labels.names[:NAME_COLUMNS]
+    spellings: list[Callable[[str], str]] = [str, _plain]
+    for spelling, known, column in itertools.product(spellings, names.values(), columns):
+        wanted, given = list(map(spelling, known)), list(map(spelling, as_text(labels[column])))
+        if len(set(wanted)) == len(wanted) and (share := len({*wanted} & {*given}) / len(wanted)) > most:
+            best, most = (known, column, wanted, given), share
+    if best is None:
+        return None
+    known, column, wanted, given = best
+    subject = f"Column {column!r} of {labels.origin}"
+    numbered = list(known) in ([str(n + first) for n in range(len(known))] for first in (0, 1))
+    if numbered and wanted != given and (column not in names or column in labels.unnamed):
+        raise UserError(
+            f"The rows of {origin} are merely numbered, and column {column!r} of {labels.origin} has those numbers in "
+            "another order. If the labels are in the rows' order, remove that column. If not, sort them by it."
+        )
+    rows, sought = {name: row for row, name in enumerate(given)}, set(wanted)
+    if absent := [name for name, spelled in zip(known, wanted, strict=True) if spelled not in rows]:
+        raise UserError(f"{subject} names most rows of {origin}, but not {listing(absent)}.")
+    if twice := [name for row, name in enumerate(given) if name in sought and rows[name] != row]:
+        raise UserError(f"{subject} has {labels[column][rows[twice[0]]]!r} twice. Give each row one label.")
+    note = f"Labels are matched to the rows by column {column!r}."
+    if len(given) > len(wanted):
+        note += f" {labels.origin} has {counted(len(given) - len(wanted), 'more row')}."
+    labels = labels.take(np.array([rows[name] for name in wanted]))
+    free = [name for name in labels.names if name != column]
+    return replace(labels, target=labels.target or free[-1], notes=[*labels.notes, note])
+
+
+def _plain(name: str) -> str:
+    """R turns the header 1-A into X1.A."""
+    return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]+", ".", name.casefold()))

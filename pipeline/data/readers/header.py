@@ -1,0 +1,190 @@
+"""Which of a grid's first rows are titles, which one names the columns, and which describe them further."""
+
+import itertools
+import re
+import statistics
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.data.cells import MISSING_AMONG_NUMBERS, is_number
+from pipeline.data.dates import is_date
+from pipeline.data.readers.source import Source
+from pipeline.data.table import NameIndex
+from pipeline.data.units import quantity
+from pipeline.errors import UserError
+
+MAX_VOTING_COLUMNS, MAX_VOTING_ROWS = 100, 40
+ROW_NAMES = re.compile(r"(?i)|.*\b(id|genes?|probes?|features?|symbol|name)\b.*|.*_(id|ref|name|symbol)|geneid")
+# Orange's second and third lines.
+_TYPES = re.compile(r"c|d|s|t|continuous|discrete|numeric|categorical|string|text|time")
+_FLAGS = re.compile(r"|c|m|i|class|meta|ignore")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[Any]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+@dataclass
+class Header:
+    exists: bool
+    cells: list[str]  # One per column; empty where it has no name.
+    rows: int  # How many stand above the data.
+    notes: list[str]
+    warnings: list[str] = field(default_factory=list)
+    # What the file declares, by position.
+    nominal: list[int] = field(default_factory=list)
+    asides: dict[int, str] = field(default_factory=dict)
+    target: int | None = None
+
+
+def find_header(head: list[Row], source: Source, line_word: str) -> Header:
+    """`head` holds the first rows that are not empty, as text."""
+    options = source.options
+    width = statistics.mode(len(row.cells) for row in reversed(head))
+    start = 0 if options.skip_rows is not None else _count_titles(head)
+    exists = options.header
+    if exists is None:
+        exists = _is_header(head[start], head[start + 1 :], width, source, line_word)
+    if not exists and any(is_number(cell) for row in head[:start] for cell in row.cells):
+        start = 0  # With no header below them, they are more likely rows with many gaps.
+    end = start + exists
+    is_orange = exists and len(head) > end + 1 and width > 1 and all(map(_TYPES.fullmatch, head[end].cells))
+    is_orange = is_orange and any(map(_is_value, head[-1].cells))
+    if exists and not is_orange:
+        while end < min(start + 3, len(head) - 1) and _is_further_header(head[end], head[end + 1 :]):
+            end += 1
+        start += _row_of_names(head[start:end], source, line_word)
+    cells = _aligned(head[start].cells, head[end:], width) if exists else [""] * width
+    notes = [f"Skipped as a title: {_quoted(row, line_word)}." for row in head[:start]]
+    header = Header(exists, cells, end, notes)
+    header.warnings += [f"Skipped as part of the header: {_quoted(row, line_word)}." for row in head[start + 1 : end]]
+    if is_orange:
+        _read_orange(header, head[end], head[end + 1])
+    return header
+
+
+def _quoted(row: Row, line_word: str) -> str:
+    return f"{line_word} {row.line} ({' '.join(row.cells).strip()[:40]})"
+
+
+def _count_titles(head: list[Row]) -> int:
+    """Leading rows with far fewer cells than the rest, or with fewer than a row of words right below them."""
+    usual = statistics.median_high(row.filled for row in head[:: 1 + len(head[-1].cells) // 1000])
+    for count, (row, below) in enumerate(itertools.pairwise(head[:30])):
+        names_below = below.filled > row.filled and not any(map(is_number, below.cells))
+        names_below = names_below and any(is_number(c) for later in head[count + 2 : count + 4] for c in later.cells)
+        if row.filled >= min(usual, max(2, 0.6 * usual)) and not names_below:
+            return count
+    return max(0, min(len(head), 30) - 1)
+
+
+def _aligned(header: list[str], body: list[Row], width: int) -> list[str]:
+    """R writes no header cell above its row names, and some UCI files have none above their labels."""
+    if len(header) == width - 1 and any(row.cells[-1] for row in body):
+        first_cells = [row.cells[0] for row in body]
+        measured = any(is_number(cell) and not cell.isdecimal() for cell in first_cells)
+        if len(set(first_cells)) == len(first_cells) and not measured:
+            return ["", *header]
+        # Without a decimal point in sight, the extra cell could come from a decimal comma.
+        has_points = any("." in cell and is_number(cell) for row in body for cell in row.cells[:MAX_VOTING_COLUMNS])
+        if has_points and not any(map(_is_value, first_cells)) and all(_is_value(r.cells[-1]) for r in body[:5]):
+            return ["", *header]
+    return header
+
+
+def _is_header(first: Row, body: list[Row], width: int, source: Source, line_word: str) -> bool:
+    expected, index = source.options.expected, NameIndex(first.cells)
+    if any(index.get(name) is not None for name in expected if not is_number(name)):
+        return True
+    if expected and len({*first.cells}) == len(first.cells) and len({*first.cells} & {*expected}) >= max(2, width / 2):
+        return True  # The expected names are all numbers.
+    if not body:
+        return not any(map(is_number, first.cells))
+    cells = (_aligned(first.cells, body, width) + [""] * width)[:width]
+    numbers = [float(cell) for cell in cells if cell.replace(".", "", 1).isdecimal()]
+    if len(numbers) >= max(3, width - 1) and numbers == list(range(len(numbers))) and cells[0] in ("", "0"):
+        return True  # What pandas writes for columns without names.
+    votes = _votes(cells, body)
+    if not votes["word above numbers"] and votes["new word"] <= votes["known word"]:
+        return False
+    if votes["word above numbers"] > votes["number"]:
+        return True
+    if not votes["number"] and votes["new word"] > votes["known word"]:
+        return True
+    if not votes["known word"] and len(numbers) > 3 and (np.diff(numbers) > 0).all():
+        return True  # Wavelengths or years.
+    raise UserError(
+        f"{source.path}, {line_word} {first.line} could be a header or the first row of data. "
+        "Say which with dataset.header=true or dataset.header=false."
+    )
+
+
+def _is_further_header(row: Row, body: list[Row]) -> bool:
+    """Words alone above the numbers, such as their units."""
+    if any(map(_is_value, row.cells)):
+        return False
+    votes = _votes(row.cells, body)
+    has_unit = any(cell.startswith(("(", "[")) or quantity(f"1{cell}") for cell in row.cells[:MAX_VOTING_COLUMNS])
+    return votes["word above numbers"] >= (1 if has_unit else 2) and not votes["known word"]
+
+
+def _row_of_names(rows: list[Row], source: Source, line_word: str) -> int:
+    """Which of several rows of words names the columns."""
+    if len(rows) == 1 or source.options.skip_rows is not None:
+        return 0
+    indices = [NameIndex(row.cells) for row in rows]
+    found = [sum(index.get(name) is not None for name in source.options.expected) for index in indices]
+    if max(found):
+        return found.index(max(found))
+    # Names are all there, differ, and are not in brackets.
+    fitting = [
+        at
+        for at, row in enumerate(rows[1:], 1)
+        if len({cell for cell in row.cells if cell and cell[0] not in "(["}) >= rows[0].filled
+    ]
+    if not fitting:
+        return 0
+    first, other = rows[0], rows[fitting[0]]
+    raise UserError(
+        f"{source.path} has more than one header row. If the columns' names are in {_quoted(first, line_word)}, add "
+        f"dataset.skip_rows={first.line - 1}; if in {_quoted(other, line_word)}, "
+        f"add dataset.skip_rows={other.line - 1}."
+    )
+
+
+def _read_orange(header: Header, types: Row, flags: Row) -> None:
+    header.rows += 1
+    header.nominal = [at for at, kind in enumerate(types.cells) if kind in ("d", "discrete", "categorical")]
+    if flags.line == types.line + 1 and all(map(_FLAGS.fullmatch, flags.cells)):
+        header.rows += 1
+        header.asides = {at: "marked so in the file" for at, flag in enumerate(flags.cells) if flag[:1] in ("m", "i")}
+        header.target = next((at for at, flag in enumerate(flags.cells) if flag.startswith("c")), None)
+    header.notes.append("The lines below the header give the columns' types, as Orange writes them.")
+
+
+def _votes(cells: list[str], body: list[Row]) -> Counter[str]:
+    positions = sorted({*range(min(len(cells), MAX_VOTING_COLUMNS)), len(cells) - 1})
+    return Counter(_vote(cells[i], [row.cells[i] for row in body if i < len(row.cells)]) for i in positions)
+
+
+def _vote(cell: str, below: list[str]) -> str:
+    values = [value for value in below if value.casefold() not in MISSING_AMONG_NUMBERS]
+    if cell.casefold() in MISSING_AMONG_NUMBERS or not values:
+        return "none"
+    if 2 * sum(map(_is_value, values[:MAX_VOTING_ROWS])) > len(values[:MAX_VOTING_ROWS]):
+        return "number" if _is_value(cell) else "word above numbers"
+    if cell in values:
+        return "known word"
+    return "new word" if 2 * len(set(values)) <= len(values) else "none"
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell) or quantity(cell) is not None

@@ -1,0 +1,76 @@
+"""JSON: a list of records, one record per line, or one list or mapping per column."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.limits import MAX_ROWS, check_limit
+from pipeline.data.readers.source import Source
+from pipeline.data.table import Table
+from pipeline.data.typed import table_of
+from pipeline.errors import UserError
+
+_START = re.compile(r'\s*(\[\s*[{\[\]]|\{\s*"(\\.|[^"\\])*"\s*:)')
+
+
+def recognises(source: Source) -> bool:
+    return bool(_START.match("".join(line[:1000] for line in source.head[:3])))
+
+
+def read(source: Source) -> Iterator[Table]:
+    lines: list[int] = []
+    if len(source.head) > 1 and source.head[0].strip().endswith("}") and source.head[1].lstrip().startswith("{"):
+        records = []
+        for number, line in enumerate(source.lines(report=True), 1):
+            if line.strip():
+                records.append(_parsed(line, source, number - 1))
+                lines.append(number)
+                _check_size(len(lines), source)
+    else:
+        records = _records(_parsed("".join(source.lines()), source, 0), source)
+        _check_size(len(records), source)
+    kinds = [isinstance(record, dict) for record in records]
+    if not all(kinds):
+        raise UserError(
+            f'{source.path}: item {kinds.index(False) + 1} is no record, such as {{"age": 79, "sex": "f"}}.'
+        )
+    if records:
+        table = replace(table_of(pd.DataFrame(records, dtype=object), str(source.path), 1), notes=source.notes)
+        yield replace(table, lines=np.array(lines), line_word="line") if lines else table
+
+
+def _check_size(rows: int, source: Source) -> None:
+    if source.options.whole:
+        check_limit(str(source.path), rows, MAX_ROWS, "rows", "Train on a random sample of them.")
+
+
+def _parsed(text: str, source: Source, lines_before: int) -> Any:
+    try:
+        return json.loads(text.rstrip())
+    except json.JSONDecodeError as error:
+        raise UserError(f"{source.path}, line {lines_before + error.lineno} is not JSON: {error.msg}.") from None
+    except (RecursionError, ValueError) as error:
+        raise UserError(f"{source.path} cannot be read as JSON: {error}.") from None
+
+
+def _records(content: Any, source: Source) -> list[Any]:
+    if isinstance(content, list):
+        return content
+    if {"columns", "data"} <= content.keys() and all(len(row) == len(content["columns"]) for row in content["data"]):
+        return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]  # pandas' split form.
+    lists = [value for value in content.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(lists) == 1:  # In an envelope.
+        return lists[0]
+    values = list(content.values())
+    if not lists and not any(isinstance(value, list | dict) for value in values):
+        return [content]
+    if not lists and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        return [dict(zip(content, row, strict=True)) for row in zip(*values, strict=True)]
+    if all(isinstance(value, dict) and all(map(str.isdecimal, value)) for value in values):  # pandas' default form.
+        return [{name: column.get(row) for name, column in content.items()} for row in values[0]]
+    raise UserError(f'{source.path} is JSON, but no table. Save it as records: [{{"age": 79, "sex": "f"}}, …].')
