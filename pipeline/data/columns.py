@@ -25,6 +25,7 @@ BARCODE_DIGITS = 12
 IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\s_.-])?(id|uuid|barcode)|id[\s_.-].*|unnamed: ?\d+|__index_level_\d+__)|.*[a-z]I[Dd]"
 )
+DATE_NAME = re.compile(r"(?i)(.*[\s_.-])?date([\s_.-].*)?")  # A spreadsheet's dates are days since 1900.
 ROW_NUMBER_NAME = re.compile(r"(?i)index|idx|no\.?|nr\.?|#|row.?(names?|number)?")
 # $5, 5 kg, <5, (5) and 5- are numbers that need cleaning, not categories.
 DECORATED_NUMBER = re.compile(r"(?i)(\W{0,4}|[a-z]{3} )\d([\d., ]*\d)?( ?[a-zµ°/]{1,5}[²³]?| ?\W{1,3})?")
@@ -205,7 +206,7 @@ def _are_measurements(names: Sequence[str], values: Floats, words: Mask) -> Mask
 def _reason_against_whole_numbers(table: Table, name: str, numbers: Floats) -> str | None:
     if not np.isfinite(numbers).all() or (numbers % 1 != 0).any():
         return None
-    if packed_formats(numbers):
+    if packed_formats(numbers) or (DATE_NAME.fullmatch(name) and 15_000 < numbers.min() <= numbers.max() < 60_000):
         return DATES
     if _are_row_numbers(table, name, numbers):
         return "row numbers"

@@ -122,6 +122,8 @@ class Layout:
         for at in np.flatnonzero(np.isnan(values).all(axis=1)).tolist():
             surprises[f"have no value of {self.features[numeric[at]]!r}"] += len(table)
         X[:, numeric] = values.T
+        if len(numeric) > 1:
+            surprises["have none of the model's numbers (are they notes?)"] += int(np.isnan(values).all(axis=0).sum())
         return X
 
     def positions(self, table: Table) -> dict[str, int]:

@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.datasets import load_wine, make_circles, make_classification
+from sklearn.datasets import load_iris, load_wine, make_circles, make_classification
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -122,3 +123,82 @@ def test_infinity_is_located():
     frame.loc[7, "b"] = np.inf
     with pytest.raises(UserError, match="infinity at row 7, column b"):
         KernelSearchCV().fit(frame, np.arange(20) % 2)
+
+
+ONE_FIT = {"kernel": "linear", "C": 8}
+
+
+@pytest.mark.parametrize("values", [["01", "1"], ["1.1", "1.10"], ["NA", "null"], [True, "true"]])
+def test_declared_categories_stay_apart(values):
+    y = np.random.default_rng(0).integers(2, size=80)
+    X = pd.DataFrame({"code": pd.Categorical(np.array(values, dtype=object)[y]), "noise": np.sin(np.arange(80))})
+    with pytest.warns(UserWarning, match="determines the label|respell"):
+        study = nested_cv(X, y, **ONE_FIT)
+    assert (study.score.mean, study.model.predict(X.astype(object)).tolist()) == (1, y.tolist())
+
+
+def test_a_word_among_a_dataframes_numbers_is_refused_in_pythons_terms():
+    X = pd.DataFrame({"rating": [1, 2, 3, 4, 5, "refused"] * 10, "x": np.sin(np.arange(60))})
+    with pytest.raises(ValueError, match=r"row 5, column 'rating': 'refused'.*dtype 'category'"):
+        nested_cv(X, np.arange(60) // 30, **ONE_FIT)
+
+
+@pytest.mark.parametrize("codes", [3, 24, None])
+def test_a_column_that_gives_most_labels_away_in_no_order_is_named(codes):
+    rng = np.random.default_rng(0)
+    leak = rng.random(300) if codes is None else rng.integers(codes, size=300)
+    y = (leak * 6).astype(int) % 3 if codes is None else rng.permutation(codes)[leak] % 3
+    y[rng.choice(300, 6, replace=False)] += 1
+    X = pd.DataFrame(rng.normal(size=(300, 5))).assign(leak=leak).rename(columns=str)
+    for run in (lambda: KernelSearchCV(**ONE_FIT).fit(X, y % 3), lambda: nested_cv(X, y % 3, **ONE_FIT)):
+        with pytest.warns(UserWarning, match="'leak' alone all but determines") as caught:
+            result = run()
+        assert len(caught) == 1
+    assert "leave it out of X" in result.warnings[0]
+
+
+def test_twins_and_duplicates_are_named_and_good_data_is_not(recwarn):
+    X, y = load_iris(return_X_y=True)
+    KernelSearchCV(**ONE_FIT).fit(X, y)
+    assert not recwarn.list
+    frame = pd.DataFrame(X).rename(columns=str).assign(sex=np.resize(["male", "Male", "female"], 150))
+    KernelSearchCV(**ONE_FIT).fit(pd.concat([frame, frame]), np.array(["a", "b", "B"])[[*y, *y]])
+    messages = " ".join(str(warning.message) for warning in recwarn)
+    assert all(part in messages for part in ("'Male' and 'male'", "y has 'B' and 'b'", "Duplicates cross folds"))
+
+
+def test_none_means_what_it_means_in_scikit_learn(scaled_cancer):
+    def scores(seed, **options):
+        np.random.seed(seed)  # noqa: NPY002
+        return KernelSearchCV(**ONE_FIT, **options).fit(*scaled_cancer).cv_results_["split0_test_score"].tolist()
+
+    assert scores(0, cv=None, n_jobs=None) == scores(1, n_jobs=-2) == scores(2)
+    assert scores(1, random_state=None) == scores(2, random_state=np.random.RandomState(1))
+    assert len({scores(seed, random_state=None)[0] for seed in range(5)}) > 1
+    assert KernelSVC(random_state=None).fit(*scaled_cancer).score(*scaled_cancer) > 0.95
+
+
+def test_groups_reach_the_search_under_metadata_routing(scaled_cancer):
+    groups, search = np.arange(569) // 20, KernelSearchCV(**ONE_FIT, cv=GroupKFold(3))
+    with config_context(enable_metadata_routing=True):
+        scores = cross_val_score(
+            search, *scaled_cancer, cv=GroupKFold(3), params={"groups": groups}, error_score="raise"
+        )
+    study = nested_cv(*scaled_cancer, outer=GroupKFold(3), inner=GroupKFold(3), groups=groups, **ONE_FIT)
+    assert scores.tolist() == pytest.approx([fold.score for fold in study.folds])
+
+
+def test_predefined_inner_folds_are_those_of_each_outer_training_set(scaled_cancer):
+    (X, y), fold_of_row = scaled_cancer, np.arange(569) % 4 - 1
+    study = nested_cv(X, y, inner=PredefinedSplit(fold_of_row), **ONE_FIT)
+    listed = nested_cv(X, y, inner=list(PredefinedSplit(fold_of_row).split()), **ONE_FIT)
+    for fold, other in zip(study.folds, listed.folds, strict=True):
+        rows = np.setdiff1d(np.arange(569), fold.test_rows)
+        alone = KernelSearchCV(**ONE_FIT, cv=PredefinedSplit(fold_of_row[rows])).fit(X[rows], y[rows])
+        assert fold.inner_score == other.inner_score == pytest.approx(alone.best_score_)
+    for inner, message in (
+        (PredefinedSplit(fold_of_row[:400]), "has 400 rows"),
+        ([([0, 600], [1])], "not among the 569"),
+    ):
+        with pytest.raises(UserError, match=message):
+            nested_cv(X, y, inner=inner, **ONE_FIT)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from pipeline.data.cells import as_text, is_number
+from pipeline.data.cells import as_text, is_number, text_of
 from pipeline.data.checks import warn_of_giveaways, warn_of_spellings
 from pipeline.data.columns import Choices, Features
 from pipeline.data.dataset import Dataset
@@ -23,6 +23,7 @@ from pipeline.phrases import listing
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
 LABEL_NAME = re.compile(r"(?i)class|labels?|target|y|diagnosis|outcome|group|condition|status|type|phenotype")
+SUMMARY_NAME = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 TRANSPOSE = "If each column is one example and each row a feature, add dataset.transpose=true."
 
 
@@ -43,6 +44,9 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
 def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
     for chunk in read_chunks(path, options):
         batch = _unencoded(layout, chunk, remarks)
+        if isinstance(chunk, Table) and SUMMARY_NAME.fullmatch(word := text_of(chunk.columns[0][-1])):
+            place = f"{chunk.line_word} {chunk.lines[-1]}"
+            remarks.notes[f"{path}, {place} begins with {word!r}. It gets a prediction as any other row does."] = None
         yield batch._replace(X=layout.encode(batch.X, batch.notation, remarks.surprises))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.data.cells import is_filled
 from pipeline.data.limits import MAX_ROWS, check_limit
 from pipeline.data.readers.source import Source
 from pipeline.data.table import Table
@@ -19,7 +20,8 @@ _START = re.compile(r'\s*(\[\s*[{\[\]]|\{\s*"(\\.|[^"\\])*"\s*:)')
 
 
 def recognises(source: Source) -> bool:
-    return bool(_START.match("".join(line[:1000] for line in source.head[:3])))
+    lines = [line[:1000] for line in source.head if not line.startswith(("#", "//", "```"))]  # Then refused by line.
+    return bool(_START.match("".join(lines[:3])))
 
 
 def read(source: Source) -> Iterator[Table]:
@@ -41,6 +43,9 @@ def read(source: Source) -> Iterator[Table]:
         )
     if records:
         table = replace(table_of(pd.DataFrame(records, dtype=object), str(source.path), 1), notes=source.notes)
+        usual = [name for name in table.names if 2 * is_filled(table[name]).sum() > len(table)]
+        if usual and usual[-1] != table.names[-1]:  # A key that few records have is not the label.
+            table = replace(table, target=usual[-1])
         yield replace(table, lines=np.array(lines), line_word="line") if lines else table
 
 

@@ -103,7 +103,8 @@ class Source:
         if found is None or (0 in self.first_bytes and not _TEXT.match(self.first_bytes.decode(found, "ignore"))):
             raise UserError(
                 f"{self.path} is none of the formats that can be read: CSV or similar text, a workbook, Parquet, JSON, "
-                "ARFF, LIBSVM, SPSS, Stata, MATLAB or NumPy. If it is text, name its encoding with dataset.encoding."
+                "ARFF, LIBSVM, SPSS, Stata, MATLAB or NumPy. If it is text, remove any zero bytes, "
+                "or name its encoding with dataset.encoding."
             )
         return found
 

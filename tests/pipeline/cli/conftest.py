@@ -1,4 +1,6 @@
 import json
+import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -149,3 +151,33 @@ def small_sweep(tmp_path_factory, empty_store):
     shutil.copy(empty_store, folder)
     assert run(["dataset=moons", "kernel=linear", "search.C=1", f"output_dir={folder}"]) == 0
     return next(folder.glob("sweeps/*"))
+
+
+@pytest.fixture
+def fake_slurm(tmp_path, monkeypatch):
+    """Puts an sbatch with this shell script on the path. Returns a file in which it may leave notes."""
+
+    def install(script):
+        (tmp_path / "bin").mkdir(exist_ok=True)
+        for name, body in (
+            ("sbatch", script),
+            ("srun", 'shift 5; exec "$@"'),
+            ("sacct", 'echo "JobID|State|NodeList"; [ ! -e ended ] || echo "7|COMPLETED|here"'),
+        ):
+            (tmp_path / "bin" / name).write_text(f"#!/bin/sh\ncd '{tmp_path}'\n{body}\n")
+            (tmp_path / "bin" / name).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+        return tmp_path / "submitted"
+
+    return install
+
+
+@pytest.fixture
+def as_printed(command):
+    """Runs the last `python -m pipeline …` in a text as a shell would split it, with any placeholders filled in."""
+
+    def execute(text, start, **placeholders):
+        line = text[text.rindex(f"python -m pipeline {start}") :].partition("\n")[0]
+        return command(*(placeholders.get(word.partition(".")[0], word) for word in shlex.split(line)[3:]))
+
+    return execute

@@ -76,6 +76,13 @@ from pipeline.kernels.families import FAMILIES
         ("--resolve", "Add --cfg job"),
         ("--cfg jobs", "invalid choice"),
         ("--config-name other", "neither a command nor"),
+        ("tracking.uri=file:./mlruns", "no longer tracks in folders"),
+        ("tracking.uri=mlruns", "no longer tracks in folders"),
+        ("hydra.sweep.dir=elsewhere", "no effect.*output_dir"),
+        ("hydra.run.dir=elsewhere", "no effect.*output_dir"),
+        ("dataset=file dataset.path=a.csv dataset.drop=a,b", r"'dataset.drop=\[a,b\]' for all of them"),
+        ("model.class_weight={>50K:many}", "a number for each label"),
+        ("dataset=file dataset.path=a.csv dataset.test_labels=y.csv", "needs dataset.test_path"),
         ("ui --output-dir elsewhere", "no MLflow store"),
     ],
 )

@@ -189,7 +189,13 @@ def openml(monkeypatch, tmp_path):
 
     monkeypatch.setattr(_openml, "urlopen", answer)
     monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path))
-    return lambda identifier: Datasets().get(DatasetConfig("openml", id=identifier))
+
+    def load(identifier, targets="y", **keys):
+        for feature in features:
+            feature["is_target"] = str(feature["name"] in targets).lower()
+        return Datasets().get(DatasetConfig("openml", id=identifier, **keys))
+
+    return load
 
 
 @pytest.mark.parametrize("identifier", [7, "toy"])
@@ -197,6 +203,15 @@ def test_openml_by_id_or_name(openml, identifier):
     sample = openml(identifier).sample
     assert (sample.layout.target, sample.names, sample.layout.categories) == ("y", ["a", "b"], {"c": ["0", "1", "2"]})
     assert sample.X[:3].tolist() == [[0.5, 0], [1.5, 1], [2.5, 2]]
+
+
+@pytest.mark.parametrize(
+    ("targets", "message", "features"), [("yc", "the targets y, c", ["x"]), ("", "no target", ["x", "c"])]
+)
+def test_openml_with_several_targets_or_none(openml, targets, message, features):
+    with pytest.raises(UserError, match=rf"{message}.*dataset\.target"):
+        openml(7, targets)
+    assert openml(7, targets, target="y").sample.layout.features == features
 
 
 def test_openml_without_a_network(openml):

@@ -213,3 +213,20 @@ def test_test_rows_change_no_imputation_encoding_or_calibration():
     assert before.decisions[1, 0] == pytest.approx(
         after.decisions[1, 0], rel=1e-9
     )  # Row 0 is unchanged, and has a gap.
+
+
+@pytest.mark.parametrize("outer", [LeaveOneGroupOut(), 15])
+def test_leaving_a_subject_out_does_not_tip_the_baseline(outer):
+    X, subjects = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) // 2
+    study = nested_cv(X, subjects % 2, groups=subjects, outer=outer, **SMALL)
+    assert study.baseline == pytest.approx(0.5)
+    assert any("not clearly better" in warning for warning in study.warnings)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_five_uneven_sites_give_one_site_per_fold(seed):
+    counts = [(9, 4), (1, 9), (21, 0), (0, 10), (4, 5)]
+    sites = np.repeat(np.arange(5), np.sum(counts, axis=1))
+    y = np.concatenate([np.repeat([0, 1], pair) for pair in counts])
+    study = nested_cv(np.random.default_rng(0).normal(size=(63, 2)), y, groups=sites, random_state=seed, **SMALL)
+    assert sorted(np.unique(sites[fold.test_rows]).tolist() for fold in study.folds) == [[0], [1], [2], [3], [4]]
