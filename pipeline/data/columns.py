@@ -195,9 +195,8 @@ def _are_measurements(names: Sequence[str], values: Floats, words: Mask) -> Mask
     whole = np.flatnonzero(sound & (low == np.floor(low)) & (high == np.floor(high)))
     rising = (values[whole, 1:] > values[whole, :-1]).all(axis=1)
     doubtful = rising | (high[whole] - low[whole] + 1 == values.shape[1]) | (low[whole] >= SMALLEST_PACKED)
-    named = [
-        bool(IDENTIFIER_NAME.fullmatch(names[at]) or ROW_NUMBER_NAME.fullmatch(names[at])) for at in whole.tolist()
-    ]
+    patterns = (IDENTIFIER_NAME, ROW_NUMBER_NAME, DATE_NAME)
+    named = [any(pattern.fullmatch(names[at]) for pattern in patterns) for at in whole.tolist()]
     sound[whole[doubtful | np.array(named, dtype=bool)]] = False
     sound[0] = False  # It may be an index that pandas wrote.
     return np.asarray(sound)

@@ -35,6 +35,7 @@ def write_files():
     pd.read_csv(made / "sets.csv").rename(columns={"bag": "patient"}).to_csv("cells.csv", index=False)
     shutil.make_archive("MUTAG", "zip", made, "graphs")
     np.save("K.npy", np.corrcoef(X)), y.to_csv("labels.csv", index=False)
+    X.rename(index="S{}".format).T.to_csv("counts.tsv", sep="\t"), y.rename(index="S{}".format).to_csv("samples.csv")
     Path("mine/kernel").mkdir(parents=True)
     Path("mine/my_kernels.py").write_text(re.search("```py\n(.*?)```", PAGES, re.DOTALL)[1])
     Path("mine/kernel/laplacian.yaml").write_text(re.search("```yaml\n(name: custom.*?)```", PAGES, re.DOTALL)[1])

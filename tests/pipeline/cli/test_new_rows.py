@@ -102,6 +102,12 @@ def test_a_model_from_arrays_takes_them_with_or_without_the_labels(command, pred
     assert "has 6" in predict(folder, "wide.npy")
 
 
+def test_a_note_or_a_total_among_new_rows_is_pointed_out(train, command):
+    Path("new.csv").write_text("id,density,dose\na,1.7,2.5\nmeasured twice,,\nb,1.3,3.5\nTotal,3.0,6.0\n")
+    warnings = command("predict", train(), "new.csv", "-o", "out.csv").stderr
+    assert ("line 5 begins with 'Total'" in warnings, "1 rows of new.csv have none of" in warnings) == (True, True)
+
+
 def test_a_long_read_shows_its_progress(train, command, monkeypatch, wait_until):
     folder, shown, report = train(), [], source.Source.lines
     monkeypatch.setattr(terminal, "FIRST_REPORT_SECONDS", 0)

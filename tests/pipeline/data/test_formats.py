@@ -378,6 +378,9 @@ def test_json_lines_with_absent_keys_and_a_broken_line(load):
     lines = ['{"x": 1.5, "y": "a"}', '{"y": "b", "z": {"deep": 2}, "x": null}'] * 5
     sample = load("\n".join(lines), target="y").sample
     np.testing.assert_array_equal(sample.X[:2], [[1.5, np.nan], [np.nan, 2]])
+    assert load("\n".join(['{"x": 0.5, "y": "a", "remark": "first"}', *lines])).sample.layout.target == "y"
+    with pytest.raises(UserError, match="line 1 is not JSON"):
+        load("\n".join(["// exported", *lines]))
     with pytest.raises(UserError, match="line 11 is not JSON"):
         load("\n".join([*lines, '{"x": 1,']))
 

@@ -167,6 +167,11 @@ def test_dates_without_separators_are_dates(load, form):
     assert load(content, time="day").sample.times.argsort().tolist() == days.argsort().tolist()
 
 
+def test_a_spreadsheets_day_numbers_under_the_name_date_are_dates(load):
+    days = rng.integers(44_000, 46_000, ROWS)
+    assert load(csv(visit_date=days, income=days)).left_out == {"visit_date": "dates"}
+
+
 def test_long_codes_are_identifiers_and_large_measurements_are_not(load):
     codes = [10**18 + int(code) for code in rng.integers(1000, size=ROWS)]
     dataset = load(csv(sample=codes, product=rng.integers(4 * 10**12, 5 * 10**12, ROWS), gdp=INCOME * 10**9, n=INCOME))
