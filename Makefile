@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RELEASE := 04ae492
+GATE := build/gate-$(RELEASE)
 
-.PHONY: run test faults test-oldest check-install lint benchmark constraints
+.PHONY: run test faults gate test-oldest check-install lint benchmark constraints
 
 run: .venv/.installed
 	$(BIN)/python -m pipeline kernel=rbf solver=osqp -m
@@ -11,6 +13,16 @@ test: .venv/.installed-dev
 
 faults: .venv/.installed-dev
 	$(BIN)/python -m pytest -n 2 -m '' tests/pipeline/cli/test_faults.py tests/pipeline/cli/test_parallel.py
+
+gate: $(GATE)/studies/index.json
+	KERNELSWEEP_GATE=$(GATE)/studies $(BIN)/python -m pytest -n 2 -m '' tests/stored/test_gate.py
+
+$(GATE)/studies/index.json: tests/stored/released_studies.py | .venv/.installed-dev
+	rm -rf $(GATE) && mkdir -p $(GATE)/code $(GATE)/studies
+	git archive $(RELEASE) | tar -x -C $(GATE)/code
+	cd $(GATE)/studies && PYTHONPATH='$(CURDIR)/$(GATE)/code' \
+	  '$(CURDIR)/$(BIN)/python' '$(CURDIR)/tests/stored/released_studies.py' '$(CURDIR)/$(GATE)/code' >../log.txt 2>&1 \
+	  || { tail ../log.txt; exit 1; }
 
 test-oldest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
