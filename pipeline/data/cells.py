@@ -26,6 +26,8 @@ Mask = NDArray[np.bool_]
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 # Among numbers these mean "no value" too. Among words they may be categories, or labels.
 MISSING_AMONG_NUMBERS = MISSING | {"-", "–", "—", ".", "none", "n.a."}
+BEYOND_LIMIT = re.compile(r"[<>≤≥]=? ?[+-]?[\d.,]+")  # A measurement outside the range of its method.
+_SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 BULK_CELLS = 300  # From so many on, Arrow parses plain numbers faster than Python.
 
 _SPACES = " \u00a0\u202f'’"
@@ -135,7 +137,7 @@ class Notation:
     def key(self, cell: Any) -> str:
         """Equal for the spellings of one category (1, 1.0 and +1; TRUE and true), and empty for a missing one."""
         if not isinstance(cell, str):
-            return self._with_point.key(text_of(cell))
+            return "" if self._is_missing_code(cell) else self._with_point.key(text_of(cell))
         folded = cell.casefold()
         if (folded in MISSING and cell not in self.not_missing) or folded in self._markers:
             return ""
@@ -149,7 +151,7 @@ class Notation:
         codes, distinct = _factorised(cells)
         if not declared:
             return np.array([self.key(cell) for cell in distinct], dtype=object)[codes]
-        texts = [text_of(cell) for cell in distinct]
+        texts = ["" if self._is_missing_code(cell) else text_of(cell) for cell in distinct]
         keys = {text: self._with_point.key(text) for text in texts}
         spellings = Counter(keys.values())
         for text, key in keys.items():
@@ -160,8 +162,16 @@ class Notation:
     def codes(self, cells: Cells, known: Mapping[str, int]) -> Indices:
         """What `known` has for each cell as it is spelled, or else for its key, or else -1."""
         codes, distinct = _factorised(cells)
-        found = [known.get(text_of(cell), known.get(self.key(cell), -1)) for cell in distinct]
-        return np.array(found, dtype=np.int64)[codes]
+        return np.array([self._code(cell, known) for cell in distinct], dtype=np.int64)[codes]
+
+    def _code(self, cell: Any, known: Mapping[str, int]) -> int:
+        key = self.key(cell)
+        is_binary = known.keys() <= {"", "0", "1"} or known.keys() <= {"", "true", "false"}
+        spellings = (text_of(cell), key, _SYNONYMS.get(key, key) if is_binary else key)
+        return next((known[spelling] for spelling in spellings if spelling in known), -1)
+
+    def _is_missing_code(self, cell: Any) -> bool:
+        return isinstance(cell, Labelled) and float(cell) in self._missing_numbers
 
 
 POINT, COMMA = Notation("."), Notation(",")

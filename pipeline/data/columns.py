@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data import units
-from pipeline.data.cells import Cells, Mask, Notation, as_text, is_filled, is_number, text_of
+from pipeline.data.cells import BEYOND_LIMIT, Cells, Mask, Notation, as_text, is_filled, is_number, text_of
 from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats
 from pipeline.data.decimals import Cell, conflict
 from pipeline.data.layout import Layout, check_numbers
@@ -20,7 +20,7 @@ from pipeline.phrases import setting
 from solvers.compilation import Floats
 
 NUMERIC, CATEGORICAL, DATES, IDENTIFIERS = "numeric", "categorical", "dates", "identifiers"
-FEW = 10
+FEW, FEW_LEVELS = 10, 6
 BARCODE_DIGITS = 12
 IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\s_.-])?(id|uuid|barcode)|id[\s_.-].*|unnamed: ?\d+|__index_level_\d+__)|.*[a-z]I[Dd]"
@@ -29,7 +29,6 @@ DATE_NAME = re.compile(r"(?i)(.*[\s_.-])?date([\s_.-].*)?")  # A spreadsheet's d
 ROW_NUMBER_NAME = re.compile(r"(?i)index|idx|no\.?|nr\.?|#|row.?(names?|number)?")
 # $5, 5 kg, <5, (5) and 5- are numbers that need cleaning, not categories.
 DECORATED_NUMBER = re.compile(r"(?i)(\W{0,4}|[a-z]{3} )\d([\d., ]*\d)?( ?[a-zµ°/]{1,5}[²³]?| ?\W{1,3})?")
-BEYOND_LIMIT = re.compile(r"[<>≤≥]=? ?[+-]?[\d.,]+")
 OPEN_ENDED = re.compile(r"(?i)(\d+ ?)?(or |and |-)?more\b.*|\d+ ?(\+|plus).*")
 
 
@@ -122,6 +121,17 @@ class Features:
         bare = np.nan_to_num(values) != 0  # Zero is the same in any unit.
         values[:], is_word = self.notation.numbers(cells)
         others = [row for row in np.flatnonzero(is_word | bare).tolist() if bare[row] or units.quantity(cells[row])]
+        # An arm called placebo or none, beside a few doses, is no stray word and no missing value.
+        named = is_word | np.array([text.casefold() == "none" for text in as_text(cells)])
+        levels = Counter(table.keys(name, self.notation))
+        if (
+            named.any()
+            and len(levels) <= FEW_LEVELS
+            and min(levels.values()) > 1
+            and not (others and units.is_known(unit))
+        ):
+            self._warn_of_lost_order(name, int(named.argmax()))
+            return CATEGORICAL
         if others:
             usual = int(np.argmax(cells != table[name]))
             raise UserError(
@@ -148,12 +158,15 @@ class Features:
         if len(numbers) > words.total():
             if not names and not (any(map(OPEN_ENDED.fullmatch, words)) and (numbers % 1 == 0).all()):
                 raise self._stray(name, is_word)
-            row = int(is_word.argmax())
-            self.warnings.append(
-                f"Column {name!r} is mostly numbers, but {text_of(cells[row])!r} in {self.table.line_word} "
-                f"{self.table.lines[row]} makes it categories, which have no order. To keep the order, write numbers."
-            )
+            self._warn_of_lost_order(name, int(is_word.argmax()))
         return CATEGORICAL
+
+    def _warn_of_lost_order(self, name: str, row: int) -> None:
+        table = self.table
+        self.warnings.append(
+            f"Column {name!r} is mostly numbers, but {text_of(table[name][row])!r} in {table.line_word} "
+            f"{table.lines[row]} makes it categories, which have no order. To keep the order, write numbers."
+        )
 
     def _other_mark(self, name: str, row: int) -> UserError:
         table, mark = self.table, self.notation.decimal

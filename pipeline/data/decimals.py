@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.data.cells import COMMA, POINT, Cells, is_number
 from pipeline.data.table import Table
-from pipeline.data.units import quantity
+from pipeline.data.units import is_money, quantity
 from pipeline.errors import UserError
 from pipeline.phrases import setting
 
@@ -41,7 +41,13 @@ class Column:
     shows: dict[str, Cell] = field(default_factory=dict)  # The first clear cell.
     unclear: dict[str, Cell] = field(default_factory=dict)
     grouped: bool = False  # Whether a clear cell has a thousands mark.
-    hundreds: bool = False  # Whether other cells are so large that thousands would fit among them.
+    large: set[float] = field(default_factory=set)  # The other values from 100 on.
+    money: bool = False
+
+    @property
+    def hundreds(self) -> bool:
+        """Whether thousands would fit among its other cells. One value, such as 999, may be a code."""
+        return len(self.large) > 1
 
 
 @dataclass
@@ -100,13 +106,15 @@ class Decimals:
             _check_not_answers(table, name, counts, self.categorical)
         column = self.columns.setdefault(name, Column())
         column.filled += sum(counts[cell] for cell, text in texts.items() if is_number(text))
-        column.hundreds |= any(isinstance(cell, int | float) and abs(cell) >= 100 for cell in counts)
+        column.large |= {cell for cell in counts if isinstance(cell, int | float) and cell >= 100}
+        column.money |= any(map(is_money, itertools.islice(texts, 5)))
         for cell, text in texts.items():
             point, comma = POINT.number(text), COMMA.number(text)
             if point is not None and comma is not None and point != comma:
                 mark, found = text[-4] if text[-4] in MARKS else ".", column.unclear
             else:
-                column.hundreds |= abs(point or comma or 0) >= 100
+                if (value := point or comma or 0) >= 100:
+                    column.large.add(value)
                 if (point is None) == (comma is None):
                     continue
                 mark, found = "," if point is None else ".", column.shows
@@ -141,6 +149,8 @@ class Decimals:
             return self._is_consistent(mark, 1 if self._separator == ";" else 2)
         if self.trained:
             return self._is_consistent(mark, 2)
+        if column.money and not column.clear[mark]:  # Prices seldom have three decimals.
+            return False
         # Semicolons go with decimal commas, and 850 beside 1.200 with thousands.
         doubtful = self._separator == ";" or (column.hundreds and column.marked[mark] > 2)
         return self._clear_cells(mark) > 0 or not doubtful

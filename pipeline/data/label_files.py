@@ -25,7 +25,9 @@ class WrongCount(UserError):
     pass
 
 
-def read_labels(options: ReadOptions, origin: str, size: int, names: Mapping[str, Sequence[str]]) -> Table:
+def read_labels(
+    options: ReadOptions, origin: str, size: int, names: Mapping[str, Sequence[str]], data: Table | None = None
+) -> Table:
     """One row for each of `origin`'s. `names` has those of its columns that could name its rows."""
     path = Path(str(options.labels))
     settings = ReadOptions(expected=options.expected, target=options.target, spaces_split=False)
@@ -36,12 +38,15 @@ def read_labels(options: ReadOptions, origin: str, size: int, names: Mapping[str
     if len(table) == size + 1 and not table.has_header and table.columns[0][0] == "0":  # What pandas calls a Series.
         table = only_tables(read_whole(path, replace(settings, header=True)))
     table = replace(table, notes=[note for note in table.notes if note != NO_HEADER])
+    # A column that both files have under one name is a key too, even if its values repeat.
+    names = {**names, **{name: list(as_text(data[name])) for name in _shared(data, table)}} if data else names
     if len(table.names) > 1 and (matched := _by_name(table, origin, names)) is not None:
         return matched
     if len(table) != size:
         raise WrongCount(f"{path} has {len(table):,} labels, but {origin} has {size:,} rows. Give one for each.")
     joined = f"Labels are matched to the rows of {origin} by their order."
-    if any(not is_number(known[0]) for known in names.values()) and any(map(_are_names, table.columns[:-1])):
+    both_named = any(not is_number(known[0]) for known in names.values()) and any(map(_are_names, table.columns[:-1]))
+    if both_named or (data and _shared(data, table)):
         return replace(table, warnings=[*table.warnings, f"{joined} Both files name their rows, but not alike."])
     return replace(table, notes=[*table.notes, joined])
 
@@ -49,7 +54,9 @@ def read_labels(options: ReadOptions, origin: str, size: int, names: Mapping[str
 def with_labels(table: Table, options: ReadOptions) -> Table:
     """With the columns of the labels file, which are no features. Its last one is the target."""
     candidates = [name for name in table.names[:NAME_COLUMNS] if _could_name_rows(table, name)]
-    labels = read_labels(options, table.origin, len(table), {name: list(as_text(table[name])) for name in candidates})
+    labels = read_labels(
+        options, table.origin, len(table), {name: list(as_text(table[name])) for name in candidates}, table
+    )
     header = ["" if name in labels.unnamed else name for name in labels.names]
     target = len(header) - 1
     if isinstance(options.target, int):
@@ -80,6 +87,12 @@ def with_labels(table: Table, options: ReadOptions) -> Table:
     )
 
 
+def _shared(data: Table, labels: Table) -> list[str]:
+    if not data.has_header or not labels.has_header or len(labels.names) == 1:
+        return []
+    return [name for name in labels.names if name in data.positions and name not in labels.unnamed]
+
+
 def _could_name_rows(table: Table, name: str) -> bool:
     texts = as_text(table[name])
     if len(set(texts)) < len(texts):
@@ -99,9 +112,10 @@ def _by_name(labels: Table, origin: str, names: Mapping[str, Sequence[str]]) -> 
     best, most = None, 0.5
     columns = labels.names[:NAME_COLUMNS]
     spellings: list[Callable[[str], str]] = [str, _plain]
-    for spelling, known, column in itertools.product(spellings, names.values(), columns):
+    for spelling, (title, known), column in itertools.product(spellings, names.items(), columns):
         wanted, given = list(map(spelling, known)), list(map(spelling, as_text(labels[column])))
-        if len(set(wanted)) == len(wanted) and (share := len({*wanted} & {*given}) / len(wanted)) > most:
+        is_key = len(set(wanted)) == len(wanted) or title == column
+        if is_key and (share := len({*wanted} & {*given}) / len({*wanted})) > most:
             best, most = (known, column, wanted, given), share
     if best is None:
         return None
@@ -116,16 +130,17 @@ def _by_name(labels: Table, origin: str, names: Mapping[str, Sequence[str]]) -> 
     rows, sought = {name: row for row, name in enumerate(given)}, set(wanted)
     if absent := [name for name, spelled in zip(known, wanted, strict=True) if spelled not in rows]:
         raise UserError(f"{subject} names most rows of {origin}, but not {listing(absent)}.")
-    if twice := [name for row, name in enumerate(given) if name in sought and rows[name] != row]:
+    if wanted != given and (twice := [name for row, name in enumerate(given) if name in sought and rows[name] != row]):
         raise UserError(f"{subject} has {labels[column][rows[twice[0]]]!r} twice. Give each row one label.")
     note = f"Labels are matched to the rows by column {column!r}."
     if len(given) > len(wanted):
         note += f" {labels.origin} has {counted(len(given) - len(wanted), 'more row')}."
-    labels = labels.take(np.array([rows[name] for name in wanted]))
+    if wanted != given:
+        labels = labels.take(np.array([rows[name] for name in wanted]))
     free = [name for name in labels.names if name != column]
     return replace(labels, target=labels.target or free[-1], notes=[*labels.notes, note])
 
 
 def _plain(name: str) -> str:
-    """R turns the header 1-A into X1.A."""
-    return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]+", ".", name.casefold()))
+    """R turns the header 1-A into X1.A, and a spreadsheet 0101 into 101."""
+    return re.sub(r"^x?0*(?=\d)", "", re.sub(r"[\W_]+", ".", name.casefold()))

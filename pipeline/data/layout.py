@@ -168,7 +168,7 @@ def check_numbers(table: Table, name: str, values: Floats, words: Mask, unit: st
 def _check_not_shares(table: Table, name: str, unit: str, values: Floats) -> None:
     """A spreadsheet keeps 20% as 0.2."""
     fractions = (values != 0) & (np.abs(values) < 1)
-    if unit == "%" and fractions.any() and not (np.abs(values) > 1).any():
+    if unit == "%" and fractions.any() and fractions.sum() >= (np.abs(values) > 1).sum():
         row = int(fractions.argmax())
         raise UserError(
             f"{table.place(row, name)}: {values[row]:g} could be {values[row]:g}% or {100 * values[row]:g}%. The "

@@ -14,14 +14,14 @@ from pipeline.data.dates import MONTH
 _CURRENCY = r"(?:US|R|[ACS])?\$|[€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 # Only these may touch their number: 2A, 3rd and 4WD are names.
 _KNOWN = re.compile(
-    rf"{_CURRENCY}|[%‰]|° ?[CF]?|([kmµμun]?(g|m|mol|s)|[mµμudc][lL]|cm|I?U|lbs?|oz|ft|mi|min|h|hrs?|yrs?"
+    rf"{_CURRENCY}|[%‰]|° ?[CF]?|([kmµμun]?(g|m|mol)|[mµμun]s|[mµμudc][lL]|cm|I?U|lbs?|oz|ft|mi|min|h|hrs?|yrs?"
     r"|mmHg|kcal|bpm|pp[mb]|[kM]?(Hz|Wh?|Pa)|[KkMGT]B|mph|(second|minute|hour|day|week|month|year)s?)[²³23]?(/\w+)*"
 )
 _QUANTITY = re.compile(
     rf"(?P<sign>[+−-]?)(?P<before>{_CURRENCY})?\s?(?P<number>[+−-]?[.,]?\d([\d.,'’\s]*\d)?([eE][+-]?\d+)?)"
     r"(?P<gap>\s*)(?P<after>[^\d\s.,+–<>=(-]\S*( [^\d\s]+)?)?"
 )
-_NO_UNIT = re.compile(rf"{MONTH}|(or|and) \w+|plus", re.IGNORECASE)
+_NO_UNIT = re.compile(rf"(?i:{MONTH}|(or|and) \w+|plus)|[A-Z][a-z]+ [A-Z].*")  # The last is a street.
 LEAST_VALUES = 3  # A word that follows so many different numbers is their unit, not the name of a code.
 
 
@@ -40,13 +40,24 @@ def quantity(cell: Any) -> Quantity | None:
     return Quantity(number, unit)
 
 
+def is_money(cell: Any) -> bool:
+    found = quantity(cell)
+    return bool(found and re.fullmatch(_CURRENCY, found.unit))
+
+
+def is_known(unit: str) -> bool:
+    return bool(_KNOWN.fullmatch(unit))
+
+
 def same_unit(unit: str, other: str) -> bool:
     return _spelling(unit) == _spelling(other)
 
 
 def _spelling(unit: str) -> str:
-    """mL is ml, and 1 month goes with 2 months; but ms is not m."""
+    """mL is ml, and 1 month goes with 2 months; but ms is not m, nor mW MW."""
     plain = unit.casefold().rstrip(".")
+    if re.fullmatch(r"M\w{1,2}(/.*)?", unit) and plain != "min":
+        plain = "M" + plain[1:]
     return plain.removesuffix("s") if len(plain) > 2 else plain
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from pipeline.data.dataset import Dataset
+from pipeline.data.limits import MAX_COLUMNS
 from pipeline.errors import UserError
 from pipeline.model import one_vs_one
 from pipeline.model.model import Model
@@ -25,7 +26,7 @@ MAX_VECTOR_POINTS = 1000  # More would make the SVG slow to show.
 
 
 def plot_boundary(path: Path, dataset: Dataset, model: Model) -> None:
-    if dataset.sample.layout.kind == VECTORS:
+    if dataset.sample.layout.kind == VECTORS and len(model.layout.features) <= MAX_COLUMNS:
         # A kernel may be undefined between the rows, as a histogram's is where a share would be negative.
         with suppress(UserError):
             _plot_in_plane(path, dataset, model)

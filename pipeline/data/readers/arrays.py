@@ -42,6 +42,9 @@ def read(source: Source) -> Iterator[Table | SparseTable]:
     vectors = {name: array.ravel() for name, array in usable.items() if _is_vector(array)}
     chosen = [name for name in usable if name.casefold() in MATRIX_NAMES and usable[name].ndim == 2]
     chosen = chosen or [name for name, array in matrices.items() if array.shape[0] > 1]
+    wanted = (*LABEL_NAMES, str(source.options.target).casefold())
+    if wide := [name for name in matrices if name.casefold() in wanted and name not in vectors]:
+        raise UserError(f"{origin}: {wide[0]} has several columns. Save one label for each row, such as its argmax.")
     if len(chosen) == 1:
         vectors.pop(chosen[0], None)
         yield _table(usable[chosen[0]], vectors, source, unused=[name for name in arrays if name != chosen[0]])

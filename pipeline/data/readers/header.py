@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.data.cells import MISSING_AMONG_NUMBERS, is_number
+from pipeline.data.cells import BEYOND_LIMIT, MISSING_AMONG_NUMBERS, is_number
 from pipeline.data.dates import is_date
 from pipeline.data.readers.source import Source
 from pipeline.data.table import NameIndex
@@ -129,11 +129,13 @@ def _is_header(first: Row, body: list[Row], width: int, source: Source, line_wor
 
 def _is_further_header(row: Row, body: list[Row]) -> bool:
     """Words alone above the numbers, such as their units."""
-    if any(map(_is_value, row.cells)):
+    if any(_is_value(cell) or BEYOND_LIMIT.fullmatch(cell) for cell in row.cells):
         return False
     votes = _votes(row.cells, body)
     has_unit = any(cell.startswith(("(", "[")) or quantity(f"1{cell}") for cell in row.cells[:MAX_VOTING_COLUMNS])
-    return votes["word above numbers"] >= (1 if has_unit else 2) and not votes["known word"]
+    # One word again and again, such as "refused", is an answer.
+    words = {cell for cell, below in zip(row.cells, body[-1].cells, strict=False) if cell and _is_value(below)}
+    return bool(votes["word above numbers"] and (has_unit or len(words) > 1) and not votes["known word"])
 
 
 def _row_of_names(rows: list[Row], source: Source, line_word: str) -> int:
@@ -180,7 +182,8 @@ def _vote(cell: str, below: list[str]) -> str:
     if cell.casefold() in MISSING_AMONG_NUMBERS or not values:
         return "none"
     if 2 * sum(map(_is_value, values[:MAX_VOTING_ROWS])) > len(values[:MAX_VOTING_ROWS]):
-        return "number" if _is_value(cell) else "word above numbers"
+        is_title = not _is_value(cell) or (quantity(cell) and not any(map(quantity, values[:5])))  # As in 30 min.
+        return "word above numbers" if is_title else "number"
     if cell in values:
         return "known word"
     return "new word" if 2 * len(set(values)) <= len(values) else "none"

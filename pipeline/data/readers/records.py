@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -56,7 +57,7 @@ def _check_size(rows: int, source: Source) -> None:
 
 def _parsed(text: str, source: Source, lines_before: int) -> Any:
     try:
-        return json.loads(text.rstrip())
+        return json.loads(text.rstrip(), parse_int=lambda digits: int(digits) if len(digits) < 300 else float(digits))
     except json.JSONDecodeError as error:
         raise UserError(f"{source.path}, line {lines_before + error.lineno} is not JSON: {error.msg}.") from None
     except (RecursionError, ValueError) as error:
@@ -66,8 +67,9 @@ def _parsed(text: str, source: Source, lines_before: int) -> Any:
 def _records(content: Any, source: Source) -> list[Any]:
     if isinstance(content, list):
         return content
-    if {"columns", "data"} <= content.keys() and all(len(row) == len(content["columns"]) for row in content["data"]):
-        return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]  # pandas' split form.
+    with suppress(LookupError, TypeError, ValueError):  # pandas' split form.
+        if isinstance(content["data"][0], list):
+            return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
     lists = [value for value in content.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
     if len(lists) == 1:  # In an envelope.
         return lists[0]

@@ -1,13 +1,14 @@
 """SPSS's and Stata's files, with their value labels and missing values."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pipeline.data.cells import Cells, Labelled, is_filled
+from pipeline.data.cells import Cells, Labelled, is_filled, text_of
 from pipeline.data.limits import MAX_ROWS, check_limit
 from pipeline.data.readers.source import Source
 from pipeline.data.table import Table
@@ -54,9 +55,14 @@ def read(source: Source) -> Iterator[Table]:
 
 
 def _labelled(cells: Cells, labels: dict[Any, str]) -> Cells:
+    """Codes that share a label, as the middle of a scale may, stay apart."""
     named: dict[Any, Any] = {}
-    for value, label in labels.items():
-        named[value] = label.strip() if isinstance(value, str) else Labelled(value)
-        if not isinstance(value, str):
-            named[value].label = label
+    uses = Counter(label.strip() for label in labels.values())
+    for value, label in ((value, label.strip()) for value, label in labels.items()):
+        text = label if label and uses[label] == 1 else f"{text_of(value)} {label}".strip()
+        if isinstance(value, str):
+            named[value] = text
+        else:
+            named[value] = Labelled(value)
+            named[value].label = text
     return np.array([named.get(cell, cell if cell == cell else "") for cell in cells.tolist()], dtype=object)

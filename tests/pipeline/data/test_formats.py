@@ -483,3 +483,34 @@ def test_labels_by_order_and_their_mistakes(load):
             load(GENES.to_csv(), transpose=True, labels="sheet.csv")
     SHEET.assign(sample=[f"patient {row}" for row in range(ROWS)]).to_csv("sheet.csv", index=False)
     assert "but not alike" in load(GENES.to_csv(), transpose=True, labels="sheet.csv").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("in_data", "in_labels"),
+    [(np.arange(ROWS) * 7 + 101,) * 2, ([f"0{n + 101}" for n in range(ROWS)], np.arange(ROWS) + 101),
+     ([f"S{n % 10}" for n in range(ROWS)],) * 2],
+)  # fmt: skip
+def test_a_column_that_both_files_have_joins_them(load, in_data, in_labels):
+    sheet = pd.DataFrame({"patient": in_labels, "kind": TREES.kind})
+    sheet.drop_duplicates().sample(frac=1, random_state=0).to_csv("sheet.csv", index=False)
+    content = TREES[list("abc")].assign(patient=in_data).to_csv(index=False)
+    assert_trees(load(content, labels="sheet.csv", drop="patient"))
+
+
+def test_labels_in_several_columns_of_an_array_are_refused(load):
+    with pytest.raises(UserError, match="y has several columns"):
+        load(saved(lambda file: np.savez(file, X=X > 0, y=np.eye(3)[np.arange(ROWS) % 3])))
+
+
+def test_spss_codes_that_share_a_label_stay_apart_and_a_code_can_be_missing(load, tmp_path):
+    labels = {"a": {0: "Disagree", 1: ".", 2: ".", 3: "", 4: "Refused"}}
+    pyreadstat.write_sav(TREES.assign(a=np.arange(ROWS) % 5), tmp_path / "t", variable_value_labels=labels)
+    assert load(tmp_path / "t", missing=[4]).sample.layout.categories == {"a": ["", "1 .", "2 .", "3", "Disagree"]}
+
+
+@pytest.mark.parametrize(
+    "content", ['{"columns": ["a", "b"], "data": [1, 2, 3]}', f'[{{"a": {10**400}, "y": 1}}]'], ids="ab"
+)
+def test_odd_json_is_refused(load, content):
+    with pytest.raises(UserError, match=r"no table|not a finite number"):
+        load(content)

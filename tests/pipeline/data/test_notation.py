@@ -187,3 +187,45 @@ def test_many_cells_are_parsed_as_few_are(notation, odd):
     singly = [notation.numbers(cells[[row]]) for row in range(len(cells))]
     for together, alone in zip(notation.numbers(cells), zip(*singly, strict=True), strict=True):
         np.testing.assert_array_equal(together, np.concatenate(alone))
+
+
+@pytest.mark.parametrize("code", ["-999", "150"])
+def test_one_large_value_is_no_sign_of_thousands(load, code):
+    with pytest.raises(UserError, match="could be a decimal or thousands"):
+        load(csv("\t", x=but(written(DENSITY, ".3f", ","), {1: code, 9: code})))
+    assert load(csv(x=but(written(DENSITY, ".3f"), {1: code, 9: code}))).sample.X[0, 0] == DENSITY[0]
+
+
+def test_prices_with_three_decimals_are_a_question(load):
+    with pytest.raises(UserError, match="could be a decimal or thousands"):
+        load(csv(price=[f"{text} €" for text in written(INCOME, ",d", ",")], dose=DOSE))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [("none", "10 mg", "20 mg", "40 mg"), ("placebo", "10 mg", "20 mg", "40 mg"), ("1 A", "2 A", "3 A", "1 B"),
+     ("20s", "30s", "40s"), ("1 Rich St", "2 Rich St", "3 Rich St")],
+)  # fmt: skip
+def test_levels_that_resemble_measurements_stay_categories(load, cells):
+    assert load(csv(x=np.resize(cells, ROWS))).sample.layout.categories == {"x": sorted(cells)}
+
+
+def test_milli_is_not_mega(load):
+    with pytest.raises(UserError, match="'7 MW' is not in the unit"):
+        load(csv(x=but([f"{value} mW" for value in DOSE], {5: "7 MW"})))
+
+
+def test_a_header_of_quantities_is_a_header_and_a_first_row_of_answers_is_not(load):
+    assert load(csv(**{"0 min": DOSE, "30 min": DOSE, "25%": DOSE})).sample.layout.features == [
+        "0 min",
+        "30 min",
+        "25%",
+    ]
+    for first, second in (("refused", "refused"), ("<0.5", "<1")):
+        frame = pd.DataFrame({"a": but(DOSE, {0: first}), "b": but(DOSE, {0: second}), "y": but(Y, {0: "rare"})})
+        assert len(load(frame.to_csv(index=False), missing=[first, second]).sample) == ROWS
+
+
+def test_truth_values_match_zero_and_one_in_new_rows():
+    assert POINT.codes(np.array([1, 0, 2]), {"false": 0, "true": 1}).tolist() == [1, 0, -1]
+    assert POINT.codes(np.array(["TRUE", "x"], dtype=object), {"0": 0, "1": 1}).tolist() == [1, -1]

@@ -53,3 +53,11 @@ def test_every_plot_is_drawn_whatever_the_shape(features, classes, kernel, form,
     assert [warning for warning in warnings if "No installed font has 猫" not in warning] == []
     assert "_$\\0$ 猫" in "".join(ElementTree.parse(tmp_path / "confusion.svg").getroot().itertext())
     assert [imread(path).std() > 0.05 for path in tmp_path.glob("*.png")] == [True] * 4
+
+
+def test_very_wide_sparse_data_is_drawn_in_feature_space(tmp_path):
+    X, y = make_blobs(40, 3, centers=2, random_state=0)
+    wide = sparse.hstack([sparse.csr_matrix((40, 500_000)), sparse.csr_matrix(X)], format="csr")
+    study = nested_cv(wide, y, kernel=Linear(), C=1, outer=2, inner=2)
+    assert write_plots(tmp_path, Dataset("wide", study.sample, np.arange(40)), study) == []
+    assert "kernel principal component" in "".join(ElementTree.parse(tmp_path / "boundary.svg").getroot().itertext())
