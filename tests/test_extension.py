@@ -4,6 +4,9 @@ import json
 import subprocess
 import sys
 
+import grimp
+import networkx as nx
+
 ADDITIONS = """
 from dataclasses import dataclass
 import numpy as np
@@ -58,3 +61,12 @@ def test_each_needs_one_entry_and_at_most_one_config_file(tmp_path):
     result = json.loads(next(tmp_path.glob("outputs/sweeps/*/*/result.json")).read_text())
     assert (result["kernel"], result["solver"], result["metric"]) == ("laplacian", "mine", "worst_recall")
     assert (result["final"]["params"]["reach"] in (2, 3), result["score"]["mean"] > 0.8) == (True, True)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("pipeline", "solvers", cache_dir=None)
+    imports = nx.DiGraph(
+        (module, other) for module in graph.modules for other in graph.find_modules_directly_imported_by(module)
+    )
+    assert len(imports) > 100
+    assert [circle for circle in nx.strongly_connected_components(imports) if len(circle) > 1] == []

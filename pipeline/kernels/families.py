@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.errors import UserError, check_choice
-from pipeline.kernels.algebra import Normalised
-from pipeline.kernels.base import Kernel
+from pipeline.kernels.base import Kernel, Normalised
 from pipeline.kernels.custom import Custom
 from pipeline.kernels.graphs import ShortestPath, WeisfeilerLehman
 from pipeline.kernels.histograms import Hellinger

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from pipeline.kernels.algebra import Combination, Normalised, Power, Product, Scaled, Sum
-from pipeline.kernels.base import Kernel
-from pipeline.kernels.columns import OnColumns
+from pipeline.kernels.base import Combination, Kernel, Normalised, OnColumns, Power, Product, Scaled, Sum
 from pipeline.kernels.custom import Custom, importing_only, reference_to
 from pipeline.kernels.families import FAMILIES
 
