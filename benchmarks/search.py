@@ -10,12 +10,13 @@ import numpy as np
 from benchmarks.contenders import PEERS, Task, our_study, ours, prepare
 from benchmarks.data import Data
 from benchmarks.measurement import Measurement, measure, print_header, print_row
+from pipeline.phrases import counted
 
 
 def compare(sets: dict[str, Data], families: list[str], threads: list[int], peers: list[str], limit: float) -> None:
     print("Compilation is not included: `python -m benchmarks start-up` measures it.\n")
     for family, count in itertools.product(families, threads):
-        print(f"{family}, {count} thread{'s' * (count > 1)}\n")
+        print(f"{family}, {counted(count, 'thread')}\n")
         print_header("Data", "kernelsweep", *peers, "Best scores", "Largest difference")
         ratios: dict[str, list[tuple[float, bool]]] = {peer: [] for peer in peers}
         for name, (X, y) in sets.items():
@@ -25,7 +26,7 @@ def compare(sets: dict[str, Data], families: list[str], threads: list[int], peer
             for peer, other in zip(peers, others, strict=True):
                 ratios[peer].append((other.seconds / own.seconds, other.finished))
             classes = len(np.unique(y))
-            shape = f"{name}, {len(y):,} × {X.shape[1]}" + f", {classes} classes" * (classes > 2)
+            shape = f"{name}, {len(y):,} × {X.shape[1]}" + (f", {classes} classes" if classes > 2 else "")
             best = ", ".join(f"{max(run.result.values()):.4f}" if run.finished else "–" for run in [own, *others])
             differences = ", ".join(_largest_difference(own, other) for other in others)
             print_row([shape, own.time(), *(other.against(own) for other in others), best, differences])

@@ -13,7 +13,7 @@ def without_credentials(text: str) -> str:
         return text
     address, query = _split(text)
     kept = [part for part in query.split("&") if part and not re.match(_SECRET_KEY + "=", part, re.IGNORECASE)]
-    return _LOGIN.sub("", address) + "?" * bool(kept) + "&".join(kept)
+    return _LOGIN.sub("", address) + ("?" if kept else "") + "&".join(kept)
 
 
 def login(uri: str) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ def series(words: Sequence[str]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def setting(key: str, value: str | Iterable[object]) -> str:

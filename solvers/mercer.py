@@ -70,7 +70,10 @@ def made_valid(gram: ArrayLike) -> tuple[Floats, str | None]:
     repaired, shift = matrix / 2 + matrix.T / 2, max(-check.smallest_eigenvalue, 0.0)
     repaired[np.diag_indices(len(matrix))] += shift
     steps = [f"it was averaged with its transpose, from which it differed by up to {check.asymmetry:.2g}"]
-    steps = steps * (check.asymmetry > noise) + [f"{shift:.2g} was added to its diagonal"] * (shift > 0)
+    if check.asymmetry <= noise:
+        steps = []
+    if shift > 0:
+        steps.append(f"{shift:.2g} was added to its diagonal")
     return repaired, f"The Gram matrix was invalid by rounding, so {' and '.join(steps)}." if steps else None
 
 

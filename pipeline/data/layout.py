@@ -70,7 +70,7 @@ class Layout:
         readings = [
             replace(candidate, names=names, has_header=True, unnamed=frozenset(), nominal=frozenset(), asides={})
             for candidate in (table, table.without_blank_columns())
-            for names in (source, unlabelled, *[self.features] * (self.kind == "strings"))
+            for names in (source, unlabelled, *([self.features] if self.kind == "strings" else []))
             if len(candidate.names) == len(names)
         ]
         if readings and any(readings[0][name] is not readings[-1][name] for name in self.features):

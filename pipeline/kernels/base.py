@@ -275,7 +275,7 @@ class Combination(Kernel):
 
     def _prefixes(self) -> list[str]:
         names = [term.family if term.family.isidentifier() else "part" for term in self.terms]
-        numbers = [f"_{names[: at + 1].count(name)}" * (names.count(name) > 1) for at, name in enumerate(names)]
+        numbers = [f"_{names[: at + 1].count(name)}" if names.count(name) > 1 else "" for at, name in enumerate(names)]
         return [f"{name}{number}." for name, number in zip(names, numbers, strict=True)]
 
     def __repr__(self) -> str:

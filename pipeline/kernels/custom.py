@@ -146,7 +146,7 @@ def import_function(reference: str) -> Callable[..., Any]:
         function: Callable[..., Any] = getattr(importlib.import_module(module), name)
     except Exception as error:
         absent = isinstance(error, ModuleNotFoundError) and module.startswith(str(error.name))
-        hint = f" Put {module}.py in the working directory, or its folder on PYTHONPATH." * absent
+        hint = f" Put {module}.py in the working directory, or its folder on PYTHONPATH." if absent else ""
         raise UserError(f"Cannot import {reference} ({type(error).__name__}: {error}).{hint}") from error
     return function
 

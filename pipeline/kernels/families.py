@@ -82,7 +82,8 @@ def automatic(kind: str, names: Sequence[str] | None = None, settings: Mapping[s
         own = {key: value for key, value in settings.items() if key in keys_of(name)}
         kernels.append(family(name, own))
         used |= own.keys()
-    for key in sorted(settings.keys() - used):
+    if unused := settings.keys() - used:
+        key = min(unused)
         raise UserError(f"kernel.{key} is used by none of the families that kernel=auto tries: {', '.join(names)}.")
     return kernels
 

@@ -53,7 +53,8 @@ class Parameterised:
     def with_params(self, changes: Mapping[str, Any]) -> Self:
         """A copy with other values for some of `settings`."""
         known, own = self.settings(), self.own_settings()
-        for name in changes.keys() - known.keys():
+        if unknown := changes.keys() - known.keys():
+            name = min(unknown)
             hint = suggestion(name, known) or (f" It has {', '.join(known)}." if known else "")
             raise UserError(f"{self} has no parameter {name!r}.{hint}")
         parts = [
@@ -88,7 +89,7 @@ class Parameterised:
         given = getattr(self, name)
         values: tuple[float, ...] = checked_grid(f"kernel.{name}", given, allow_zero=allow_zero)
         if whole and any(value % 1 for value in values):
-            reason = ": a fractional power of an inner product is not a valid kernel" * (name == "degree")
+            reason = ": a fractional power of an inner product is not a valid kernel" if name == "degree" else ""
             raise UserError(f"kernel.{name} must be a whole number, not {given!r}{reason}.")
         if values[-1] > most:
             raise UserError(f"kernel.{name} must be at most {most:g}, not {given!r}.")

@@ -124,7 +124,8 @@ class Model:
                 block = X[start : start + step].astype(np.float64)
                 check_finite(block, self.layout, allow_missing=True, first_row=start)
             pairs = self.pair_decisions(self.preprocessor.transform(block))
-            for row in start + np.flatnonzero(~np.isfinite(pairs).all(axis=0))[:1]:
+            if not np.isfinite(pairs).all():
+                row = start + np.isfinite(pairs).all(axis=0).argmin()
                 raise UserError(f"The kernel overflows on row {row}: its values are far outside the training data.")
             yield pairs
 

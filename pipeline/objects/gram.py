@@ -31,7 +31,8 @@ class GramRows(Objects):
             raise UserError("kernel=precomputed needs a matrix of numbers.") from None
         if matrix.ndim != 2:
             raise UserError(f"kernel=precomputed needs a matrix, not an array of shape {matrix.shape}.")
-        for row, column in np.argwhere(~np.isfinite(matrix))[:1]:
+        if not np.isfinite(matrix).all():
+            row, column = np.argwhere(~np.isfinite(matrix))[0]
             raise UserError(f"The Gram matrix holds {matrix[row, column]} at row {row}, column {column}.")
         return cls(matrix, np.arange(len(matrix)))
 

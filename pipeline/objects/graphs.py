@@ -43,7 +43,8 @@ class Graphs(Pooled):
             except (ValueError, TypeError) as error:
                 raise UserError(f"The graph in row {row} cannot be used: {error}.") from None
         labels = set().union(*(graph.labels for graph in graphs))
-        for row in [row for row, graph in enumerate(graphs) if UNLABELLED in graph.labels and len(labels) > 1][:1]:
+        if UNLABELLED in labels and len(labels) > 1:
+            row = next(row for row, graph in enumerate(graphs) if UNLABELLED in graph.labels)
             raise UserError(f"The graph in row {row} has a node without a 'label'. Label all nodes, or none.")
         return cls.holding(graphs)
 

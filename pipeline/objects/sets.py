@@ -62,7 +62,9 @@ class Sets(Objects):
         return None if weights is None else np.repeat(weights, self.sizes)
 
     def check_finite(self, *, allow_missing: bool) -> None:
-        for point, column in np.argwhere(np.isinf(self.points) if allow_missing else ~np.isfinite(self.points))[:1]:
+        wrong = np.isinf(self.points) if allow_missing else ~np.isfinite(self.points)
+        if wrong.any():
+            point, column = np.argwhere(wrong)[0]
             row = np.searchsorted(self.starts, point, "right") - 1
             raise UserError(f"The set in row {row} holds {self.points[point, column]} in column {column}.")
 

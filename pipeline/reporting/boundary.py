@@ -58,8 +58,11 @@ def _plot_in_plane(path: Path, dataset: Dataset, model: Model) -> None:
 def _set_heading(axes: Axes, dataset: Dataset, model: Model, drawn: int, remarks: list[str]) -> None:
     rows = len(dataset.sample)
     summary = f"{describe_params(model.params)}; {model.n_support:,} of {rows:,} rows are support vectors"
-    lines = [*textwrap.wrap(summary, 92), *remarks, *[f"A random {drawn:,} rows are drawn."] * (drawn < rows)]
-    lines += ["This fit did not converge."] * (not model.evidence.converged)
+    lines = [*textwrap.wrap(summary, 92), *remarks]
+    if drawn < rows:
+        lines.append(f"A random {drawn:,} rows are drawn.")
+    if not model.evidence.converged:
+        lines.append("This fit did not converge.")
     title = f"{shorten(dataset.name, 28)}: {shorten(kernel_title(model.kernel.family), 34)} kernel"
     set_heading(axes, title, "\n".join(lines))
 

@@ -49,8 +49,8 @@ class FeatureSpace:
     @property
     def caption(self) -> str:
         if len(self.names) == 2:
-            return "Heights, boundary and margins are exact." + " The boundary is at probability ½." * bool(
-                self.boundary
+            return "Heights, boundary and margins are exact." + (
+                " The boundary is at probability ½." if self.boundary else ""
             )
         return "Above the boundary, a row's own class wins all of its pairs" + (
             ", before calibration." if self.calibrated else "."

@@ -64,8 +64,11 @@ def plot_search(path: Path, dataset_name: str, study: Study) -> None:
             f"{shorten(dataset_name, 24)}: {_families(study)}",
             f"Mean inner {title} on all rows. These scores chose the model,\n"
             f"so they are optimistic: the nested estimate is {study.score.mean:.3f}."
-            + f"\nThe best {len(kernels)} of {len(every_kernel)} kernels are shown."
-            * (len(kernels) < len(every_kernel)),
+            + (
+                f"\nThe best {len(kernels)} of {len(every_kernel)} kernels are shown."
+                if len(kernels) < len(every_kernel)
+                else ""
+            ),
         )
 
 
@@ -93,7 +96,8 @@ def _label_kernels(axes: Axes, kernels: list[Kernel], names: list[str], prior: f
         return {}
     name, power = widths[0].width, widths[0].width_power
     scales = np.array([k.params().get("scale") or k.params()[name] ** (1 / power) / prior for k in widths])
-    labels = [f"{number((scale * prior) ** power)} = ({number(scale)} × m){'²' * (power == 2)}" for scale in scales]
+    exponent = "²" if power == 2 else ""
+    labels = [f"{number((scale * prior) ** power)} = ({number(scale)} × m){exponent}" for scale in scales]
     axes.set_yticks(range(len(kernels)), labels)
     axes.set_ylabel(SYMBOLS.get(name, name))
     caption = f"prior: median distance m = {number(prior)}"

@@ -34,7 +34,7 @@ def describe_params(params: dict[str, Any]) -> str:
 def describe_choice(record: dict[str, Any], fit: dict[str, Any], key: str = "params") -> str:
     """What one of a record's folds, or its final model, selected. A γ from the data is no choice."""
     chosen = {name: value for name, value in fit[key].items() if name in fit["candidate"] or "gamma" not in name}
-    return f"{kernel_title(fit['kernel'])}, " * (len(record["family_wins"]) > 1) + describe_params(chosen)
+    return (f"{kernel_title(fit['kernel'])}, " if len(record["family_wins"]) > 1 else "") + describe_params(chosen)
 
 
 def describe_wins(wins: dict[str, int]) -> str:
@@ -60,6 +60,6 @@ def describe_model(record: dict[str, Any]) -> str:
     """All that someone needs to fit the final model again."""
     final = record["final"]
     scales = {name: value for name, value in final["candidate"].items() if name.endswith("scale")}
-    family = f"{kernel_title(final['kernel'])}, " * (len(record["family_wins"]) > 1)
+    family = f"{kernel_title(final['kernel'])}, " if len(record["family_wins"]) > 1 else ""
     relative = scales and describe_params(scales) not in describe_params(final["params"])
-    return family + describe_params(final["params"]) + f" ({describe_params(scales)})" * bool(relative)
+    return family + describe_params(final["params"]) + (f" ({describe_params(scales)})" if relative else "")

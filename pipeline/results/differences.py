@@ -54,12 +54,12 @@ def likely_causes(original: StoredRun, again: StoredRun, *, same_files: bool) ->
         for name, now in new["versions"].items()
         if old["versions"].get(name) != now
     ]
-    causes += [f"Versions differ: {', '.join(updated)}."] * bool(updated)
+    if updated:
+        causes.append(f"Versions differ: {', '.join(updated)}.")
     for name, state in old["origin"]["git"].items():
         if state and (state["dirty"] or state != new["origin"]["git"][name]):
-            causes.append(
-                f"The {name}'s code may differ: it was at {state['commit'][:10]}{', with changes' * state['dirty']}."
-            )
+            changes = ", with changes" if state["dirty"] else ""
+            causes.append(f"The {name}'s code may differ: it was at {state['commit'][:10]}{changes}.")
     if old["hardware"]["processor"] != new["hardware"]["processor"]:
         causes.append("The processor is another, so sums round differently and near ties can fall the other way.")
     if old["memory_gb"] != new["memory_gb"]:

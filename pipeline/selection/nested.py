@@ -62,9 +62,9 @@ def _select_and_test(
     design, final = place.design, checkpoints.final_table()
     done = {number: fold for number in range(len(design.outer)) if (fold := checkpoints.fold(number))}
     missing = [number for number in range(len(design.outer)) if number not in done]
-    for _ in range(design.steps([*done, *[None] * (final is not None)])):
+    for _ in range(design.steps([*done, *([None] if final is not None else [])])):
         advance()
-    tables = search_tables(pool, place, design, [*[None] * (final is None), *missing], advance)
+    tables = search_tables(pool, place, design, [*([None] if final is None else []), *missing], advance)
     if final is None:
         checkpoints.save_final_table(final := next(tables))
 

@@ -211,4 +211,4 @@ def _describe(sample: Sample, counts: Indices, scheme: str) -> str:
     description = f"Class {sample.names[code]!r} has {counted(rows, 'row')}"
     if sample.groups is not None:
         description += f" in {len(np.unique(sample.groups[sample.codes == code]))} of the groups"
-    return description + " and is absent for a stretch of time" * (scheme == "time")
+    return description + (" and is absent for a stretch of time" if scheme == "time" else "")

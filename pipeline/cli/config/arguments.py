@@ -42,6 +42,6 @@ def parse_arguments(argv: list[str]) -> Arguments:
     if known.resolve and not known.cfg:
         raise UserError("--resolve changes what --cfg prints. Add --cfg job.")
     flags = ["--info", known.info] if known.info else []
-    flags = ["--cfg", known.cfg, *["--resolve"] * known.resolve] if known.cfg else flags
+    flags = ["--cfg", known.cfg, *(["--resolve"] if known.resolve else [])] if known.cfg else flags
     overrides = [for_hydra(word, multirun=known.multirun) for word in words]
     return Arguments(overrides, known.multirun, known.config_dir, known.help, known.version, flags)

@@ -48,7 +48,7 @@ def describe(dataset: Dataset) -> list[str]:
     has_features = layout.kind in (VECTORS, Sets.kind)
     numeric = [name for name in layout.features if name not in layout.categories and has_features]
     categorical = [
-        f"{name} ({len(set(values) - {''})}{' and missing' * ('' in values)})"
+        f"{name} ({len(set(values) - {''})}{' and missing' if '' in values else ''})"
         for name, values in layout.categories.items()
     ]
     facts = {
@@ -61,7 +61,9 @@ def describe(dataset: Dataset) -> list[str]:
     }
     sizes = [f"{len(sample):,} {layout.kind if layout.kind in COUNTED_BY_KIND else 'rows'}"]
     sizes += [sample.X.summary()] if isinstance(sample.X, Objects) else []
-    lines = [f"{dataset.name}: " + ", ".join(sizes + [f"{len(layout.features):,} features"] * has_features)]
+    if has_features:
+        sizes.append(f"{len(layout.features):,} features")
+    lines = [f"{dataset.name}: {', '.join(sizes)}"]
     lines += [f"  {title:12}{fact}" for title, fact in facts.items() if fact]
     by_reason = defaultdict(list)
     for column, reason in dataset.left_out.items():

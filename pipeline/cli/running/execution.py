@@ -53,8 +53,9 @@ class Execution:
                     f"Cannot write any more: {error.strerror}. Make room, then go on with: {resume}"
                 ) from None
             if isinstance(error, KeyboardInterrupt):
-                remote = self.launcher is not None and self.launcher.is_remote
-                terminal.inform("Submitted jobs run on unless you cancel them. " * remote + f"To go on: {resume}")
+                if self.launcher is not None and self.launcher.is_remote:
+                    terminal.inform("Submitted jobs run on unless you cancel them.")
+                terminal.inform(f"To go on: {resume}")
             raise
         print_summary(self.sweep, self.datasets.warned, report)
         if self.tracker.problem:

@@ -30,7 +30,7 @@ def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report) -
     config = jobs[0]["config"]
     if config["tracking"]["uri"] is None:
         output_dir = terminal.quoted(sweep.output_dir)
-        lines.append("Next: python -m pipeline ui" + f" --output-dir {output_dir}" * (output_dir != "outputs"))
+        lines.append("Next: python -m pipeline ui" + (f" --output-dir {output_dir}" if output_dir != "outputs" else ""))
     if report.recommended and config["dataset"]["path"]:
         run = terminal.quoted(report.recommended[0])
         new = "FOLDER" if config["dataset"]["name"] == "graphs" else "NEW.csv"
@@ -74,7 +74,9 @@ def _print_table(jobs: list[Entry], records: list[Record | None]) -> None:
     for column in columns:
         table.add_column(column, justify="right" if column in NUMERIC_COLUMNS else "left", no_wrap=True)
     for row in rows:
-        table.add_row(*(terminal.plain(row.get(column, ""), "bold" * (column == score_column)) for column in columns))
+        table.add_row(
+            *(terminal.plain(row.get(column, ""), "bold" if column == score_column else "") for column in columns)
+        )
 
     console = terminal.results
     heading = "Nested cross-validation" + "".join(f", {key}={value}" for key, value in shared.items())
@@ -85,14 +87,14 @@ def _print_table(jobs: list[Entry], records: list[Record | None]) -> None:
     footnotes = ["The interval is approximate. The baseline always predicts the largest class."]
     for number, record in enumerate(records):
         if record and len(record["family_wins"]) > 1:
-            footnotes.append(f"#{number}: " * (len(jobs) > 1) + describe_wins(record["family_wins"]))
+            footnotes.append((f"#{number}: " if len(jobs) > 1 else "") + describe_wins(record["family_wins"]))
     if any(record and score_is_unreliable(record) for record in records):
         footnotes.append("! A refit behind this score did not converge.")
     console.print(terminal.plain("\n" + "\n".join(footnotes), "dim"), soft_wrap=True)
 
 
 def _result_cells(record: Record, score_column: str) -> dict[str, str]:
-    score, flag = record["score"], " !" * score_is_unreliable(record)
+    score, flag = record["score"], " !" if score_is_unreliable(record) else ""
     cells = {score_column: f"{score['mean']:.3f}{flag}", "95% interval": f"{score['low']:.3f} to {score['high']:.3f}"}
     cells["baseline"] = f"{record['baseline']:.3f}"
     if "probability" in record:

@@ -29,7 +29,8 @@ class Membership:
         if position is None:
             raise UserError(f"{table.origin} lacks the column {column!r}, which says which set a row is in.")
         names = as_text(table.columns[position])
-        for row in np.flatnonzero(names == "")[:1]:
+        if "" in names:
+            row = int(np.argmax(names == ""))
             raise UserError(f"{table.place(row, column)} is empty, but every row needs its set.")
         self.table = table
         self.owners, self.names = pd.factorize(names)
@@ -48,7 +49,8 @@ class Membership:
             filled = np.flatnonzero(keys != "")
             sets, first = np.unique(self.owners[filled], return_index=True)
             chosen[sets] = filled[first]
-            for row in filled[keys[filled] != keys[chosen[self.owners[filled]]]][:1]:
+            if len(others := filled[keys[filled] != keys[chosen[self.owners[filled]]]]):
+                row = others[0]
                 raise UserError(
                     f"{table.place(row, name)} holds {str(table[name][row])!r}, but an earlier row of set "
                     f"{self.names[self.owners[row]]!r} holds {str(table[name][chosen[self.owners[row]]])!r}. "

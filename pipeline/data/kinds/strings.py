@@ -42,7 +42,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
         upper_case=is_fasta,
     )
     sample = replace(dataset.sample, X=encode(layout, table.take(dataset.rows)), layout=layout)
-    notes = [*dataset.notes, *["FASTA: letters are read as capitals."] * is_fasta]
+    notes = [*dataset.notes, *(["FASTA: letters are read as capitals."] if is_fasta else [])]
     return replace(dataset, sample=sample, notes=notes, left_out=dict.fromkeys(cast.others, "not the text"))
 
 

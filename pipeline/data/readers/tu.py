@@ -49,7 +49,8 @@ class _File:
                 wanted = "two node numbers" if per_line == 2 else "a graph's number"
                 raise UserError(f"{self.origin}, line {number}: {line[:30]!r} is not {wanted}, counted from 1.")
         numbers = np.array(re.findall(r"\d+", " ".join(lines)), dtype=np.int64).reshape(-1, per_line)
-        for row in np.flatnonzero(numbers.max(axis=1) > most)[:1]:
+        if (beyond := numbers.max(axis=1) > most).any():
+            row = beyond.argmax()
             raise UserError(f"{self.origin}, line {row + 1}: {numbers[row].max()} is beyond the last one, {most:,}.")
         return numbers - 1
 
@@ -83,12 +84,13 @@ def _read(path: Path, found: list[_File]) -> tuple[Graphs, Table]:
         labelled = "" if classes is None else f", but there are {len(classes):,} graph labels"
         raise UserError(f"{files[OWNERS].origin} has nodes for {count:,} graphs{labelled}.")
     edges = files[EDGES].numbers(2, len(owners))
-    for row in np.flatnonzero(owners[edges[:, 0]] != owners[edges[:, 1]])[:1]:
+    if (joining := owners[edges[:, 0]] != owners[edges[:, 1]]).any():
+        row = joining.argmax()
         first, second = owners[edges[row]] + 1
         raise UserError(f"{files[EDGES].origin}, line {row + 1}: this edge joins graph {first} to graph {second}.")
     columns = {NUMBER: np.arange(count) + 1} | ({} if classes is None else {LABEL: classes})
     unused = [what for ending, what in UNUSED.items() if ending in files]
-    notes = [f"The kernels do not use the {listing(unused)}."] * bool(unused)
+    notes = [f"The kernels do not use the {listing(unused)}."] if unused else []
     table = Table(str(path), list(columns), list(columns.values()), columns[NUMBER], notes=notes)
     return _graphs(owners, _node_labels(files, len(owners)), edges, count), table
 
@@ -112,7 +114,8 @@ def _node_labels(files: dict[str, _File], count: int) -> Cells:
     lines = files[NODE_LABELS].lines()
     if len(lines) != count:
         raise UserError(f"{files[NODE_LABELS].origin} has {len(lines):,} labels for {count:,} nodes.")
-    for row in np.flatnonzero(lines == "")[:1]:
+    if "" in lines:
+        row = np.argmax(lines == "")
         raise UserError(f"{files[NODE_LABELS].origin}, line {row + 1} is empty. Label all nodes, or none.")
     keys = POINT.keys(lines)
     return np.where(keys == "", lines, keys)  # Na is sodium here, not a missing value.

@@ -35,5 +35,7 @@ def monomial_features(X: Any, degree: int, offset: float, gamma: float) -> pd.Da
             ways = math.factorial(degree) // math.prod(map(math.factorial, [degree - order, *powers.values()]))
             weight = math.sqrt(ways * gamma**order * offset ** (degree - order))
             features[:, len(labels)] = weight * values[:, list(factors)].prod(axis=1)
-            labels.append(" ".join(names[at] + f"^{power}" * (power > 1) for at, power in powers.items()) or "1")
+            labels.append(
+                " ".join(names[at] + (f"^{power}" if power > 1 else "") for at, power in powers.items()) or "1"
+            )
     return pd.DataFrame(features, X.index if isinstance(X, pd.DataFrame) else None, labels, copy=False)

@@ -40,12 +40,12 @@ def section(contests: Sequence[Contest], gallery: Gallery) -> Iterator[Block]:
                 for at in np.argsort(ranking.mean_ranks, kind="stable")
             ]
         )
-        name = "ranks" + f"-{number + 1}" * (number > 0)
+        name = "ranks" + (f"-{number + 1}" if number > 0 else "")
         yield Figures([gallery.draw(name, "The critical-difference diagram", _plot_ranks, ranking, methods)])
         left_out = [method for method in every if method not in methods]
         yield Paragraph(
             "Each data set gives each method one score: its nested score, averaged over any solvers, seeds and other "
-            "settings of that data. " + f"Left out, for lack of some score: {listing(left_out)}." * bool(left_out),
+            "settings of that data. " + (f"Left out, for lack of some score: {listing(left_out)}." if left_out else ""),
             "note",
         )
 
@@ -87,7 +87,7 @@ def _finding(ranking: Ranking, methods: list[str], sets: int) -> str:
         text += f"Two differ by Nemenyi's test if their mean ranks are {ranking.critical_difference:.2f} apart."
     else:
         text += f"Friedman's test does not show that the methods differ ({test})."
-    return text + " With so few data sets, the test has little power." * (sets < FEW_DATA_SETS)
+    return text + (" With so few data sets, the test has little power." if sets < FEW_DATA_SETS else "")
 
 
 def _plot_ranks(path: Path, ranking: Ranking, methods: list[str]) -> None:

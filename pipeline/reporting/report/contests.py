@@ -88,7 +88,7 @@ class Contest:
 
     @property
     def honest_text(self) -> str:
-        return numbers.score(self.honest.mean) + " !" * self.unreliable
+        return numbers.score(self.honest.mean) + (" !" if self.unreliable else "")
 
     def folds_won(self, entry: Entry) -> int:
         return int((self._chosen[1] == self.entries.index(entry)).sum())

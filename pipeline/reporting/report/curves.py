@@ -44,7 +44,7 @@ def plot_curves(path: Path, contest: Contest) -> None:
         every = sorted((_curves(name, best, code) for code, name in enumerate(names)), key=lambda one: one.areas[1])
         named, rest = every[:MAX_NAMED], every[MAX_NAMED:]
         thin = np.array([one.heights.mean(axis=1) for one in rest]).reshape(-1, 2, len(GRID)).swapaxes(0, 1)
-        about = f"Each class against the rest, under {best.run.tag}." + " The hardest are named." * bool(rest)
+        about = f"Each class against the rest, under {best.run.tag}." + (" The hardest are named." if rest else "")
     with figure_at(path, 9, 4.1) as figure:
         roc, precision = panels = figure.subplots(1, 2)
         for at, axes in enumerate(panels):

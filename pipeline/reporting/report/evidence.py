@@ -18,7 +18,9 @@ def unfinished_section(jobs: Sequence[Unfinished]) -> Iterator[Block]:
     if jobs:
         yield Heading(2, "Jobs that did not finish")
         stopped = "It has not run to its end. The resume command finishes it."
-        yield Bullets([(f"{job.tag} {job.name}{' failed' * bool(job.reason)}.", job.reason or stopped) for job in jobs])
+        yield Bullets(
+            [(f"{job.tag} {job.name}{' failed' if job.reason else ''}.", job.reason or stopped) for job in jobs]
+        )
 
 
 def warnings_section(contests: Sequence[Contest]) -> Iterator[Block]:

@@ -34,17 +34,18 @@ def plot_forest(path: Path, contest: Contest) -> None:
             folds = np.empty(0) if entry.record["pooled"] else entry.run.held_out.scores
             if len(folds) <= MAX_FOLD_MARKS:
                 axes.plot(folds, np.full(len(folds), row + 0.27), "|", color=colour, markersize=4, alpha=0.7)
-        names = [shorten(entry.name, 46) + " !" * score_is_unreliable(entry.record) for entry in entries]
+        names = [shorten(entry.name, 46) + (" !" if score_is_unreliable(entry.record) else "") for entry in entries]
         if several:
             honest = contest.honest
             _draw_interval(axes, len(entries), honest.mean, honest.low, honest.high, INK, "*", size=9)
-            names.append("honest: the choice among them" + " !" * contest.unreliable)
+            names.append("honest: the choice among them" + (" !" if contest.unreliable else ""))
             _draw_differences(panels[1], contest)
         axes.set_yticks(range(rows), names, size=9 if rows < 20 else 7)
         axes.set(ylim=(rows - 0.4, -0.6), xlabel=f"Nested {contest.metric}")
-        marks = "; ticks are folds" * (len(folds) in range(1, MAX_FOLD_MARKS + 1))
+        marks = "; ticks are folds" if len(folds) in range(1, MAX_FOLD_MARKS + 1) else ""
         axes.set_title(
-            f"Scores with 95% intervals{marks}" + f"; the first {len(entries)}" * (len(entries) < len(contest.entries))
+            f"Scores with 95% intervals{marks}"
+            + (f"; the first {len(entries)}" if len(entries) < len(contest.entries) else "")
         )
         for panel in panels:
             panel.grid(axis="x", color="#e4e4e4", linewidth=0.5)

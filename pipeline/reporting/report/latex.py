@@ -21,8 +21,9 @@ def escape(text: str) -> str:
 def results_table(contests: Sequence[Contest]) -> str:
     compared = any(len(contest.entries) > 1 for contest in contests)
     flagged = any(score_is_unreliable(entry.record) for contest in contests for entry in contest.entries)
-    remarks = " Verdicts compare each run with the recommended one." * compared
-    remarks += " A dagger marks a score behind which a fit did not converge." * flagged
+    remarks = " Verdicts compare each run with the recommended one." if compared else ""
+    if flagged:
+        remarks += " A dagger marks a score behind which a fit did not converge."
     lines = [
         "% Needs \\usepackage{booktabs}. Names beyond Latin letters need XeLaTeX or LuaLaTeX and a font that has them.",
         r"\begin{table}",
@@ -30,7 +31,7 @@ def results_table(contests: Sequence[Contest]) -> str:
         rf"\caption{{Nested cross-validation, with approximate 95\% intervals.{remarks}}}",
         r"\begin{tabular}{lrrrl}",
         r"\toprule",
-        rf"Run & Score & Interval & Support vectors & {'Verdict' * compared} \\",
+        rf"Run & Score & Interval & Support vectors & {'Verdict' if compared else ''} \\",
     ]
     for contest in contests:
         lines += [
@@ -49,5 +50,5 @@ def _row(entry: Entry, compared: bool) -> str:
 
 
 def _cells(score: Estimate, unreliable: bool) -> list[str]:
-    dagger = r"^\dagger" * unreliable
+    dagger = r"^\dagger" if unreliable else ""
     return [f"${score.mean:.3f}{dagger}$", f"$[{score.low:.3f}, {score.high:.3f}]$"]

@@ -32,7 +32,7 @@ def _block(block: Block) -> str:
             return "\n".join([_row(columns), rule, *(_row(row.get(column, "") for column in columns) for row in rows)])
         case Figures(pictures, captioned):
             images = ((escape(picture.description), f"{FOLDER}/{picture.name}.png") for picture in pictures)
-            return "\n\n".join(f"{text}\n\n" * captioned + f"![{text}]({path})" for text, path in images)
+            return "\n\n".join((f"{text}\n\n" if captioned else "") + f"![{text}]({path})" for text, path in images)
         case Code(text):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
             return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -53,7 +53,7 @@ def _sentences(contest: Contest) -> Iterator[str]:
 def _data(record: Record) -> str:
     data = record["dataset"]
     noun = data["kind"] if data["kind"] in ("strings", "graphs", "sets") else "examples"
-    features = f", {counted(data['features'], 'feature')}" * (data["kind"] in ("vectors", "sets"))
+    features = f", {counted(data['features'], 'feature')}" if data["kind"] in ("vectors", "sets") else ""
     return f"the {data['name']} data ({data['rows']:,} {noun}{features}, {len(data['classes'])} classes)"
 
 
@@ -77,12 +77,12 @@ def _folds(record: Record, config: dict[str, Any]) -> str:
             "period"
         )
     else:
-        text = f"The outer loop had {cv['outer']} stratified folds" + f", repeated {cv['repeats']} times" * (
-            cv["repeats"] > 1
-        )
+        text = f"The outer loop had {cv['outer']} stratified folds"
+        if cv["repeats"] > 1:
+            text += f", repeated {cv['repeats']} times"
     text += f" (seed {config['seed']})."
     if groups:
-        kind = " of identical or linked examples" * cv["group_duplicates"]
+        kind = " of identical or linked examples" if cv["group_duplicates"] else ""
         text += f" None of the {groups:,} groups{kind} was divided between training and testing, in either loop."
     return text
 
@@ -127,13 +127,12 @@ def _kernel(grid: dict[str, Any]) -> str:
         return str(grid["python"])
     values = ", ".join(f"{SYMBOLS.get(name, name)} ∈ {_values(value)}" for name, value in grid["params"].items())
     return (
-        "cosine-normalised " * (".normalised()" in grid["python"])
-        + f"{kernel_title(grid['family'])}: {values or 'none'}"
-    )
+        "cosine-normalised " if ".normalised()" in grid["python"] else ""
+    ) + f"{kernel_title(grid['family'])}: {values or 'none'}"
 
 
 def _at_most(items: list[str]) -> str:
-    return "; ".join(items[:MAX_NAMED]) + f"; and {len(items) - MAX_NAMED} more" * (len(items) > MAX_NAMED)
+    return "; ".join(items[:MAX_NAMED]) + (f"; and {len(items) - MAX_NAMED} more" if len(items) > MAX_NAMED else "")
 
 
 def _values(grid: Any) -> str:
@@ -144,10 +143,10 @@ def _values(grid: Any) -> str:
 def _preparation(record: Record, config: dict[str, Any], varied: bool) -> Iterator[str]:
     data, model, steps = record["dataset"], config["model"], []
     if data["kind"] in ("vectors", "sets"):
-        steps += [f"missing numbers ({data['missing_values']:,}) were replaced by medians"] * bool(
-            data["missing_values"]
-        )
-        steps += ["categories were one-hot encoded"] * bool(data["categorical"])
+        if data["missing_values"]:
+            steps.append(f"missing numbers ({data['missing_values']:,}) were replaced by medians")
+        if data["categorical"]:
+            steps.append("categories were one-hot encoded")
         steps.append(f"numeric features were {SCALINGS[config['preprocess']['scale']]}")
     if model["class_weight"] is not None:
         weights = model["class_weight"]
@@ -156,9 +155,10 @@ def _preparation(record: Record, config: dict[str, Any], varied: bool) -> Iterat
             if weights == "balanced"
             else f"classes were weighted by {weights}"
         )
-    steps += ["probabilities were calibrated by Platt's method on inner held-out predictions"] * model["probability"]
+    if model["probability"]:
+        steps.append("probabilities were calibrated by Platt's method on inner held-out predictions")
     if steps:
-        subject = "In the chosen configuration, " * varied
+        subject = "In the chosen configuration, " if varied else ""
         text = f"{subject}{series(steps)}. Whatever was learned from data was learned from each training set alone."
         yield text[0].upper() + text[1:]
     if model["probability"] and model["class_weight"] is not None:

@@ -10,7 +10,7 @@ def score(value: float | None) -> str:
 
 
 def flagged_score(record: Record) -> str:
-    return score(record["score"]["mean"]) + " !" * score_is_unreliable(record)
+    return score(record["score"]["mean"]) + (" !" if score_is_unreliable(record) else "")
 
 
 def interval(estimate: Estimate) -> str:

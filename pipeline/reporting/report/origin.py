@@ -30,7 +30,7 @@ def section(sources: Sequence[Source], contests: Sequence[Contest]) -> Iterator[
         blocks.append(
             Table([{"Run": run.tag, f"Where it differs from {first.tag}": _changes(first, run)} for run in others])
         )
-    yield Details(f"The resolved config of {first.tag}" + ", and how the others differ" * bool(others), blocks)
+    yield Details(f"The resolved config of {first.tag}" + (", and how the others differ" if others else ""), blocks)
 
 
 def _facts(source: Source) -> dict[str, str]:

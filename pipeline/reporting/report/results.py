@@ -26,7 +26,7 @@ def sections(contests: Sequence[Contest], gallery: Gallery) -> Iterator[Block]:
             [_leaderboard_row(entry, contest) for entry in contest.ranked], 0 if len(contest.entries) > 1 else None
         )
         if number < MAX_DETAILED:
-            suffix = f"-{number + 1}" * (len(contests) > 1)
+            suffix = f"-{number + 1}" if len(contests) > 1 else ""
             yield Figures([gallery.draw(f"forest{suffix}", "The scores with their intervals", plot_forest, contest)])
         if len(contest.entries) > 1:
             yield from significance.comparison(contest)
@@ -41,7 +41,9 @@ def sections(contests: Sequence[Contest], gallery: Gallery) -> Iterator[Block]:
 def _about(contest: Contest) -> str:
     data, folds = contest.recommended.record["dataset"], contest.recommended.record["folds"]
     text = f"{data['rows']:,} rows in {len(data['classes'])} classes; {len(folds)} outer folds. "
-    return text + "Runs are in the order of their inner score, which makes the choice. " * (len(contest.entries) > 1)
+    return text + (
+        "Runs are in the order of their inner score, which makes the choice. " if len(contest.entries) > 1 else ""
+    )
 
 
 def _leaderboard_row(entry: Entry, contest: Contest) -> dict[str, str]:

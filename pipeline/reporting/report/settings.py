@@ -44,10 +44,10 @@ def distinctions(runs: Sequence[StoredRun], wanted: Callable[[str], bool]) -> li
 def method_names(runs: Sequence[StoredRun], *, with_solver: bool = True) -> list[str]:
     """The kernel, then whatever else tells these runs' methods apart."""
     several_solvers = with_solver and len({run.record["solver"] for run in runs}) > 1
-    ignored = ("kernel.expression", "search.metric", *["solver."] * (not with_solver))
+    ignored = ("kernel.expression", "search.metric", *(["solver."] if not with_solver else []))
     others = distinctions(runs, lambda key: not is_about_data(key) and not key.startswith(ignored))
     return [
-        ", ".join([_kernel_name(run, runs), *[run.record["solver"]] * several_solvers, *rest])
+        ", ".join([_kernel_name(run, runs), *([run.record["solver"]] if several_solvers else []), *rest])
         for run, rest in zip(runs, others, strict=True)
     ]
 

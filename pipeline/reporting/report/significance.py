@@ -62,7 +62,7 @@ def _paired_row(entry: Entry, contest: Contest) -> dict[str, str]:
         "p": numbers.p_value(found.p),
         "Adjusted p": numbers.p_value(found.adjusted_p),
         f"Within ±{contest.margin:g}": numbers.chance(found.chance_within(contest.margin)) if found.error else "–",
-        "Verdict": entry.verdict + " (no row differs)" * (not found.error),
+        "Verdict": entry.verdict + (" (no row differs)" if not found.error else ""),
     }
 
 

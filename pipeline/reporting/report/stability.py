@@ -19,8 +19,11 @@ def section(contest: Contest) -> Iterator[Block]:
     row = _stability_row(entry, contest)
     yield Paragraph(
         f"In {entry.name}, {row['Folds that agree with it']} outer folds chose what the final model uses."
-        + " Where many settings score alike, the choice can vary without harm to the score."
-        * (row["Distinct choices"] != "1")
+        + (
+            " Where many settings score alike, the choice can vary without harm to the score."
+            if row["Distinct choices"] != "1"
+            else ""
+        )
     )
     rows = [
         {
@@ -28,7 +31,7 @@ def section(contest: Contest) -> Iterator[Block]:
             "Fold": str(fold["fold"]),
             "Choice": describe_choice(entry.record, fold, "candidate"),
             "Inner score": numbers.score(fold["inner_score"]),
-            "Outer score": numbers.score(fold["score"]) + " !" * (not fold["converged"]),
+            "Outer score": numbers.score(fold["score"]) + (" !" if not fold["converged"] else ""),
             "Support vectors": f"{fold['n_support']:,}",
         }
         for fold in folds[:MAX_LISTED_FOLDS]

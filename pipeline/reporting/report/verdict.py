@@ -22,12 +22,13 @@ _KINDS = (BETTER, EQUIVALENT, INCONCLUSIVE, WORSE)
 def title(contests: Sequence[Contest]) -> str:
     names = list(dict.fromkeys(contest.recommended.record["dataset"]["name"] for contest in contests))
     subject = series(names) if len(names) < 5 else f"{len(names)} data sets"
-    return "Kernel SVM selection" + f" on {subject}" * bool(names)
+    return "Kernel SVM selection" + (f" on {subject}" if names else "")
 
 
 def headlines(contests: Sequence[Contest]) -> list[str]:
     lines = [
-        f"{contest.title}: " * (len(contests) > 1) + f"Recommended: {contest.recommended.name}. {_tally(contest)} "
+        (f"{contest.title}: " if len(contests) > 1 else "")
+        + f"Recommended: {contest.recommended.name}. {_tally(contest)} "
         f"Running all {len(contest.entries)} and taking the winner scores "
         f"{contest.honest_text} ({numbers.interval(contest.honest)})."
         for contest in contests
@@ -54,7 +55,7 @@ def section(contests: Sequence[Contest], unfinished: Sequence[Unfinished]) -> It
             [] if len(contests) > MAX_SPELLED_OUT else (_one if len(contest.entries) == 1 else _several)(contest)
         )
         if blocks := [*spelled_out, *_cautions(contest)]:
-            yield from [Heading(3, contest.title)] * (len(contests) > 1) + blocks
+            yield from ([Heading(3, contest.title)] if len(contests) > 1 else []) + blocks
 
 
 def _overview(contest: Contest) -> dict[str, str]:
