@@ -19,7 +19,6 @@ MARKS = {".": "point", ",": "comma"}
 # How many columns with each mark, and different cells of each, are examined. A conflict beyond shows as a stray cell.
 MAX_COLUMNS, MAX_DISTINCT = 100, 1000
 ENOUGH = 20  # So many clear cells in a column settle their mark.
-SAY_WHICH = "Say which mark is the decimal one: dataset.decimal=point or dataset.decimal=comma."
 
 
 class Cell(NamedTuple):
@@ -74,8 +73,7 @@ class Decimals:
             for written, cell in column.unclear.items():
                 settled = self._is_decimal(mark, column) if written == mark else self._is_thousands(mark, name)
                 if not settled or self._used not in (None, mark):
-                    beside = f", beside {shown.text!r} in {shown.name}" if shown else ""
-                    raise UserError(f"{cell} could be a decimal or thousands{beside}. {SAY_WHICH}")
+                    raise _ambiguity(cell, shown)
         if any(column.unclear for column in self.columns.values()):
             self._used = mark
         return mark
@@ -175,6 +173,16 @@ class Decimals:
                 f"{MARKS[mark]}. If it is a decimal, write all numbers with one mark."
             )
         return allowed
+
+
+def _ambiguity(cell: Cell, shown: Cell | None) -> UserError:
+    keys = "which mark is the decimal one: dataset.decimal=point or dataset.decimal=comma."
+    if shown is None:
+        return UserError(f"{cell} could be a decimal or thousands. Say {keys}")
+    return UserError(
+        f"{cell} could be a decimal or thousands, beside {shown.text!r} in {shown.name}. If that one has the wrong "
+        f"mark, correct it. Otherwise say {keys}"
+    )
 
 
 def conflict(cell: Cell, other: Cell) -> UserError:

@@ -31,6 +31,8 @@ def read_labels(
     """One row for each of `origin`'s. `names` has those of its columns that could name its rows."""
     path = Path(str(options.labels))
     settings = ReadOptions(expected=options.expected, target=options.target, spaces_split=False)
+    if data is not None:  # A matrix has no letters, so its encoding says nothing about the labels'.
+        settings = replace(settings, encoding=options.encoding)
     table = only_tables(read_whole(path, settings))
     words = str(table.columns[0][-1]).split()
     if len(table.names) == 1 and len(words) > 1 and any(words[0] in known for known in names.values()):

@@ -1,5 +1,6 @@
 """A model's input columns, and how any table with those columns becomes a matrix."""
 
+import warnings
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -96,6 +97,13 @@ class Layout:
         numeric = [table.names[at] for name, at in self.positions(table).items() if name not in self.categories]
         return replace(self.notation, decimal=decimals.mark(table, numeric))
 
+    def notation_in_python(self, table: Table, decimals: Decimals) -> Notation:
+        """The same for a DataFrame, whose owner hears of any doubt as a warning."""
+        notation = self.notation_of(table, decimals)
+        for warning in decimals.warnings.values():
+            warnings.warn(warning, stacklevel=2)
+        return notation
+
     def encode(
         self, table: Table | SparseTable, notation: Notation | None = None, surprises: Counter[str] | None = None
     ) -> Any:
@@ -103,7 +111,7 @@ class Layout:
         surprises = Counter() if surprises is None else surprises
         if isinstance(table, SparseTable):
             return self._encode_sparse(table, surprises)
-        table, notation = self.named(table), notation or self.notation_of(table, self.decimals())
+        table, notation = self.named(table), notation or self.notation_in_python(table, self.decimals())
         names = [table.names[position] for position in self.positions(table).values()]
         X = np.empty((len(table), len(names)))
         for column in self.categorical:

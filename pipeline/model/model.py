@@ -119,7 +119,7 @@ class Model:
                 block = X[start : start + step]
             elif isinstance(X, pd.DataFrame):
                 table = table_of(X.iloc[start : start + step], "The DataFrame", start)
-                block = self.layout.encode(table, self.layout.notation_of(table, decimals))
+                block = self.layout.encode(table, self.layout.notation_in_python(table, decimals))
             else:
                 block = X[start : start + step].astype(np.float64)
                 check_finite(block, self.layout, allow_missing=True, first_row=start)

@@ -37,4 +37,5 @@ def parse_with_changes(
 
 
 def add_trust(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--trust", metavar="NAME", action="append", default=[], help="a custom kernel to import")
+    about = "a custom kernel to import; for resume also `launcher`, to use its stored settings whatever they run"
+    parser.add_argument("--trust", metavar="NAME", action="append", default=[], help=about)

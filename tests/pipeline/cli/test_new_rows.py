@@ -68,6 +68,14 @@ def test_the_training_files_thousands_hold(train, predict):
     assert predict(folder, "new.csv", "--decimal=point") == EXPECTED
 
 
+def test_thousands_that_training_did_not_have_get_a_warning_everywhere(train, command):
+    folder, new = train(), NEW.assign(density=NEW.density.map(lambda value: f"{value}".replace(".", ",")), dose="2.5")
+    new.to_csv("new.csv", index=False)
+    assert "'1,731' is read as thousands" in command("predict", folder, "new.csv", "-o", "out.csv").stderr
+    with pytest.warns(UserWarning, match="'1,731' is read as thousands"):
+        load_model(folder).predict(new)
+
+
 def test_a_unit_is_saved_with_the_model(train, predict):
     def in_unit(frame, unit, factor=10):
         return frame.assign(density=[f"{factor * value:.2f}{unit}" for value in frame.density])
