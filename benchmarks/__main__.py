@@ -9,8 +9,8 @@ import llvmlite.binding
 from benchmarks import (
     accuracy,
     baselines,
+    coverage,
     data,
-    false_wins,
     graphs,
     long_sweep,
     reading,
@@ -20,7 +20,6 @@ from benchmarks import (
     validation,
 )
 from benchmarks.contenders import PEERS
-from pipeline.config import TASKS
 from pipeline.resources import available_cores
 
 
@@ -44,9 +43,11 @@ def _parser() -> argparse.ArgumentParser:
     predict = commands.add_parser("predict", help="the working memory of prediction")
     graph_sets = commands.add_parser("graphs", help="Weisfeiler–Lehman matrices, against GraKeL")
     graph_sets.add_argument("path", type=Path, help="a folder in the TU format")
-    wins = commands.add_parser("false-wins", help="how often one of two equally good learners is called better")
-    wins.add_argument("--sets", type=int, default=1000)
-    wins.add_argument("--tasks", nargs="+", default=list(TASKS), choices=TASKS)
+    covering = commands.add_parser("coverage", help="how often intervals hold the truth, and how often verdicts do")
+    covering.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
+    covering.add_argument("--studies", type=int, default=120, help="per table at 100 rows; larger sizes get fewer")
+    covering.add_argument("--sets", type=int, default=400, help="per task, for the verdicts")
+    covering.add_argument("--parts", nargs="+", default=coverage.PARTS, choices=coverage.PARTS)
     sweep = commands.add_parser("long-sweep", help="time and memory per job over a long sweep")
     sweep.add_argument("--jobs", type=int, default=200)
     published = commands.add_parser("validation", help="published figures beside ours")
@@ -91,8 +92,8 @@ def main() -> None:
             size.prediction(*data.large_set(options.path))
         case "graphs":
             graphs.compare(options.path)
-        case "false-wins":
-            false_wins.measure(options.sets, options.tasks)
+        case "coverage":
+            coverage.measure(options.folder or Path(), options.parts, options.studies, options.sets)
         case "long-sweep":
             long_sweep.measure(options.jobs)
         case "validation":

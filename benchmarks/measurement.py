@@ -74,3 +74,7 @@ def print_header(*columns: str) -> None:
 
 def print_row(cells: Iterable[object]) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def share_with_error(share: float, count: int) -> str:
+    return f"{share:.1%} ± {100 * (share * (1 - share) / count) ** 0.5:.1f}"

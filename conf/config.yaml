@@ -33,10 +33,15 @@ preprocess:
 model:
   class_weight: null
   probability: false
+  threshold: null # for two classes: a probability, or youden
+  sensitivity: null # or the level that the threshold is to reach
+  specificity: null
 report:
   margin: 0.01 # for rmse and mae, 1% of the target's standard deviation
   permutations: 0
   importance: false
+  learning_curve: false
+  by: null # a column whose values are scored separately
 seed: 0
 n_jobs: null # the cores available
 memory_gb: null # half of the memory available

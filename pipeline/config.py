@@ -74,6 +74,9 @@ class DatasetConfig(Section):
     skip_rows: int | None = None
     sheet: int | str | None = None
     transpose: bool | None = None
+    folds: int | str | None = None
+    row_id: int | str | None = None
+    test_where: Any = None
 
 
 @dataclass
@@ -150,6 +153,9 @@ class PreprocessConfig(Section):
 class ModelConfig(Section):
     class_weight: Any = None
     probability: bool = False
+    threshold: Any = None
+    sensitivity: float | None = None
+    specificity: float | None = None
 
 
 @dataclass
@@ -163,6 +169,8 @@ class ReportConfig(Section):
     margin: float = 0.01
     permutations: int = 0
     importance: bool = False
+    learning_curve: bool = False
+    by: int | str | None = None
 
 
 @dataclass

@@ -12,7 +12,7 @@ import pandas as pd
 from pipeline.api.data import SPELLING as READING
 from pipeline.api.data import Data
 from pipeline.api.described import described
-from pipeline.api.estimator import Seed
+from pipeline.api.estimator import Seed, as_names
 from pipeline.api.progress import progress_bar
 from pipeline.api.search import (
     SEARCH_KEYWORDS,
@@ -26,7 +26,8 @@ from pipeline.api.search import (
 )
 from pipeline.api.study import Study
 from pipeline.api.study_sources import FittedStudy
-from pipeline.config import CLASSIFICATION, REGRESSION, Config, LearnerConfig
+from pipeline.config import CLASSIFICATION, REGRESSION, Config, CVConfig, LearnerConfig, ModelConfig
+from pipeline.data import tags
 from pipeline.data.dataset import Dataset
 from pipeline.data.targets import are_measurements, hint_of_regression
 from pipeline.errors import UserError, check_choice, check_whole, errors_worded
@@ -40,6 +41,7 @@ from pipeline.selection.design import Design
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
 from pipeline.tasks import TASKS, task_of
+from pipeline.tasks.operating_point import OperatingPoint
 from solvers import Solver
 
 USUAL_KERNELS = {"strings": "spectrum", "graphs": "weisfeiler_lehman", "sets": "mean_embedding", "gram": "precomputed"}
@@ -47,7 +49,7 @@ SPELLING = as_keywords(
     SEARCH_KEYWORDS
     | {f"cv.{name}": name for name in ("outer", "inner", "repeats")}
     | {"learner": "learner", "learner.params": "params", "dataset.positive": "positive", "dataset.task": "task"}
-    | {"report.importance": "importance"}
+    | {f"report.{name}": name for name in ("importance", "learning_curve", "by")}
 )
 
 
@@ -76,8 +78,13 @@ def nested_cv(
     criterion: str | None = None,
     preset: str | None = None,
     importance: bool = False,
+    learning_curve: bool = False,
+    by: Any = None,
     class_weight: ClassWeight = None,
     probability: bool = False,
+    threshold: float | str | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
     permutations: int = 0,
     random_state: Seed = 0,
     n_jobs: int | None = 1,
@@ -95,6 +102,9 @@ def nested_cv(
 
     `preprocess` is a scaling ("standard" unless it is given), a list of them, or a scikit-learn transformer. It,
     `select`, `pca` and `relevance` are learned inside the folds. `preset` sets arguments that are left out.
+
+    For two classes, one of `threshold` (a probability, or "youden"), `sensitivity` and `specificity` sets an operating
+    point. `by` is a column's name or a value for each row, and each of its values is scored separately.
     """
     call = _as_called(locals())
     with errors_worded(SPELLING):
@@ -117,18 +127,25 @@ def nested_cv(
             memory_gb=memory_gb,
         )
         data, dataset = X if isinstance(X, Data) else None, _dataset(searcher, X, y, groups, sample_weight)
+        dataset = dataset if by is None else _divided(dataset, X, by)
         dataset = replace(dataset, warnings=[*remarks, *dataset.warnings])
         dataset, sample = replace(dataset, name=name or dataset.name), dataset.sample
         if kernel is None:
             searcher.kernel = USUAL_KERNELS.get(sample.layout.kind, "rbf")
-        if data and positive is None:
-            positive = data.config.positive
+        chosen = positive
+        if data and (positive is None or dataset.merged):
+            positive, chosen = data.config.positive, _positive_of(data, positive)
+        if tags.FOLD in sample.tags and isinstance(outer, int) and outer != CVConfig.outer:
+            raise UserError("read_data's folds= gives the outer folds, so outer= has no effect. Leave one of them out.")
         scheme = "stratified" if sample.times is None else "time"
-        resampling = Resampling(as_splitter(outer), as_splitter(inner), repeats, scheme)
+        resampling = Resampling(as_splitter(outer), as_splitter(inner), repeats, scheme, tags.FOLD in sample.tags)
         search = searcher._search(other or replace(searcher._svm(sample), epsilons=epsilon))
         search = replace(search, recipe=replace(search.recipe, class_weight=class_weight), probability=probability)
-        search = replace(search, importance=bool(importance))
-        design = Design.nested(sample, search, resampling, task_of(sample, positive))
+        point = OperatingPoint.of(ModelConfig(threshold=threshold, sensitivity=sensitivity, specificity=specificity))
+        search = replace(
+            search, importance=bool(importance), operating_point=point, learning_curve=bool(learning_curve)
+        )
+        design = Design.nested(sample, search, resampling, task_of(sample, chosen))
         steps = design.total_steps(permutations)
         notes = design.search.learner.cost_notes(sample, steps // len(design.search.learner.batches))
         _warn([*([] if data else dataset.warnings), *notes])
@@ -140,8 +157,31 @@ def nested_cv(
     design = replace(design, sample=result.sample)  # Without the matrices that the folds shared.
     config, unnamed = described(design, data, kernel or searcher.kernel, positive, permutations)
     config.preset = preset or config.preset
+    if by is not None:
+        config.report.by, unnamed = (by, unnamed) if isinstance(by, str | int) else (None, [*unnamed, "the subgroups"])
     digests = data.digests if data else {}
-    return FittedStudy(replace(dataset, warnings=about_data), design, result, config, call, unnamed, digests)
+    study = FittedStudy(replace(dataset, warnings=about_data), design, result, config, call, unnamed, digests)
+    if dataset.test is not None:
+        _warn([*filter(None, [study._run.record.failure]), *study._test[1]])
+    return study
+
+
+def _positive_of(data: Data, given: Any) -> Any:
+    if given is not None:
+        raise UserError("read_data has merged the labels by its own positive=, so leave it out here.")
+    return data.dataset.positive or data.config.positive
+
+
+def _divided(dataset: Dataset, X: Any, by: Any) -> Dataset:
+    """With the rows' subgroups."""
+    if isinstance(by, str | int) and isinstance(X, Data):
+        return X._read_again(by)
+    if isinstance(by, str | int):
+        if not isinstance(X, pd.DataFrame) or by not in X.columns:
+            raise UserError(f"by={by!r} is not a column of X. Name one of a DataFrame, or give a value for each row.")
+        dataset, by = replace(dataset, roles=dataset.roles | {"by": str(by)}), X[by]
+    tags.check_subgroups(names := as_names("by", by, len(dataset.sample)), "by")
+    return replace(dataset, sample=replace(dataset.sample, tags={**dataset.sample.tags, tags.SUBGROUP: names}))
 
 
 def _typed(value: Any) -> Any:
@@ -208,8 +248,10 @@ def _as_called(arguments: Mapping[str, Any]) -> str:
     words = ["data"] if isinstance(arguments["X"], Data) else ["X", "y"]
     for name, parameter in inspect.signature(nested_cv).parameters.items():
         if parameter.kind is parameter.KEYWORD_ONLY and repr(arguments[name]) != repr(parameter.default):
-            per_row = name in ("groups", "sample_weight") or (
-                name in ("outer", "inner") and np.iterable(arguments[name])
+            per_row = (
+                name in ("groups", "sample_weight")
+                or (name == "by" and np.ndim(arguments[name]) > 0)
+                or (name in ("outer", "inner") and np.iterable(arguments[name]))
             )
             words.append(f"{name}={'…' if per_row else ' '.join(repr(arguments[name]).split())}")
     return f"nested_cv({', '.join(words)})"

@@ -66,6 +66,12 @@ class Data:
     def weights(self) -> NDArray[Any] | None:
         return None if (weights := self.dataset.sample.weights) is None else weights.copy()
 
+    def _read_again(self, by: int | str) -> Dataset:
+        """With the subgroups in a column, which need not be a feature."""
+        if any(digest(Path(place)) != known for place, known in self.digests.items()):
+            raise UserError("by= names a column of the file, which has changed or is gone. Call read_data again.")
+        return load_dataset(self.config, by=by)
+
     def __repr__(self) -> str:
         return "\n".join(worded(line, SPELLING) for line in describe(self.dataset))
 
@@ -80,11 +86,14 @@ def read_data(
     groups: Column = None,
     weights: Column = None,
     time: Column = None,
+    folds: Column = None,
+    row_id: Column = None,
     text: Column = None,
     set: Column = None,
     labels: File = None,
     test_path: File = None,
     test_labels: File = None,
+    test_where: Any = None,
     drop: Any = None,
     keep: Any = None,
     categorical: Any = None,

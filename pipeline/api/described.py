@@ -34,20 +34,26 @@ def described(
     learner, splitters = search.learner, resampling.splitters
     params = getattr(learner, "params", None) or None
     scheme = "leave_one_group_out" if resampling.pools else None if "outer" in splitters else resampling.scheme
+    point = asdict(search.operating_point) if search.operating_point else {}
     config = Config(
         dataset=replace(data.config if data else DatasetConfig("python"), positive=plain(positive)),
         learner=LearnerConfig(learner.name, params=plain(params)),
         search=SearchConfig(metric=search.metric.name, criterion=search.criterion),
         cv=CVConfig(len(design.outer) // resampling.repeats, len(design.final), resampling.repeats, scheme),
         preprocess=recipe.steps.as_config(),
-        model=ModelConfig(plain(recipe.class_weight), bool(search.probability)),
+        model=ModelConfig(plain(recipe.class_weight), bool(search.probability), **point),
         report=ReportConfig(
-            design.task.default_margin(design.sample, search.metric), int(permutations), search.importance
+            design.task.default_margin(design.sample, search.metric),
+            int(permutations),
+            search.importance,
+            search.learning_curve,
         ),
         seed=int(recipe.seed),
         n_jobs=1,
         memory_gb=float(recipe.memory_gb),
     )
+    if resampling.prescribed:
+        config.cv.outer = CVConfig.outer
     if "inner" not in splitters:
         config.cv.inner = int(resampling.inner)  # With few groups there are fewer.
     named = {"the rows": data is not None, "the folds": not splitters, "the transformer": not recipe.steps.transformer}

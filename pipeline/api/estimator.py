@@ -17,9 +17,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, column_or_1d, validate_data
 
 from pipeline.data import python_input
+from pipeline.data.cells import text_of
 from pipeline.data.checks import warn_of_spellings
 from pipeline.data.layout import Layout
 from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.tags import GROUP, NO_VALUE
 from pipeline.data.targets import check_range
 from pipeline.errors import UserError
 from pipeline.kernels.families import as_kernel
@@ -156,12 +158,13 @@ class KernelEstimator(BaseEstimator, ABC):
             sample_weight = _one_per_row("sample_weight", sample_weight, len(y)).astype(np.float64)
             if not (np.isfinite(sample_weight) & (sample_weight >= 0)).all():
                 raise UserError("sample_weight must be finite and not negative.")
+        tags = {} if groups is None else {GROUP: as_names("groups", groups, len(y))}
         if groups is not None:
             groups, names = pd.factorize(_one_per_row("groups", groups, len(y)), sort=True)
             remarks += _warn_of_twins("groups", names)
             if (groups < 0).any():
                 raise UserError(f"groups has no value for row {groups.argmin()}.")
-        sample = Sample(X, y, classes, sample_weight, groups, layout=layout)
+        sample = Sample(X, y, classes, sample_weight, groups, layout=layout, tags=tags)
         sample.check_learnable()
         return sample, remarks
 
@@ -233,6 +236,11 @@ def _seed(random_state: Any) -> Any:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return int(check_random_state(random_state).randint(2**31))
     return random_state
+
+
+def as_names(name: str, values: Any, rows: int) -> NDArray[Any]:
+    codes, distinct = pd.factorize(_one_per_row(name, values, rows))
+    return np.array([*map(text_of, distinct), NO_VALUE], dtype=object)[codes]
 
 
 def _one_per_row(name: str, values: Any, rows: int) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from pipeline.api.estimator import KEYWORDS, Classifier, KernelEstimator, Regressor, Seed
 from pipeline.api.presets import preset_arguments
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, default_Cs
-from pipeline.data.checks import warn_of_giveaways
+from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways
 from pipeline.data.sample import Sample
 from pipeline.errors import check_whole, errors_worded
 from pipeline.kernels.families import AUTO, as_kernel, automatic
@@ -35,7 +35,8 @@ from pipeline.selection.search import Search
 from pipeline.selection.search_table import SearchTable
 from pipeline.steps.grid import StepGrid
 from pipeline.steps.own_transformer import OwnTransformer
-from pipeline.tasks import find_metric
+from pipeline.tasks import find_metric, task_of
+from pipeline.tasks.operating_point import OperatingPoint
 from pipeline.tasks.task import Metric
 from solvers import Solver
 from solvers.compilation import Floats
@@ -46,7 +47,8 @@ SEARCH_KEYWORDS = KEYWORDS | {
     **{f"preprocess.{name}": name for name in ("select", "pca", "relevance")},
     "preprocess.function": "preprocess",
     "search.criterion": "criterion",
-    "model.probability": "probability",
+    **{f"model.{name}": name for name in ("probability", "threshold", "sensitivity", "specificity")},
+    "dataset.positive": "positive",
     "dataset.groups": "groups",
 }
 Kernels = str | Kernel | Sequence[str | Kernel]
@@ -73,8 +75,8 @@ class Searcher(KernelEstimator):
         """No group is on both sides of a split. Weights apply to preprocessing, fitting and scoring."""
         with errors_worded(as_keywords(self._keywords)):
             sample, remarks = self._sample(X, y, sample_weight, groups)
-            search = self._search(self._svm(sample))
-            design = Design.flat(sample, search, Resampling(inner=as_splitter(self.cv)))
+            search, task = self._search(self._svm(sample)), task_of(sample, getattr(self, "positive", None))
+            design = Design.flat(sample, search, Resampling(inner=as_splitter(self.cv)), task)
             self._warn([*remarks, *giveaways(sample), *warn_of_duplicates(sample, design.final)])
             self._warn(search.recipe.steps.remarks(sample))
             table, model = select(self._executor(design))
@@ -94,8 +96,9 @@ class Searcher(KernelEstimator):
 
     def _search(self, learner: Learner | None = None) -> Search:
         metric, probability = find_metric(self.metric), getattr(self, "probability", False)
-        criterion = self._setting("criterion") or "metric"
-        return Search(learner or self._svm(), metric, self._recipe(self._steps()), probability, criterion)
+        criterion, point = self._setting("criterion") or "metric", OperatingPoint.of(self)
+        recipe = self._recipe(self._steps())
+        return Search(learner or self._svm(), metric, recipe, probability, criterion, operating_point=point)
 
     def _steps(self) -> StepGrid:
         scale, transformer, relevance = self._setting("preprocess"), None, self._setting("relevance")
@@ -144,6 +147,10 @@ class KernelSearchCV(Classifier, Searcher):
         preset: str | None = None,
         class_weight: ClassWeight = None,
         probability: bool = False,
+        threshold: float | str | None = None,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+        positive: Any = None,
         random_state: Seed = 0,
         n_jobs: int | None = 1,
         memory_gb: float | None = None,
@@ -160,14 +167,23 @@ class KernelSearchCV(Classifier, Searcher):
         self.criterion = criterion
         self.preset = preset
         self.probability = probability
+        self.threshold = threshold
+        self.sensitivity = sensitivity
+        self.specificity = specificity
+        self.positive = positive
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.memory_gb = memory_gb
 
-    @available_if(lambda self: self.probability)
+    @property
+    def threshold_(self) -> float | None:
+        """With an operating point: the probability of the `positive` class from which it is predicted."""
+        return self.model_.threshold
+
+    @available_if(lambda self: self.probability or (self.threshold, self.sensitivity, self.specificity) != (None,) * 3)
     def predict_proba(self, X: Any) -> Floats:
-        """One column per class, calibrated on held-out decision values. `predict` gives the most probable class."""
+        """One column per class, calibrated on held-out decision values."""
         rows = self._rows(X)
         return self.model_.predict_proba(rows)
 
@@ -217,7 +233,9 @@ class KernelRegressionCV(Regressor, Searcher):
 
 
 def giveaways(sample: Sample) -> Iterable[str]:
-    return warn_of_giveaways(sample) if sample.layout.kind == VECTORS else ()
+    if sample.layout.kind != VECTORS:
+        return ()
+    return [*warn_of_giveaways(sample), *warn_of_fold_columns(sample.layout.features)]
 
 
 def as_splitter(cv: Any) -> Any:

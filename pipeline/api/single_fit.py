@@ -37,7 +37,7 @@ class SingleFit(KernelEstimator):
 
             with Executor(None, 1) as executor:
                 model = executor.result(executor.submit(fit))
-        return self._adopt(model.detached(), svm, sample)
+        return self._adopt(model.finished(sample), svm, sample)
 
     def _kernel(self) -> Kernel:
         """A family's name means its default parameters here, not its default grid."""

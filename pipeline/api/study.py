@@ -5,7 +5,7 @@ import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -16,12 +16,15 @@ from pipeline.config import CLASSIFICATION, REGRESSION, TrackingConfig
 from pipeline.errors import UserError, check_choice
 from pipeline.learners.model import Model
 from pipeline.results import tables
+from pipeline.results.findings import AtThreshold, Rates, SeparateTest
 from pipeline.results.provenance import DataFile
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.stored_run import Source, StoredRun, read_sources
 from pipeline.results.sweep_folder import MANIFEST, Manifest, PlannedJob, SweepFolder, new_name
-from pipeline.results.wording import describe_importance, describe_model, kernel_title
-from pipeline.selection.held_out import Estimate, HeldOut
+from pipeline.results.wording import describe_importance, describe_model, describe_rates, describe_test, kernel_title
+from pipeline.selection import breakdown
+from pipeline.selection.held_out import HeldOut
+from pipeline.selection.intervals import Estimate
 from pipeline.selection.result import Fold
 from solvers.compilation import Indices
 
@@ -29,9 +32,21 @@ if TYPE_CHECKING:
     from pipeline.reporting.plots import Figure
 
 PathName = str | os.PathLike[str]
+OF_BOTH = ("importance", "learning_curve", "by", "test_by")
 PLOTS = {
-    CLASSIFICATION: ("boundary", "search", "confusion", "reliability", "boundary_3d", "importance"),
-    REGRESSION: ("predicted", "residuals", "fit", "search", "importance"),
+    CLASSIFICATION: (
+        "boundary",
+        "search",
+        "confusion",
+        "reliability",
+        "boundary_3d",
+        "decision_curve",
+        "test_confusion",
+        "test_reliability",
+        "test_decision_curve",
+        *OF_BOTH,
+    ),
+    REGRESSION: ("predicted", "residuals", "fit", "search", "test_predicted", "test_residuals", *OF_BOTH),
 }
 
 
@@ -121,6 +136,26 @@ class Study(ABC):
         return None if (test := self._run.record.test) is None else test.score
 
     @property
+    def test(self) -> SeparateTest | None:
+        """All that was found on the test rows, as under `test` in result.json."""
+        return self._run.record.test
+
+    @property
+    def rates(self) -> Rates | None:
+        """With two classes: `sensitivity`, `specificity`, `ppv` and `npv`, each with `mean`, `low` and `high`."""
+        return Rates(**found) if (found := breakdown.rates(self.held_out)) else None
+
+    @property
+    def operating_point(self) -> AtThreshold | None:
+        """The final model's `threshold` with the `rates`, if an operating point was asked for."""
+        return self._run.record.operating_point
+
+    @property
+    def calibration(self) -> dict[str, Estimate] | None:
+        """With two classes and probabilities: the calibration "slope" and "intercept"."""
+        return breakdown.calibration(self.held_out) or None if self._run.record.probability else None
+
+    @property
     def importance(self) -> pd.DataFrame | None:
         """A line for each column, best first, if the study was run with `importance=True`."""
         return self._importance() if self._run.record.importance else None
@@ -131,9 +166,16 @@ class Study(ABC):
         return None if (found := self._run.record.importance) is None else found.stability
 
     def to_frame(self, table: str = "folds") -> pd.DataFrame:
-        """The outer "folds", every selection's "candidates", or the held-out "predictions"."""
-        check_choice("table", table, ("folds", "candidates", "predictions"))
+        """The outer "folds", every selection's "candidates", the held-out "predictions", the scores "by" group or
+        subgroup, or the "learning_curve".
+        """
+        check_choice("table", table, ("folds", "candidates", "predictions", "by", "learning_curve"))
         record = self._run.record
+        if table in ("by", "learning_curve"):
+            if not (found := getattr(record, table)):
+                needed = "groups or by=" if table == "by" else "learning_curve=True"
+                raise UserError(f"This study has no such table. Run it with {needed}.")
+            return pd.DataFrame(map(asdict, found))
         if table == "candidates":
             return self._candidates()
         if table == "predictions":
@@ -141,6 +183,7 @@ class Study(ABC):
             return pd.DataFrame(lines, columns=header)
         return pd.DataFrame(
             {"repeat": fold.repeat, "fold": fold.fold, "score": fold.score, "inner_score": fold.inner_score}
+            | ({"name": fold.name} if fold.name else {})
             | ({"kernel": fold.kernel, "n_support": fold.facts["n_support"]} if fold.kernel else {})
             | {f"param_{name}": value for name, value in fold.params.items()}
             | {"n_train": fold.n_train, "n_test": fold.n_test, "converged": fold.converged}
@@ -151,7 +194,9 @@ class Study(ABC):
         """The "boundary", the inner "search", the "confusion" matrix or, with probabilities, their "reliability".
 
         A linear model of three features also has "boundary_3d". A regression has "predicted" against observed, the
-        "residuals", the "fit" and the "search". Either has "importance", if that was measured.
+        "residuals", the "fit" and the "search". Either has "importance", if that was measured, and likewise
+        "learning_curve" and "by". Two classes with probabilities have "decision_curve". With "test_" before its name,
+        a plot of held-out rows shows the test rows.
         """
         record = self._run.record
         check_choice("The plot's name", name, PLOTS[record.task])
@@ -213,7 +258,8 @@ class Study(ABC):
             held_out.metric.title: f"{shown(score.mean)}, 95% interval {shown(score.low)} to {shown(score.high)}{mark}",
             "baseline": f"{shown(record.baseline)}, by {held_out.task.baseline_rule}",
             "permutation p": "" if self.p_value is None else f"{self.p_value:.3g}",
-            "on the test file": "" if self.test_score is None else shown(self.test_score),
+            "on the test file": describe_test(record),
+            "rates": describe_rates(self.rates, data.positive, record.threshold) if self.rates else "",
             "data": f"{data.name}: {data.rows:,} rows, {target}, {len(record.folds)} outer folds",
             "final model": f"{subject}: {describe_model(record)}",
             "importance": describe_importance(record.importance) if record.importance else "",
@@ -245,7 +291,7 @@ def write_report_of(studies: Sequence[Study], path: PathName, margin: float | No
         raise UserError(f"A report is one .html file, or a folder that also has its other forms. {path} is neither.")
     with TemporaryDirectory() as scratch:
         sources = [_as_source(study, f"#{number}", Path(scratch, str(number))) for number, study in enumerate(studies)]
-        files = write_report(sources, Path(scratch, "report") if one_file else target, margin).files
+        files = write_report(sources, Path(scratch, "report") if one_file else target, margin, same_rows=True).files
         if one_file:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(files[0], target)

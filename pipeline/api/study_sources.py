@@ -23,6 +23,7 @@ from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import load_model
 from pipeline.results.stored_run import StoredRun, read_sources
 from pipeline.selection.design import Design
+from pipeline.selection.held_out import HeldOut
 from pipeline.selection.result import Fold, NestedResult
 from pipeline.sweeps.datasets import data_paths
 from pipeline.trust import Trusted
@@ -46,16 +47,21 @@ class FittedStudy(Study):
     @cached_property
     def _run(self) -> StoredRun:
         dataset, design, result = self._dataset, self._design, self._result
+        test, unlike = self._test
         record = Record.of(
             dataset,
             design,
             result,
-            predict_test_set(dataset, design, result),
-            warnings=[*dataset.warnings, *result.warnings],
+            test,
+            warnings=[*dataset.warnings, *unlike, *result.warnings],
             seconds={"study": result.seconds},
             **self._about(self._origin),
         )
         return StoredRun("#0", RunFolder(Path()), self._config, record, kept=False, in_memory=self._result.held_out)
+
+    @cached_property
+    def _test(self) -> tuple[HeldOut | None, list[str]]:
+        return predict_test_set(self._dataset, self._design, self._result)
 
     @property
     def _origin(self) -> Origin:
@@ -98,7 +104,7 @@ class FittedStudy(Study):
     def _figure(self, name: str) -> "Figure":
         from pipeline.reporting.plots import figure_of
 
-        return figure_of(name, self._dataset, self._result)
+        return figure_of(name, self._dataset, self._result, self._test[0])
 
 
 @dataclass(eq=False, repr=False)

@@ -8,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.api.study import PathName, Study, write_report_of
+from pipeline.comparison.pairing import labels_mark
 from pipeline.comparison.runs import Comparison, find_comparisons
 from pipeline.errors import UserError, checked_number
 from pipeline.results.stored_run import StoredRun
-from pipeline.selection.held_out import Estimate
+from pipeline.selection.intervals import Estimate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +69,7 @@ class Verdicts:
 
 
 def compare(*studies: Study, margin: float | None = None) -> Verdicts:
-    """Paired tests between studies of the same rows, outer folds and metric.
+    """Paired tests between studies of the same rows, labels, outer folds and metric. Their columns may differ.
 
     `margin` is the difference in score that does not matter. By default it is the studies' own: 0.01, or for the RMSE
     and MAE 1% of the target's standard deviation.
@@ -76,7 +77,7 @@ def compare(*studies: Study, margin: float | None = None) -> Verdicts:
     if len(studies) < 2 or not all(isinstance(study, Study) for study in studies):
         raise UserError("compare takes two or more studies, each as an argument of its own.")
     runs = [replace(study._run, tag=f"#{number}", in_memory=study.held_out) for number, study in enumerate(studies)]
-    comparisons = find_comparisons(runs, None if margin is None else checked_number("margin", margin))
+    comparisons = find_comparisons(runs, None if margin is None else checked_number("margin", margin), same_rows=True)
     if len(comparisons) > 1:
         first, other = (comparison.entries[0].run for comparison in comparisons[:2])
         raise UserError(f"Studies {first.tag} and {other.tag} cannot be paired, because {_mismatch(first, other)}")
@@ -85,7 +86,7 @@ def compare(*studies: Study, margin: float | None = None) -> Verdicts:
 
 def _mismatch(first: StoredRun, other: StoredRun) -> str:
     a, b = first.record, other.record
-    if a.dataset.fingerprint != b.dataset.fingerprint:
+    if labels_mark(first) != labels_mark(other):
         return "their rows, labels, weights or groups differ."
     if a.metric != b.metric:
         return f"one is scored by {a.metric} and the other by {b.metric}. Give both the same metric=."

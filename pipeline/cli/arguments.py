@@ -64,8 +64,9 @@ ADDRESS_KEYS = {"tracking.uri", "cluster.scheduler"}
 EXPRESSION_KEYS = {"kernel.expression", "kernel.base"}
 TEXT_KEYS = {*PATH_KEYS, *ADDRESS_KEYS, "tracking.experiment", *_dataset_keys("separator decimal encoding")}
 # Their items are text too, but for plain whole numbers, which may be positions.
-NAME_KEYS = _dataset_keys("target groups weights time text set sheet id positive")
-LIST_KEYS = {"kernel.columns", *_dataset_keys("drop keep categorical drop_classes missing not_missing")}
+NAME_KEYS = {"report.by", *_dataset_keys("target groups weights time text set sheet id folds row_id")}
+ONE_OR_LIST = _dataset_keys("positive test_where")  # Mostly one value, which may have commas of its own.
+LIST_KEYS = {"kernel.columns", *_dataset_keys("drop keep categorical drop_classes missing not_missing")} | ONE_OR_LIST
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 # A quotation mark opens an item only at its start, so patient's age needs no care.
@@ -124,7 +125,7 @@ def _is_one_text(key: str, value: str, items: list[str], multirun: bool) -> bool
     if key in ADDRESS_KEYS and "://" in value:
         return True
     in_a_sentence = not multirun and len(items) > 1 and value.count(", ") == value.count(",")
-    return "" in items or (in_a_sentence and key not in LIST_KEYS)
+    return "" in items or (in_a_sentence and key not in LIST_KEYS - ONE_OR_LIST)
 
 
 def _choice(key: str, item: str) -> str:

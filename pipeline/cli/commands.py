@@ -1,22 +1,30 @@
 """What each command does with its parsed arguments. The heavy imports wait until one runs, so that --help is quick."""
 
 import re
+import shlex
 import tempfile
 from argparse import Namespace
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pipeline.cli import terminal
 from pipeline.cli.arguments import parse_arguments
 from pipeline.cli.composition import compose_sweep
 from pipeline.cli.help import print_help, print_information
 from pipeline.config import CONFIG_DIR
-from pipeline.errors import checked_number, errors_worded
+from pipeline.credentials import without_credentials
+from pipeline.errors import UserError, checked_number, errors_worded
 from pipeline.messages import Setting, worded
 from pipeline.results.files import near
 from pipeline.trust import allow_imports_for, allow_imports_from
+
+if TYPE_CHECKING:
+    from pipeline.data.readers import ReadOptions
+    from pipeline.learners.model import Model
 
 READING_FLAGS = ("separator", "decimal", "encoding", "sheet", "skip_rows", "header", "transpose")
 
@@ -119,33 +127,47 @@ def _is_run_id(text: str) -> bool:
     return bool(re.fullmatch("[0-9a-f]{32}", text)) and not Path(text).exists()
 
 
-def run_predict(options: Namespace) -> int:
-    from pipeline.data.readers import ReadOptions
-    from pipeline.results.new_rows import predict_file
+@contextmanager
+def _opened(options: Namespace, *, with_run: bool = False) -> Iterator[tuple["Model", Path]]:
+    """The model that RUN names, and its folder, which may last only as long as this context."""
     from pipeline.results.run_folder import RunFolder
     from pipeline.results.saved_model import find_model_folder, load_model
-    from pipeline.sweeps.datasets import decimal_mark
 
     allow_imports_for(options.trust, [Path()])
     if _is_run_id(options.run) or options.run.startswith("models:/"):
-        from pipeline.tracking.models import download_model
+        from pipeline.tracking.models import download_model, download_run
         from pipeline.tracking.store import existing_store
 
+        store = existing_store(options.output_dir.expanduser().resolve(), options.changes.get("tracking.uri"))
         with tempfile.TemporaryDirectory() as folder:
-            saved = download_model(existing_store(options.output_dir.expanduser().resolve()), options.run, Path(folder))
-            model = load_model(saved, options.trust)
-    else:
-        if options.trust and (record := RunFolder(find_model_folder(Path(options.run)).parent).record()):
-            allow_imports_for(options.trust, record.origin.code_dirs)
-        model = load_model(options.run, options.trust)
-    if not model.diagnostics.converged:
-        terminal.warn("This model's fit did not converge.")
-    data, output = options.data.expanduser(), options.output.expanduser()
+            saved = (download_run if with_run else download_model)(store, options.run, Path(folder))
+            yield load_model(saved, options.trust), saved
+        return
+    saved = find_model_folder(Path(options.run))
+    if options.trust and (record := RunFolder(saved.parent).record()):
+        allow_imports_for(options.trust, record.origin.code_dirs)
+    yield load_model(saved, options.trust), saved
+
+
+def _read_options(options: Namespace, model: "Model") -> "ReadOptions":
+    from pipeline.data.readers import ReadOptions
+
     header = None if options.header is None else options.header == "true"
     sheet = int(options.sheet) if re.fullmatch("0|[1-9][0-9]*", options.sheet or "") else options.sheet
     read = ReadOptions(options.separator, options.encoding, header, options.skip_rows, sheet, model.layout.header)
+    return replace(read, transpose=options.transpose)
+
+
+def run_predict(options: Namespace) -> int:
+    from pipeline.results.new_rows import predict_file
+    from pipeline.sweeps.datasets import decimal_mark
+
+    with _opened(options) as (model, _):
+        if not model.diagnostics.converged:
+            terminal.warn("This model's fit did not converge.")
+    data, output = options.data.expanduser(), options.output.expanduser()
     with errors_worded(_as_flag), terminal.reading() as progress:
-        read = replace(read, transpose=options.transpose, progress=progress)
+        read = replace(_read_options(options, model), progress=progress)
         rows, remarks = predict_file(model, data, output, options.id, read, decimal_mark(options.decimal))
     for remark in remarks:
         terminal.warn(worded(remark, _as_flag))
@@ -153,8 +175,34 @@ def run_predict(options: Namespace) -> int:
     return 0
 
 
+def run_evaluate(options: Namespace) -> int:
+    from pipeline.results.wording import describe_evaluation
+    from pipeline.sweeps import evaluate
+    from pipeline.sweeps.datasets import decimal_mark
+
+    data, folder, changes = options.data.expanduser(), options.output.expanduser(), dict(options.changes)
+    if options.id is not None:
+        changes["dataset.row_id"] = options.id
+    command = shlex.join(["python", "-m", "pipeline", *map(without_credentials, options.argv)])
+    with _opened(options, with_run=True) as (model, saved):
+        evaluate.check_output(folder, saved, data)
+        subject = evaluate.Subject.of(options.run, model, saved)
+        with errors_worded(_as_flag), terminal.reading() as progress:
+            read, decimal = replace(_read_options(options, model), progress=progress), decimal_mark(options.decimal)
+            evaluation, found = evaluate.evaluate(subject, data, folder, read, decimal, changes, command)
+    for warning in reversed(evaluation.warnings):  # A failed validation is the first, and is to stand last.
+        terminal.warn(warning)
+    terminal.say("\n".join([*describe_evaluation(evaluation, model.threshold), f"Report: {folder / 'report.html'}"]))
+    try:
+        store = subject.store(options.output_dir.expanduser().resolve(), changes)
+        evaluate.track(subject, store, evaluation, found, folder)
+    except (UserError, OSError) as error:
+        terminal.warn(f"The evaluation is saved, but not tracked. {error}")
+    return 0
+
+
 def _as_flag(setting: Setting) -> str | None:
-    """How `predict` takes the keys that the readers name."""
+    """How `predict` and `evaluate` take the keys that the readers name."""
     section, _, name = setting.key.partition(".")
     if section != "dataset" or name not in READING_FLAGS:
         return None

@@ -25,6 +25,7 @@ kernelsweep chooses a kernel SVM by nested cross-validation.
   python -m pipeline key=a,b [...] -m           a sweep: one study per combination
   python -m pipeline ui [--port N]              browse and compare runs in MLflow
   python -m pipeline predict RUN DATA -o FILE   predict new rows
+  python -m pipeline evaluate RUN DATA -o DIR   score a run's model on labelled rows
   python -m pipeline register RUN NAME          put a run's model into MLflow's registry
   python -m pipeline report SWEEP [SWEEP ...]   rebuild a report, or compare sweeps
   python -m pipeline reproduce SWEEP_OR_RUN     run it again and compare

@@ -19,6 +19,10 @@ from pipeline.tracking import set_mlflow_defaults
 COMMANDS: dict[str, tuple[str, ...]] = {
     "ui": (),
     "predict": (),
+    "evaluate": (
+        *(f"dataset.{key}" for key in ("target", "labels", "positive", "drop_classes", "groups", "weights", "row_id")),
+        *("report.by", "search.metric", "tracking.uri"),
+    ),
     "register": ("tracking.uri",),
     "report": ("report.margin",),
     "reproduce": (*FRESH, "tracking.experiment", "memory_gb", *DATA_FILE_KEYS, *READING_KEYS),
@@ -81,17 +85,22 @@ def _parser() -> argparse.ArgumentParser:
     ui.add_argument("--output-dir", type=Path, default="outputs", help="the store's folder (default: %(default)s)")
 
     predict = add("predict", commands.run_predict, "Predict new rows with a run's model.")
-    predict.add_argument("run", metavar="RUN", help="a run's folder, its MLflow run id, or models:/NAME/VERSION")
-    predict.add_argument("data", metavar="DATA", type=Path, help="in any format that training reads")
+    about = "Score a run's model on labelled rows, and write a report."
+    evaluate = add("evaluate", commands.run_evaluate, about)
+    for one in (predict, evaluate):
+        one.add_argument("run", metavar="RUN", help="a run's folder, its MLflow run id, or models:/NAME/VERSION")
+        one.add_argument("data", metavar="DATA", type=Path, help="in any format that training reads")
+        one.add_argument("--output-dir", type=Path, default="outputs", help="where the MLflow store is, for a run id")
+        reading = one.add_argument_group("how to read DATA, as for the dataset keys of these names")
+        for flag in ("--separator", "--decimal", "--encoding", "--sheet"):
+            reading.add_argument(flag)
+        reading.add_argument("--skip-rows", type=int)
+        reading.add_argument("--header", choices=["true", "false"])
+        reading.add_argument("--transpose", action="store_true")
     predict.add_argument("-o", "--output", metavar="FILE", type=Path, required=True, help="the CSV file to write")
     predict.add_argument("--id", metavar="COLUMN", action="append", default=[], help="a column to copy to the output")
-    predict.add_argument("--output-dir", type=Path, default="outputs", help="where the MLflow store is, for a run id")
-    reading = predict.add_argument_group("how to read DATA, as for the dataset keys of these names")
-    for flag in ("--separator", "--decimal", "--encoding", "--sheet"):
-        reading.add_argument(flag)
-    reading.add_argument("--skip-rows", type=int)
-    reading.add_argument("--header", choices=["true", "false"])
-    reading.add_argument("--transpose", action="store_true")
+    evaluate.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True, help="the folder to write")
+    evaluate.add_argument("--id", metavar="COLUMN", help="the same as dataset.row_id")
 
     register = add("register", commands.run_register, "Put a run's model into MLflow's model registry.")
     register.add_argument("run", metavar="RUN", help="a run's folder, or its MLflow run id")
@@ -116,6 +125,6 @@ def _parser() -> argparse.ArgumentParser:
     resume.add_argument("--no-launcher", action="store_true", help="run the jobs in this process")
 
     about = "a function of yours, or a type in a model, to allow; for resume also `launcher`, for its stored settings"
-    for one in (predict, reproduce, resume):
+    for one in (predict, evaluate, reproduce, resume):
         one.add_argument("--trust", metavar="NAME", action="append", default=[], help=about)
     return parser

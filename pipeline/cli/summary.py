@@ -12,7 +12,14 @@ from pipeline.results.files import near, quoted
 from pipeline.results.record import Record, shared_fact
 from pipeline.results.saved_model import needs_trust
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
-from pipeline.results.wording import STEP_WORDS, describe_choice, describe_importance, describe_wins
+from pipeline.results.wording import (
+    STEP_WORDS,
+    describe_choice,
+    describe_importance,
+    describe_rates,
+    describe_test,
+    describe_wins,
+)
 from pipeline.tasks import find_metric
 from pipeline.trust import trust_flags
 
@@ -21,9 +28,9 @@ NUMERIC_COLUMNS = ("#", "baseline", "R²", "log loss", "Brier", "permutation p",
 
 def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report) -> None:
     jobs, records = sweep.manifest.jobs, [run.record() for run in sweep.runs]
-    _print_problems(sweep, records, already_shown)
+    _print_problems(sweep, records, already_shown, report.headlines)
     if any(records):
-        _print_table(jobs, records)
+        _print_table(jobs, records, {one.recommended.record.job for one in report.comparisons})
     lines, config = [*report.headlines, f"Report: {near(report.files[0])}"], jobs[0].config
     if config.tracking.uri is None:
         output_dir = quoted(sweep.output_dir)
@@ -36,20 +43,22 @@ def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report) -
     terminal.say("\n".join(lines))
 
 
-def _print_problems(sweep: SweepFolder, records: list[Record | None], already_shown: set[str]) -> None:
+def _print_problems(
+    sweep: SweepFolder, records: list[Record | None], already_shown: set[str], headlines: list[str]
+) -> None:
     warned, alone = defaultdict(list), len(records) == 1
     for number, record in enumerate(records):
         for warning in record.warnings if record else []:
             warned[warning].append(f"#{number}")
     for warning, numbers in warned.items():
-        if warning not in already_shown:
+        if warning not in already_shown and not any(line.endswith(warning) for line in headlines):
             terminal.warn(warning if alone else f"{listing(numbers)}: {warning}")
     for number, (job, run) in enumerate(zip(sweep.manifest.jobs, sweep.runs, strict=True)):
         if reason := run.failure():
             terminal.error(reason if alone else f"#{number} ({job.name}): {reason}")
 
 
-def _print_table(jobs: list[PlannedJob], records: list[Record | None]) -> None:
+def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommended: set[int]) -> None:
     values = defaultdict(set)
     for key, value in (facet for job in jobs for facet in job.facets.items()):
         values[key].add(value)
@@ -86,6 +95,8 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None]) -> None:
     footnotes = [f"The interval is approximate. The baseline always predicts {' or '.join(guesses)}."]
     for number, record in enumerate(records):
         tag = f"#{number}: " if len(jobs) > 1 else ""
+        if record and record.rates and number in recommended:
+            footnotes.append(tag + describe_rates(record.rates, record.dataset.positive, record.threshold))
         if record and len(record.family_wins) > 1:
             footnotes.append(tag + describe_wins(record.family_wins))
         if record and (found := record.importance):
@@ -111,7 +122,7 @@ def _result_cells(record: Record, score_column: str, with_support: bool) -> dict
     if record.permutation:
         cells["permutation p"] = f"{record.permutation.p_value:.3g}"
     if record.test:
-        cells["test"] = "undefined" if record.test.score is None else shown(record.test.score) + flag
+        cells["test"] = describe_test(record) + flag
     cells["chosen"] = describe_choice(record, record.final).replace(" = ", "=")
     if not STEP_WORDS.keys() & record.final.params.keys():  # Those are words, which need their commas.
         cells["chosen"] = cells["chosen"].replace(", ", " ")

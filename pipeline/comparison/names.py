@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from pipeline.messages import counted
 from pipeline.results.stored_run import StoredRun
 from pipeline.results.wording import kernel_title
 
@@ -37,6 +38,23 @@ def distinctions(runs: Sequence[StoredRun], wanted: Callable[[str], bool]) -> li
             if wanted(key) and not key.endswith(".name") and len(values[_scope(key, settings)]) > 1
         ]
         for settings in every
+    ]
+
+
+def data_names(runs: Sequence[StoredRun]) -> list[list[str]]:
+    """For runs on the same rows: what tells their columns apart. Nothing if they have the same."""
+    data = [run.record.dataset for run in runs]
+    if len({one.fingerprint for one in data}) == 1:
+        return [[] for _ in runs]
+    is_named = len({one.name for one in data}) > 1
+    keys = distinctions(runs, lambda key: key.startswith("dataset.") and not (is_named and key == "dataset.path"))
+    names = [[*([one.name] if is_named else []), *own] for one, own in zip(data, keys, strict=True)]
+    if len({repr(name) for name in names}) >= len({one.fingerprint for one in data}):
+        return names
+    by_count = len({one.features for one in data}) == len({one.fingerprint for one in data})
+    return [
+        [*name, counted(one.features, "feature") if by_count else f"data {one.fingerprint[:6]}"]
+        for name, one in zip(names, data, strict=True)
     ]
 
 

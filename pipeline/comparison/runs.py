@@ -5,15 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from pipeline.comparison.names import distinctions, is_about_data, method_names
+from pipeline.comparison.names import data_names, distinctions, is_about_data, method_names
+from pipeline.comparison.pairing import paired
 from pipeline.comparison.statistics import INCONCLUSIVE, Difference, all_pairs
+from pipeline.messages import series
 from pipeline.results.record import Record
 from pipeline.results.stored_run import StoredRun
-from pipeline.selection.held_out import Estimate, HeldOut, chosen_in_each_fold
+from pipeline.selection.held_out import HeldOut, chosen_in_each_fold
+from pipeline.selection.intervals import Estimate
 from pipeline.selection.permutation import p_value
 from pipeline.tasks.task import Metric
 from solvers.compilation import Indices
@@ -68,6 +70,10 @@ class Comparison:
     @property
     def metric(self) -> Metric:
         return self.entries[0].run.held_out.metric
+
+    @property
+    def columns_differ(self) -> bool:
+        return len({record.dataset.fingerprint for record in self.records}) > 1
 
     @property
     def records(self) -> list[Record]:
@@ -129,7 +135,8 @@ class Comparison:
         scores = []
         for shared in zip(*draws, strict=False):
             winners = self.metric.best_of([draw.inner_scores for draw in shared])
-            scores.append(float(np.mean([shared[winner].scores[fold] for fold, winner in enumerate(winners)])))
+            chosen = (shared[winner].scores[fold] for fold, winner in enumerate(winners))
+            scores.append(float(np.mean([score for score in chosen if score is not None])))
         return scores
 
     @property
@@ -169,12 +176,12 @@ class Comparison:
         return adjusted.verdict(self.margin) != INCONCLUSIVE
 
 
-def find_comparisons(runs: Sequence[StoredRun], margin: float | None) -> list[Comparison]:
-    grouped = defaultdict(list)
-    for member in zip(runs, method_names(runs), method_names(runs, with_solver=False), strict=True):
-        grouped[_footing(member[0].record)].append(member)
-    titles = _titles([members[0][0] for members in grouped.values()])
-    return [compared(title, members, margin) for title, members in zip(titles, grouped.values(), strict=True)]
+def find_comparisons(runs: Sequence[StoredRun], margin: float | None, *, same_rows: bool = False) -> list[Comparison]:
+    """`same_rows` is the caller's word that runs with equal labels and folds are about the same rows."""
+    members = list(zip(runs, method_names(runs), method_names(runs, with_solver=False), strict=True))
+    grouped = [[members[at] for at in places] for places in paired(runs, same_rows=same_rows)]
+    titles = _titles([[run for run, *_ in group] for group in grouped])
+    return [compared(title, group, margin) for title, group in zip(titles, grouped, strict=True)]
 
 
 def one_score_each(comparisons: Sequence[Comparison]) -> dict[str, dict[str, float]]:
@@ -203,34 +210,33 @@ def one_score_each(comparisons: Sequence[Comparison]) -> dict[str, dict[str, flo
     }
 
 
-def _footing(record: Record) -> tuple[Any, ...]:
-    positive = record.dataset.positive if record.metric == "average_precision" else None
-    return record.dataset.fingerprint, record.design.fingerprints["outer"], record.pooled, record.metric, positive
-
-
 def compared(title: str, members: list[tuple[StoredRun, str, str]], margin: float | None) -> Comparison:
     """Each member is a run with its method and procedure."""
     runs = [run for run, *_ in members]
     best = int(runs[0].held_out.metric.best_of([run.record.final.inner_score for run in runs]))
     margin = margin or min(run.config.report.margin for run in runs)
     pairs, seeds, entries = all_pairs([run.held_out for run in runs]), distinctions(runs, "seed".__eq__), []
+    columns = data_names(runs)
     for at, (run, method, procedure) in enumerate(members):
+        # Pooled seeds come with these names already.
+        method = ", ".join([method, *(name for name in columns[at] if name not in method)])
         difference = pairs.get((at, best))
         verdict = RECOMMENDED if difference is None else difference.verdict(margin)
         entries.append(Entry(run, ", ".join([method, *seeds[at]]), procedure, difference, verdict))
     return Comparison(title, entries, margin)
 
 
-def _titles(runs: list[StoredRun]) -> list[str]:
+def _titles(groups: list[list[StoredRun]]) -> list[str]:
     """The data set's name, and what tells comparisons on one name apart."""
-    by_name, named = defaultdict(list), dict[StoredRun, str]()
-    for run in runs:
-        by_name[run.record.dataset.name].append(run)
-    for name, namesakes in by_name.items():
-        rests = distinctions(namesakes, lambda key: is_about_data(key) or key == "search.metric")
-        named |= {run: ", ".join([name, *rest]) for run, rest in zip(namesakes, rests, strict=True)}
-    titles = [named[run] for run in runs]
+    by_name, titles = defaultdict(list), [""] * len(groups)
+    for at, runs in enumerate(groups):
+        by_name[series(list(dict.fromkeys(run.record.dataset.name for run in runs)))].append(at)
+    for name, places in by_name.items():
+        within = {word for at in places for words in data_names(groups[at]) for word in words}
+        rests = distinctions([groups[at][0] for at in places], lambda key: is_about_data(key) or key == "search.metric")
+        for at, rest in zip(places, rests, strict=True):
+            titles[at] = ", ".join([name, *(word for word in rest if word not in within)])
     return [
-        f"{title} (data {run.record.dataset.fingerprint[:6]})" if titles.count(title) > 1 else title
-        for title, run in zip(titles, runs, strict=True)
+        f"{title} (data {runs[0].record.dataset.fingerprint[:6]})" if titles.count(title) > 1 else title
+        for title, runs in zip(titles, groups, strict=True)
     ]

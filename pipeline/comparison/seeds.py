@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.comparison.names import is_about_data, settings_of
 from pipeline.comparison.runs import Comparison, compared
+from pipeline.results.findings import failed_metric
 from pipeline.results.stored_run import StoredRun
 from pipeline.selection.held_out import HeldOut
 from pipeline.tasks.calibration import probability_losses
@@ -24,7 +25,8 @@ def pool_seeds(comparisons: Sequence[Comparison]) -> list[Comparison]:
 
 def _but_for_the_seed(comparison: Comparison) -> Any:
     run, methods = comparison.entries[0].run, sorted(entry.method for entry in comparison.entries)
-    if run.record.pooled or run.record.design.splitters or len(set(methods)) < len(methods):
+    fixed = run.record.pooled or run.record.design.splitters or run.config.dataset.folds is not None
+    if fixed or len(set(methods)) < len(methods):
         return comparison
     folding = {key: value for key, value in settings_of(run).items() if is_about_data(key) and key != "seed"}
     tested = np.unique(run.held_out.rows).tobytes()
@@ -65,14 +67,18 @@ def _as_one_run(runs: list[StoredRun]) -> StoredRun:
         "unconverged_fits": sum(record.unconverged_fits for record in records),
         "permutation": None,  # Each seed shuffles the labels in its own way.
         "probability": first.record.probability and probability_losses(held_out.prediction),
-        "warnings": list(dict.fromkeys(warning for record in records for warning in record.warnings)),
+        "warnings": list(dict.fromkeys(w for record in records for w in record.warnings if w != record.failure)),
         "seconds": {name: sum(record.seconds[name] for record in records) for name in first.record.seconds},
     }
+    record = first.record.model_copy(update=changes)
+    if record.test and first.test:  # The first seed's model, against the estimate of all.
+        failed = failed_metric(first.test, record.test.estimates, scores)
+        record = record.model_copy(update={"test": record.test.model_copy(update={"failed": failed})})
     tags = [run.tag.lstrip("#") for run in runs[1:]]
     return replace(
         first,
         tag="+".join([first.tag, *(tags if len(tags) < 4 else ["…", tags[-1]])]),
         config=replace(first.config, cv=replace(first.config.cv, repeats=repeats * len(runs))),
-        record=first.record.model_copy(update=changes),
+        record=record.with_warning(record.failure),
         in_memory=held_out,
     )

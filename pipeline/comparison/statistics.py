@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from pipeline.selection.held_out import HeldOut, corrected_standard_error
+from pipeline.selection.held_out import HeldOut
+from pipeline.selection.intervals import corrected_standard_error
 from solvers.compilation import Floats
 
 ALPHA = 0.05
@@ -23,7 +24,7 @@ class Difference:
 
     mean: float
     error: float  # 0 only where the predictions are the same.
-    degrees: int
+    degrees: float
     adjusted_p: float = 1.0
     larger_is_better: bool = True
     adjustment: float = 1.0  # The factor by which its p was adjusted.
@@ -32,14 +33,14 @@ class Difference:
     def of_scores(cls, differences: ArrayLike, test_to_train: float) -> Self:
         """Nadeau and Bengio's corrected t, from the differences in each fold."""
         values = np.asarray(differences).tolist()
-        return cls(float(np.mean(values)), corrected_standard_error(values, test_to_train), len(values) - 1)
+        return cls(float(np.mean(values)), float(corrected_standard_error(values, test_to_train)), len(values) - 1)
 
     @classmethod
     def between(cls, run: HeldOut, other: HeldOut) -> Self:
-        error = run.standard_error(run.scores - other.scores)
-        found = cls(run.mean - other.mean, error, run.degrees, larger_is_better=run.metric.larger_is_better)
-        least = run.least_error(other)  # Folds that happen to agree must not pass for certainty.
-        return replace(found, error=max(found.error, least)) if least else replace(found, mean=0.0, error=0.0)
+        error, degrees = run.spread_against(other)
+        return cls(
+            run.mean - other.mean if error else 0.0, error, degrees, larger_is_better=run.metric.larger_is_better
+        )
 
     @property
     def t(self) -> float:

@@ -1,8 +1,9 @@
 """Signs of trouble in data that reads well: repeated rows, stray spellings, a column that gives the label away."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ MAX_GIVEAWAYS = 3
 MOST_MISTAKES = 0.035  # The share of rows that a column may get wrong and still give the label away.
 MOST_UNEXPLAINED, LEAST_ROWS = 0.005, 20  # The same for a numeric target, as a share of its variance.
 BY_DROPPING = Either(Message("with ", Setting("dataset.drop")), "of X")  # Follows "leave it out".
+FOLD_NAME = re.compile(
+    r"(?i)((cv|k|data|outer)[\s_.-]?)?(folds?|splits?|partition)([\s_.-]?(no|nr|num|number|index|name))?"
+    r"|is[\s_.-]?(train|test)|train[\s_./-]?test"
+)
 
 
 def row_identities(X: Any) -> Indices:
@@ -53,6 +58,23 @@ def warn_of_spellings(subject: str, cells: Cells, keys: Cells) -> Iterator[str]:
     for found, verdict in ((merged, "one. If they differ"), (alike, "different. If they are the same")):
         if twins := next((sorted(spellings) for spellings in found.values() if len(spellings) > 1), None):
             yield f"{subject} has {' and '.join(twins[:3])}, which count as {verdict}, respell them."
+
+
+def warn_of_fold_columns(features: Iterable[str]) -> Iterator[Message]:
+    for name in filter(FOLD_NAME.fullmatch, features):
+        settle = Message(
+            "name it with ",
+            Setting("dataset.folds", name),
+            " to use those folds, or leave it out with ",
+            Setting("dataset.drop"),
+            ". If it is a measurement, say so with ",
+            Setting("dataset.keep"),
+        )
+        yield Message(
+            f"Column {name!r} is used as a feature. If it says which rows are for training and which for testing, ",
+            Either(settle, "leave it out of X"),
+            ".",
+        )
 
 
 def warn_of_giveaways(sample: Sample) -> Iterator[Message]:

@@ -11,6 +11,8 @@ from pipeline.data.sample import Sample
 from pipeline.objects import Objects, rows_of
 from solvers.compilation import Indices
 
+MARKED_COLUMNS = 64  # Half from each end.
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -19,13 +21,15 @@ class Dataset:
     rows: Indices  # Each sample row's position among the data rows as read.
     test: Sample | None = None
     test_rows: Indices | None = None
-    roles: dict[str, str] = field(default_factory=dict)  # The columns for groups, weights and time.
+    roles: dict[str, str] = field(default_factory=dict)  # The columns for groups, weights, time, ids and so on.
     left_out: dict[str, str] = field(default_factory=dict)  # Columns, each with the reason.
     dropped_classes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     exclusions: list[str] = field(default_factory=list)  # The rows that were left out, as noun phrases.
     unit: str | None = None  # If a numeric target's cells were written with one.
+    positive: str | None = None  # The class that the labels listed as positive became.
+    merged: dict[str, str] = field(default_factory=dict)  # For the layout, which is made later.
 
     @property
     def missing_values(self) -> int:
@@ -47,3 +51,13 @@ def fingerprint(sample: Sample) -> str:
             array = np.where(np.isnan(array), np.nan, array)  # NaN has many bit patterns.
         digest.update(b"|" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]
+
+
+def column_marks(sample: Sample) -> list[str]:
+    """Short hashes of some columns. Two tables that share one, and their labels, are about the same rows."""
+    if not isinstance(sample.X, np.ndarray):
+        return []
+    width = sample.X.shape[1]
+    columns = (sample.X[:, at] for at in range(width) if min(at, width - 1 - at) < MARKED_COLUMNS // 2)
+    varied = (np.nan_to_num(column) + 0.0 for column in columns if len(np.unique(column[:1000])) > 1)
+    return [hashlib.sha256(column.data).hexdigest()[:8] for column in varied]

@@ -9,6 +9,8 @@ from pipeline.data.limits import MAX_CLASSES, check_limit
 from pipeline.errors import UserError, suggestion
 from pipeline.messages import Message, Setting, listing
 
+MAX_NAMED = 4  # Labels in the name of the merged rest.
+
 
 def find_classes(cells: Cells, keys: Cells) -> dict[str, str]:
     """Each class's key and its first spelling. Numbers sort as numbers, so 2 comes before 10."""
@@ -38,3 +40,19 @@ def find_label(wanted: Any, labels: Sequence[Any], key: str | Setting) -> int:
         if len(matches) == 1:
             return matches[0]
     raise UserError(key, f" names {wanted!r}, but the classes are {listing(names)}.{suggestion(wanted, names)}")
+
+
+def merged_classes(positives: Sequence[Any], labels: Sequence[str]) -> tuple[dict[str, str], str]:
+    """Each label's class when the listed ones stand against the rest, and the class of the listed ones."""
+    key = Setting("dataset.positive")
+    if (whole := f"[{','.join(map(str, positives))}]") in labels:  # A range, such as [0,10], and no list.
+        return {}, whole
+    listed = {labels[find_label(label, labels, key)] for label in positives}
+    sides = [[label for label in labels if (label in listed) == wanted] for wanted in (False, True)]
+    if not all(sides):
+        raise UserError(key, f" must list some of the labels and not all. They are {listing(labels)}.")
+    rest, positive = (" or ".join(filter(None, [", ".join(side[:-1]), side[-1]])) for side in sides)
+    if len(sides[0]) > MAX_NAMED:
+        rest = f"not {positive}"
+    merged = {label: positive if label in listed else rest for label in labels}
+    return merged if len(labels) > 2 else {}, positive

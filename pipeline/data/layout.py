@@ -41,6 +41,7 @@ class Layout:
     units: dict[str, str] = field(default_factory=dict)  # Of the numeric columns whose cells were written with one.
     thousands: list[str] = field(default_factory=list)  # The columns that were written with thousands marks.
     needed: list[str] | None = None  # For a model that selects: the features that new rows must have.
+    merged: dict[str, str] = field(default_factory=dict)  # Where labels were merged into two classes: each one's class.
 
     @property
     def required(self) -> list[str]:
@@ -135,7 +136,7 @@ class Layout:
         for at in np.flatnonzero((words | np.isinf(values)).any(axis=1)).tolist():
             check_numbers(table, names[numeric[at]], values[at], words[at], self.units.get(self.features[numeric[at]]))
         for at in np.flatnonzero(np.isnan(values).all(axis=1)).tolist():
-            surprises[f"have no value of {self.features[numeric[at]]!r}"] += len(table)
+            surprises[all_missing(self.features[numeric[at]])] += len(table)
         X[:, numeric] = values.T
         if len(numeric) > 1:
             surprises["have none of the model's numbers (are they notes?)"] += int(np.isnan(values).all(axis=0).sum())
@@ -170,6 +171,10 @@ class Layout:
         surprises[f"have features beyond the model's last, number {end - 1}, which are ignored"] += beyond
         matrix.resize(len(table), end)
         return matrix[:, self.first_index :]
+
+
+def all_missing(feature: str) -> str:
+    return f"have no value of {feature!r}"
 
 
 def check_numbers(table: Table, name: str, values: Floats, words: Mask, unit: str | None = None) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config import CLASSIFICATION, REGRESSION
-from pipeline.data import labels, targets
+from pipeline.data import labels, tags, targets
 from pipeline.data.cells import POINT, Cells, Notation, as_text, text_of
 from pipeline.data.checks import warn_of_spellings
 from pipeline.data.columns import IDENTIFIER_NAME, reason_against_whole_numbers
@@ -23,7 +23,7 @@ from pipeline.messages import Message, Setting, counted, listing
 from solvers.compilation import Floats, Indices
 
 Column = int | str
-SPECIAL = ("groups", "weights", "time", "text", "set")
+SPECIAL = ("groups", "weights", "time", "text", "set", "folds", "row_id")
 ID_COLUMNS = 50  # Identifiers are looked for among the first so many.
 
 
@@ -38,6 +38,10 @@ class Roles:
     time: Column | None = None
     text: Column | None = None
     set: Column | None = None
+    folds: Column | None = None
+    row_id: Column | None = None
+    by: Column | None = None  # `report.by`, whose column stays a feature.
+    positives: tuple[Any, ...] | None = None  # `dataset.positive`, if it is a list.
     drop: tuple[Column, ...] = ()
     keep: tuple[Column, ...] = ()
     categorical: tuple[Column, ...] = ()
@@ -48,13 +52,15 @@ class Roles:
 
     def columns(self) -> dict[str, tuple[Column, ...]]:
         """The columns that each key names."""
-        named = {key: (value,) for key in ("target", *SPECIAL) if (value := getattr(self, key)) is not None}
+        named = {key: (value,) for key in ("target", *SPECIAL, "by") if (value := getattr(self, key)) is not None}
         return named | {key: getattr(self, key) for key in ("drop", "keep", "categorical") if getattr(self, key)}
 
     def found_in(self, table: Table) -> dict[str, list[str]]:
-        return {
-            key: [table.find(c, Setting(f"dataset.{key}")) for c in columns] for key, columns in self.columns().items()
-        }
+        return {key: [table.find(c, setting_of(key)) for c in columns] for key, columns in self.columns().items()}
+
+
+def setting_of(role: str, value: Any = ...) -> Setting:
+    return Setting("report.by" if role == "by" else f"dataset.{role}", value)
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,11 @@ class Cast:
 
 def label_table(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
     """The rows that have a wanted label, with their groups, weights and times, as yet without features."""
-    special, notation = cast.special, cast.notation
+    special, notation = dict(cast.special), cast.notation
+    if "by" in cast.named:
+        special["by"] = cast.named["by"][0]
+    if special.get("by") == cast.target:
+        raise UserError(tags.BY, f" names the target, {cast.target!r}. Name a column such as a site or the sex.")
     dataset = _label_rows(name, table, roles, cast)
     notes, warnings = list(table.notes), [*table.warnings, *cast.decimals.warnings.values(), *dataset.warnings]
     warnings += _warn_of_positions(table, roles)
@@ -103,8 +113,11 @@ def label_table(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
         weights=read_weights(table, special.get("weights"), notation),
         groups=_groups(table, special["groups"], notation) if "groups" in special else None,
         times=read_times(table, special["time"], notation) if "time" in special else None,
+        tags=tags.read_tags(table, special, notation),
     )
-    for column in cast.named.get("groups", []):
+    if "folds" in special:
+        _filled_keys(table, special["folds"], notation, "folds")
+    for column in dict.fromkeys(special[role] for role in tags.HEADERS if role in special):
         warnings += warn_of_spellings(f"Column {column!r}", table[column], table.keys(column, notation))
     if table.weights is not None:
         notes.append("The file's own row weights are " + ("not used." if "weights" in special else "used."))
@@ -126,13 +139,27 @@ def _label_rows(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
     labels.check_classes(keys, subject, declared=declared)
     dataset = _classed_rows(name, table, roles, keys, table[target])
     hints = [] if declared else targets.hint_of_regression(dataset.sample.names)
+    if roles.positives is not None:
+        return _in_two_classes(dataset, roles.positives)
     return replace(dataset, notes=[*dataset.notes, *hints])
+
+
+def _in_two_classes(dataset: Dataset, positives: tuple[Any, ...]) -> Dataset:
+    sample = dataset.sample
+    merged, positive = labels.merged_classes(positives, sample.names)
+    if merged:
+        classes = sorted(set(merged.values()), key=positive.__eq__)
+        codes = np.array([classes.index(merged[label]) for label in sample.names])
+        sample = replace(sample, y=codes[sample.y], classes=np.array(classes))
+    return replace(dataset, sample=sample, positive=positive, merged=merged)
 
 
 def _measured_rows(name: str, table: Table, roles: Roles, cast: Cast, subject: str) -> Dataset:
     target, is_guess = cast.target, "target" not in cast.named and not table.target
     if roles.drop_classes:
         raise targets.unsuited(Setting("dataset.drop_classes"), REGRESSION)
+    if roles.positives is not None:
+        raise targets.unsuited(Setting("dataset.positive"), REGRESSION)
     notation = replace(cast.notation, decimal=cast.decimals.mark(table, [target]))
     values, unit = targets.read_measurements(table, target, notation)
     rows, naming = (
@@ -202,9 +229,9 @@ def _warn_of_positions(table: Table, roles: Roles) -> list[str]:
     return [
         Message(
             "In ",
-            Setting(f"dataset.{key}"),
+            setting_of(key),
             f", {column} is a position, so it means column {meant!r}. For the column named {column}, write ",
-            Setting(f"dataset.{key}", _with_name(getattr(roles, key), column)),
+            setting_of(key, _with_name(getattr(roles, key), column)),
             ".",
         )
         for key, columns in roles.columns().items()
@@ -231,15 +258,19 @@ def read_weights(table: Table, name: str | None, notation: Notation) -> Floats |
 
 
 def _groups(table: Table, name: str, notation: Notation) -> Indices:
-    keys = table.keys(name, notation)
+    return np.asarray(pd.factorize(_filled_keys(table, name, notation, "groups"))[0], dtype=np.int64)
+
+
+def _filled_keys(table: Table, name: str, notation: Notation, role: str) -> Cells:
+    keys, noun = table.keys(name, notation), role.removesuffix("s")
     if (keys == "").any():
         row = int((keys == "").argmax())
         problem = Message(
-            f"{table.place(row, name)} is empty, but ", Setting("dataset.groups"), " needs a group for every row."
+            f"{table.place(row, name)} is empty, but ", setting_of(role), f" needs a {noun} for every row."
         )
         word = text_of(table[name][row])
         if word and word not in notation.missing:
             not_missing = Setting("dataset.not_missing", [*notation.not_missing, word])
-            problem += Message(f" If {word!r} is a group, add ", not_missing, ".")
+            problem += Message(f" If {word!r} is a {noun}, add ", not_missing, ".")
         raise UserError(problem)
-    return np.asarray(pd.factorize(keys)[0], dtype=np.int64)
+    return keys

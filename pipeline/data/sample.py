@@ -1,6 +1,7 @@
 """Labelled rows, in the form that fitting and scoring take."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -37,6 +38,7 @@ class Sample:
     groups: Indices | None = None
     times: Floats | None = None
     layout: Layout = field(default_factory=lambda: Layout([]))
+    tags: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # See `pipeline.data.tags`.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -76,7 +78,8 @@ class Sample:
 
     def take(self, rows: Indices) -> Self:
         per_row = {name: getattr(self, name) for name in ("X", "y", "weights", "groups", "times")}
-        return replace(self, **{name: values[rows] for name, values in per_row.items() if values is not None})
+        taken = {name: values[rows] for name, values in per_row.items() if values is not None}
+        return replace(self, **taken, tags={name: values[rows] for name, values in self.tags.items()})
 
     def labels_only(self) -> Self:
         return replace(self, X=np.empty((len(self), 0)))

@@ -1,31 +1,42 @@
-"""A second file, which is read as new rows are and scored once."""
+"""Labelled rows that are read as new rows are, and scored once: a second file, or a part of the first."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from pipeline.data.cells import text_of
+from pipeline.data import labels, tags
+from pipeline.data.cells import Notation, text_of
+from pipeline.data.checks import row_identities
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds import KINDS, vector_files
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
-from pipeline.data.readers import ReadOptions
-from pipeline.data.roles import read_weights
+from pipeline.data.readers import ReadOptions, only_tables
+from pipeline.data.roles import Roles, read_weights
 from pipeline.data.sample import Sample
 from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.targets import read_measurements
-from pipeline.errors import UserError
-from pipeline.messages import Message, Setting
-from pipeline.objects import VECTORS
+from pipeline.errors import UserError, suggestion
+from pipeline.messages import Message, Setting, counted, listing
+from pipeline.objects import VECTORS, GramRows, Objects
+from pipeline.objects.collection import dense
 
 DROPPED, UNKNOWN = -2, -1
+ROLES = ("weights", "groups", "by", "row_id")  # Those that test rows can have too.
+TEST_WHERE = Setting("dataset.test_where")
+MARKS_TEST_ROWS = "marks the test rows"
+NOTABLE_COPIES = 0.05  # By this share, test rows must have copies more often than training rows do.
+MAX_COMPARED_CELLS = 50_000_000
 
 
 def with_test_set(dataset: Dataset, path: Path, options: ReadOptions, decimal: str | None) -> Dataset:
+    """`dataset` says how the rows are encoded, and which columns have a role."""
     sample, layout = dataset.sample, dataset.sample.layout
-    remarks, weights_column = Remarks.on(layout, decimal), dataset.roles.get("weights")
-    shared = tuple(column for column in (layout.target, weights_column) if column)
+    remarks = Remarks.on(layout, decimal)
+    shared = tuple(column for column in (layout.target, *map(dataset.roles.get, ROLES)) if column)
     options = replace(
         options,
         expected=layout.header,
@@ -38,7 +49,46 @@ def with_test_set(dataset: Dataset, path: Path, options: ReadOptions, decimal: s
         batch = vector_files.read_unencoded(layout, path, options, remarks)
     else:
         (batch,) = KINDS[layout.kind].read_new(layout, path, options, remarks)
-    table = batch.table
+    return _with_rows(dataset, batch, remarks, batch.table.origin)
+
+
+def parse_conditions(conditions: Sequence[object]) -> list[tuple[str, str]]:
+    pairs = [str(condition).partition("=") for condition in conditions]
+    if not all(column.strip() and value.strip() for column, _, value in pairs):
+        raise UserError(TEST_WHERE, " takes a column and a value, as in ", replace(TEST_WHERE, value="site=B"), ".")
+    return [(column.strip(), value.strip()) for column, _, value in pairs]
+
+
+def load_divided(
+    name: str, path: Path, options: ReadOptions, roles: Roles, conditions: Sequence[tuple[str, str]]
+) -> Dataset:
+    """The rows that meet any condition are the test set. Nothing about the columns is decided from them."""
+    table = only_tables(vector_files.read(path, options))
+    is_test, notation = np.zeros(len(table), dtype=bool), Notation(".", roles.missing, roles.not_missing)
+    for wanted, value in conditions:
+        column = table.find(wanted, TEST_WHERE)
+        keys = table.keys(column, notation)
+        spellings = labels.find_classes(table[column], keys)
+        if not (found := [key for key, text in spellings.items() if value == text or notation.key(value) == key]):
+            known = f"{suggestion(value, spellings.values())} It has {listing(list(spellings.values()))}."
+            raise UserError(TEST_WHERE, f": no row has {value!r} in column {column!r}.{known}")
+        is_test |= keys == found[0]
+        table = replace(table, asides=table.asides | {column: MARKS_TEST_ROWS})
+    if is_test.all():
+        raise UserError(TEST_WHERE, " leaves no row to train on.")
+    training, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    dataset = vector_files.interpret(name, table.take(training), options, roles)
+    layout = dataset.sample.layout
+    if table.asides.get(str(layout.target)) == MARKS_TEST_ROWS:
+        raise UserError(TEST_WHERE, f" names the target, {layout.target!r}. Name a column such as a site or a year.")
+    remarks = Remarks.on(layout, roles.decimal)
+    batch = vector_files.unencoded(layout, replace(table.take(test), notes=[], warnings=[]), remarks)
+    dataset = replace(dataset, rows=training[dataset.rows])
+    return _with_rows(dataset, batch._replace(rows=test), remarks, "the test set")
+
+
+def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) -> Dataset:
+    sample, layout, table = dataset.sample, dataset.sample.layout, batch.table
     column = _target_column(layout, table)
     if sample.is_regression:
         y = _measurements(dataset, batch, column, remarks)
@@ -48,26 +98,75 @@ def with_test_set(dataset: Dataset, path: Path, options: ReadOptions, decimal: s
         rows = np.flatnonzero(y >= 0)
     if not len(rows):
         raise UserError(f"{table.origin} has no labels, so it cannot be scored. Use `python -m pipeline predict`.")
-    position = None if weights_column is None else NameIndex(table.names).get(weights_column)
-    weights = read_weights(table.take(rows), None if position is None else table.names[position], batch.notation)
+    index, labelled = NameIndex(table.names), table.take(rows)
+    places = {role: index.get(dataset.roles[role]) for role in ROLES if role in dataset.roles}
+    columns = {role: table.names[place] for role, place in places.items() if place is not None}
+    weights = read_weights(labelled, columns.get("weights"), batch.notation)
+    if weights is not None and not weights.any():
+        raise UserError(f"Every labelled row of {origin} has weight zero, so it cannot be scored.")
     if isinstance(batch.X, Table):  # Only now, so that a note below the table need not be numbers.
         X = layout.encode(batch.X.take(rows), batch.notation, remarks.surprises)
     elif isinstance(batch.X, SparseTable):
         X = layout.encode(batch.X, batch.notation, remarks.surprises)[rows]
     else:
         X = batch.X[rows]
-        sample.X.check_comparable(X)
-        remarks.surprises.update(sample.X.count_foreign(X))
+        if isinstance(sample.X, Objects):
+            sample.X.check_comparable(X)
+            remarks.surprises.update(sample.X.count_foreign(X))
+    found = tags.read_tags(labelled, columns, batch.notation)
+    groups = np.asarray(pd.factorize(found[tags.GROUP])[0], dtype=np.int64) if tags.GROUP in found else None
+    test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found)
     summary = f"{len(rows):,} rows"
     if len(rows) < len(y):
         summary += f", leaving out {len(y) - len(rows):,} with no label or a dropped one"
+    warnings = [*dataset.warnings, *remarks.warnings(origin)]
+    if "groups" in places and groups is None:
+        warnings.append(
+            f"The column of groups, {dataset.roles['groups']!r}, is not in {origin}, so its interval takes the rows to "
+            "be independent. If several belong to one group, it is too narrow."
+        )
     return replace(
         dataset,
-        test=Sample(X, y[rows], sample.classes, weights, layout=layout),
+        test=test,
         test_rows=rows if batch.rows is None else batch.rows[rows],
         notes=[*dataset.notes, *(Message("Test set: ", note) for note in [f"{summary}.", *remarks.notes])],
-        warnings=[*dataset.warnings, *remarks.warnings(table.origin)],
+        warnings=warnings,
     )
+
+
+def warn_of_overlap(training: Sample, test: Sample) -> Iterator[str]:
+    if tags.GROUP in training.tags and tags.GROUP in test.tags:
+        shared = set(training.tags[tags.GROUP]) & set(test.tags[tags.GROUP])
+        if names := tags.in_order(shared - {tags.NO_VALUE}):
+            yield (
+                f"The test rows share {counted(len(names), 'group')} with the training rows ({listing(names, 5)}). "
+                "If they are the same subjects or sites, the test score is not that of new ones."
+            )
+    identities = _identities(training, test)
+    if identities is not None:
+        known, new = identities[: len(training)], identities[len(training) :]
+        share, usual = np.isin(new, known).mean(), (np.bincount(known)[known] > 1).mean()
+        if share > usual + max(NOTABLE_COPIES, 3 * np.sqrt(usual * (1 - usual) / len(new))):
+            yield (
+                f"{share:.0%} of the test rows have a copy among the training rows. If they are the same cases, the "
+                "test score is too good, and is no external validation."
+            )
+
+
+def _identities(training: Sample, test: Sample) -> np.ndarray | None:
+    """Of both sets' rows, one after the other. None where they cannot be compared."""
+    if isinstance(training.X, GramRows):
+        return None
+    if isinstance(training.X, Objects):
+        return np.asarray(pd.factorize(np.array([*training.X.contents(), *test.X.contents()], dtype=object))[0])
+    layout = test.layout
+    if training.layout.features != layout.features:
+        return None
+    required = set(layout.required)
+    columns = [at for at, name in enumerate(layout.features) if name in required]
+    if (len(training) + len(test)) * len(columns) > MAX_COMPARED_CELLS:
+        return None
+    return row_identities(np.vstack([dense(one.X[:, columns]) for one in (training, test)]))
 
 
 def _target_column(layout: Layout, table: Table) -> str:
@@ -75,9 +174,7 @@ def _target_column(layout: Layout, table: Table) -> str:
     if position is None:
         raise UserError(
             f"{table.origin} has no label column {layout.target!r}, so it cannot be scored. "
-            "To label its rows, train without ",
-            Setting("dataset.test_path"),
-            " and use `python -m pipeline predict`.",
+            "To label its rows, use `python -m pipeline predict` on a finished run."
         )
     return table.names[position]
 
@@ -94,6 +191,7 @@ def _label_codes(dataset: Dataset, batch: Batch, column: str) -> np.ndarray:
     """Below 0 for a row with no label, or with a dropped one."""
     layout, table = dataset.sample.layout, batch.table
     spelled = {label: code for code, label in enumerate(dataset.sample.names)}
+    spelled |= {label: spelled[name] for label, name in layout.merged.items()}
     spelled |= dict.fromkeys(dataset.dropped_classes, DROPPED)
     known = {layout.notation.for_labels.key(label): code for label, code in spelled.items()} | {"": DROPPED} | spelled
     codes = batch.notation.for_labels.codes(table[column], known)

@@ -1,6 +1,7 @@
 """A fitted model: its input columns, its steps, its predictor and any calibration."""
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,19 +10,21 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, check_array
 
 from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.data.layout import Layout
 from pipeline.data.python_input import check_finite, new_objects
+from pipeline.data.sample import Sample
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError, errors_worded
 from pipeline.kernels.kernel import Kernel
 from pipeline.learners.learner import Candidate, Diagnostics, Learner
 from pipeline.learners.logistic import LinearScores
 from pipeline.learners.predictor import Predictor
+from pipeline.learners.profile import Profile, Watch
 from pipeline.learners.ridge import LinearValues
 from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.learners.training import TrainingSet
@@ -29,7 +32,8 @@ from pipeline.messages import Setting, as_keywords, counted
 from pipeline.objects import VECTORS, Objects, rows_of
 from pipeline.steps.selection import Selected
 from pipeline.steps.step import Chain
-from pipeline.tasks.calibration import Calibration, probabilities
+from pipeline.tasks.calibration import SMALLEST, Calibration, probabilities
+from pipeline.tasks.operating_point import Cutoff
 from pipeline.workspace import Workspace
 from solvers.compilation import Floats, Indices
 
@@ -60,6 +64,8 @@ class Model(BaseEstimator):
     params: dict[str, Any]  # For an SVM: C, any ε, and the kernel's parameters as absolute values beside `scale`.
     diagnostics: Diagnostics
     calibration: Calibration | None = None
+    cutoff: Cutoff | None = None
+    profile: Profile | None = None  # Of the training rows. Only a final model has one.
 
     @classmethod
     def trained(cls, learner: Learner, train: TrainingSet, candidate: Candidate, workspace: Workspace) -> Self:
@@ -137,7 +143,7 @@ class Model(BaseEstimator):
 
     @property
     def predict_proba(self) -> Callable[[Any], Floats]:
-        """Takes rows, and gives one column per class. `predict` gives the most probable one."""
+        """Takes rows, and gives one column per class. `predict` gives the most probable, or goes by `threshold`."""
         self._check_classes("probabilities")
         if self.calibration is None:
             setting = Setting("model.probability", True)  # It may have come from either interface.
@@ -175,7 +181,21 @@ class Model(BaseEstimator):
 
     @property
     def facts(self) -> dict[str, Any]:
-        return {**self.diagnostics.facts, **self.predictor.facts()}
+        cutoff = {} if self.cutoff is None else {"threshold": self.threshold}
+        return {**self.diagnostics.facts, **self.predictor.facts(), **cutoff}
+
+    @property
+    def threshold(self) -> float | None:
+        """With an operating point: the probability of the positive class from which it is predicted."""
+        return None if self.cutoff is None else self.cutoff.threshold
+
+    @property
+    def boundary_log_odds(self) -> float:
+        """With two classes and probabilities: the later class's log-odds at which the prediction changes."""
+        if self.cutoff is None:
+            return 0.0
+        log_odds = float(special.logit(np.clip(self.cutoff.threshold, SMALLEST, 1 - SMALLEST)))
+        return log_odds if self.cutoff.positive else -log_odds
 
     @property
     def kernel(self) -> Kernel:
@@ -212,18 +232,25 @@ class Model(BaseEstimator):
             raise AttributeError(f"Only an SVM has a kernel and support vectors, and this learner is {self.learner}.")
         return self.predictor
 
-    def detached(self) -> Self:
-        return replace(self, predictor=self.predictor.detached())
+    def finished(self, training: Sample) -> Self:
+        """For use: with no tie to the other training objects, and with a summary of the training columns."""
+        return replace(self, predictor=self.predictor.detached(), profile=Profile.of(training))
 
-    def decide(self, encoded: Any) -> Decided:
+    def watch(self) -> Watch:
+        return Watch(self.profile, self.layout)
+
+    def decide(self, encoded: Any, watch: Watch | None = None) -> Decided:
         """For rows that `layout` has encoded."""
-        parts = [(self.predictions(outputs), self.class_decisions(outputs)) for outputs in self.in_blocks(encoded)]
+        blocks = self.in_blocks(encoded, watch)
+        parts = [(self.predictions(outputs), self.class_decisions(outputs)) for outputs in blocks]
         ranked = [decisions for _, decisions in parts if decisions is not None]
         return Decided(np.concatenate([codes for codes, _ in parts]), np.hstack(ranked) if ranked else None)
 
     def predictions(self, outputs: Floats) -> NDArray[Any]:
         if self.calibration is None:
             return self.predictor.predictions(outputs)
+        if self.cutoff is not None:
+            return self.cutoff.predictions(self._ranked(outputs))
         return np.asarray(self._ranked(outputs).argmax(axis=0))
 
     def class_decisions(self, outputs: Floats) -> Floats | None:
@@ -241,7 +268,7 @@ class Model(BaseEstimator):
         known = self.predictor.known_rows()
         return Counter({} if known is None else rows_of(known).count_foreign(rows_of(X)))
 
-    def in_blocks(self, X: Any) -> Iterator[Floats]:
+    def in_blocks(self, X: Any, watch: Watch | None = None) -> Iterator[Floats]:
         """The predictor's outputs, for encoded rows or a DataFrame. Working memory does not grow with the rows."""
         step, known = self.predictor.block_length(X, self.steps.n_features), self.predictor.known_rows()
         if isinstance(known, Objects):
@@ -252,10 +279,13 @@ class Model(BaseEstimator):
                 block = X[start : start + step]
             elif isinstance(X, pd.DataFrame):
                 table = table_of(X.iloc[start : start + step], "The DataFrame", start)
-                block = self.layout.encode(table, self.layout.notation_in_python(table, decimals))
+                notation = self.layout.notation_in_python(table, decimals)
+                block = self.layout.encode(table, notation, watch.surprises if watch else None)
             else:
                 block = X[start : start + step].astype(np.float64)
                 check_finite(block, self.layout, allow_missing=True, first_row=start)
+            if watch:
+                watch.see(block)
             outputs = self.predictor.outputs(self.steps.transform(block))
             if not np.isfinite(outputs).all():
                 row = start + np.isfinite(outputs).all(axis=0).argmin()
@@ -264,12 +294,14 @@ class Model(BaseEstimator):
 
     def _collect(self, X: Any, summarise: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
         with errors_worded(as_keywords({})):
-            X, start = self.checked(X), 0
-            for part in map(summarise, self.in_blocks(X)):
+            X, start, watch = self.checked(X), 0, self.watch() if self.profile else None
+            for part in map(summarise, self.in_blocks(X, watch)):
                 if start == 0:
                     result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
                 result[start : start + len(part)] = part
                 start += len(part)
+        for warning in watch.warnings("X") if watch else []:
+            warnings.warn(warning, stacklevel=3)
         return result
 
     def checked(self, X: Any) -> Any:

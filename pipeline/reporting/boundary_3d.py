@@ -38,7 +38,9 @@ class SeparatingPlane:
         if len(rows) < MIN_ROWS or (decisions := study.model.decide(sample.X[rows]).decisions) is None:
             return None
         X = dense(sample.X[rows])
-        weights = _exact_fit(np.column_stack([X, np.ones(len(X))]), decisions[1] - decisions[0])
+        weights = _exact_fit(
+            np.column_stack([X, np.ones(len(X))]), decisions[1] - decisions[0] - 2 * study.model.boundary_log_odds
+        )
         if weights is None:
             return None
         upward = int(np.abs(weights[:3] * np.ptp(X, axis=0)).argmax())

@@ -112,6 +112,8 @@ def _contours(model: Model, plane: Plane, limits: Floats) -> dict[str, Any]:
         distance = lead = one_vs_one.lead(decisions, code, n_classes)
         if model.calibration and by_class is not None:
             distance = by_class[code] - np.delete(by_class, code, axis=0).max(axis=0)
+        if model.cutoff and by_class is not None:
+            distance = by_class[1] - model.boundary_log_odds
         # The winner decides the side. The size of a lead only makes the outline smooth.
         region = traced(np.where(winners == code, 1, -1) * (np.abs(distance) + 1e-12))
         polygons = zip(*region.filled(0, np.inf), strict=True)

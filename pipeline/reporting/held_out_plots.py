@@ -33,6 +33,7 @@ def plot_confusion(target: Target, dataset_name: str, held_out: HeldOut) -> None
     width = float(np.clip(3.4 + 0.28 * size, 4.6, style.PAGE_WIDTH))
     repeats = round(held_out.repeats)
     about = "Rows, each predicted while held out" + (f"; {repeats} repeats summed" if repeats > 1 else "")
+    about = "Test rows, predicted by the final model" if held_out.external else about
     heading = style.heading_of(f"{shorten(dataset_name, 22)}: confusion matrix", [about], width)
 
     with style.plot(target, width, width - (1.4 if size < 4 else 0.5)) as axes:
@@ -68,7 +69,7 @@ def plot_reliability(target: Target, dataset_name: str, held_out: HeldOut) -> No
     bins, repeats = np.minimum(claimed * BINS, BINS - 1).astype(int), held_out.repeats
     losses = probability_losses(prediction)
     about = [
-        f"Held-out rows: log loss {losses['log_loss']:.3f}, Brier score {losses['brier']:.3f}.",
+        f"{whose_rows(held_out)}: log loss {losses['log_loss']:.3f}, Brier score {losses['brier']:.3f}.",
         "Bars are 95% intervals. The numbers above count each bin's rows.",
     ]
 
@@ -132,7 +133,13 @@ def plot_residuals(target: Target, dataset_name: str, held_out: HeldOut, quantit
         axes.set(xlabel=f"Predicted {shorten(quantity, 36)}", ylabel="Observed − predicted")
 
 
+def whose_rows(held_out: HeldOut) -> str:
+    return "Test rows" if held_out.external else "Held-out rows"
+
+
 def _held_out_rows(held_out: HeldOut) -> str:
+    if held_out.external:
+        return "The test rows, predicted by the final model."
     repeats = round(held_out.repeats)
     return "Each row was predicted while held out" + (f", once in each of {repeats} repeats." if repeats > 1 else ".")
 

@@ -144,7 +144,7 @@ class FeatureSpace:
         heights = decisions[0] if n_classes == 2 else leads[sample.y[rows], np.arange(len(rows))]
         calibration, boundary = model.calibration, 0.0
         if calibration and n_classes == 2 and calibration.slopes[0] > 0:
-            boundary = float(-calibration.intercepts[0] / calibration.slopes[0])
+            boundary = float((model.boundary_log_odds - calibration.intercepts[0]) / calibration.slopes[0])
         if isinstance(model.predictor, SupportVectors):
             across, share = _leading_component(model.kernel.matrix(features, features))
         else:

@@ -1,17 +1,20 @@
 """The plots of one run, from a study in memory or from its folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
+from pipeline.messages import series
 from pipeline.reporting.boundary import plot_boundary
 from pipeline.reporting.boundary_3d import SeparatingPlane, plot_boundary_3d
 from pipeline.reporting.boundary_view import BoundaryView, view_boundary
+from pipeline.reporting.evidence_plots import plot_decision_curve, plot_learning_curve, plot_subgroups
 from pipeline.reporting.fit import plot_fit
 from pipeline.reporting.fit_view import FitView, view_fit
 from pipeline.reporting.heat_map import ColourScale, SearchView, plot_search, view_search
@@ -20,18 +23,53 @@ from pipeline.reporting.importance_plot import plot_importance
 from pipeline.reporting.style import FORMATS, ShownFigure, Target, fallbacks
 from pipeline.results.record import ImportanceFacts
 from pipeline.results.stored_run import StoredRun
-from pipeline.results.wording import describe_target
+from pipeline.results.wording import describe_target, divider_name
+from pipeline.selection import breakdown
+from pipeline.selection.held_out import HeldOut
 from pipeline.selection.result import NestedResult
 
 View = TypeVar("View", BoundaryView, FitView, SearchView)
 VIEW_FILES = {BoundaryView: "boundary.json", FitView: "fit.json", SearchView: "search.json"}
-OF_HELD_OUT_ROWS = {"confusion": plot_confusion, "reliability": plot_reliability}
-OF_HELD_OUT_NUMBERS = {"predicted": plot_predicted, "residuals": plot_residuals}
+NEEDS = {
+    "reliability": ["probability=True"],
+    "decision_curve": ["two classes", "probability=True"],
+    "by": ["groups or by="],
+    "learning_curve": ["learning_curve=True"],
+}
+Painters = dict[str, Callable[[Target], None]]
 
 
-def _painters(dataset: Dataset, study: NestedResult, folder: Path | None) -> dict[str, Callable[[Target], None]]:
+class Risks(NamedTuple):
+    calibrated: bool
+    threshold: float | None
+
+
+def _of_rows(name: str, rows: HeldOut | None, quantity: str, roles: Mapping[str, str], risks: Risks) -> Painters:
+    """Those that need only the predictions of the held-out rows, or of the test rows."""
+    if rows is None:
+        return {}
+    painters: dict[str, Callable[..., None]] = {"confusion": plot_confusion}
+    if rows.prediction.truth.is_regression:
+        painters = {"predicted": partial(plot_predicted, quantity=quantity)}
+        painters["residuals"] = partial(plot_residuals, quantity=quantity)
+    if risks.calibrated:
+        painters["reliability"] = plot_reliability
+    if risks.calibrated and len(rows.prediction.truth.classes) == 2:
+        painters["decision_curve"] = partial(plot_decision_curve, threshold=risks.threshold)
+    for header in breakdown.divided_by(rows)[:1]:
+        painters["by"] = partial(_plot_by, header=header, by=divider_name(header, roles))
+    prefix = "test_" if rows.external else ""
+    return {prefix + plot: partial(paint, dataset_name=name, held_out=rows) for plot, paint in painters.items()}
+
+
+def _plot_by(target: Target, dataset_name: str, held_out: HeldOut, header: str, by: str) -> None:
+    plot_subgroups(target, dataset_name, held_out, breakdown.subgroups(held_out, header), by)
+
+
+def _painters(dataset: Dataset, study: NestedResult, test: HeldOut | None, folder: Path | None) -> Painters:
     """With a folder, each view is stored there before it is drawn."""
-    name = dataset.name
+    name, metric, model = dataset.name, study.held_out.metric, study.model
+    quantity = describe_target(study.sample.layout.target, dataset.unit)
 
     def kept(view: View) -> View:
         if folder is not None:
@@ -40,31 +78,24 @@ def _painters(dataset: Dataset, study: NestedResult, folder: Path | None) -> dic
 
     def search(target: Target) -> None:
         view = kept(view_search(study))
-        plot_search(target, name, view, ColourScale.of([view], study.held_out.metric))
+        plot_search(target, name, view, ColourScale.of([view], metric))
 
-    painters: dict[str, Callable[[Target], None]] = {"search": search}
-    if study.importance:
-        found = ImportanceFacts.of(study.importance)
-        painters["importance"] = lambda target: plot_importance(target, name, found, study.held_out.metric)
+    painters: Painters = {"search": search}
+    for rows in (study.held_out, test):
+        painters |= _of_rows(name, rows, quantity, dataset.roles, Risks(bool(model.calibration), model.threshold))
+    if found := study.importance:
+        painters["importance"] = lambda target: plot_importance(target, name, ImportanceFacts.of(found), metric)
+    if study.learning_curve:
+        painters["learning_curve"] = lambda target: plot_learning_curve(target, name, study.learning_curve, metric)
     if study.sample.is_regression:
-        quantity = describe_target(study.sample.layout.target, dataset.unit)
-        return painters | {
-            "predicted": lambda target: plot_predicted(target, name, study.held_out, quantity),
-            "residuals": lambda target: plot_residuals(target, name, study.held_out, quantity),
-            "fit": lambda target: plot_fit(target, name, kept(view_fit(study, quantity))),
-        }
-    painters |= {
-        "boundary": lambda target: plot_boundary(target, name, kept(view_boundary(study))),
-        "confusion": lambda target: plot_confusion(target, name, study.held_out),
-    }
-    if study.model.calibration:
-        painters["reliability"] = lambda target: plot_reliability(target, name, study.held_out)
+        return painters | {"fit": lambda target: plot_fit(target, name, kept(view_fit(study, quantity)))}
+    painters["boundary"] = lambda target: plot_boundary(target, name, kept(view_boundary(study)))
     if plane := SeparatingPlane.of(study):
         painters["boundary_3d"] = lambda target: plot_boundary_3d(target, name, study, plane)
     return painters
 
 
-def write_plots(folder: Path, dataset: Dataset, study: NestedResult) -> list[str]:
+def write_plots(folder: Path, dataset: Dataset, study: NestedResult, test: HeldOut | None = None) -> list[str]:
     """Returns a warning for each plot that failed: no picture is worth losing a finished study for."""
     folder.mkdir(exist_ok=True)
     warnings, features = [], study.sample.layout.features
@@ -77,7 +108,7 @@ def write_plots(folder: Path, dataset: Dataset, study: NestedResult) -> list[str
             f"No installed font has {missing[:10]}, so the PNG plots show boxes there. Use the SVG plots, or install "
             "such a font (Noto covers most scripts) and run the study again."
         )
-    for name, paint in _painters(dataset, study, folder).items():
+    for name, paint in _painters(dataset, study, test, folder).items():
         try:
             paint(folder / f"{name}.png")
         except OSError:  # The disk's fault, which a second attempt may not meet.
@@ -100,9 +131,9 @@ def quantity_of(run: StoredRun) -> str:
     return describe_target(data.target, data.values.unit if data.values else None)
 
 
-def figure_of(plot: str, dataset: Dataset, study: NestedResult) -> Figure:
+def figure_of(plot: str, dataset: Dataset, study: NestedResult, test: HeldOut | None) -> Figure:
     figures: list[Figure] = []
-    painters = _painters(dataset, study, None)
+    painters = _painters(dataset, study, test, None)
     if plot not in painters:
         raise _absent(plot)
     painters[plot](figures.append)
@@ -111,11 +142,15 @@ def figure_of(plot: str, dataset: Dataset, study: NestedResult) -> Figure:
 
 def stored_figure(plot: str, run: StoredRun) -> Figure:
     figures: list[Figure] = []
-    name = run.record.dataset.name
-    if plot in OF_HELD_OUT_ROWS:
-        OF_HELD_OUT_ROWS[plot](figures.append, name, run.held_out)
-    elif plot in OF_HELD_OUT_NUMBERS:
-        OF_HELD_OUT_NUMBERS[plot](figures.append, name, run.held_out, quantity_of(run))
+    record, name = run.record, run.record.dataset.name
+    rows, risks = (
+        run.test if plot.startswith("test_") else run.held_out,
+        Risks(bool(record.probability), record.threshold),
+    )
+    if painter := _of_rows(name, rows, quantity_of(run), record.dataset.roles, risks).get(plot):
+        painter(figures.append)
+    elif plot == "learning_curve" and record.learning_curve:
+        plot_learning_curve(figures.append, name, record.learning_curve, run.held_out.metric)
     elif plot == "importance" and run.record.importance:
         plot_importance(figures.append, name, run.record.importance, run.held_out.metric)
     elif plot == "fit" and (fit := stored_view(run, FitView)):
@@ -143,4 +178,7 @@ def _showing(picture: Path) -> Figure:
 def _absent(plot: str) -> UserError:
     if plot == "boundary_3d":
         return UserError("boundary_3d is drawn only for a linear model of two classes and three numeric features.")
+    needs = [*(["a test set"] if plot.startswith("test_") else []), *NEEDS.get(plot.removeprefix("test_"), [])]
+    if needs:
+        return UserError(f"This run has no {plot} plot, which needs {series(needs)}.")
     return UserError(f"This run has no {plot} plot. Its warnings say if it could not be drawn.")

@@ -36,14 +36,15 @@ def predict_file(
     header = [*id_columns, "prediction", *(probability_columns(model.classes) if model.calibration else [])]
     if len(set(header)) < len(header):
         raise UserError(f"--id would give the output two columns of one name: {', '.join(header)}.")
-    remarks, rows = Remarks.on(layout, decimal), 0
+    watch, rows = model.watch(), 0
+    remarks = Remarks(layout.decimals(decimal), surprises=watch.surprises)
 
     options = replace(options, shared=tuple(id_columns), target=layout.target or "")
 
     def lines() -> Iterator[list[Any]]:
         nonlocal rows
         for batch in KINDS[layout.kind].read_new(layout, data, options, remarks):
-            predicted, decisions = model.decide(batch.X)
+            predicted, decisions = model.decide(batch.X, watch)
             remarks.surprises.update(model.count_foreign(batch.X))
             labels = predicted if model.is_regression else model.classes[predicted].astype(str)
             columns = [*_identifiers(batch.table, id_columns), labels]
@@ -55,7 +56,7 @@ def predict_file(
         write_csv(output.resolve(), header, lines())
     except OSError as error:
         raise UserError(f"Cannot write {output}: {error.strerror}.") from None
-    return rows, [*remarks.notes, *remarks.warnings(data)]
+    return rows, [*remarks.notes, *remarks.decimals.warnings.values(), *watch.warnings(data)]
 
 
 def _identifiers(table: Table, names: list[str]) -> list[Cells]:

@@ -7,20 +7,24 @@ from typing import Any, Self
 from pydantic import ConfigDict
 
 from pipeline.config import REGRESSION
-from pipeline.data.dataset import Dataset, fingerprint
+from pipeline.data import tags
+from pipeline.data.dataset import Dataset, column_marks, fingerprint
 from pipeline.messages import significant
 from pipeline.results import provenance
 from pipeline.results.files import plain
+from pipeline.results.findings import Findings, SeparateTest, findings_of
 from pipeline.results.formats import Document, Part
 from pipeline.results.provenance import Hardware, Origin
 from pipeline.selection import permutation
 from pipeline.selection.design import Design
-from pipeline.selection.held_out import Estimate
+from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import SHUFFLES, Importance
+from pipeline.selection.intervals import Estimate
+from pipeline.selection.learning_curve import CurvePoint
+from pipeline.selection.prescribed import never_tested
 from pipeline.selection.result import NestedResult, Permuted, SearchedFold
 from pipeline.tasks import find_metric
 from pipeline.tasks.calibration import probability_losses
-from pipeline.tasks.task import Prediction
 
 TOP_COLUMNS = 20
 
@@ -62,6 +66,8 @@ class DataFacts(Part):
     positive: str | None
     fingerprint: str
     values: TargetFacts | None = None  # For regression, which has no classes.
+    roles: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    column_marks: str = ""
 
 
 class DesignFacts(Part):
@@ -69,6 +75,7 @@ class DesignFacts(Part):
     weighted: bool
     fingerprints: dict[str, str]
     splitters: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    never_tested: list[str] | None = None  # With prescribed folds: the names of the rows that only train.
 
 
 class KernelGrid(Part):
@@ -103,19 +110,13 @@ class OuterFit(Fit):
     scores: dict[str, float]
     n_train: int
     n_test: int
+    name: str | None = None  # Of a prescribed fold, or of the group that was left out.
 
 
 class PermutationTest(Part):
     p_value: float
     scheme: str
     draws: list[Permuted]
-
-
-class SeparateTest(Part):
-    score: float | None
-    scores: dict[str, float]
-    rows: int
-    fingerprint: str
 
 
 class ColumnFacts(Part):
@@ -146,7 +147,7 @@ class ImportanceFacts(Part):
         return cls(shuffles=SHUFFLES, columns=len(table), clear=clear, stability=found.stability, top=top)
 
 
-class Record(Document):
+class Record(Findings, Document):
     FORMAT = 2
     REMEDY = "Delete it, and `python -m pipeline resume` does that job again."
 
@@ -179,6 +180,7 @@ class Record(Document):
     probability: dict[str, float] | None = None
     test: SeparateTest | None = None
     importance: ImportanceFacts | None = None
+    learning_curve: list[CurvePoint] | None = None
     transformer: str | None = None  # The user's own, as Python prints it.
     warnings: list[str]
     seconds: dict[str, float]
@@ -190,6 +192,7 @@ class Record(Document):
     origin: Origin
     mlflow_run_id: str | None
     given_in_python: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    first_format: bool = False  # Whether it was written in format 1, whose intervals were found otherwise.
 
     @classmethod
     def migrated(cls, content: dict[str, Any], written_as: int) -> dict[str, Any]:
@@ -199,24 +202,19 @@ class Record(Document):
         marks = {"normalised": ".normalised()", "on_columns": ".on(", "uses_prior": "scale="}
         grids = [grid | {key: mark in grid["python"] for key, mark in marks.items()} for grid in content["kernel_grid"]]
         added = {"task": "classification", "learner": "svm", "learner_title": "SVM", "kernel_grid": grids}
-        return content | added | {"dataset": content["dataset"] | {"exclusions": exclusions}}
+        return content | added | {"first_format": True, "dataset": content["dataset"] | {"exclusions": exclusions}}
 
     @classmethod
-    def of(cls, dataset: Dataset, design: Design, study: NestedResult, test: Prediction | None, **rest: Any) -> Self:
+    def of(cls, dataset: Dataset, design: Design, study: NestedResult, test: HeldOut | None, **rest: Any) -> Self:
         """`rest` holds what only the job knows."""
-        learner, model, best, groups = design.search.learner, study.model, study.search.best, design.sample.groups
+        learner, model, best = design.search.learner, study.model, study.search.best
         diagnostics = list(study.diagnostics())
-        return cls(
+        record = cls(
             task=design.task.name,
             learner=learner.name,
             learner_title=learner.title,
             dataset=_data_facts(dataset, study),
-            design=DesignFacts(
-                groups=None if groups is None else len(set(groups.tolist())),
-                weighted=design.sample.weights is not None,
-                fingerprints=design.fingerprints,
-                **({"splitters": splitters} if (splitters := design.resampling.splitters) else {}),
-            ),
+            design=_design_facts(design),
             **{"kernel": None, "kernel_grid": [], "solver": None} | plain(learner.description()),
             family_wins=study.family_wins,
             metric=study.metric,
@@ -224,7 +222,7 @@ class Record(Document):
             scores=study.scores,
             baseline=study.baseline,
             pooled=study.held_out.pooled,
-            folds=[_outer_fit(fold) for fold in study.folds],
+            folds=[_outer_fit(fold, _fold_name(design, fold)) for fold in study.folds],
             final=Fit(
                 kernel=best.candidate.family,
                 params=plain(model.params),
@@ -247,6 +245,20 @@ class Record(Document):
             finished=time.time(),
             **rest,
         )
+        return record.with_warning(record.failure)
+
+    def with_warning(self, warning: str | None) -> Self:
+        """It comes first."""
+        return self if warning is None else self.model_copy(update={"warnings": [warning, *self.warnings]})
+
+    @property
+    def threshold(self) -> float | None:
+        return None if self.operating_point is None else self.operating_point.threshold
+
+    @property
+    def failure(self) -> str | None:
+        """If the test set's score is clearly worse than the nested one, a headline that says so."""
+        return None if self.test is None else self.test.failure(self.scores)
 
     @property
     def is_regression(self) -> bool:
@@ -270,8 +282,14 @@ class Record(Document):
         return [(a.kernel, a.candidate) == (b.kernel, b.candidate) for a, b in pairs]
 
 
-def predict_test_set(dataset: Dataset, design: Design, study: NestedResult) -> Prediction | None:
-    return None if dataset.test is None else design.task.prediction(dataset.test, *study.model.decide(dataset.test.X))
+def predict_test_set(dataset: Dataset, design: Design, study: NestedResult) -> tuple[HeldOut | None, list[str]]:
+    """With warnings about test rows that are unlike the training rows."""
+    if dataset.test is None or dataset.test_rows is None:
+        return None, []
+    watch = study.model.watch()
+    prediction = design.task.prediction(dataset.test, *study.model.decide(dataset.test.X, watch))
+    test = HeldOut.of_test_set(prediction, dataset.test_rows, design.task, design.search.metric)
+    return test, watch.warnings("the test set")
 
 
 def shared_fact(records: list[Record], name: str) -> bool:
@@ -296,12 +314,30 @@ def _data_facts(dataset: Dataset, study: NestedResult) -> DataFacts:
         class_counts=[] if sample.is_regression else sample.class_counts().tolist(),
         positive=sample.names[study.held_out.prediction.positive] if len(sample.classes) == 2 else None,
         fingerprint=fingerprint(sample),
+        roles=dataset.roles,
+        column_marks=" ".join(column_marks(sample)),
         **({"values": TargetFacts.of(dataset)} if sample.is_regression else {}),
     )
 
 
-def _outer_fit(fold: SearchedFold) -> OuterFit:
+def _design_facts(design: Design) -> DesignFacts:
+    sample, optional = design.sample, dict[str, Any]()
+    if design.resampling.splitters:
+        optional["splitters"] = design.resampling.splitters
+    if design.resampling.prescribed:
+        optional["never_tested"] = never_tested(tags.in_order(sample.tags[tags.FOLD]))
+    groups = None if sample.groups is None else len(set(sample.groups.tolist()))
+    return DesignFacts(groups=groups, weighted=sample.weights is not None, fingerprints=design.fingerprints, **optional)
+
+
+def _fold_name(design: Design, fold: SearchedFold) -> str | None:
+    names = design.sample.tags.get(tags.GROUP if design.resampling.pools else tags.FOLD)
+    return None if names is None else " and ".join(tags.in_order(names[fold.test_rows]))
+
+
+def _outer_fit(fold: SearchedFold, name: str | None) -> OuterFit:
     return OuterFit(
+        **({} if name is None else {"name": name}),
         repeat=fold.repeat,
         fold=fold.fold,
         score=fold.score,
@@ -317,8 +353,10 @@ def _outer_fit(fold: SearchedFold) -> OuterFit:
     )
 
 
-def _optional_parts(design: Design, study: NestedResult, test: Prediction | None) -> dict[str, Any]:
-    parts: dict[str, Any] = {}
+def _optional_parts(design: Design, study: NestedResult, test: HeldOut | None) -> dict[str, Any]:
+    parts = findings_of(study.held_out, calibrated=bool(study.model.calibration), threshold=study.model.threshold)
+    if study.learning_curve:
+        parts["learning_curve"] = study.learning_curve
     if study.permutations:
         scores = [one.score for one in study.permutations]
         parts["permutation"] = PermutationTest(
@@ -333,8 +371,5 @@ def _optional_parts(design: Design, study: NestedResult, test: Prediction | None
     if transformer := design.search.recipe.steps.transformer:
         parts["transformer"] = transformer.title
     if test is not None:
-        on_test = design.task.scores(test) | (probability_losses(test) if study.model.calibration else {})
-        parts["test"] = SeparateTest(
-            score=on_test.get(study.metric), scores=on_test, rows=len(test.truth), fingerprint=fingerprint(test.truth)
-        )
+        parts["test"] = SeparateTest.of_model(study.model, test, study.scores)
     return parts

@@ -11,12 +11,12 @@ import yaml
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
-from pipeline.results import tables
+from pipeline.results import data_summary, tables
 from pipeline.results.files import damaged, write_csv, write_json, write_text
 from pipeline.results.formats import checked
 from pipeline.results.record import Record
+from pipeline.selection.held_out import HeldOut
 from pipeline.selection.result import NestedResult
-from pipeline.tasks.task import Prediction
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ class RunFolder:
     def checkpoints(self, data: str, software: Any) -> "CheckpointFiles":
         return CheckpointFiles(self.path / "checkpoints", data, software)
 
-    def write_tables(self, dataset: Dataset, study: NestedResult, test: Prediction | None) -> None:
+    def write_tables(self, dataset: Dataset, study: NestedResult, test: HeldOut | None) -> None:
         rows, calibrated = dataset.rows[study.held_out.rows], study.model.calibration is not None
         write_csv(self.path / "predictions.csv", *tables.predictions(study.held_out, study.folds, rows, calibrated))
         write_csv(self.path / "search.csv", *tables.candidates(study))
         if study.importance:
             write_csv(self.path / "importance.csv", *tables.importance(study.importance))
-        if test is not None and dataset.test_rows is not None:
-            on_test_set = tables.predictions_on_test_set(test, dataset.test_rows, calibrated)
-            write_csv(self.path / "test_predictions.csv", *on_test_set)
+        write_csv(self.path / data_summary.FILE, *data_summary.data_summary(dataset))
+        if test is not None:
+            write_csv(self.path / "test_predictions.csv", *tables.predictions_on_test_set(test, calibrated))
 
     def finish(self, record: Record) -> None:
         record.write(self.path / "result.json")

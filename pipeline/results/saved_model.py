@@ -18,11 +18,13 @@ from pipeline.errors import UserError
 from pipeline.learners.learner import Diagnostics, learners
 from pipeline.learners.model import Model
 from pipeline.learners.predictor import Frame, Predictor
+from pipeline.learners.profile import Profile
 from pipeline.messages import listing
 from pipeline.results.files import damaged, plain, replacing
 from pipeline.results.formats import Document
-from pipeline.steps.step import Chain, Place, Stored, Transform
+from pipeline.steps.step import MISMATCH, Chain, Place, Stored, Transform
 from pipeline.tasks.calibration import Calibration
+from pipeline.tasks.operating_point import Cutoff
 from pipeline.trust import Trusted
 from solvers.compilation import Indices
 
@@ -43,6 +45,7 @@ class Description(Document):
     files: list[str]
     params: dict[str, Any]
     diagnostics: Diagnostics
+    cutoff: Cutoff | None = None
 
     @classmethod
     def migrated(cls, content: dict[str, Any], written_as: int) -> dict[str, Any]:
@@ -72,6 +75,7 @@ def save_model(model: Model, folder: Path) -> None:
     parts = [*(transform.stored() for transform in model.steps.transforms), model.predictor.stored()]
     arrays: dict[str, Any] = {name: array for part in parts for name, array in part.arrays.items()}
     files = {name: content for part in parts for name, content in part.files.items()}
+    arrays |= model.profile.arrays() if model.profile else {}
     folder.mkdir(exist_ok=True)
     with replacing(folder / "arrays.npz") as file:
         np.savez_compressed(file, **arrays, **(asdict(model.calibration) if model.calibration else {}))
@@ -88,6 +92,7 @@ def save_model(model: Model, folder: Path) -> None:
         files=list(files),
         params=plain(model.params),
         diagnostics=model.diagnostics,
+        **({"cutoff": model.cutoff} if model.cutoff else {}),
         **{key: value for part in parts for key, value in part.description.items()},
     ).write(folder / "model.json")
 
@@ -113,9 +118,11 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
             stored, Frame(classes, layout.kind, steps.n_features), trusted
         )
         calibration = Calibration(arrays["slopes"], arrays["intercepts"]) if "slopes" in arrays else None
-    return Model(
-        description.learner, classes, layout, steps, predictor, description.params, description.diagnostics, calibration
-    )
+        profile, cutoff = Profile.from_arrays(stored.arrays, layout), description.cutoff
+        if cutoff and (calibration is None or len(classes) != 2 or cutoff.positive not in (0, 1)):
+            raise ValueError(MISMATCH)
+    parts = layout, steps, predictor, description.params, description.diagnostics, calibration, cutoff, profile
+    return Model(description.learner, classes, *parts)
 
 
 def saved_support(folder: Path) -> Indices:

@@ -2,7 +2,7 @@
 
 import string
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ import pandas as pd
 
 from pipeline.config import Config
 from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.tags import is_own_header
 from pipeline.errors import UserError
-from pipeline.results.files import as_text, damaged
+from pipeline.results.files import as_text, as_written, damaged
+from pipeline.results.findings import SeparateTest
 from pipeline.results.provenance import Origin
 from pipeline.results.record import DataFacts, Record
 from pipeline.results.run_folder import RunFolder
@@ -23,7 +25,7 @@ from pipeline.selection.held_out import HeldOut
 from pipeline.tasks import find_metric
 from pipeline.tasks.classification import Classification
 from pipeline.tasks.regression import Regression
-from pipeline.tasks.task import Metric, Prediction, Task
+from pipeline.tasks.task import TIE, Metric, Prediction, Task
 from solvers.compilation import Indices
 
 
@@ -42,12 +44,56 @@ class StoredRun:
             return self.in_memory
         path, metric = self.folder.path / "predictions.csv", find_metric(self.record.metric)
         try:
-            held_out = self._held_out(pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8"), metric)
+            held_out = self._held_out(_read(path), metric)
         except (OSError, ValueError, LookupError) as error:
             raise damaged(path, error, "Restore it.") from None
         if not abs(held_out.mean - self.record.score.mean) <= 1000 * metric.tie(self.record.score.mean):
             raise damaged(path, "it does not give the score in result.json", "Restore both.")
         return held_out
+
+    @cached_property
+    def test(self) -> HeldOut | None:
+        """None without a test set. So too where format 1 left out the weights that its score needs."""
+        path, stored = self.folder.path / "test_predictions.csv", self.record.test
+        if stored is None or not (self.folder.path / "result.json").exists():
+            return None
+        try:
+            table = _read(path)
+            task, prediction = self._prediction(table)
+            test = HeldOut.of_test_set(prediction, _column(table, "row", int), task, find_metric(self.record.metric))
+        except (OSError, ValueError, LookupError) as error:
+            raise damaged(path, error, "Restore it.") from None
+        metric = task.metrics[task.default_metric]
+        if abs(metric.compute(prediction) - (score := stored.scores[metric.name])) <= 1000 * metric.tie(score):
+            return test
+        if self.record.first_format:
+            return None
+        raise damaged(path, "it does not give the test score in result.json", "Restore both.")
+
+    def brought_up_to_date(self) -> "StoredRun":
+        """A run of format 1 gets today's intervals, from its predictions. Its folder stays as it is."""
+        record = self.record
+        if not record.first_format:
+            return self
+        if self.config.cv.repeats > 1 or record.design.groups:
+            old, scores = record.score, record.scores | self.held_out.estimates()
+            record = record.model_copy(update={"score": scores[record.metric], "scores": scores})
+            if record.score.high - record.score.low > old.high - old.low + TIE:
+                note = (
+                    f"Version 0.1 gave this run the interval {record.shown(old.low)} to {record.shown(old.high)}. "
+                    "With repeats or groups that was too narrow, so the one here is wider than that in result.json."
+                )
+                record = record.model_copy(update={"warnings": [*record.warnings, note]})
+        if record.test and self.test:
+            found = SeparateTest.of(self.test, record.scores, calibrated=bool(record.probability))
+            record = record.model_copy(
+                update={"test": found.model_copy(update={"fingerprint": record.test.fingerprint})}
+            )
+            record = record.with_warning(record.failure)
+        return replace(self, record=record)
+
+    def _prediction(self, table: pd.DataFrame) -> tuple[Task, Prediction]:
+        return _numbers(table) if self.record.is_regression else _classes(table, self.record.dataset)
 
     @cached_property
     def support(self) -> Indices:
@@ -56,17 +102,17 @@ class StoredRun:
     def _held_out(self, table: pd.DataFrame, metric: Metric) -> HeldOut:
         folds = self.record.folds
         numbers = {(str(fold.repeat), str(fold.fold)): number for number, fold in enumerate(folds)}
-        table = table.assign(number=[numbers[key] for key in zip(table["repeat"], table["fold"], strict=True)])
-        table = table.sort_values("number", kind="stable")
-        if np.bincount(table.number).tolist() != [fold.n_test for fold in folds]:
+        places = np.array([numbers[key] for key in zip(table["repeat"], table["fold"], strict=True)], dtype=np.int64)
+        table = table.iloc[np.argsort(places, kind="stable")]
+        if np.bincount(places).tolist() != [fold.n_test for fold in folds]:
             raise ValueError("rows are missing")
-        task, prediction = _numbers(table) if self.record.is_regression else _classes(table, self.record.dataset)
+        task, prediction = self._prediction(table)
         if metric.ranks and prediction.decisions is None:
             raise ValueError("it has no decision values")
         return HeldOut(
             prediction=prediction,
             rows=_column(table, "row", int),
-            folds=table.number.to_numpy(),
+            folds=np.sort(places),
             inner_scores=np.array([fold.inner_score for fold in folds]),
             task=task,
             metric=metric,
@@ -76,12 +122,18 @@ class StoredRun:
         )
 
 
+def _read(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8")
+
+
 def _column(table: pd.DataFrame, name: str, kind: type) -> Any:
     return np.array(table[name].tolist(), dtype=kind) if name in table else None
 
 
 def _truth(table: pd.DataFrame, y: Any, classes: Any) -> Sample:
-    return Sample(np.empty((len(y), 0)), y, classes, _column(table, "weight", float), _column(table, "group", int))
+    tags = {as_written(name): table[name].map(as_written).to_numpy(object) for name in table if not is_own_header(name)}
+    weights, groups = _column(table, "weight", float), _column(table, "group", int)
+    return Sample(np.empty((len(y), 0)), y, classes, weights, groups, tags=tags)
 
 
 def _numbers(table: pd.DataFrame) -> tuple[Task, Prediction]:
@@ -95,8 +147,8 @@ def _classes(table: pd.DataFrame, data: DataFacts) -> tuple[Task, Prediction]:
     task, decisions = Classification(0 if data.positive is None else data.classes.index(data.positive)), None
     if "decision" in table:
         decisions = np.outer(np.where(np.arange(2) == task.positive, 1, -1), _column(table, "decision", float))
-    elif table.columns[5].startswith("decision_"):
-        decisions = np.array(table.iloc[:, 5 : 5 + len(codes)].to_numpy().tolist(), dtype=float).T
+    elif names := [name for name in table if name.startswith("decision_")]:
+        decisions = np.array(table[names].to_numpy().tolist(), dtype=float).T
     return task, task.prediction(_truth(table, y, np.array(data.classes)), predicted, decisions)
 
 
@@ -133,12 +185,12 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
 def _source(path: Path, letter: str) -> Source:
     alone = RunFolder(path.expanduser().resolve())
     if record := alone.record():
-        run = StoredRun(f"{letter}{record.job}", alone, alone.config(), record)
+        run = StoredRun(f"{letter}{record.job}", alone, alone.config(), record).brought_up_to_date()
         return Source(letter, alone.path, record.origin, [run], [])
     sweep, runs, unfinished = SweepFolder.at(path), [], []
     for number, folder in enumerate(sweep.runs):
         if record := folder.record():
-            runs.append(StoredRun(f"{letter}{number}", folder, folder.config(), record))
+            runs.append(StoredRun(f"{letter}{number}", folder, folder.config(), record).brought_up_to_date())
         else:
             unfinished.append(Unfinished(f"{letter}{number}", sweep.manifest.jobs[number].name, folder.failure()))
     return Source(letter, sweep.path, sweep.manifest.origin, runs, unfinished)

@@ -27,19 +27,24 @@ FACT_COLUMNS: dict[str, tuple[str, Callable[[list[Any]], Any]]] = {
 def predictions(held_out: HeldOut, folds: Sequence[Fold], rows: Indices, calibrated: bool) -> Table:
     """`rows` holds each held-out line's position in the user's data."""
     places = [[row, folds[at].repeat, folds[at].fold] for row, at in zip(rows.tolist(), held_out.folds, strict=True)]
-    header, cells = _prediction_cells(held_out.prediction, calibrated)
-    truth = held_out.prediction.truth
-    for name, values in (("weight", truth.weights), ("group", truth.groups)):
-        if values is not None:
-            header.append(name)
-            cells = [[*line, value] for line, value in zip(cells, values.tolist(), strict=True)]
+    header, cells = _with_roles(held_out.prediction, calibrated)
     lines = sorted((place + line for place, line in zip(places, cells, strict=True)), key=lambda line: line[1::-1])
     return ["row", "repeat", "fold", *header], lines
 
 
-def predictions_on_test_set(prediction: Prediction, rows: Indices, calibrated: bool) -> Table:
-    header, cells = _prediction_cells(prediction, calibrated)
-    return ["row", *header], [[row, *line] for row, line in zip(rows.tolist(), cells, strict=True)]
+def predictions_on_test_set(test: HeldOut, calibrated: bool) -> Table:
+    header, cells = _with_roles(test.prediction, calibrated)
+    return ["row", *header], [[row, *line] for row, line in zip(test.rows.tolist(), cells, strict=True)]
+
+
+def _with_roles(prediction: Prediction, calibrated: bool) -> Table:
+    (header, cells), truth = _prediction_cells(prediction, calibrated), prediction.truth
+    for name, values in {"weight": truth.weights, "group": truth.groups, **truth.tags}.items():
+        if values is not None:
+            header.append(name)
+            for line, value in zip(cells, values.tolist(), strict=True):
+                line.append(value)
+    return header, cells
 
 
 def _prediction_cells(prediction: Prediction, calibrated: bool) -> Table:

@@ -1,13 +1,18 @@
 """Numbers and parameters as the terminal and the plots show them."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from pipeline.data.tags import SUBGROUP
 from pipeline.messages import counted, listing
+from pipeline.results.evaluation import Evaluation
+from pipeline.results.findings import Rates
 from pipeline.results.record import Fit, ImportanceFacts, Record
-from pipeline.selection.held_out import Estimate
+from pipeline.selection.breakdown import RATE_TITLES
+from pipeline.selection.intervals import Estimate
+from pipeline.tasks import find_metric
 from pipeline.tasks.task import Metric
 
 NO_GRID = "its own settings"
@@ -57,6 +62,39 @@ def describe_params(params: Mapping[str, Any]) -> str:
 
 def describe_score(score: Estimate, metric: Metric) -> str:
     return f"{metric.title} {metric.shown(score.mean)} ({metric.shown(score.low)} to {metric.shown(score.high)})"
+
+
+def describe_test(record: Record) -> str:
+    """Empty without a test set."""
+    test, shown = record.test, record.shown
+    if test is None or test.score is None:
+        return "" if test is None else "undefined"
+    interval = "" if test.low is None or test.high is None else f" ({shown(test.low)} to {shown(test.high)})"
+    return shown(test.score) + interval
+
+
+def describe_rates(rates: Rates, positive: str | None, threshold: float | None) -> str:
+    found = (
+        f"{title} "
+        + (f"{one.mean:.3f} ({one.low:.3f} to {one.high:.3f})" if (one := getattr(rates, name)) else "undefined")
+        for name, title in RATE_TITLES.items()
+    )
+    cutoff = "" if threshold is None else f" from a probability of {threshold:.3g}"
+    return f"Predicting {printable(str(positive))}{cutoff}: {', '.join(found)}."
+
+
+def describe_evaluation(evaluation: Evaluation, threshold: float | None) -> Iterator[str]:
+    metric = find_metric(evaluation.metric)
+    yield f"On {evaluation.rows:,} rows: {describe_score(evaluation.score, metric)}."
+    if evaluation.nested:
+        yield f"The study's nested estimate: {describe_score(evaluation.nested, metric)}."
+    if evaluation.rates:
+        yield describe_rates(evaluation.rates, evaluation.positive, threshold)
+
+
+def divider_name(header: str, roles: Mapping[str, str]) -> str:
+    """The column behind a tag by which the rows are scored."""
+    return roles.get("by", "subgroup") if header == SUBGROUP else roles.get("groups", "group")
 
 
 def describe_target(name: str | None, unit: str | None) -> str:

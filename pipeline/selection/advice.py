@@ -8,32 +8,40 @@ import numpy as np
 
 from pipeline.data.checks import row_identities
 from pipeline.data.sample import Sample
+from pipeline.data.tags import FOLD, GROUP
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.learner import Diagnostics, Learner
-from pipeline.messages import Either, Message, Setting
+from pipeline.messages import Either, Message, Setting, counted, listing
 from pipeline.objects import VECTORS, GramRows
+from pipeline.selection.breakdown import rates
 from pipeline.selection.design import Design
 from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search_table import SearchTable
 from pipeline.steps.grid import COMPONENTS, SELECT, width_of
+from pipeline.tasks.operating_point import YOUDEN
 from pipeline.tasks.regression import R2
 
 NOTABLE_DUPLICATES = 0.02
 MAX_REMARKS = 3
 R2_GAP = 0.1
+RARE = 1 / 3  # A class with less of the rows.
+BY_AUC = Setting("search.metric", "roc_auc")
 WIDE = 3  # Columns per row.
 
 
 def advise(study: NestedResult, design: Design) -> list[str]:
-    X, learner, held_out = design.sample.X, design.search.learner, study.held_out
+    X, learner = design.sample.X, design.search.learner
     remarks = sorted({remark for one in study.diagnostics() for remark in one.remarks})
     return [
         *_convergence(study, learner),
         *([X.repair] if isinstance(X, GramRows) and X.repair else []),
         *warn_of_duplicates(design.sample, design.outer),
         *_no_better_than_baseline(study),
-        *design.task.advise(held_out.prediction, held_out.metric, held_out.mean),
+        *_unscored_folds(study, design),
+        *_about_predictions(study, design),
+        *_flat_probabilities(study),
+        *_required_rate(study, design),
         *_r2_within_folds(study),
         *_weighted_probabilities(design),
         *(f"The estimator warned: {remark}" for remark in remarks[:MAX_REMARKS]),
@@ -42,6 +50,63 @@ def advise(study: NestedResult, design: Design) -> list[str]:
         *learner.advise(study.search.winner),
         *_counts_on_edge(design, study.search.winner),
     ]
+
+
+def _about_predictions(study: NestedResult, design: Design) -> Iterator[str]:
+    held_out, point = study.held_out, design.search.operating_point
+    if point is None:
+        yield from design.task.advise(held_out.prediction, held_out.metric, held_out.mean)
+    elif held_out.metric.name == "accuracy" and (totals := design.sample.class_totals()).min() < RARE * totals.sum():
+        yield Message(
+            "The parameters were chosen by accuracy, before the threshold was set. With a rare class, that favours "
+            "models that ignore it. Add ",
+            BY_AUC,
+            ".",
+        )
+
+
+def _flat_probabilities(study: NestedResult) -> Iterator[str]:
+    if (calibration := study.model.calibration) and not calibration.slopes.any():
+        yield Message(
+            "The final model gives every row the same probability, because its inner held-out values did not rise with "
+            "the class.",
+            "" if study.held_out.metric.ranks else Message(" Tune it by how it ranks the rows, with ", BY_AUC, "."),
+        )
+
+
+def _unscored_folds(study: NestedResult, design: Design) -> Iterator[str]:
+    unscored, sample, metric = [one for one in design.outer if not one.scored], design.sample, study.held_out.metric
+    if not unscored:
+        return
+    header, noun = (GROUP, "group") if design.resampling.pools else (FOLD, "fold")
+    names = []
+    for split in unscored:
+        name = sample.tags[header][split.test[0]] if header in sample.tags else f"number {split.fold}"
+        counts = () if sample.is_regression else sample.class_counts(split.test)
+        lacking = [repr(label) for label, count in zip(sample.names, counts, strict=True) if not count]
+        names.append(f"{name} (no row of class {listing(lacking, 3)})" if lacking else f"{name} (one value)")
+    yield (
+        f"The {metric.title} is not defined in {counted(len(names), noun)}: {listing(names, 6)}. The score is the mean "
+        f"over the other {len(design.outer) - len(names)}."
+    )
+
+
+def _required_rate(study: NestedResult, design: Design) -> Iterator[str]:
+    point = design.search.operating_point
+    if point is None or point.required is None:
+        return
+    (name, level), positive = point.required, study.held_out.prediction.positive
+    rows = int(design.sample.class_counts()[positive if name == "sensitivity" else 1 - positive])
+    if rows / (rows + 1) < level:
+        yield (
+            f"A {name} of {level:g} cannot be set from {counted(rows, 'row')} of that class. The threshold takes in "
+            f"all of them, which on new rows gives about {rows / (rows + 1):.3f}."
+        )
+    elif (reached := rates(study.held_out)[name]) and reached.high < level:
+        yield (
+            f"The required {name} of {level:g} was not reached on the outer folds: it is {reached.mean:.3f} "
+            f"({reached.low:.3f} to {reached.high:.3f}). A threshold from the inner folds does not carry over here."
+        )
 
 
 def _chosen_beforehand(design: Design) -> Iterator[str]:
@@ -113,6 +178,9 @@ def _convergence(study: NestedResult, learner: Learner) -> Iterator[str]:
 
 
 def _no_better_than_baseline(study: NestedResult) -> Iterator[str]:
+    balanced = study.scores.get("balanced_accuracy")
+    if study.model.cutoff and study.metric == "accuracy" and balanced and balanced.low > 0.5:
+        return  # A threshold gives up accuracy on purpose.
     if not study.score.beats(study.baseline, study.held_out.metric):
         baseline = study.held_out.metric.shown(study.baseline)
         yield (
@@ -133,10 +201,12 @@ def _r2_within_folds(study: NestedResult) -> Iterator[str]:
 
 
 def _weighted_probabilities(design: Design) -> Iterator[str]:
+    can_move = len(design.sample.classes) == 2 and not design.search.operating_point
     if design.search.probability and design.search.recipe.class_weight is not None:
         yield Message(
             "The probabilities are calibrated with the class weights, so they describe the reweighted classes. "
             "For the classes' real frequencies, leave ",
             Setting("model.class_weight"),
             " out.",
+            Message(" ", Setting("model.threshold", YOUDEN), " moves the cut-off in its place.") if can_move else "",
         )

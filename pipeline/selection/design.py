@@ -2,7 +2,8 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,10 +14,12 @@ from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.messages import Either, Message, Setting
 from pipeline.selection import importance
+from pipeline.selection.learning_curve import SHARES, part_of
 from pipeline.selection.resampling import Resampling, Split
 from pipeline.selection.search import Search
 from pipeline.tasks import task_of
 from pipeline.tasks.task import Metric, Task
+from solvers.compilation import Indices
 
 Selection = int | None  # An outer fold's number, or None for the final selection on all rows.
 
@@ -30,6 +33,7 @@ class Design:
     final: list[Split]  # The inner folds of all rows.
     outer: list[Split]
     inner: list[list[Split]]  # The inner folds of each outer training set.
+    smaller: Sequence["Design"] = ()  # For a learning curve: the same test folds, with parts of their training rows.
 
     @classmethod
     def flat(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None = None) -> Self:
@@ -38,51 +42,103 @@ class Design:
         task.check_learnable(sample)
         task.check_metric(search.metric)
         search, sample = search.prepared(sample)
-        final = resampling.inner_splits(sample, task.strata(sample), np.arange(len(sample)), search.recipe.seed)
-        design = cls(sample, task, search, resampling, final, [], [])
-        design._check(final, search.metric)
-        return design
+        design = cls(sample, task, search, resampling, [], [], [])
+        return replace(design, final=design._inner_folds(np.arange(len(sample))))
 
     @classmethod
     def nested(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None = None) -> Self:
-        if resampling.pools and search.metric.ranks and not sample.is_regression:
-            raise UserError(
-                f"{search.metric.name} cannot be used when one group is left out: a group may have only one class, "
-                "and decision values from different folds cannot be pooled. Use ",
-                Setting("search.metric", "balanced_accuracy"),
-                ", or ",
-                Either(Message(Setting("cv.scheme", "stratified")), "a number of outer folds"),
-                ", which also keeps groups together.",
-            )
         if search.importance:
             importance.check_possible(sample, resampling)
-        return cls.flat(sample, search, resampling, task)._with_outer_folds()
+        design = cls.flat(sample, search, resampling, task)._with_outer_folds()
+        if not search.learning_curve:
+            return design
+        if not (smaller := list(design._smaller_designs())):
+            raise UserError(
+                Setting("report.learning_curve", True),
+                " repeats the study on parts of the training rows, but they are too few to be divided further.",
+            )
+        return replace(design, smaller=smaller)
 
     def relabelled(self, y: NDArray[Any]) -> Self:
         """The outer folds that these labels would have got."""
+        return replace(self._for_scores_alone(), sample=replace(self.sample, y=y))._with_outer_folds()
+
+    def _for_scores_alone(self) -> Self:
         search = replace(self.search, importance=False) if self.search.importance else self.search
-        return replace(self, sample=replace(self.sample, y=y), search=search, final=[])._with_outer_folds()
+        return replace(self, search=search, final=[], smaller=())
+
+    def _smaller_designs(self) -> Iterator[Self]:
+        """Those that are large enough for their inner folds."""
+        seed, in_time, sizes = self.search.recipe.seed, self.resampling.scheme == "time", set()
+        for share in SHARES:
+            strata = self.task.strata(self.sample)
+            outer = [
+                split._replace(train=part_of(self.sample, split.train, share, strata, in_time, [seed, number]))
+                for number, split in enumerate(self.outer)
+            ]
+            size = sum(len(split.train) for split in outer)
+            with suppress(UserError):
+                if size not in sizes and size < sum(len(split.train) for split in self.outer):
+                    self._check(outer, None)
+                    inner = [self._inner_folds(split.train) for split in outer]
+                    sizes.add(size)
+                    yield replace(self._for_scores_alone(), outer=outer, inner=inner)
 
     def _with_outer_folds(self) -> Self:
-        sample, resampling, seed = self.sample, self.resampling, self.search.recipe.seed
-        strata, weights = self.task.strata(sample), sample.row_weights
-        outer = resampling.outer_splits(sample, strata, seed)
+        sample, resampling, metric = self.sample, self.resampling, self.search.metric
+        outer = resampling.outer_splits(sample, self.task.strata(sample), self.search.recipe.seed)
         if resampling.pools:  # A group whose rows all have weight 0 has nothing to score.
-            outer = [split for split in outer if weights[split.test].any()]
-        self._check(outer, None if resampling.pools else self.search.metric)
+            outer = [split for split in outer if sample.row_weights[split.test].any()]
+        if resampling.pools and not metric.ranks:
+            self._check(outer, None)
+        else:
+            outer = self._checked(outer)
         if self.search.importance:
             importance.check_folds(sample, outer)
-        inner = [resampling.inner_splits(sample, strata, split.train, seed) for split in outer]
-        self._check(itertools.chain(*inner), self.search.metric)
-        return replace(self, outer=outer, inner=inner)
+        return replace(self, outer=outer, inner=[self._inner_folds(split.train) for split in outer])
+
+    def _inner_folds(self, rows: Indices) -> list[Split]:
+        strata, seed = self.task.strata(self.sample), self.search.recipe.seed
+        return self._checked(self.resampling.inner_splits(self.sample, strata, rows, seed))
+
+    def _checked(self, splits: list[Split]) -> list[Split]:
+        """With those marked whose test rows do not define the metric, where that is allowed."""
+        metric = self.search.metric
+        if not self.resampling.takes_folds_as_they_come:
+            self._check(splits, metric)
+            return splits
+        self._check(splits, None)
+        truth = self.sample.labels_only()
+        marked = [split._replace(scored=self.task.allows(metric, truth.take(split.test))) for split in splits]
+        if not any(split.scored for split in marked):
+            self._refuse_unscored(splits)
+        return marked
+
+    def _refuse_unscored(self, splits: list[Split]) -> None:
+        metric = self.search.metric
+        if self.sample.is_regression or not self.resampling.pools:
+            self._check(splits, metric)
+        pooled = "balanced_accuracy" if metric.ranks else "accuracy"
+        raise UserError(
+            f"{metric.name} is taken within each group that is left out, but none of those has every class. Use ",
+            Setting("search.metric", pooled),
+            ", or ",
+            Either(Message(Setting("cv.scheme", "stratified")), "a number of outer folds"),
+            ", which tests several whole groups at a time.",
+        )
 
     def _check(self, splits: Iterable[Split], metric: Metric | None) -> None:
         for split in splits:
             self.task.check_fold(self.sample, split.train, split.test, metric, self.resampling.scheme == "time")
             self.search.recipe.steps.check_rows(int(np.count_nonzero(self.sample.row_weights[split.train])))
 
-    def inner_splits(self, selection: Selection) -> list[Split]:
+    def held_out_splits(self, selection: Selection) -> list[Split]:
+        """All of a selection's inner folds."""
         return self.final if selection is None else self.inner[selection]
+
+    def inner_splits(self, selection: Selection) -> list[Split]:
+        """Those on which candidates are scored."""
+        return [split for split in self.held_out_splits(selection) if split.scored]
 
     def threads(self, n_jobs: int) -> int:
         """As many of `n_jobs` as the memory budget has room for."""
@@ -93,8 +149,17 @@ class Design:
         """How often these report progress: once per inner fold and batch of candidates."""
         return sum(len(self.inner_splits(selection)) for selection in selections) * len(self.search.batches)
 
+    @property
+    def test_to_train(self) -> float:
+        return sum(len(split.test) for split in self.outer) / sum(len(split.train) for split in self.outer)
+
+    @property
+    def outer_steps(self) -> int:
+        return self.steps(range(len(self.outer)))
+
     def total_steps(self, permutations: int = 0) -> int:
-        return self.steps([None]) + (1 + permutations) * self.steps(range(len(self.outer)))
+        curve = sum(design.outer_steps for design in self.smaller)
+        return self.steps([None]) + (1 + permutations) * self.outer_steps + curve
 
     @property
     def fingerprints(self) -> dict[str, str]:

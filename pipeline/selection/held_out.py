@@ -6,26 +6,26 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+from scipy.stats import rankdata
 
 from pipeline.selection.design import Design
+from pipeline.selection.intervals import (
+    Estimate,
+    Spread,
+    contributions_of,
+    corrected_standard_error,
+    covering,
+    ends_around,
+    spreads_of,
+)
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
 from solvers.compilation import Floats, Indices
 
 BOOTSTRAP_DRAWS = 2000
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A score with its approximate 95% interval."""
-
-    mean: float
-    low: float
-    high: float
-
-    def beats(self, score: float, metric: Metric) -> bool:
-        """Whether its whole interval does."""
-        return self.low > score if metric.larger_is_better else self.high < score
+# These two factors were set by simulation.
+AMONG_REPEATS = 1.5  # Times the variance among repeats, it is added to that of the rows.
+ACROSS_FOLDS = 1.5  # Where repeats do not measure that, the rows' variance is multiplied by this.
+LEAST_DEGREES = 4  # Of that variance, or two repeats would be less certain than five folds without any.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +41,10 @@ class HeldOut:
     inner_scores: Floats  # One per fold.
     task: Task
     metric: Metric
-    pooled: bool  # Whether the folds' predictions are scored together, rather than their scores averaged.
+    pooled: bool  # Whether one group was left out at a time. Labels and numbers are then scored all together.
     test_to_train: float
     seed: int
+    external: bool = False  # Whether these are test rows, which the final model predicted.
 
     @classmethod
     def of(cls, design: Design, answers: Sequence[Any], inner_scores: Sequence[float]) -> Self:
@@ -58,9 +59,14 @@ class HeldOut:
             task=design.task,
             metric=design.search.metric,
             pooled=design.resampling.pools,
-            test_to_train=sum(sizes) / sum(len(split.train) for split in design.outer),
+            test_to_train=design.test_to_train,
             seed=design.search.recipe.seed,
         )
+
+    @classmethod
+    def of_test_set(cls, prediction: Prediction, rows: Indices, task: Task, metric: Metric) -> Self:
+        """As one fold."""
+        return cls(prediction, rows, np.zeros(len(rows), np.int64), np.zeros(1), task, metric, False, 0.0, 0, True)
 
     @classmethod
     def as_repeats(cls, parts: Sequence[Self]) -> Self:
@@ -83,13 +89,24 @@ class HeldOut:
         return [self.prediction.take(np.flatnonzero(self.folds == fold)) for fold in range(len(self.inner_scores))]
 
     @cached_property
+    def scored_folds(self) -> list[int]:
+        """Those that define the metric. A site or a prescribed fold may lack a class."""
+        return [at for at, fold in enumerate(self.by_fold) if self.task.defines(self.metric, fold)]
+
+    @property
+    def is_pooled(self) -> bool:
+        """Decision values of different folds cannot be."""
+        return self.pooled and not self.metric.ranks
+
+    @cached_property
     def scores(self) -> Floats:
         """The folds' scores. If predictions are pooled, the scores of resampled groups, which all runs draw alike."""
-        return np.array([self.metric.compute(one) for one in (self._group_draws() if self.pooled else self.by_fold)])
+        scored = self._group_draws() if self.is_pooled else (self.by_fold[at] for at in self.scored_folds)
+        return np.array([self.metric.compute(one) for one in scored])
 
     @cached_property
     def mean(self) -> float:
-        return self.metric.compute(self.prediction) if self.pooled else float(self.scores.mean())
+        return self.metric.compute(self.prediction) if self.is_pooled else float(self.scores.mean())
 
     @property
     def repeats(self) -> float:
@@ -98,37 +115,122 @@ class HeldOut:
 
     @property
     def degrees(self) -> int:
-        return len(self.inner_scores) - 1
-
-    def standard_error(self, scores: Floats) -> float:
-        """Of the mean, from `scores` or from their differences with another run's."""
-        if self.pooled:
-            return float(np.std(scores) * np.sqrt(1 + 1 / self.degrees))
-        return corrected_standard_error(scores, self.test_to_train)
+        return len(self.inner_scores if self.is_pooled else self.scores) - 1
 
     def estimate(self) -> Estimate:
-        """A t interval, widened to what the task deems the narrowest, and clipped to the metric's range."""
-        half = special.stdtrit(self.degrees, UPPER_TAIL) * self.standard_error(self.scores)
-        tested = self.prediction.take(np.unique(self.rows, return_index=True)[1])
-        ends = [self.mean - half, self.mean + half, *self.task.narrowest_interval(self.mean, self.metric, tested)]
-        if self.pooled:  # The percentiles follow a skew, but alone they are too close together with few groups.
+        """Its interval covers each of several, since any one of them can be too narrow by chance."""
+        mean, metric, ends = self.mean, self.metric, list[float]()
+        if self.degrees:
+            half = self._among_folds(self.scores).half_width
+            ends += [mean - half, mean + half, *self._narrowest()]
+        if self.is_pooled:  # The percentiles follow a skew, but alone they are too close together with few groups.
             ends += list(np.quantile(self.scores, [1 - UPPER_TAIL, UPPER_TAIL]))
-        return Estimate(
-            self.mean, float(max(min(ends), self.metric.lowest)), float(min(max(ends), self.metric.highest))
-        )
+        for spread in self._among_rows(None):
+            ends += ends_around(mean, spread.half_width, metric)
+        if not self.degrees and (not metric.ranks or min(ends) == max(ends)):
+            ends += self._narrowest()
+        found, gain = covering(mean, ends, metric), self._gain_from_all_rows()
+        return covering(mean, [found.low + min(gain, 0), found.high + max(gain, 0)], metric)
 
     def estimates(self) -> dict[str, Estimate]:
         """Every metric that these folds define."""
-        scored = [self.prediction] if self.pooled else self.by_fold
-        return {
-            name: replace(self, metric=metric).estimate()
-            for name, metric in self.task.metrics.items()
-            if all(self.task.defines(metric, one) for one in scored) and not (self.pooled and metric.ranks)
-        }
+        scored = {name: replace(self, metric=metric) for name, metric in self.task.metrics.items()}
+        return {name: one.estimate() for name, one in scored.items() if one._is_defined(name == self.metric.name)}
+
+    def _is_defined(self, is_the_score: bool) -> bool:
+        """Beside the score, a metric is left out if only a few of the groups define it."""
+        if self.is_pooled:
+            return self.task.defines(self.metric, self.prediction)
+        needed = 1 if is_the_score else len(self.by_fold) / (2 if self.pooled else 1)
+        return len(self.scored_folds) >= needed
+
+    def spread_against(self, other: "HeldOut") -> Spread:
+        """Of the difference between two runs on the same folds. It is 0 only if no row differs."""
+        if not (least := self.least_error(other)):
+            return Spread(0.0, max(self.degrees, 1))
+        spreads = [self._among_folds(self.scores - other.scores)] if self.degrees else []
+        spreads += self._among_rows(other)
+        # Folds that happen to agree must not pass for certainty.
+        spreads[0] = spreads[0]._replace(error=max(spreads[0].error, least))
+        return max(spreads, key=lambda spread: spread.half_width)
 
     def least_error(self, other: "HeldOut") -> float:
         """The standard error that the rows on which two runs differ would give their difference on one test set."""
-        return float(np.sqrt(self.repeats) * self.task.least_error(self.by_fold, other.by_fold, self.metric))
+        numbers = range(len(self.by_fold)) if self.is_pooled else self.scored_folds
+        ours, theirs = ([run.by_fold[at] for at in numbers] for run in (self, other))
+        return float(np.sqrt(self.repeats) * self.task.least_error(ours, theirs, self.metric))
+
+    def _among_folds(self, scores: Floats) -> Spread:
+        if self.is_pooled:
+            return Spread(float(np.std(scores) * np.sqrt(1 + 1 / self.degrees)), self.degrees)
+        return Spread(float(corrected_standard_error(scores, self.test_to_train)), self.degrees)
+
+    def _among_rows(self, other: "HeldOut | None") -> list[Spread]:
+        """Of the score, or of its difference from another run's. Plain folds of independent rows need none."""
+        repeats, truth = self.whole_repeats, self.prediction.truth
+        of_groups = truth.groups is not None and other is None
+        if self.degrees and repeats < 2 and not of_groups:
+            return []
+        contributions = self._contributions - (0 if other is None else other._contributions)
+        spreads = list(spreads_of(contributions, self.rows, truth))
+        if not self.degrees:
+            return spreads
+        # Stratified folds hide how much the mix of groups varies.
+        found = [spreads[-1]._replace(error=spreads[-1].error * np.sqrt(ACROSS_FOLDS))] if of_groups else []
+        if repeats < 2:
+            return found
+        # Rows both train and test, which their own contributions miss. The repeats' means show by how much.
+        means = (self.scores - (0 if other is None else other.scores)).reshape(repeats, -1).mean(axis=1)
+        variance = (AMONG_REPEATS if other is None else self.task.among_repeats_of_difference) * means.var(ddof=1)
+        among_repeats = Spread(float(np.sqrt(variance)), max(repeats - 1, LEAST_DEGREES))
+        return found + [spread.plus(among_repeats) for spread in spreads]
+
+    @cached_property
+    def _contributions(self) -> Floats:
+        lines, contributions = self.scored_lines, np.zeros(len(self.rows))
+        together = self.comparable.take(lines)
+        contributions[lines] = contributions_of(self.task.influences(together, self.metric), together.truth)
+        return contributions
+
+    @cached_property
+    def scored_lines(self) -> Indices:
+        return np.flatnonzero(np.isin(self.folds, self.scored_folds) | self.is_pooled)
+
+    @cached_property
+    def comparable(self) -> Prediction:
+        """With each decision value replaced by its rank within its fold, so that those of all folds can be pooled."""
+        if self.prediction.decisions is None or len(self.by_fold) == 1:
+            return self.prediction
+        ranks = [(rankdata(fold.decisions, axis=1) - 0.5) / len(fold.truth) for fold in self.by_fold]
+        return replace(self.prediction, decisions=np.hstack(ranks))
+
+    @cached_property
+    def whole_repeats(self) -> int:
+        """How many times the same rows were divided into as many folds. It is 1 for other kinds of resampling."""
+        repeats, folds = round(self.repeats), len(self.inner_scores)
+        if repeats != self.repeats or folds % repeats or len(self.scored_folds) < folds or self.is_pooled:
+            return 1
+        ordered = np.sort(self.rows.reshape(repeats, -1), axis=1)
+        starts = self.folds.reshape(repeats, -1)[:, 0]
+        whole = (ordered == ordered[0]).all() and (starts == np.arange(0, folds, folds // repeats)).all()
+        return repeats if whole else 1
+
+    def _gain_from_all_rows(self) -> float:
+        """How much better the final model may score, because it leaves no fold out.
+
+        Averaging a row's predictions over the repeats takes away the noise that leaving rows out has added.
+        """
+        if (repeats := self.whole_repeats) < 2:
+            return 0.0
+        starts = np.arange(0, len(self.rows), len(self.rows) // repeats)[:, None]
+        parts = [self.comparable.take(lines) for lines in starts + np.argsort(self.rows.reshape(repeats, -1), axis=1)]
+        gain = self.metric.compute(self.task.consensus(parts)) - np.mean([self.metric.compute(one) for one in parts])
+        return float(self.task.share_of_consensus * gain) if self.metric.sign * gain > 0 else 0.0
+
+    def _narrowest(self) -> tuple[float, float]:
+        lines = self.scored_lines
+        tested = self.prediction.take(lines[np.unique(self.rows[lines], return_index=True)[1]])
+        return self.task.narrowest_interval(self.mean, self.metric, tested)
 
     def _group_draws(self) -> Iterator[Prediction]:
         """Groups drawn with replacement. The draws depend on the labelled rows, not on the predictions."""
@@ -141,11 +243,6 @@ class HeldOut:
             drawn = replace(self.prediction, truth=replace(truth, weights=weights * counts[groups]))
             if self.task.defines(self.metric, drawn):
                 yield drawn
-
-
-def corrected_standard_error(scores: Any, test_to_train: float) -> float:
-    """Nadeau and Bengio's: folds share training rows, so their scores vary less than independent ones would."""
-    return float(np.sqrt(np.var(scores, ddof=1) * (1 / len(scores) + test_to_train)))
 
 
 def baseline_score(design: Design) -> float:

@@ -16,6 +16,7 @@ from pipeline.learners.shuffling import shuffled_outputs
 from pipeline.messages import Either, Message, Setting
 from pipeline.objects import VECTORS
 from pipeline.objects.collection import dense
+from pipeline.selection.intervals import corrected_standard_error
 from pipeline.selection.resampling import Resampling, Split
 from pipeline.steps.preprocessing import MAX_DENSE_VALUES
 from pipeline.steps.relevance import Weighted
@@ -39,7 +40,11 @@ def check_possible(sample: Sample, resampling: Resampling) -> None:
 
 
 def check_folds(sample: Sample, outer: Sequence[Split]) -> None:
+    if len(outer) < 2:
+        raise UserError(KEY, " takes its intervals from several outer folds, and there is only one.")
     for split in outer:
+        if not split.scored:
+            raise UserError(KEY, " needs a score in every outer fold, and one lacks a class. Score by accuracy.")
         rows = split.test[sample.row_weights[split.test] > 0]
         if len(rows if sample.groups is None else np.unique(sample.groups[rows])) < 2:
             raise _too_few("row" if sample.groups is None else "group")
@@ -113,8 +118,7 @@ class Importance:
     def of(cls, folds: Sequence[Any], test_to_train: float, model: Model, positive: int, selects: bool) -> Self:
         """`folds` holds what `shuffle_columns` gave. `model` is the final one."""
         losses, moves, used = (np.array([fold[name] for fold in folds]) for name in ("losses", "moves", "used"))
-        # Nadeau and Bengio's variance, as for the score.
-        errors = np.sqrt(losses.var(axis=0, ddof=1) * (1 / len(folds) + test_to_train))
+        errors = corrected_standard_error(losses, test_to_train)
         mean, half = losses.mean(axis=0), special.stdtrit(len(folds) - 1, UPPER_TAIL) * errors
         columns = {"feature": model.layout.features, "importance": mean, "low": mean - half, "high": mean + half}
         columns |= {"selected_share": used.mean(axis=0)} if selects else {}

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.objects import rows_of
 from pipeline.selection.advice import advise
@@ -15,6 +17,7 @@ from pipeline.selection.executor import Advance, Executor, InlineExecutor
 from pipeline.selection.held_out import HeldOut, baseline_score
 from pipeline.selection.importance import Importance, shuffle_columns
 from pipeline.selection.inner import search_tables
+from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.permutation import shuffled
 from pipeline.selection.result import NestedResult, Permuted, SearchedFold
 from pipeline.selection.search_table import SearchTable
@@ -40,6 +43,8 @@ def run_study(
         seconds = checkpoints.seconds
         draws = (partial(_permute, executor, number, checkpoints, advance) for number in range(permutations))
         permuted = list(executor.in_order(draws))
+        parts = (partial(_on_part, executor, number, checkpoints, advance) for number in range(len(design.smaller)))
+        curve = list(executor.in_order(parts))
     held_out = _held_out(design, folds)
     study = NestedResult(
         sample=replace(design.sample, X=rows_of(design.sample.X).sharing(0).bare),
@@ -54,6 +59,7 @@ def run_study(
         warnings=[],
         seconds=seconds,
         importance=_importance(design, held_out, folds, model),
+        learning_curve=[*filter(None, curve), _point(design, held_out)] if curve else [],
     )
     return replace(study, warnings=advise(study, design))
 
@@ -98,26 +104,62 @@ def _test(
 
 
 def _permute(executor: Executor, number: int, checkpoints: Checkpoints, advance: Advance) -> Permuted:
-    name, steps = f"permutation-{number}", executor.design.steps(range(len(executor.design.outer)))
-    if content := checkpoints.load(name, timed=False):
+    steps = executor.design.outer_steps
+    return Permuted(
+        **_repeat(executor, f"permutation-{number}", steps, checkpoints, advance, score_permutation, number)
+    )
+
+
+def _on_part(executor: Executor, number: int, checkpoints: Checkpoints, advance: Advance) -> CurvePoint | None:
+    steps = executor.design.smaller[number].outer_steps
+    content = _repeat(executor, f"curve-{number}", steps, checkpoints, advance, score_part, number)
+    return CurvePoint(**content) if content else None
+
+
+def _repeat(
+    executor: Executor, name: str, steps: int, checkpoints: Checkpoints, advance: Advance, *task: Any
+) -> dict[str, Any]:
+    """A task that runs the whole nested procedure again, unless a checkpoint has its result."""
+    if (content := checkpoints.load(name, timed=False)) is None:
+        checkpoints.save(name, content := executor.call_in_steps(steps, advance, *task))
+    else:
         for _ in range(steps):
             advance()
-        return Permuted(**content)
-    permuted: Permuted = executor.call_in_steps(steps, advance, score_permutation, number)
-    checkpoints.save(name, asdict(permuted))
-    return permuted
+    return {key: value for key, value in content.items() if key != "seconds"}
 
 
-def score_permutation(design: Design, workspace: Workspace, number: int, advance: Advance = lambda: None) -> Permuted:
-    """The whole nested procedure again, on shuffled labels."""
+def score_permutation(
+    design: Design, workspace: Workspace, number: int, advance: Advance = lambda: None
+) -> dict[str, Any]:
     design = shuffled(design, number)
+    folds = _all_folds(design, workspace, advance)
+    scores, inner_scores = [fold.score for fold in folds], [fold.inner_score for fold in folds]
+    return asdict(Permuted(_held_out(design, folds).mean, scores, inner_scores))
+
+
+def score_part(design: Design, workspace: Workspace, number: int, advance: Advance = lambda: None) -> dict[str, Any]:
+    """Empty if so few rows give no model. That must not cost the study."""
+    part = design.smaller[number]
+    try:
+        held_out = _held_out(part, _all_folds(part, workspace, advance))
+    except UserError:
+        return {}
+    # These training sets overlap less than the whole ones do, so the whole ones' correction is enough.
+    return asdict(_point(part, replace(held_out, test_to_train=design.test_to_train)))
+
+
+def _point(design: Design, held_out: HeldOut) -> CurvePoint:
+    score = held_out.estimate()
+    return CurvePoint(round(np.mean([len(split.train) for split in design.outer])), score.mean, score.low, score.high)
+
+
+def _all_folds(design: Design, workspace: Workspace, advance: Advance) -> list[SearchedFold]:
     inline, every = InlineExecutor(design, workspace), range(len(design.outer))
-    folds = list(_test(inline, every, search_tables(inline, every, advance), Checkpoints(design, None)).values())
-    return Permuted(_held_out(design, folds).mean, [fold.score for fold in folds], [fold.inner_score for fold in folds])
+    return list(_test(inline, every, search_tables(inline, every, advance), Checkpoints(design, None)).values())
 
 
 def final_model(design: Design, workspace: Workspace, table: SearchTable) -> Model:
-    return _refit(design, workspace, None, table).detached()
+    return _refit(design, workspace, None, table).finished(design.sample)
 
 
 def tested_fold(design: Design, workspace: Workspace, number: int, table: SearchTable) -> SearchedFold:
@@ -148,8 +190,8 @@ def tested_fold(design: Design, workspace: Workspace, number: int, table: Search
 
 
 def _refit(design: Design, workspace: Workspace, selection: Selection, table: SearchTable) -> Model:
-    """Its probabilities come from its decision values on the selection's inner test folds."""
-    sample, search, inner = design.sample, design.search, design.inner_splits(selection)
+    """Its probabilities and its threshold come from its decision values on the selection's inner test folds."""
+    sample, search, inner = design.sample, design.search, design.held_out_splits(selection)
 
     training = sample if selection is None else sample.take(design.outer[selection].train)
     model = search.fit(training, table.best.candidate, workspace)
@@ -162,4 +204,8 @@ def _refit(design: Design, workspace: Workspace, selection: Selection, table: Se
         diagnostics = diagnostics.counting(helper.diagnostics)
     held_out = sample.labels_only().take(np.concatenate([split.test for split in inner]))
     calibration = Calibration.fit(np.hstack(decisions), held_out, search.recipe.class_weights(training))
-    return replace(model, calibration=calibration, diagnostics=diagnostics)
+    model = replace(model, calibration=calibration, diagnostics=diagnostics)
+    if search.operating_point is None:
+        return model
+    log_odds = calibration.class_decisions(np.hstack(decisions), 2)
+    return replace(model, cutoff=search.operating_point.choose(design.task.prediction(held_out, held_out.y, log_odds)))

@@ -17,6 +17,7 @@ from sklearn.model_selection import (
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, check_choice, check_whole
 from pipeline.messages import Message, Setting
+from pipeline.selection.prescribed import FOLDS, prescribed_folds
 from solvers.compilation import Indices
 
 SCHEMES = ("stratified", "time", "leave_one_group_out")
@@ -28,6 +29,7 @@ class Split(NamedTuple):
     test: Indices
     repeat: int = 0
     fold: int = 0
+    scored: bool = True  # False if its test rows do not define the metric. They still serve for calibration.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,7 @@ class Resampling:
     inner: Any = 5
     repeats: int = 1
     scheme: str = "stratified"
+    prescribed: bool = False  # Whether the rows name their outer folds.
 
     def __post_init__(self) -> None:
         check_choice(Setting("cv.scheme"), self.scheme, SCHEMES)
@@ -55,6 +58,10 @@ class Resampling:
         for key in ("outer", "inner"):
             if not _is_splitter(getattr(self, key)):
                 check_whole(Setting(f"cv.{key}"), getattr(self, key), 2)
+        if self.prescribed and (self.repeats > 1 or self.pools or _is_splitter(self.outer)):
+            other = Setting("cv.repeats", self.repeats) if self.repeats > 1 else Setting("cv.scheme", self.scheme)
+            other = Setting("cv.outer") if _is_splitter(self.outer) else other
+            raise UserError(FOLDS, " gives the outer folds, so it cannot go with ", other, ". Leave one of them out.")
         if self.repeats > 1 and _is_splitter(self.outer):
             raise UserError(
                 Setting("cv.repeats"), " applies to a number of folds. With a splitter, pass one that repeats."
@@ -73,6 +80,11 @@ class Resampling:
         return self.scheme == "leave_one_group_out" or isinstance(self.outer, LeaveOneGroupOut)
 
     @property
+    def takes_folds_as_they_come(self) -> bool:
+        """Whether a test fold may lack a class, since no number of folds would help."""
+        return self.pools or self.prescribed
+
+    @property
     def splitters(self) -> dict[str, str]:
         """Those that the user gave for the outer or the inner loop, in words. Leaving one group out is a scheme."""
         given = {"outer": None if self.pools else self.outer, "inner": self.inner}
@@ -83,15 +95,14 @@ class Resampling:
         }
 
     def outer_splits(self, sample: Sample, strata: Indices | None, seed: int) -> list[Split]:
+        if self.prescribed:
+            return [Split(*pair, 0, fold) for fold, pair in enumerate(prescribed_folds(sample).values())]
         if self.pools and (sample.groups is None or len(np.unique(sample.groups)) < 3):
             raise UserError(
                 "Leaving one group out needs at least three groups. Name them with ", Setting("dataset.groups"), "."
             )
         cv = LeaveOneGroupOut() if self.pools else self.outer
-        splits = self._split(sample, strata, np.arange(len(sample)), cv, seed, Setting("cv.outer"), self.repeats)
-        if len(splits) < 2:
-            raise UserError("The outer splitter must give at least two splits, or there is no interval.")
-        return splits
+        return self._split(sample, strata, np.arange(len(sample)), cv, seed, Setting("cv.outer"), self.repeats)
 
     def inner_splits(self, sample: Sample, strata: Indices | None, rows: Indices, seed: int) -> list[Split]:
         cv = self.inner

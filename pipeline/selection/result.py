@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from pipeline.data.sample import Sample
 from pipeline.learners.learner import Diagnostics
 from pipeline.learners.model import Model
-from pipeline.selection.held_out import Estimate, HeldOut
+from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
+from pipeline.selection.intervals import Estimate
+from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.search_table import SearchTable
 from solvers.compilation import Floats, Indices
 
@@ -79,6 +81,7 @@ class NestedResult:
     warnings: list[str]
     seconds: float
     importance: Importance | None = None
+    learning_curve: list[CurvePoint] = field(default_factory=list)
 
     @property
     def metric(self) -> str:

@@ -14,6 +14,7 @@ from pipeline.messages import Setting
 from pipeline.steps.components import Projection
 from pipeline.steps.grid import COMPONENTS, SELECT, Preparation
 from pipeline.steps.selection import Selected
+from pipeline.tasks.operating_point import OperatingPoint
 from pipeline.tasks.task import Metric
 from pipeline.workspace import Workspace
 
@@ -40,8 +41,12 @@ class Search:
     probability: bool = False
     criterion: str = "metric"
     importance: bool = False
+    operating_point: OperatingPoint | None = None
+    learning_curve: bool = False
 
     def __post_init__(self) -> None:
+        if self.operating_point:  # A threshold is a probability.
+            object.__setattr__(self, "probability", True)
         check_choice(Setting("search.criterion"), self.criterion, CRITERIA)
         lists = len(self.recipe.steps.preparations)
         if lists > 1 and (count := lists * len(self.learner.candidates)) > MAX_CHOICES:
@@ -79,11 +84,14 @@ class Search:
         """Refuse what cannot be done with these rows, before any fit. Nothing is learned from them here."""
         if sample.is_regression and self.recipe.class_weight is not None:
             raise unsuited(Setting("model.class_weight"), sample.task)
+        if self.operating_point:
+            self.operating_point.check_suits(sample)
         if sample.is_regression and self.probability:
             raise unsuited(Setting("model.probability"), sample.task)
         self.recipe.class_weights(sample)
         needs = [
             *([Setting("search.metric", self.metric.name)] if self.metric.ranks else []),
+            *([self.operating_point.setting] if self.operating_point else []),
             *([Setting("model.probability", True)] if self.probability else []),
             *([Setting("search.criterion", "smooth")] if self.is_smooth else []),
         ]

@@ -15,8 +15,9 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.readers import ReadOptions, openml
-from pipeline.data.roles import Roles
-from pipeline.data.test_set import with_test_set
+from pipeline.data.roles import Column, Roles
+from pipeline.data.tags import BY
+from pipeline.data.test_set import TEST_WHERE, load_divided, parse_conditions, warn_of_overlap, with_test_set
 from pipeline.data.typed import RAGGED
 from pipeline.errors import UserError, check_choice
 from pipeline.messages import Message, Setting, counted, listing
@@ -27,13 +28,14 @@ from pipeline.sweeps.listener import Listener
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _READ_KEYS = {"separator", "encoding", "header", "skip_rows", "sheet"}
-_LABEL_KEYS = {"positive", "drop_classes", "target", "task", "groups", "weights", "time", "decimal", "not_missing"}
+_ROLE_KEYS = {"target", "groups", "weights", "time", "folds", "row_id"}
+_LABEL_KEYS = {"positive", "drop_classes", "task", "decimal", "not_missing", *_ROLE_KEYS}
 _FEATURE_KEYS = {"drop", "keep", "categorical", "missing"}
 _FILE_KEYS = {"path", "test_path", *_READ_KEYS, *_LABEL_KEYS}
 # The keys that each `dataset` option uses, and those that it cannot do without.
 DATASET_KEYS = {
     **{name: {"positive", "task"} for name in BUILTIN},
-    "file": _FILE_KEYS | _FEATURE_KEYS | {"labels", "test_labels", "transpose"},
+    "file": _FILE_KEYS | _FEATURE_KEYS | {"labels", "test_labels", "transpose", "test_where"},
     "openml": {"id", "version", *_LABEL_KEYS, *_FEATURE_KEYS},
     "strings": _FILE_KEYS | {"text"},
     "graphs": {"path", "test_path", "task", "positive", "drop_classes"},
@@ -49,13 +51,14 @@ class Datasets:
 
     def __init__(self, listener: Listener | None = None) -> None:
         self._listener = listener or Listener()
-        self._latest: tuple[DatasetConfig, Dataset] | None = None
+        self._latest: tuple[tuple[DatasetConfig, Column | None], Dataset] | None = None
 
-    def get(self, config: DatasetConfig) -> Dataset:
-        if self._latest is None or self._latest[0] != config:
+    def get(self, config: DatasetConfig, by: Column | None = None) -> Dataset:
+        wanted = config, by
+        if self._latest is None or self._latest[0] != wanted:
             self._latest = None
             with self._listener.reading() as progress:
-                self._latest = config, load_dataset(config, progress)
+                self._latest = wanted, load_dataset(config, progress, by)
             self._listener.dataset_read(self._latest[1])
         return self._latest[1]
 
@@ -78,6 +81,13 @@ def check_dataset(config: DatasetConfig) -> None:
         raise UserError(
             "With ", Setting("dataset.labels"), ", a test file needs ", Setting("dataset.test_labels"), " too."
         )
+    if config.test_where is not None and config.test_path:
+        raise UserError(TEST_WHERE, " and ", Setting("dataset.test_path"), " each give a test set. Use one of them.")
+    if isinstance(config.positive, list) and config.name in BUILTIN:
+        raise UserError(
+            Setting("dataset.positive"), f" merges the labels of a file. For {config.name}, name one class."
+        )
+    parse_conditions(as_tuple("test_where", config.test_where))
     _roles(config)
 
 
@@ -112,8 +122,13 @@ def decimal_mark(name: str | None) -> str | None:
     return None if name is None else DECIMALS[name]
 
 
-def load_dataset(config: DatasetConfig, progress: Callable[[Path, float], None] | None = None) -> Dataset:
-    name, roles = dataset_name(config), _roles(config)
+def load_dataset(
+    config: DatasetConfig, progress: Callable[[Path, float], None] | None = None, by: Column | None = None
+) -> Dataset:
+    """`by` is the column of `report.by`."""
+    if by is not None and "groups" not in DATASET_KEYS[config.name]:
+        raise UserError(BY, f" names a column of your file, and dataset={config.name} has no such columns.")
+    name, roles = dataset_name(config), replace(_roles(config), by=by)
     if config.id is not None:
         return assemble(name, openml.fetch(config.id, config.version, config.target), roles)
     if config.path is None:
@@ -129,17 +144,23 @@ def load_dataset(config: DatasetConfig, progress: Callable[[Path, float], None] 
         **given, expected=named, target=roles.target, transpose=bool(config.transpose), progress=progress
     )
     path = Path(near(Path(config.path)))  # Messages then name it as the user does.
-    dataset = KINDS[data_kind(config)].load(
-        name, path, replace(options, labels=config.labels and near(Path(config.labels))), roles
-    )
-    if not config.test_path:
-        return dataset
-    test_options = replace(options, labels=config.test_labels)
-    return with_test_set(dataset, Path(near(Path(config.test_path))), test_options, roles.decimal)
+    options = replace(options, labels=config.labels and near(Path(config.labels)))
+    if conditions := parse_conditions(as_tuple("test_where", config.test_where)):
+        dataset = load_divided(name, path, options, roles, conditions)
+    else:
+        dataset = KINDS[data_kind(config)].load(name, path, options, roles)
+    if config.test_path:
+        test_options = replace(options, labels=config.test_labels)
+        dataset = with_test_set(dataset, Path(near(Path(config.test_path))), test_options, roles.decimal)
+    if dataset.test is not None:
+        dataset.warnings.extend(warn_of_overlap(dataset.sample, dataset.test))
+    return dataset
 
 
 def _roles(config: DatasetConfig) -> Roles:
-    lists = {key: _as_tuple(key, getattr(config, key)) for key in ("drop", "keep", "categorical", "drop_classes")}
+    lists: dict[str, Any] = {
+        key: as_tuple(key, getattr(config, key)) for key in ("drop", "keep", "categorical", "drop_classes")
+    }
     if config.task is not None:
         check_choice(Setting("dataset.task"), config.task, TASKS)
     return Roles(
@@ -150,14 +171,17 @@ def _roles(config: DatasetConfig) -> Roles:
         time=config.time,
         text=config.text,
         set=config.set,
-        missing=tuple(map(str, _as_tuple("missing", config.missing))),
-        not_missing=tuple(map(str, _as_tuple("not_missing", config.not_missing))),
+        folds=config.folds,
+        row_id=config.row_id,
+        positives=as_tuple("positive", config.positive) if isinstance(config.positive, list) else None,
+        missing=tuple(map(str, as_tuple("missing", config.missing))),
+        not_missing=tuple(map(str, as_tuple("not_missing", config.not_missing))),
         decimal=decimal_mark(config.decimal),
         **lists,
     )
 
 
-def _as_tuple(key: str, value: Any) -> tuple[Any, ...]:
+def as_tuple(key: str, value: Any) -> tuple[Any, ...]:
     values = () if value is None else tuple(value) if isinstance(value, list) else (value,)
     if any(isinstance(item, list | dict) for item in values):
         raise UserError(

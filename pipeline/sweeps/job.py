@@ -85,11 +85,11 @@ class Job:
 
     def prepare(self, datasets: Datasets) -> tuple[Dataset, Design]:
         """Read the data and lay out the folds. Whatever is wrong with the data shows here, before any fit."""
-        dataset, config = datasets.get(self.config.dataset), self.config
+        dataset, config = datasets.get(self.config.dataset, self.config.report.by), self.config
         sample = dataset.sample
         if config.cv.group_duplicates:
             sample = replace(sample, groups=groups_with_duplicates(sample))
-        task = task_of(sample, config.dataset.positive)
+        task = task_of(sample, dataset.positive or config.dataset.positive)
         return dataset, Design.nested(sample, self.search, build_resampling(config), task)
 
 
@@ -172,10 +172,10 @@ def write_run(
     folder: RunFolder, dataset: Dataset, design: Design, study: NestedResult, started: float, **about: Any
 ) -> None:
     """`about` holds the record's entries on where it comes from."""
-    test = predict_test_set(dataset, design, study)
+    test, unlike = predict_test_set(dataset, design, study)
     folder.write_tables(dataset, study, test)
-    warnings = [*dataset.warnings, *study.warnings, *_save(study.model, folder.model)]
-    warnings += write_plots(folder.plots, dataset, study)
+    warnings = [*dataset.warnings, *unlike, *study.warnings, *_save(study.model, folder.model)]
+    warnings += write_plots(folder.plots, dataset, study, test)
     seconds = {"study": study.seconds, "total": max(time.perf_counter() - started, study.seconds)}
     folder.finish(Record.of(dataset, design, study, test, warnings=warnings, seconds=seconds, **about))
 

@@ -18,6 +18,7 @@ from pipeline.selection.search import Search
 from pipeline.steps.grid import StepGrid
 from pipeline.sweeps.datasets import DATASET_KEYS, check_dataset, data_kind, with_absolute_paths
 from pipeline.tasks import find_metric
+from pipeline.tasks.operating_point import OperatingPoint
 from pipeline.trust import allow_imports_for, allow_imports_from, importing_only
 
 
@@ -38,6 +39,8 @@ def resolve(configs: Sequence[Config], typed: Collection[str] = ()) -> list[Conf
     for config in configs:
         check_choice("learner.name", config.learner.name, learners())
     _refuse_keys_of_other_learners(configs, typed)
+    if "cv.outer" in typed and all(config.dataset.folds is not None for config in configs):
+        raise UserError("dataset.folds gives the outer folds, so cv.outer has no effect. Leave one of them out.")
     for group in GROUPS:
         _refuse_unused_keys(group, [getattr(config, group) for config in configs if _learner_uses(group, config)])
     if len({(config.output_dir, config.tracking.uri, config.tracking.experiment) for config in configs}) > 1:
@@ -51,6 +54,7 @@ def _resolved(config: Config, cores: int, memory_gb: float) -> Config:
     config.n_jobs = cores if config.n_jobs in (None, -1) else config.n_jobs
     config.memory_gb = memory_gb if config.memory_gb is None else config.memory_gb
     config.cv.scheme = config.cv.scheme or ("stratified" if config.dataset.time is None else "time")
+    config.model.probability = config.model.probability or OperatingPoint.of(config.model) is not None
     if isinstance(weights := config.model.class_weight, dict):  # As they come back from sweep.json.
         config.model.class_weight = {str(label): weight for label, weight in weights.items()}
     config.dataset = with_absolute_paths(config.dataset)
@@ -87,11 +91,16 @@ def build_search(config: Config) -> Search:
     recipe = Recipe(StepGrid.from_config(config.preprocess), config.model.class_weight, config.seed, config.memory_gb)
     learner = learners()[config.learner.name].from_config(config, data_kind(config.dataset))
     metric, criterion = find_metric(config.search.metric), config.search.criterion
-    return Search(learner, metric, recipe, config.model.probability, criterion, config.report.importance)
+    point, report = OperatingPoint.of(config.model), config.report
+    return Search(
+        learner, metric, recipe, config.model.probability, criterion, report.importance, point, report.learning_curve
+    )
 
 
 def build_resampling(config: Config) -> Resampling:
-    return Resampling(config.cv.outer, config.cv.inner, config.cv.repeats, str(config.cv.scheme))
+    return Resampling(
+        config.cv.outer, config.cv.inner, config.cv.repeats, str(config.cv.scheme), config.dataset.folds is not None
+    )
 
 
 def uses(key: str, config: Config) -> bool:

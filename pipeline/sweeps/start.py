@@ -101,8 +101,9 @@ def _refuse_what_cannot_start(jobs: list[Job], datasets: Datasets) -> None:
     """
 
     def method(job: Job) -> str:
-        config = job.config
-        return repr([config.learner.name, config.learner.function, config.preprocess, config.report.importance])
+        config, search = job.config, job.search
+        extras = search.importance, search.learning_curve, search.operating_point
+        return repr([config.learner.name, config.learner.function, config.preprocess, *extras])
 
     for wanted in dict.fromkeys(map(method, jobs)):
         errors = []

@@ -37,10 +37,11 @@ def settled(jobs: Sequence[Job], typed: Collection[str], datasets: Datasets) -> 
 
 def _targets(jobs: Sequence[Job], datasets: Datasets) -> dict[str, Sample]:
     """Only the first data set is kept and announced. The others are read again when their jobs start."""
-    configs, targets = {repr(job.config.dataset): job.config.dataset for job in jobs}, {}
+    configs, targets = {repr(job.config.dataset): job.config for job in jobs}, {}
     for place, (name, config) in enumerate(configs.items()):
         with suppress(UserError):
-            targets[name] = (load_dataset(config) if place else datasets.get(config)).sample.labels_only()
+            dataset = load_dataset(config.dataset) if place else datasets.get(config.dataset, config.report.by)
+            targets[name] = dataset.sample.labels_only()
     return targets
 
 

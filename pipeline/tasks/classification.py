@@ -1,7 +1,7 @@
 """The task of predicting a class."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +11,21 @@ from scipy import special
 from pipeline.config import CLASSIFICATION
 from pipeline.data.labels import find_label
 from pipeline.data.sample import Sample
+from pipeline.data.tags import GROUP, in_order
 from pipeline.data.targets import hint_of_regression
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting, counted
-from pipeline.tasks.class_metrics import METRICS, confusion, ranked_classes
+from pipeline.messages import Either, Message, Setting, counted, listing
+from pipeline.tasks.class_metrics import METRICS, confusion, influences, placements, ranked_classes
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
 from solvers.compilation import Floats, Indices
 
 HIDDEN_IMBALANCE = 0.05  # By how much accuracy exceeds balanced accuracy.
 _FEWER_FOLDS = Message(
     "Use fewer folds", Either(Message(" (", Setting("cv.outer"), ", ", Setting("cv.inner"), ")"), "")
+)
+_BY_GROUP = Message(
+    ", test one group at a time ",
+    Either(Message("with ", Setting("cv.scheme", "leave_one_group_out")), "with LeaveOneGroupOut"),
 )
 _WAYS_OUT = Message(
     "merge the class with another in your data, leave it out",
@@ -37,6 +42,8 @@ class Classification(Task):
     metrics = METRICS
     default_metric = "accuracy"
     baseline_rule = "always predicting the largest class"
+    # Labels flip at the least change, so repeats differ more than training sets make models differ.
+    share_of_consensus, among_repeats_of_difference = 0.5, 1.0
 
     @classmethod
     def of(cls, sample: Sample, positive: Any = None) -> Self:
@@ -66,10 +73,11 @@ class Classification(Task):
         if not tested.any():
             raise UserError("A test fold has no row with a positive weight. ", _FEWER_FOLDS, ".")
         if metric is not None and metric.needs_every_class and not tested.all():
+            fewer = _FEWER_FOLDS if sample.groups is None or in_time else _FEWER_FOLDS + _BY_GROUP
             raise UserError(
                 f"{_rarest(sample, tested, in_time)}, so some test folds lack it, and {metric.name} is not defined "
                 "there. ",
-                _FEWER_FOLDS + ", use " + Setting("search.metric", "accuracy") + ", " + _WAYS_OUT,
+                fewer + ", use " + Setting("search.metric", "accuracy") + ", " + _WAYS_OUT,
             )
 
     def defines(self, metric: Metric, prediction: Prediction) -> bool:
@@ -108,6 +116,20 @@ class Classification(Task):
         # Without a range there is no telling what one row is worth.
         return float((metric.span or np.finfo(float).eps) * np.sqrt(variance))
 
+    def influences(self, prediction: Prediction, metric: Metric) -> Floats:
+        return influences(prediction, metric)
+
+    def consensus(self, predictions: Sequence[Prediction]) -> Prediction:
+        """A tied vote goes to the earliest prediction among the tied, which favours no class."""
+        first, rows = predictions[0], np.arange(len(predictions[0].truth))
+        votes = np.zeros((len(first.truth.classes), len(rows)))
+        for one in predictions:
+            votes[one.predicted, rows] += 1
+        every = np.array([one.predicted for one in predictions])
+        ranked = [one.decisions for one in predictions if one.decisions is not None]
+        decisions = np.mean(ranked, axis=0) if ranked else None
+        return replace(first, predicted=every[votes[every, rows].argmax(axis=0), rows], decisions=decisions)
+
     def advise(self, prediction: Prediction, metric: Metric, score: float) -> Iterator[str]:
         table = confusion(prediction)
         sizes = table.sum(axis=1)
@@ -115,12 +137,17 @@ class Classification(Task):
         hidden = table.trace() / table.sum() - recalls.mean() > HIDDEN_IMBALANCE
         if metric.name == "accuracy" and (hidden or sizes.max() >= 0.9 * sizes.sum()):
             worst = np.array(prediction.truth.names)[sizes > 0][recalls.argmin()]
+            if len(sizes) == 2:
+                remedy = Message(Setting("search.metric", "roc_auc"), " with ", Setting("model.threshold", "youden"))
+                remedy += ", which gives calibrated probabilities and a cut-off that suits both classes"
+            else:
+                remedy = Message(
+                    Setting("search.metric", "balanced_accuracy"), " ", Setting("model.class_weight", "balanced")
+                )
             yield Message(
                 f"The classes are imbalanced, and accuracy hides it: {recalls.min():.0%} of class {str(worst)!r} is "
                 "recognised. Try ",
-                Setting("search.metric", "balanced_accuracy"),
-                " ",
-                Setting("model.class_weight", "balanced"),
+                remedy,
                 ".",
             )
 
@@ -138,17 +165,7 @@ def effective_size(weights: Floats) -> float:
 
 def _placements(folds: Sequence[Prediction]) -> Floats:
     """[ranked class, row]: the share of its fold's rows of the other side that a row is ranked above."""
-    return np.hstack([[_placed(fold, code) for code in ranked_classes(fold)] for fold in folds])
-
-
-def _placed(fold: Prediction, code: int) -> Floats:
-    assert fold.decisions is not None
-    values, places = np.unique(fold.decisions[code], return_inverse=True)
-    is_class, placed = fold.truth.y == code, np.empty(len(places))
-    for side in (is_class, ~is_class):
-        others = np.bincount(places[~side], fold.truth.row_weights[~side], len(values))
-        placed[side] = ((others.cumsum() - others / 2) / others.sum())[places[side]]
-    return placed.round(12)
+    return np.hstack([[placements(fold, code) for code in ranked_classes(fold)] for fold in folds])
 
 
 def _rarest(sample: Sample, counts: Indices, in_time: bool) -> str:
@@ -156,4 +173,6 @@ def _rarest(sample: Sample, counts: Indices, in_time: bool) -> str:
     description = f"Class {sample.names[code]!r} has {counted(int(sample.class_counts()[code]), 'row')}"
     if sample.groups is not None:
         description += f" in {len(np.unique(sample.groups[sample.y == code]))} of the groups"
+        if GROUP in sample.tags and len(names := in_order(sample.tags[GROUP][sample.y == code])) in range(1, 4):
+            description += f" ({listing(names)})"
     return description + (" and is absent for a stretch of time" if in_time else "")

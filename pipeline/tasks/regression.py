@@ -109,6 +109,12 @@ class Regression(Task):
         error = _standard_error(_influences(first, metric) - _influences(second, metric), first.truth)
         return max(error, float(metric.tie(max(metric.compute(first), metric.compute(second)))))
 
+    def influences(self, prediction: Prediction, metric: Metric) -> Floats:
+        return _influences(prediction, metric)
+
+    def consensus(self, predictions: Sequence[Prediction]) -> Prediction:
+        return replace(predictions[0], predicted=np.mean([one.predicted for one in predictions], axis=0))
+
     def advise(self, prediction: Prediction, metric: Metric, score: float) -> Iterator[str]:
         counted = prediction.take(np.flatnonzero(prediction.truth.row_weights))
         yield from _warn_of_skew(counted.truth)
@@ -147,7 +153,6 @@ def _warn_of_skew(truth: Sample) -> Iterator[str]:
 
 
 def _influences(prediction: Prediction, metric: Metric) -> Floats:
-    """How much the score moves with each row's share of the weight."""
     errors, score = residuals(prediction), metric.compute(prediction)
     if metric == MAE:
         return np.abs(errors) - score

@@ -93,6 +93,10 @@ class Task(ABC):
     metrics: ClassVar[Mapping[str, Metric]]
     default_metric: ClassVar[str]
     baseline_rule: ClassVar[str]  # As in "better than …".
+    # What training on all rows gains, as a share of what the `consensus` of repeats gains. Set by simulation.
+    share_of_consensus: ClassVar[float] = 1.0
+    # The factor on the variance among repeats for two runs' difference, which must hold for other training sets too.
+    among_repeats_of_difference: ClassVar[float] = 4.0
 
     @classmethod
     @abstractmethod
@@ -115,6 +119,10 @@ class Task(ABC):
     @abstractmethod
     def defines(self, metric: Metric, prediction: Prediction) -> bool: ...
 
+    def allows(self, metric: Metric, truth: Sample) -> bool:
+        """Whether predictions for these rows could define it."""
+        return self.defines(metric, self.baseline(truth, truth))
+
     @abstractmethod
     def baseline(self, train: Sample, test: Sample) -> Prediction:
         """The best guess that ignores the features."""
@@ -126,6 +134,14 @@ class Task(ABC):
     @abstractmethod
     def least_error(self, folds: Sequence[Prediction], others: Sequence[Prediction], metric: Metric) -> float:
         """The standard error of two runs' difference, were these rows one test set. It is 0 only if no row differs."""
+
+    @abstractmethod
+    def influences(self, prediction: Prediction, metric: Metric) -> Floats:
+        """How much the score moves with each row's share of the weight."""
+
+    @abstractmethod
+    def consensus(self, predictions: Sequence[Prediction]) -> Prediction:
+        """Of several for the same rows."""
 
     def advise(self, prediction: Prediction, metric: Metric, score: float) -> Iterator[str]:
         """Warnings about all held-out predictions together. `score` is the study's."""

@@ -3,21 +3,22 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from pipeline.comparison.runs import Comparison, Entry
 from pipeline.config import GROUPS
+from pipeline.results.findings import Findings, SeparateTest
 from pipeline.results.record import ImportanceFacts, Record
 from pipeline.results.sweep_folder import Manifest
 from pipeline.results.wording import describe_model
 
 MAX_VALUE_LENGTH = 6000
 POSITION_TAG = "kernelsweep.position"
-LOGGED_COLUMNS = 10
-FOLD_FACTS = ("median_distance", "n_support", "n_bounded")
+LOGGED_COLUMNS, LOGGED_GROUPS = 10, 30
+FOLD_FACTS = ("median_distance", "n_support", "n_bounded", "threshold")
 
 
 def params(settings: dict[str, Any]) -> Iterator[Param]:
@@ -49,7 +50,8 @@ def metrics(record: Record) -> list[Metric]:
         "baseline": record.baseline,
         "fits": record.fits,
         "unconverged_fits": record.unconverged_fits,
-        "test_score": record.test and record.test.score,
+        **_findings(record),
+        **(of_test_set(record.test) if record.test else {}),
     }
     entries = [(name, value, 0) for name, value in values.items()]
     # The run table shows a metric's last step, so the series have names of their own.
@@ -57,11 +59,35 @@ def metrics(record: Record) -> list[Metric]:
         series = {name: fold.facts.get(name) for name in FOLD_FACTS} | fold.params
         series |= {"score": fold.score, "inner_score": fold.inner_score}
         entries += [(f"fold/{name}", value, step) for name, value in series.items()]
+    entries += [("learning_curve", point.score, point.rows) for point in record.learning_curve or ()]
+    return as_metrics(entries, now)
+
+
+def as_metrics(entries: Iterable[tuple[str, Any, int]], milliseconds: int) -> list[Metric]:
+    """Each entry is a name, a value and a step. What is not a finite number is left out."""
     return [
-        Metric(re.sub(r"[^\w./ -]", "_", name)[:250], float(value), now, step)
+        Metric(re.sub(r"[^\w./ -]", "_", name)[:250], float(value), milliseconds, step)
         for name, value, step in entries
         if isinstance(value, int | float) and math.isfinite(value)
     ]
+
+
+def of_test_set(test: SeparateTest) -> dict[str, float | None]:
+    values = {"score": test.score, "score_low": test.low, "score_high": test.high, **test.scores, **_findings(test)}
+    return {f"test_{name}": value for name, value in values.items()}
+
+
+def validation(test: SeparateTest) -> str:
+    return "failed" if test.failed else "not clearly worse"
+
+
+def _findings(found: Findings) -> dict[str, float | None]:
+    groups = found.by if found.by and len(found.by) <= LOGGED_GROUPS else []
+    return {
+        **{name: rate.mean for name, rate in found.rates or () if rate},
+        **{f"calibration_{name}": one.mean for name, one in (found.calibration or {}).items()},
+        **{f"by/{name}": one.score for name, one in zip(_as_keys([one.name for one in groups]), groups, strict=True)},
+    }
 
 
 def _importance(found: ImportanceFacts | None) -> dict[str, float | None]:
@@ -81,6 +107,7 @@ def tags(record: Record) -> list[RunTag]:
         "final_kernel": record.final.kernel,
         "final_model": describe_model(record),
         "converged": str(not record.unreliable).lower(),
+        "validation": validation(record.test) if record.test and record.test.estimates else None,
         **{f"version.{package}": version for package, version in record.versions.items()},
         "warnings": "\n".join(record.warnings),
     }
@@ -130,10 +157,15 @@ def sweep_metrics(comparisons: Sequence[Comparison]) -> list[Metric]:
 def sweep_tags(comparisons: Sequence[Comparison]) -> list[RunTag]:
     values = {
         "metric": ", ".join(dict.fromkeys(comparison.metric.name for comparison in comparisons)),
-        "verdict": "use " + ", ".join(comparison.recommended.name for comparison in comparisons),
+        "verdict": ", ".join(map(_advice, comparisons)),
         "converged": str(not any(comparison.unreliable for comparison in comparisons)).lower(),
     }
     return [RunTag(key, value[:MAX_VALUE_LENGTH]) for key, value in values.items() if comparisons]
+
+
+def _advice(comparison: Comparison) -> str:
+    best = comparison.recommended
+    return f"{best.name} failed its validation" if best.record.failure else f"use {best.name}"
 
 
 def verdict_tags(comparisons: Sequence[Comparison]) -> dict[int, list[RunTag]]:

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -97,13 +98,27 @@ def download_model(store: Store, address: str, destination: Path) -> Path:
     client = store.client()
     try:
         if found := REGISTERED.fullmatch(address):
-            if found["alias"]:
-                version = client.get_model_version_by_alias(found["name"], found["alias"])
-            else:
-                version = client.get_model_version(found["name"], found["version"])
+            version = _version(store, found)
             place = client.get_model_version_download_uri(version.name, version.version)
             return Path(download_artifacts(place, dst_path=str(destination), tracking_uri=store.uri))
         return Path(client.download_artifacts(address, "model", str(destination)))
     except (MlflowException, OSError) as error:
         hint = "" if found else "; a sweep's parent run never has one"
         raise UserError(f"MLflow has no model for {'' if found else 'run '}{address}{hint}. {error}") from None
+
+
+def download_run(store: Store, address: str, destination: Path) -> Path:
+    """As `download_model`, but with the rest of the run's folder around the model, if the store has it."""
+    client, run_id = store.client(), address
+    with suppress(MlflowException, OSError):
+        if found := REGISTERED.fullmatch(address):
+            run_id = _version(store, found).run_id or ""
+        if {"result.json", "model"} <= {item.path for item in client.list_artifacts(run_id)}:
+            return Path(client.download_artifacts(run_id, "", str(destination))) / "model"
+    return download_model(store, address, destination)
+
+
+def _version(store: Store, address: re.Match[str]) -> ModelVersion:
+    if address["alias"]:
+        return store.client().get_model_version_by_alias(address["name"], address["alias"])
+    return store.client().get_model_version(address["name"], address["version"])

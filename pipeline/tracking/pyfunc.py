@@ -1,6 +1,7 @@
 """A saved model as an MLflow model. Stored models name this module as their loader, so it must not move."""
 
 import functools
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from pipeline.trust import Untrusted
 
 LOADER = "pipeline.tracking.pyfunc"
 TRUST_VARIABLE = "KERNELSWEEP_TRUST"
+LOG = logging.getLogger("kernelsweep")
 
 
 def describe_for_mlflow(folder: Path) -> None:
@@ -67,7 +69,10 @@ class _Predictor:
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
         model = self._model
-        predicted, decisions = model.decide(model.checked(model_input))
+        watch = model.watch() if model.profile else None
+        predicted, decisions = model.decide(model.checked(model_input), watch)
+        for warning in watch.warnings("the input") if watch else []:
+            LOG.warning(warning)  # `warnings` would show a repeated one only once.
         columns = {name: model_input[name].unique() for name in _set_id(model.layout)}
         columns["prediction"] = model.labels(predicted)
         if model.calibration and decisions is not None:

@@ -56,6 +56,7 @@ STUDIES = {
         "preprocess.relevance=true",
     ),
     "transformer": (*TABLE, "preprocess.function=sklearn.preprocessing.Normalizer"),
+    "threshold": (*TABLE, "dataset.positive=[mid,high]", "model.threshold=youden"),
     "svr": NUMBERS,
     "ridge": (*NUMBERS, "learner=ridge"),
     "regression_forest": (*NUMBERS, "learner=forest", "learner.params={n_estimators:2,max_depth:2}"),

@@ -36,6 +36,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
     names = matrix.column_names or [str(column) for column in range(width)]
     has_header = matrix.column_names is not None
     layout = Layout(names, {}, cast.notation, table.names, target=cast.target, has_header=has_header, kind=X.kind)
+    layout = replace(layout, merged=dataset.merged)
     return replace(dataset, sample=replace(dataset.sample, X=X[dataset.rows], layout=layout))
 
 

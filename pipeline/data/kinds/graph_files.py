@@ -24,7 +24,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
         )
     roles = replace(roles, target=tu.LABEL, decimal=".")
     dataset = label_table(name, table, roles, Cast.of(table, roles, has_features=False))
-    layout = Layout([tu.NUMBER], target=tu.LABEL, kind=Graphs.kind)
+    layout = Layout([tu.NUMBER], target=tu.LABEL, kind=Graphs.kind, merged=dataset.merged)
     return replace(dataset, sample=replace(dataset.sample, X=graphs[dataset.rows], layout=layout))
 
 

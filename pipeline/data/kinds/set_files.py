@@ -78,6 +78,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
             ".",
         )
     shared = [cast.target, *(column for key, column in cast.special.items() if key != "set")]
+    shared += cast.named.get("by", [])
     dataset = label_table(name, membership.one_row_each(shared, cast.notation), roles, cast)
     point_rows = np.flatnonzero(np.isin(membership.owners, dataset.rows))
     dataset = with_features(dataset, table.take(point_rows), cast)

@@ -45,6 +45,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
         kind=Strings.kind,
         separator=None if is_fasta else table.separator,
         upper_case=is_fasta,
+        merged=dataset.merged,
     )
     sample = replace(dataset.sample, X=encode(layout, table.take(dataset.rows)), layout=layout)
     notes = [*dataset.notes, *(["FASTA: letters are read as capitals."] if is_fasta else [])]

@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data.cells import as_text, is_number, text_of
-from pipeline.data.checks import warn_of_giveaways
+from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways
 from pipeline.data.columns import Choices, Features
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
-from pipeline.data.roles import Cast, Roles, label_table
+from pipeline.data.roles import Cast, Roles, label_table, setting_of
 from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError
 from pipeline.messages import Message, Setting, listing
@@ -30,7 +30,10 @@ TRANSPOSE = Message(
 
 
 def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
-    table = _read(path, options)
+    return interpret(name, read(path, options), options, roles)
+
+
+def interpret(name: str, table: Table | SparseTable, options: ReadOptions, roles: Roles) -> Dataset:
     if options.labels is not None:
         roles = replace(roles, target=None)  # It has chosen among the columns of that file.
     if isinstance(table, SparseTable) or options.transpose or not _looks_transposed(table, roles):
@@ -47,7 +50,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
 
 def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
     for chunk in read_chunks(path, options):
-        batch = _unencoded(layout, chunk, remarks)
+        batch = unencoded(layout, chunk, remarks)
         if isinstance(chunk, Table) and SUMMARY_NAME.fullmatch(word := text_of(chunk.columns[0][-1])):
             place = f"{chunk.line_word} {chunk.lines[-1]}"
             remarks.notes[f"{path}, {place} begins with {word!r}. It gets a prediction as any other row does."] = None
@@ -56,16 +59,16 @@ def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks)
 
 def read_unencoded(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Batch:
     """A test file, whole. The batch's `X` is still a table."""
-    table = _read(path, options)
+    table = read(path, options)
     if isinstance(table, Table) and options.skip_rows and layout.has_header and not table.has_header:
         raise UserError(
             Setting("dataset.skip_rows"),
             f" applies to {table.origin} too, and skips its header. Give both the same form.",
         )
-    return _unencoded(layout, table, remarks)
+    return unencoded(layout, table, remarks)
 
 
-def _unencoded(layout: Layout, table: Table | SparseTable, remarks: Remarks) -> Batch:
+def unencoded(layout: Layout, table: Table | SparseTable, remarks: Remarks) -> Batch:
     if isinstance(table, SparseTable):
         return Batch(table, table.table, layout.notation)
     remarks.note_header(layout, table)
@@ -73,7 +76,7 @@ def _unencoded(layout: Layout, table: Table | SparseTable, remarks: Remarks) -> 
     return Batch(table, table, layout.notation_of(table, remarks.decimals))
 
 
-def _read(path: Path, options: ReadOptions) -> Table | SparseTable:
+def read(path: Path, options: ReadOptions) -> Table | SparseTable:
     table = read_whole(path, options)
     if options.labels is None:
         return table
@@ -110,12 +113,13 @@ def with_features(dataset: Dataset, table: Table, cast: Cast) -> Dataset:
             ".",
         )
     warnings, notes = [*dataset.warnings, *features.warnings], list(dataset.notes)
+    warnings += warn_of_fold_columns(name for name in layout.features if name not in choices.keep)
     if layout.units:
         notes.append(f"Numbers with a unit: {listing([f'{name} ({unit})' for name, unit in layout.units.items()])}.")
     if layout.thousands:
         notes.append(f"Thousands marks in {listing(layout.thousands)}.")
     source = [name for name in layout.source if table.asides.get(name) != IN_LABELS_FILE or name in choices.keep]
-    layout = replace(layout, source=source, target=cast.target)
+    layout = replace(layout, source=source, target=cast.target, merged=dataset.merged)
     sample = replace(dataset.sample, X=X, layout=layout)
     return replace(dataset, sample=sample, left_out=left_out, notes=notes, warnings=warnings)
 
@@ -143,7 +147,7 @@ def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
     for key, columns in roles.columns().items():
         if key in ("drop", "keep") or any(not isinstance(c, str) or c not in table.names for c in columns):
             raise UserError(
-                Setting(f"dataset.{key}"), f" names a column, but {data.origin} has only a label and numbered features."
+                setting_of(key), f" names a column, but {data.origin} has only a label and numbered features."
             )
     cast = Cast.of(table, roles, has_features=False)
     dataset = label_table(name, table, roles, cast)
@@ -160,7 +164,7 @@ def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
     features = list(map(str, range(first, data.matrix.shape[1])))
     if not features:
         raise UserError(f"{data.origin} has labels, but no features.")
-    layout = Layout(features, notation=cast.notation, first_index=first)
+    layout = Layout(features, notation=cast.notation, first_index=first, merged=dataset.merged)
     X = sparse.csr_matrix(layout.encode(data)[dataset.rows])
     X = X.toarray() if X.nnz > SPARSE_DENSITY * np.prod(X.shape) else X
     return replace(dataset, sample=replace(dataset.sample, X=X, layout=layout))

@@ -32,9 +32,11 @@ class Report:
         return [comparison.recommended.run.folder.path for comparison in self.comparisons]
 
 
-def write_report(sources: Sequence[Source], folder: Path, margin: float | None = None) -> Report:
-    """`margin` replaces the runs' own `report.margin`."""
-    by_seed = find_comparisons([run for source in sources for run in source.runs], margin)
+def write_report(
+    sources: Sequence[Source], folder: Path, margin: float | None = None, *, same_rows: bool = False
+) -> Report:
+    """`margin` replaces the runs' own `report.margin`. `same_rows` is as for `find_comparisons`."""
+    by_seed = find_comparisons([run for source in sources for run in source.runs], margin, same_rows=same_rows)
     comparisons, unfinished = pool_seeds(by_seed), [job for source in sources for job in source.unfinished]
     figures, table = folder / FOLDER, latex_table(comparisons)
     figures.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-_NUMERIC = re.compile(r"([-+−–<>\d.,%! ]|(?<=\d)e(?=[-+])| to | of | s\b|not finite)*")
+_NUMERIC = re.compile(r"([-+−–<>\d.,%!() ]|(?<=\d)e(?=[-+])| to | of | s\b|not finite)*")
 
 
 class Link(str):
@@ -42,7 +42,7 @@ class Tiles:
 @dataclass(frozen=True)
 class Paragraph:
     text: str | Sequence[str]  # In pieces if some are links.
-    tone: str = "plain"  # Or "lead", "note", "caution".
+    tone: str = "plain"  # Or "lead", "note", "caution", "alarm".
 
     @property
     def pieces(self) -> Sequence[str]:

@@ -97,9 +97,8 @@ def _twins(comparison: Comparison) -> list[list[Entry]]:
     grouped = defaultdict(list)
     for entry in comparison.entries:
         settings = settings_of(entry.run)
-        grouped[repr([item for item in settings.items() if not item[0].startswith(("solver.", "dataset."))])].append(
-            entry
-        )
+        others = [item for item in settings.items() if not item[0].startswith(("solver.", "dataset."))]
+        grouped[entry.record.dataset.fingerprint, repr(others)].append(entry)
     return [twins for twins in grouped.values() if len({repr(entry.run.config.solver) for entry in twins}) > 1]
 
 

@@ -1,15 +1,17 @@
 """The results for other programs: a LaTeX table for a paper, and summary.csv with the numbers unrounded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pipeline.comparison.runs import Comparison, Entry
 from pipeline.results.files import write_csv
-from pipeline.results.record import shared_fact
+from pipeline.results.findings import SeparateTest
+from pipeline.results.record import Record, shared_fact
 from pipeline.results.stored_run import Unfinished
 from pipeline.results.wording import describe_choice, printable
-from pipeline.selection.held_out import Estimate
+from pipeline.selection.intervals import Estimate
+from pipeline.tasks import find_metric
 from pipeline.tasks.task import Metric
 
 _ESCAPES = str.maketrans(
@@ -24,6 +26,7 @@ COLUMNS = (
     *("score", "score_low", "score_high", "inner_score", "test_score", "baseline", "honest_score", "permutation_p"),
     *("verdict", "difference", "difference_error", "p", "p_adjusted", "p_equivalent"),
     *("choice", "n_support", "seconds", "unconverged_fits", "folder", "error", "learner"),
+    *("test_low", "test_high", "validation_failed"),
 )
 
 
@@ -38,7 +41,13 @@ def latex_table(comparisons: Sequence[Comparison]) -> str:
     if flagged:
         remarks += " A dagger marks a score behind which a fit did not converge."
     with_support = shared_fact([record for comparison in comparisons for record in comparison.records], "n_support")
-    titles = ["Run", "Score", "Interval", *(["Support vectors"] if with_support else []), "Verdict" if compared else ""]
+    tests = [record.test for comparison in comparisons for record in comparison.records if record.test]
+    if tests:
+        remarks += " Test is the final model's score on a separate test set."
+    if any(test.failed for test in tests):
+        remarks += " An asterisk marks a failed validation: the model did clearly worse there than in the study."
+    titles = ["Run", "Score", "Interval", *(["Test", "Interval"] if tests else [])]
+    titles += [*(["Support vectors"] if with_support else []), "Verdict" if compared else ""]
     lines = [
         "% Needs \\usepackage{booktabs}. Names beyond Latin letters need XeLaTeX or LuaLaTeX and a font that has them.",
         r"\begin{table}",
@@ -53,11 +62,32 @@ def latex_table(comparisons: Sequence[Comparison]) -> str:
         lines += [r"\midrule", rf"\multicolumn{{{len(titles)}}}{{l}}{{\textit{{{heading}}}}} \\"]
         for entry in comparison.ranked:
             cells = [escape_latex(entry.method), *_cells(entry.score, entry.record.unreliable, comparison.metric)]
+            cells += _test_cells(entry.record, comparison.metric) if tests else []
             cells += [str(entry.record.final.facts["n_support"])] if with_support else []
             lines.append(_latex_row([*cells, entry.verdict if several else ""]))
         if several:
             cells = ["Choice among them", *_cells(comparison.honest, comparison.unreliable, comparison.metric)]
             lines.append(_latex_row(cells + [""] * (len(titles) - len(cells))))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def latex_evaluation(data: str, test: SeparateTest, nested: Mapping[str, Estimate]) -> str:
+    subject = f"{escape_latex(data)} ({test.rows:,} rows)"
+    failure = " The model did clearly worse there than in the study." if test.failed else ""
+    lines = [
+        "% Needs \\usepackage{booktabs}.",
+        r"\begin{table}",
+        r"\centering\small",
+        rf"\caption{{The model on {subject}, with approximate 95\% intervals.{failure}}}",
+        rf"\begin{{tabular}}{{lrr{'rr' if nested else ''}}}",
+        r"\toprule",
+        _latex_row(["Metric", "Test", "Interval", *(["Nested", "Interval"] if nested else [])]),
+        r"\midrule",
+    ]
+    for name, estimate in test.estimates.items():
+        metric = find_metric(name)
+        cells = [escape_latex(metric.title), *_cells(estimate, False, metric)]
+        lines.append(_latex_row(cells + (_cells(nested[name], False, metric) if name in nested else [])))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
 
@@ -69,6 +99,16 @@ def _cells(score: Estimate, unreliable: bool, metric: Metric) -> list[str]:
     mean, low, high = (_as_math(metric.shown(value)) for value in (score.mean, score.low, score.high))
     dagger = r"^\dagger" if unreliable else ""
     return [f"${mean}{dagger}$", f"$[{low}, {high}]$"]
+
+
+def _test_cells(record: Record, metric: Metric) -> list[str]:
+    if record.test is None or record.test.score is None:
+        return ["", ""]
+    mark, estimate = "^*" if record.failure else "", record.test.estimates.get(metric.name)
+    return [
+        f"${_as_math(metric.shown(record.test.score))}{mark}$",
+        _cells(estimate, False, metric)[1] if estimate else "",
+    ]
 
 
 def _as_math(number: str) -> str:
@@ -107,6 +147,9 @@ def _line(entry: Entry, comparison: Comparison) -> dict[str, Any]:
         "score_high": entry.score.high,
         "inner_score": entry.inner_score,
         "test_score": record.test and record.test.score,
+        "test_low": record.test and record.test.low,
+        "test_high": record.test and record.test.high,
+        "validation_failed": bool(record.failure) if record.test and record.test.estimates else None,
         "honest_score": comparison.honest.mean,
         "permutation_p": record.permutation and record.permutation.p_value,
         "verdict": entry.verdict,

@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from pipeline.comparison.runs import RECOMMENDED, Comparison, Entry
 from pipeline.comparison.statistics import BETTER, EQUIVALENT, INCONCLUSIVE, WORSE
 from pipeline.reporting import style
+from pipeline.reporting.report.numbers import score_title
 from pipeline.reporting.style import INK, PAGE_WIDTH
 from pipeline.results.wording import shorten, shorten_apart
-from pipeline.tasks.class_metrics import hits_and_misses, precision_area, roc_area
+from pipeline.selection.held_out import HeldOut
+from pipeline.tasks.class_metrics import hits_and_misses, precision_area, ranked_classes, roc_area
 from pipeline.tasks.task import Prediction
 from solvers.compilation import Floats
 
@@ -43,14 +45,14 @@ def plot_forest(path: Path, comparison: Comparison) -> None:
         for row, entry in enumerate(entries):
             (colour, marker), score = STYLES[entry.verdict], entry.score
             _draw_interval(axes, row, score.mean, score.low, score.high, colour, marker)
-            folds = np.empty(0) if entry.record.pooled else entry.run.held_out.scores
+            folds = np.empty(0) if entry.run.held_out.is_pooled else entry.run.held_out.scores
             if len(folds) <= MAX_FOLD_MARKS:
                 axes.plot(folds, np.full(len(folds), row + 0.27), "|", color=colour, markersize=4, alpha=0.7)
         axes.set_yticks(range(len(names)), names)
         if several:
             honest = comparison.honest
             _draw_interval(axes, -1, honest.mean, honest.low, honest.high, INK, "*", size=9)
-            names.insert(0, "Score to publish" + (" !" if comparison.unreliable else ""))
+            names.insert(0, score_title(comparison) + (" !" if comparison.unreliable else ""))
             axes.set_yticks(range(-1, len(entries)), names)[0].label1.set_fontweight("bold")
             _draw_differences(panels[1], entries, comparison)
         axes.set(ylim=(len(entries) - 0.4, -0.6 - several), xlabel=f"Nested {comparison.metric.title}")
@@ -106,18 +108,38 @@ def plot_curves(path: Path, comparison: Comparison) -> None:
     names = prediction.truth.names
     if len(names) == 2:
         coloured = zip(ranking, RUN_COLOURS, strict=False)
-        named = [_curves(entry.name, colour, entry, prediction.positive) for entry, colour in coloured]
+        named = [_curves(entry.name, colour, entry.run.held_out, [prediction.positive]) for entry, colour in coloured]
         thin = named[0].heights[:, :MAX_THIN]
         positive = shorten(names[prediction.positive], 24)
         about = f"The positive class is {positive}. Thin lines are the folds of {best.run.tag}."
     else:
         colours = [colour for colour, _ in style.class_styles(len(names))]
-        every = [_curves(name, colours[code], best, code) for code, name in enumerate(names)]
+        every = [_curves(name, colours[code], best.run.held_out, [code]) for code, name in enumerate(names)]
         every.sort(key=lambda one: one.areas[1])
         named, rest = every[:MAX_NAMED], every[MAX_NAMED:]
         thin = np.array([one.heights.mean(axis=1) for one in rest]).reshape(-1, 2, len(GRID)).swapaxes(0, 1)
         about = f"Each class against the rest, under {best.run.tag}." + (" The hardest are named." if rest else "")
-    heading = style.heading_of("Held-out rows, averaged over the outer folds", [about], PAGE_WIDTH)
+    _draw_curves(path, "Held-out rows, averaged over the outer folds", about, named, thin)
+
+
+def plot_test_curves(path: Path, dataset_name: str, test: HeldOut, held_out: HeldOut | None) -> None:
+    names, codes = test.prediction.truth.names, ranked_classes(test.prediction)
+    named = [_curves("test rows", RUN_COLOURS[1], test, codes)]
+    if held_out is not None and with_every_class(held_out):
+        named.append(_curves("outer folds", RUN_COLOURS[0], held_out, codes))
+    about = "The mean over the classes, each against the rest."
+    if len(names) == 2:
+        about = f"The positive class is {shorten(names[codes[0]], 24)}."
+    _draw_curves(path, f"{shorten(dataset_name, 40)}: the final model on the test rows", about, named, np.empty((2, 0)))
+
+
+def with_every_class(held_out: HeldOut) -> list[Prediction]:
+    """The folds that have a curve."""
+    return [fold for fold in held_out.by_fold if fold.decisions is not None and fold.truth.class_counts().all()]
+
+
+def _draw_curves(path: Path, title: str, about: str, named: list[Curves], thin: Floats) -> None:
+    heading = style.heading_of(title, [about], PAGE_WIDTH)
     labels = [
         f"{name}: area {one.areas[0]:.3f}, average precision {one.areas[1]:.3f}"
         for name, one in zip(shorten_apart([one.name for one in named], 60), named, strict=True)
@@ -144,7 +166,7 @@ def _from_corner(heights: Floats, panel: int) -> tuple[Floats, Floats]:
     return np.append(0, GRID), np.append(heights[0] if panel else 0, heights)
 
 
-def _curves(name: str, colour: str, entry: Entry, code: int) -> Curves:
-    folds = entry.run.held_out.by_fold
-    areas = [[area(*hits_and_misses(fold, code)) for area in (roc_area, precision_area)] for fold in folds]
-    return Curves(name, colour, np.stack([heights_of(fold, code) for fold in folds], axis=1), np.mean(areas, axis=0))
+def _curves(name: str, colour: str, held_out: HeldOut, codes: list[int]) -> Curves:
+    parts = [(fold, code) for fold in with_every_class(held_out) for code in codes]
+    areas = [[area(*hits_and_misses(*part)) for area in (roc_area, precision_area)] for part in parts]
+    return Curves(name, colour, np.stack([heights_of(*part) for part in parts], axis=1), np.mean(areas, axis=0))

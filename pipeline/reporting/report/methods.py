@@ -8,6 +8,7 @@ from pipeline.comparison.runs import Comparison, Entry
 from pipeline.comparison.statistics import ALPHA
 from pipeline.config import Config, PreprocessConfig
 from pipeline.messages import counted, listing, series
+from pipeline.reporting.report import evidence_methods
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.results.record import DataFacts, KernelGrid, Record
@@ -52,7 +53,11 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
     verb = "were" if learners == [SVM] or len(learners) > 1 else "was"
     yield _capitalised(f"{series(learners)} {verb} evaluated on {_data(record)} by nested cross-validation.")
     yield from _exclusions(record.dataset)
-    yield _folds(record, config, [part.seed for part in comparison.parts] or [config.seed])
+    if isinstance(config.dataset.positive, list):
+        yield f"The labels were merged into the classes {series([repr(name) for name in record.dataset.classes])}."
+    if comparison.columns_differ:
+        yield "The configurations had the same examples but different columns; those described are the chosen one's."
+    yield evidence_methods.folds(record, config, [part.seed for part in comparison.parts] or [config.seed])
     if several:
         named = _at_most([one.method for one in comparison.entries])
         yield f"On identical outer folds, {len(comparison.entries)} configurations were compared ({named})."
@@ -69,8 +74,7 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
             yield f"Of the {one.fits:,} fits of {one.learner_title}, {one.unconverged_fits:,} did not converge."
     yield from _inference(comparison)
     yield from _importance(record)
-    if record.test:
-        yield f"A separate test set of {record.test.rows:,} examples was scored once by each final model."
+    yield from evidence_methods.sentences(record, config)
     versions = record.versions
     yield (
         f"The analysis used kernelsweep {versions['kernelsweep']} with Python {versions['python']} and scikit-learn "
@@ -101,31 +105,6 @@ def _exclusions(data: DataFacts) -> Iterator[str]:
 
 def _capitalised(text: str) -> str:
     return text if text.startswith("ε") else text[0].upper() + text[1:]
-
-
-def _folds(record: Record, config: Config, seeds: list[int]) -> str:
-    cv, groups = config.cv, record.design.groups
-    if record.pooled:
-        text = f"The outer loop left out each of {len(record.folds)} groups in turn, and its predictions were pooled"
-    elif splitter := record.design.splitters.get("outer"):
-        text = f"The outer loop had {len(record.folds)} splits, from {splitter}"
-    elif cv.scheme == "time":
-        text = (
-            f"The outer loop had {cv.outer} folds in time order, each trained on the past and tested on the next period"
-        )
-    else:
-        text = f"The outer loop had {cv.outer} {'random' if record.is_regression else 'stratified'} folds"
-        if cv.repeats > 1:
-            text += f", repeated {cv.repeats} times"
-    if "outer" not in record.design.splitters:
-        text += f" ({'seeds' if len(seeds) > 1 else 'seed'} {series([str(seed) for seed in seeds])})"
-    text += "."
-    if splitter := record.design.splitters.get("inner"):
-        text += f" The inner folds came from {splitter}."
-    if groups:
-        kind = " of identical or linked examples" if cv.group_duplicates else ""
-        text += f" None of the {groups:,} groups{kind} was divided between training and testing, in either loop."
-    return text
 
 
 def _search(comparison: Comparison, svms: list[Entry], others: list[Record]) -> Iterator[str]:
@@ -167,7 +146,19 @@ def _search(comparison: Comparison, svms: list[Entry], others: list[Record]) -> 
 
 
 def _same_footing(entries: Sequence[Entry]) -> bool:
-    return len({(one.record.design.fingerprints["inner"], repr(one.run.config.preprocess)) for one in entries}) == 1
+    return (
+        len(
+            {
+                (
+                    one.record.design.fingerprints["inner"],
+                    repr(one.run.config.preprocess),
+                    one.record.dataset.fingerprint,
+                )
+                for one in entries
+            }
+        )
+        == 1
+    )
 
 
 def _svm_grid(svms: list[Entry]) -> str:
@@ -296,13 +287,12 @@ def _fitting(entries: Sequence[Entry], whose: str) -> str:
 
 def _inference(comparison: Comparison) -> Iterator[str]:
     record = comparison.recommended.record
-    variance = "a bootstrap over groups" if record.pooled else "the corrected variance of Nadeau and Bengio"
-    floor, paired = "Wilson's interval", "discordant examples"
+    held_out = comparison.recommended.run.held_out
+    paired = "examples' paired errors" if record.is_regression else "discordant examples"
     if record.is_regression:
-        floor, paired = "the spread of the examples' errors allows", "examples' paired errors"
         scored = "taken over all held-out predictions" if record.pooled else "averaged over the outer folds"
         yield f"Scores were {scored}, and the baseline predicted the training examples' mean."
-    yield f"Intervals (95%) are approximate: they use {variance}, and are no narrower than {floor}."
+    yield evidence_methods.intervals(held_out)
     if len(comparison.entries) > 1:
         yield (
             "The reported score takes, in each outer fold, the configuration with the best inner score. Configurations "

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pipeline.comparison.runs import Comparison
 from pipeline.comparison.statistics import ALPHA, Difference
 from pipeline.results.record import Record
-from pipeline.selection.held_out import Estimate
+from pipeline.selection.intervals import Estimate
 from pipeline.tasks import find_metric
 from pipeline.tasks.task import Metric
 
@@ -27,11 +27,25 @@ def flagged_score(record: Record) -> str:
     return score(record.score.mean, find_metric(record.metric)) + (" !" if record.unreliable else "")
 
 
+def score_title(comparison: Comparison) -> str:
+    """After a failed validation, the nested score is not the one to publish."""
+    return "Nested estimate" if comparison.recommended.record.failure else "Score to publish"
+
+
+def on_test_rows(record: Record) -> tuple[str, str]:
+    """The score and its interval. They are empty without a test set."""
+    test, metric = record.test, find_metric(record.metric)
+    if test is None:
+        return "", ""
+    estimate = test.estimates.get(record.metric)
+    return score(test.score, metric), interval(estimate, metric) if estimate else "–"
+
+
 def honest(comparison: Comparison) -> str:
     return score(comparison.honest.mean, comparison.metric) + (" !" if comparison.unreliable else "")
 
 
-def interval(estimate: Estimate, metric: Metric) -> str:
+def interval(estimate: Estimate, metric: Metric | None = None) -> str:
     return f"{score(estimate.low, metric)} to {score(estimate.high, metric)}"
 
 

@@ -73,7 +73,7 @@ def _fingerprints(comparison: Comparison) -> dict[str, str]:
     return {
         "Data": comparison.title,
         "Seed": ", ".join(dict.fromkeys(str(entry.run.config.seed) for entry in comparison.entries)),
-        "Data fingerprint": record.dataset.fingerprint,
+        "Data fingerprint": ", ".join(dict.fromkeys(one.dataset.fingerprint for one in comparison.records)),
         "Test fingerprint": record.test.fingerprint if record.test else "",
         "Outer folds": record.design.fingerprints["outer"],
         "Inner folds": ", ".join(inner),

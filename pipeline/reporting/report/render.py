@@ -70,7 +70,7 @@ def _block(block: Block, anchors: Anchors) -> str:
             return "\n\n".join("**{}: {}** ({})".format(*map(escape_markdown, tile)) for tile in tiles)
         case Paragraph(_, tone):
             text = "".join(_inline(piece, anchors) for piece in block.pieces).strip()
-            return {"lead": "**{}**", "caution": "> {}"}.get(tone, "{}").format(text)
+            return {"lead": "**{}**", "alarm": "**{}**", "caution": "> {}"}.get(tone, "{}").format(text)
         case Bullets(items):
             return "\n".join(f"- **{escape_markdown(opening)}** {escape_markdown(rest)}" for opening, rest in items)
         case Table(rows):

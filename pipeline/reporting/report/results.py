@@ -6,27 +6,34 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.comparison.runs import Comparison, Entry
-from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_reliability, plot_residuals
+from pipeline.messages import counted
+from pipeline.reporting.evidence_plots import plot_learning_curve
+from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
 from pipeline.reporting.plots import quantity_of
-from pipeline.reporting.report import importance, numbers, significance
+from pipeline.reporting.report import data_table, importance, numbers, significance, validation
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
-from pipeline.reporting.report.figures import plot_curves, plot_forest
+from pipeline.reporting.report.evidence import Evidence
+from pipeline.reporting.report.figures import plot_curves, plot_forest, with_every_class
 from pipeline.reporting.report.gallery import Gallery
-from pipeline.reporting.report.verdict import SCORE
 from pipeline.results.record import shared_fact
 from pipeline.results.wording import describe_model
+from pipeline.selection.held_out import HeldOut
+from pipeline.selection.intervals import Estimate
 from pipeline.tasks import find_metric
 from pipeline.tasks.class_metrics import confusion
+from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
 
 MAX_DETAILED = 8  # Comparisons. Beyond these, only the tables follow.
 
-CHOICE = " It decides the runs' order. The score to publish takes, in each outer fold, the run that tuned best there."
+CHOICE = " It decides the runs' order. The score in bold takes, in each outer fold, the run that tuned best there."
 TUBE = " An SVR ignores errors within ε. Its C and ε are for the target in standard deviations (SD)."
 
 
 def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]:
     for number, comparison in enumerate(comparisons):
         gallery = Gallery(folder, comparison, f"-{number + 1}" if len(comparisons) > 1 else "")
+        if number < MAX_DETAILED:
+            yield from _validation(comparison, gallery, several=len(comparisons) > 1)
         yield Heading(2, f"Results on {comparison.title}", ("results", comparison))
         yield from _leaderboard(comparison)
         if number < MAX_DETAILED:
@@ -39,11 +46,88 @@ def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]
         if number < MAX_DETAILED:
             regression = comparison.recommended.record.is_regression
             yield from (_of_regression if regression else _of_classes)(comparison, gallery)
+            entry = comparison.recommended
+            yield from _evidence(entry, entry.run.held_out, gallery).subgroups(entry.name)
+            yield from _learning_curve(comparison, gallery)
             yield from importance.section(comparison, gallery)
             yield from significance.stability(comparison)
+            yield from data_table.section(entry.run)
+
+
+def _evidence(entry: Entry, rows: HeldOut, gallery: Gallery) -> Evidence:
+    record = entry.record
+    return Evidence(
+        rows, record.dataset.name, record.dataset.roles, bool(record.probability), record.threshold, gallery.draw
+    )
+
+
+def _validation(comparison: Comparison, gallery: Gallery, *, several: bool) -> Iterator[Block]:
+    entry = comparison.recommended
+    record, test = entry.record, entry.run.test
+    if record.test and test:
+        yield Heading(2, "External validation" + (f" on {comparison.title}" if several else ""), ("test", comparison))
+        if len(comparison.entries) > 1:
+            yield Paragraph(f"This is the final model of {entry.name}. The test rows had no part in choosing it.")
+        evidence = _evidence(entry, test, gallery)
+        yield from validation.blocks(evidence, record.test, record.scores, entry.run.held_out, quantity_of(entry.run))
+
+
+def _learning_curve(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
+    entry = next((one for one in comparison.ranked if one.record.learning_curve), None)
+    if entry is None or not (points := entry.record.learning_curve):
+        return
+    metric, name = comparison.metric, entry.record.dataset.name
+    yield Heading(3, f"The learning curve of {entry.name}")
+    yield gallery.draw(
+        "learning_curve", f"The learning curve of {entry.name}", plot_learning_curve, name, points, metric
+    )
+    yield Table(
+        [
+            {
+                "Training rows": f"{point.rows:,}",
+                f"Nested {metric.title}": numbers.score(point.score, metric),
+                "95% interval": numbers.interval(Estimate(point.score, point.low, point.high), metric),
+            }
+            for point in points
+        ]
+    )
+    yield Paragraph(
+        "If the curve is still improving at its right end, more rows would help, and the final model, which has all "
+        "rows, is probably somewhat better than its nested score.",
+        "note",
+    )
+
+
+def _operating_point(entry: Entry, gallery: Gallery) -> Iterator[Block]:
+    record, evidence = entry.record, _evidence(entry, entry.run.held_out, gallery)
+    if len(record.dataset.classes) == 2:
+        yield Heading(3, f"Sensitivity and specificity of {entry.name}")
+        yield Paragraph(_about_threshold(entry))
+        yield from evidence.rates()
+    if record.probability:
+        yield Heading(3, f"The probabilities of {entry.name}")
+        yield from evidence.risks()
+
+
+def _about_threshold(entry: Entry) -> str:
+    record, point = entry.record, OperatingPoint.of(entry.run.config.model)
+    if point is None or record.threshold is None:
+        return (
+            "These are at the model's own cut-off, on the held-out rows. To move it, set model.threshold, "
+            "model.sensitivity or model.specificity."
+        )
+    text = f"The final model predicts “{record.dataset.positive}” from a probability of {record.threshold:.3g}. "
+    if point.threshold not in (None, YOUDEN):
+        return text + "That threshold was fixed beforehand. The figures are from the held-out rows."
+    low, high = (extreme(fold.facts["threshold"] for fold in record.folds) for extreme in (min, max))
+    return text + (
+        f"That threshold was {point.describe()} on inner held-out rows. Each outer fold chose its own in that way "
+        f"({low:.3g} to {high:.3g}), and the figures are from test rows that had no part in the choice."
+    )
 
 
 def _of_classes(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
+    yield from _operating_point(comparison.recommended, gallery)
     yield from gallery.boundaries()
     yield from gallery.searches()
     yield from _curves(comparison, gallery)
@@ -81,14 +165,21 @@ def _leaderboard(comparison: Comparison) -> Iterator[Block]:
     rows = [_leaderboard_row(entry, comparison) for entry in comparison.ranked]
     if several:
         nested, interval = numbers.honest(comparison), numbers.interval(comparison.honest, comparison.metric)
-        rows.insert(0, {"Run": SCORE, f"Nested {comparison.metric.title}": nested, "95% interval": interval})
+        rows.insert(
+            0,
+            {
+                "Run": numbers.score_title(comparison),
+                f"Nested {comparison.metric.title}": nested,
+                "95% interval": interval,
+            },
+        )
     yield Table(rows, 0)
     data = record.dataset
     target = f", with a target from {data.values}" if data.values else f" in {len(data.classes)} classes"
     yield Paragraph(
         f"{data.rows:,} rows{target}. A nested score comes from "
-        f"{len(record.folds)} outer folds, whose test rows had no part in tuning. An inner score is the best that "
-        "tuning found on all rows, and so is optimistic."
+        f"{counted(len(record.folds), 'outer fold')}, whose test rows had no part in tuning. An inner score is "
+        "the best that tuning found on all rows, and so is optimistic."
         + (CHOICE if several else "")
         + (TUBE if "tube" in record.final.params else ""),
         "note",
@@ -104,7 +195,7 @@ def _leaderboard_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
         "95% interval": numbers.interval(entry.score, comparison.metric),
         "Verdict": entry.verdict if len(comparison.entries) > 1 else "",
         "Inner score": numbers.score(entry.inner_score, comparison.metric, digits),
-        "Test": numbers.score(record.test.score, comparison.metric) if record.test else "",
+        **dict(zip(("Test", "Its interval"), numbers.on_test_rows(record), strict=True)),
         "Log loss": numbers.score(record.probability["log_loss"]) if record.probability else "",
         "Final model": describe_model(record),
         "Support vectors": f"{record.final.facts['n_support']:,}" if with_support else "",
@@ -134,15 +225,22 @@ def _seeds(comparison: Comparison) -> Iterator[Block]:
 
 
 def _curves(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
+    folds = comparison.recommended.record.folds
     yield Heading(3, "ROC and precision-recall curves")
     if all(entry.run.held_out.prediction.decisions is None for entry in comparison.entries):
         yield Paragraph("There are none: these estimators give labels alone.")
-    elif all(fold.truth.class_counts().all() for fold in comparison.recommended.run.held_out.by_fold):
+    elif 2 * (count := _folds_with_curves(comparison)) >= len(folds) or comparison.metric.ranks:
         yield gallery.draw("curves", "ROC and precision-recall curves", plot_curves, comparison)
+        if count < len(folds):
+            yield Paragraph(f"They leave out {counted(len(folds) - count, 'fold')} in which a class is absent.", "note")
     else:
         yield Paragraph(
-            "There are none: some test folds lack a class, and decision values cannot be pooled over folds."
+            "There are none: most test folds lack a class, and decision values cannot be pooled over folds."
         )
+
+
+def _folds_with_curves(comparison: Comparison) -> int:
+    return max(len(with_every_class(entry.run.held_out)) for entry in comparison.entries)
 
 
 def _classes(entry: Entry, gallery: Gallery) -> Iterator[Block]:
@@ -167,6 +265,3 @@ def _classes(entry: Entry, gallery: Gallery) -> Iterator[Block]:
     yield Table(rows)
     held_out = entry.run.held_out
     yield gallery.draw("confusion", f"The confusion matrix of {entry.name}", plot_confusion, data.name, held_out)
-    if entry.record.probability:
-        about = f"How reliable the probabilities of {entry.name} are"
-        yield gallery.draw("reliability", about, plot_reliability, data.name, held_out)

@@ -22,7 +22,7 @@ def paired_tests(comparison: Comparison) -> Iterator[Block]:
             "In each outer fold, the run with the best inner score",
             numbers.honest(comparison),
             None,
-            "Publish this one.",
+            "It holds only for rows like the study's." if best.record.failure else "Publish this one.",
         ),
         (
             f"Top row by nested score: {top.name}",
@@ -53,7 +53,9 @@ def paired_tests(comparison: Comparison) -> Iterator[Block]:
     )
     yield Heading(3, f"Each run against {best.run.tag}", ("tests", comparison))
     yield Table([_paired_row(entry, comparison) for entry in comparison.ranked[1:]])
-    test = "t-test on resampled groups" if best.record.pooled else "corrected t-test on the folds' differences"
+    test = "t-test on resampled groups" if best.run.held_out.is_pooled else "corrected t-test on the folds' differences"
+    if not best.run.held_out.degrees:
+        test = "test on the paired differences of the test rows"
     yield Paragraph(
         f"A two-sided {test}, with Holm's adjustment over all pairs of runs. Each interval is adjusted "
         "as its p is, so that the two agree; an equivalent run has the 90% interval that is usual for equivalence. "
@@ -132,10 +134,11 @@ def stability(comparison: Comparison) -> Iterator[Block]:
     rows = [
         {
             "Repeat": str(fold.repeat) if folds[-1].repeat else "",
-            "Fold": str(fold.fold),
+            "Fold": fold.name or str(fold.fold),
             "Choice": describe_choice(entry.record, fold, as_searched=True),
             "Inner score": numbers.score(fold.inner_score, comparison.metric),
             "Outer score": numbers.score(fold.score, comparison.metric) + (" !" if not fold.converged else ""),
+            "Threshold": f"{fold.facts['threshold']:.3g}" if "threshold" in fold.facts else "",
             "Support vectors": f"{fold.facts['n_support']:,}" if "n_support" in fold.facts else "",
         }
         for fold in folds[:MAX_LISTED_FOLDS]

@@ -7,9 +7,13 @@ from pipeline.comparison.statistics import ALPHA, BETTER, EQUIVALENT, INCONCLUSI
 from pipeline.messages import counted, listing, series
 from pipeline.reporting.report import diagnostics, numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Paragraph, Table, Tile, Tiles
+from pipeline.results.findings import Rates, SeparateTest
 from pipeline.results.stored_run import Unfinished
-from pipeline.results.wording import describe_model
+from pipeline.results.wording import describe_model, describe_rates, describe_test
+from pipeline.selection import breakdown
+from pipeline.tasks import find_metric
 from pipeline.tasks.classification import HIDDEN_IMBALANCE
+from pipeline.tasks.task import Metric
 
 MAX_SPELLED_OUT = 8
 MORE_REPEATS = 10
@@ -28,12 +32,15 @@ def title(comparisons: Sequence[Comparison]) -> str:
 
 
 def headlines(comparisons: Sequence[Comparison]) -> list[str]:
-    lines = [
-        (f"{comparison.title}: " if len(comparisons) > 1 or comparison.parts else "") + _headline(comparison)
-        for comparison in comparisons
-        if len(comparison.entries) > 1 or comparison.parts
-    ]
-    return lines if len(lines) <= MAX_SPELLED_OUT else []
+    lines = []
+    for comparison in comparisons:
+        named, record = len(comparisons) > 1 or comparison.parts, comparison.recommended.record
+        if record.failure:
+            whose = f"{comparison.recommended.name}: " if len(comparison.entries) > 1 else ""
+            lines.append((f"{comparison.title}: " if named else "") + whose + record.failure)
+        elif len(comparisons) <= MAX_SPELLED_OUT and (len(comparison.entries) > 1 or comparison.parts):
+            lines.append((f"{comparison.title}: " if named else "") + _headline(comparison))
+    return lines
 
 
 def _headline(comparison: Comparison) -> str:
@@ -57,6 +64,8 @@ def section(comparisons: Sequence[Comparison], unfinished: Sequence[Unfinished])
     if len(comparisons) == 1:
         yield from _spelled_out(comparisons[0])
     elif comparisons:
+        if failed := [comparison.title for comparison in comparisons if comparison.recommended.record.failure]:
+            yield Paragraph(f"The external validation failed on {listing(failed)}.", "alarm")
         yield Table([_overview(comparison) for comparison in comparisons], stressed=SCORE)
         yield Paragraph(
             "Each score is what to expect on new rows. Runs are compared only with those that have the same data, "
@@ -70,12 +79,13 @@ def section(comparisons: Sequence[Comparison], unfinished: Sequence[Unfinished])
 
 
 def _overview(comparison: Comparison) -> dict[str, str]:
-    warned = any(cautions(comparison))
+    warned, record = any(cautions(comparison)), comparison.recommended.record
     return {
         "Data": Link(comparison.title, ("results", comparison)),
         "Metric": comparison.metric.title,
-        SCORE: numbers.honest(comparison),
-        "95% interval": numbers.interval(comparison.honest, comparison.metric),
+        SCORE: "failed validation" if record.failure else numbers.honest(comparison),
+        "95% interval": "–" if record.failure else numbers.interval(comparison.honest, comparison.metric),
+        "On test rows": numbers.on_test_rows(record)[0],
         RUN: comparison.recommended.name,
         "The others": _tally(comparison),
         "Warnings": Link("read them first", ("verdict", comparison)) if warned else "",
@@ -87,9 +97,21 @@ def _spelled_out(comparison: Comparison) -> Iterator[Block]:
     score = (
         f"{comparison.metric.title}, approximate 95% interval {numbers.interval(comparison.honest, comparison.metric)}"
     )
-    yield Tiles([Tile(SCORE, numbers.honest(comparison), score), Tile(RUN, best.name, _model(comparison))])
-    yield from cautions(comparison)
+    failure, nested = best.record.failure, Tile(numbers.score_title(comparison), numbers.honest(comparison), score)
+    on_test = [test_tile(best.record.test, comparison.metric)] if best.record.test else []
+    if failure:
+        yield Paragraph(failure, "alarm")
+    run = Tile("Run" if failure else RUN, best.name, _model(comparison))
+    yield Tiles([*on_test, nested, run] if failure else [nested, *on_test, run])
+    yield from (caution for caution in cautions(comparison) if not (failure and str(caution.text).endswith(failure)))
     yield Paragraph(meaning(comparison))
+    if rates := breakdown.rates(best.run.held_out):
+        where = "On the study's held-out rows. " if on_test else ""
+        yield Paragraph(where + describe_rates(Rates(**rates), best.record.dataset.positive, best.record.threshold))
+    if (test := best.record.test) and test.rates:
+        yield Paragraph(
+            "On the test rows. " + describe_rates(test.rates, best.record.dataset.positive, best.record.threshold)
+        )
     if not others:
         return
     yield Paragraph([f"{choice(comparison)} ", Link("The paired tests", ("tests", comparison)), " found:"])
@@ -102,6 +124,16 @@ def _spelled_out(comparison: Comparison) -> Iterator[Block]:
         yield Paragraph(_what_would_help(comparison))
 
 
+def test_tile(test: SeparateTest, metric: Metric) -> Tile:
+    title = "On the test rows" + (": validation failed" if test.failed else "")
+    if test.failed and metric.name not in test.estimates:
+        metric = find_metric(test.failed)
+    if (estimate := test.estimates.get(metric.name)) is None:
+        return Tile(title, numbers.score(test.score, metric), f"{metric.title}, on {test.rows:,} rows")
+    detail = f"{metric.title}, 95% interval {numbers.interval(estimate, metric)}, on {test.rows:,} rows"
+    return Tile(title, numbers.score(estimate.mean, metric), detail)
+
+
 def _model(comparison: Comparison) -> str:
     run = comparison.recommended.run
     place = f"; in the folder {run.folder.path.name}" if run.kept else ""
@@ -112,7 +144,8 @@ def meaning(comparison: Comparison) -> str:
     """What the score to publish is, and what to hold it against."""
     record, count = comparison.recommended.record, len(comparison.entries)
     part = f"tuning, nor in choosing among the {count} runs" if count > 1 else "tuning"
-    text = f"This is the {comparison.metric.title} to expect on new rows{_in_words(comparison)}. "
+    subject, like = ("The nested estimate", " like the study's") if record.test else ("This", "")
+    text = f"{subject} is the {comparison.metric.title} to expect on new rows{like}{_in_words(comparison)}. "
     text += f"It was measured on rows that had no part in training or {part}. "
     if comparison.parts:
         text += f"It pools {len(comparison.parts)} seeds; the model is that of seed {comparison.seed}. "
@@ -122,9 +155,9 @@ def meaning(comparison: Comparison) -> str:
         draws = counted(len(comparison.permuted_scores), "permutation")
         shuffled = "targets" if record.is_regression else "labels"
         text += f" Against {draws} of the {shuffled}, {numbers.p_equals(comparison.permutation_p)}."
-    if record.test:
-        on_test = numbers.score(record.test.score, comparison.metric)
-        text += f" The model scores {on_test} on the {record.test.rows:,} separate test rows."
+    if record.test and record.test.score is not None and not record.failure:
+        text += f" On the {record.test.rows:,} separate test rows, the model scores {describe_test(record)}"
+        text += ", which is not clearly worse. Report both." if record.test.estimates else "."
     return text
 
 
@@ -183,10 +216,14 @@ def _judgement(entry: Entry, comparison: Comparison) -> tuple[str, str]:
 
 def _what_would_help(comparison: Comparison) -> str:
     cv, advice = comparison.recommended.run.config.cv, []
-    if cv.scheme == "stratified" and cv.repeats < MORE_REPEATS:
+    if (
+        cv.scheme == "stratified"
+        and cv.repeats < MORE_REPEATS
+        and comparison.recommended.run.config.dataset.folds is None
+    ):
         helped = [entry.run.tag for entry in comparison.settled_by(MORE_REPEATS * cv.outer)]
-        effect = f"may give {listing(helped, 6)} a verdict" if helped else "is unlikely to be enough"
-        advice.append(f"Repeating the outer folds (cv.repeats={MORE_REPEATS}) {effect}.")
+        effect = f"may give {listing(helped, 6)} a verdict" if helped else "is unlikely to be enough alone"
+        advice.append(f"Add cv.repeats={MORE_REPEATS}, which sharpens every interval and {effect}.")
     unit = "groups" if comparison.recommended.record.design.groups else "rows"
     if factor := comparison.growth_needed():
         advice.append(f"About {factor} times as many {unit} would show each run to be better, worse or equivalent.")
@@ -218,6 +255,8 @@ def cautions(comparison: Comparison) -> Iterator[Paragraph]:
                 f"{numbers.score(balanced)}.",
                 "caution",
             )
+    if record.test and (doubt := record.test.doubt(record.metric, record.scores)):
+        yield Paragraph(doubt, "caution")
     if comparison.permutation_p is not None and comparison.permutation_p > ALPHA:
         yield Paragraph("The permutation test does not rule out that the score is due to chance.", "caution")
     yield from _warnings(comparison)

@@ -31,6 +31,9 @@ def write_files():
     X, y, made = X[::9], y[::9], ROOT / "tests/stored/1/data"
     X.assign(diagnosis=y).to_excel("patients.xlsx", index=False)
     X.rename(columns={"mean texture": "logS"}).to_csv("compounds.csv", index=False)
+    X.assign(diagnosis=y).to_csv("other_site.csv", index=False)
+    sites = np.resize(["Cleveland", "Hungary", "VA Long Beach"], len(X))
+    X.assign(id=X.index, dataset_location=sites, grade=3 * y + X.index % 2).to_csv("heart.csv", index=False)
     X.assign(patient=X.index).to_csv("new.csv", index=False)
     pd.read_csv(made / "strings.csv").to_csv("messages.tsv", sep="\t", index=False)
     pd.read_csv(made / "sets.csv").rename(columns={"bag": "patient"}).to_csv("cells.csv", index=False)
@@ -44,7 +47,7 @@ def write_files():
 
 def test_every_command_works(command, small_sweep):
     write_files()
-    (run,) = command("kernel=linear", *QUICK).folders
+    (run,) = command("kernel=linear", "dataset=file", "dataset.path=patients.xlsx", *QUICK).folders
     places = {
         "outputs/sweeps/SWEEP/RUN": run,
         "RUN": run,

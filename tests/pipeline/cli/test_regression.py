@@ -55,7 +55,9 @@ def test_a_sweep_is_reported_tracked_used_and_reproduced(command, houses):
     assert {"rmse", "mae", "r2", "n_support", "best_epsilon", "best_tube", "baseline"} <= tracked.data.metrics.keys()
     assert tracked.data.tags["metric"] == tracked.data.params["search.metric"] == "rmse"
     pictures = {one.path for one in done.client.list_artifacts(tracked.info.run_id) if one.path.endswith(".png")}
-    assert pictures == {"predicted.png", "residuals.png", "fit.png", "search.png"}
+    assert pictures == {
+        f"{name}.png" for name in ("predicted", "residuals", "fit", "search", "test_predicted", "test_residuals")
+    }
 
     for run, record in zip(done.folders, done.results, strict=True):
         assert command("predict", run, "new.csv", "-o", "out.csv").status == 0

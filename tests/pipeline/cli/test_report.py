@@ -41,7 +41,12 @@ def test_the_numbers_follow_from_the_run_folders_and_can_be_rebuilt(command, mon
         "worse",
         pytest.approx(honest),
     )
-    assert summary.p[0] == pytest.approx(2 * stats.t.sf(abs(t), 8))
+    tables = (pd.read_csv(done.folders[job] / "predictions.csv") for job in (0, best))
+    by_row = np.subtract(*((table.label == table.prediction).groupby(table.row).mean() for table in tables))
+    parts = by_row.var(ddof=0) / 300, lead.reshape(3, 3).mean(axis=1).var(ddof=1)
+    assert abs(lead.mean()) / np.sqrt(sum(parts)) < abs(t)  # So the variance among rows and repeats is the larger.
+    degrees = 4 * (sum(parts) / parts[1]) ** 2
+    assert summary.p[0] == pytest.approx(2 * stats.t.sf(abs(lead.mean()) / np.sqrt(sum(parts)), degrees), rel=1e-4)
     assert 2 * summary.p[0] * 0.999 <= summary.p_adjusted[0] < 0.05
     assert f"Score to publish: {honest:.3f}" in text
     assert f"Recommended: #{best}" in done.stdout
@@ -127,7 +132,7 @@ def test_pooled_groups_with_weights_and_a_sweep_in_which_all_fail(command):
         "-m", "dataset=file", "dataset.path=sites.csv", "kernel=linear,rbf", "search.C=1", "cv.inner=2", *design
     )
     text, summary = report_of(done.sweeps[0])
-    assert all(phrase in text for phrase in ("resampled groups", "each of 6 groups", "some test folds lack a class"))
+    assert all(phrase in text for phrase in ("resampled groups", "each of 6 groups", "most test folds lack a class"))
     assert abs(summary.difference.sum()) == pytest.approx(abs(summary.score[0] - summary.score[1]))
     failed = command("dataset=moons", "solver.max_iter=1")
     assert (failed.status, "No job finished" in report_of(failed.sweeps[1])[0]) == (1, True)

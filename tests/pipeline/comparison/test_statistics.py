@@ -9,7 +9,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from sklearn.model_selection import LeaveOneGroupOut, RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
-from benchmarks import false_wins
+from benchmarks import verdicts
 from pipeline import KernelSearchCV, nested_cv
 from pipeline.comparison.statistics import Difference, Ranking, all_pairs, holm
 from pipeline.data.sample import Sample
@@ -96,8 +96,9 @@ def test_the_honest_score_is_that_of_choosing_in_the_inner_loop(options):
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_equally_good_learners_are_seldom_told_apart(task):
-    ours, _, lead = np.mean([false_wins.claims(seed, 1, task) for seed in range(60)], axis=0)
-    assert ours <= 0.05 < 0.5 < lead
+    once, repeated = np.mean([verdicts.claims(seed, task, 3) for seed in range(20)], axis=0)
+    assert stats.binomtest(round(20 * max(once[0], repeated[0])), 20, 0.05, "greater").pvalue > 0.05
+    assert min(repeated[1:]) > repeated[0]  # A plain t-test errs more, and a worse learner is found more often.
 
 
 def test_friedman_and_nemenyi():

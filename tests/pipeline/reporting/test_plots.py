@@ -104,7 +104,7 @@ def test_every_plot_is_drawn_whatever_the_shape(features, classes, kernel, form,
     warnings = write_plots(tmp_path, replace(study._dataset, name="$a_$"), study._result)
     assert [warning for warning in warnings if "No installed font has 猫" not in warning] == []
     assert "_$\\0$ 猫" in text_of(tmp_path / "confusion.svg")
-    assert [imread(path).std() > 0.05 for path in tmp_path.glob("*.png")] == [True] * 4
+    assert [imread(path).std() > 0.05 for path in tmp_path.glob("*.png")] == [True] * (5 if classes == 2 else 4)
 
 
 def test_very_wide_sparse_data_is_drawn_in_feature_space(tmp_path):

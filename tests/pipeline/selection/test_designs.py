@@ -84,7 +84,7 @@ def test_leaving_one_group_out_pools_the_predictions():
     by_group = (predicted == y).reshape(12, 5).mean(axis=1)
     accuracy = study.scores["accuracy"]
     assert accuracy.mean - accuracy.low >= 2 * by_group.std(ddof=1) / np.sqrt(12)
-    with pytest.raises(UserError, match="cannot be pooled"):
+    with pytest.raises(UserError, match="none of those has every class"):
         nested_cv(X, y, metric="roc_auc", **options)
 
 
@@ -143,9 +143,11 @@ def test_the_baseline_and_the_warning_when_accuracy_hides_a_class():
     study = nested_cv(X, y, **SMALL)
     dummy = cross_val_score(DummyClassifier(), X, y, cv=StratifiedKFold(5, shuffle=True, random_state=0))
     assert study.baseline == pytest.approx(dummy.mean())
-    assert any("metric='balanced_accuracy'" in warning for warning in study.warnings)
+    assert any("metric='roc_auc' with threshold='youden'" in warning for warning in study.warnings)
     balanced = nested_cv(X, y, metric="balanced_accuracy", class_weight="balanced", **SMALL)
     assert balanced.baseline == 0.5
+    advised = nested_cv(X, y, metric="roc_auc", threshold="youden", **SMALL)
+    assert advised.rates.sensitivity.mean > study.rates.sensitivity.mean + 0.2
     assert not any("imbalanced" in warning for warning in balanced.warnings)
 
 

@@ -19,8 +19,9 @@ def labelled(codes, weights=None):
 def estimate(scores, test_to_train, metric, tested):
     """For folds that got these scores."""
     prediction, rows = Prediction(tested, tested.y), np.arange(len(tested))
-    held_out = HeldOut(prediction, rows, rows, np.array(scores), Classification(), metric, False, test_to_train, 0)
-    vars(held_out)["scores"] = np.array(scores)
+    folds = rows * len(scores) // len(rows)
+    held_out = HeldOut(prediction, rows, folds, np.array(scores), Classification(), metric, False, test_to_train, 0)
+    vars(held_out).update(scores=np.array(scores), scored_folds=list(range(len(scores))))
     return held_out.estimate()
 
 

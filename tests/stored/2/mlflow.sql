@@ -55,7 +55,7 @@ CREATE TABLE "datasets" (
 	CONSTRAINT dataset_pk PRIMARY KEY (experiment_id, name, digest), 
 	CONSTRAINT fk_datasets_experiment_id_experiments FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id) ON DELETE CASCADE
 );
-INSERT INTO "datasets" VALUES('5b8656d408dc4b1294372e987d177d6c',1,'table','c8a47392ff7bf1eb','code','{"tags": {}}',NULL,'{"num_rows": 30, "num_features": 3}');
+INSERT INTO "datasets" VALUES('522da2a8ae644cf7b5803eacd34bf1cd',1,'table','c8a47392ff7bf1eb','code','{"tags": {}}',NULL,'{"num_rows": 30, "num_features": 3}');
 CREATE TABLE endpoint_bindings (
 	endpoint_id VARCHAR(36) NOT NULL, 
 	resource_type VARCHAR(50) NOT NULL, 
@@ -170,8 +170,8 @@ CREATE TABLE "experiments" (
 	CONSTRAINT experiments_lifecycle_stage CHECK (lifecycle_stage IN ('active', 'deleted')), 
 	CONSTRAINT uq_experiments_workspace_name UNIQUE (workspace, name)
 );
-INSERT INTO "experiments" VALUES(0,'Default','file:///tmp/kernelsweep-egxpzo2a/outputs/artifacts/0','active',1798367564090,1798367564090,'default');
-INSERT INTO "experiments" VALUES(1,'table','file:///tmp/kernelsweep-egxpzo2a/outputs/artifacts','active',1798367564257,1798367564257,'default');
+INSERT INTO "experiments" VALUES(0,'Default','file:///tmp/kernelsweep-hz0nw4dp/outputs/artifacts/0','active',1798379413901,1798379413901,'default');
+INSERT INTO "experiments" VALUES(1,'table','file:///tmp/kernelsweep-hz0nw4dp/outputs/artifacts','active',1798379414127,1798379414127,'default');
 CREATE TABLE guardrail_configs (
 	endpoint_id VARCHAR(36) NOT NULL, 
 	guardrail_id VARCHAR(36) NOT NULL, 
@@ -214,8 +214,8 @@ CREATE TABLE inputs (
 	destination_id VARCHAR(36) NOT NULL, step BIGINT DEFAULT '0' NOT NULL, 
 	CONSTRAINT inputs_pk PRIMARY KEY (source_type, source_id, destination_type, destination_id)
 );
-INSERT INTO "inputs" VALUES('6196bac8f6644683a82fb190ce2fe603','DATASET','5b8656d408dc4b1294372e987d177d6c','RUN','dbcda8dad70843bc963570c7fa752cc3',0);
-INSERT INTO "inputs" VALUES('25ee0dd946ed4e53a784e17703e81414','RUN_OUTPUT','dbcda8dad70843bc963570c7fa752cc3','MODEL_OUTPUT','m-b12e77f5674c4ad890675d7841da9b40',0);
+INSERT INTO "inputs" VALUES('9f6903bedd4e42ed8cc6b42d9349ff7e','DATASET','522da2a8ae644cf7b5803eacd34bf1cd','RUN','8469f5c5403f4bd4a304a338555dc244',0);
+INSERT INTO "inputs" VALUES('dbd03e0bebb94516ad1c5417baa5fc70','RUN_OUTPUT','8469f5c5403f4bd4a304a338555dc244','MODEL_OUTPUT','m-665ebf0643254f2bb28f392e9fd781d0',0);
 CREATE TABLE issue_categories (
 	issue_id VARCHAR(36) NOT NULL, 
 	category_hash VARCHAR(64) NOT NULL, 
@@ -288,50 +288,50 @@ CREATE TABLE "latest_metrics" (
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid), 
 	CHECK (is_nan IN (0, 1))
 );
-INSERT INTO "latest_metrics" VALUES('n_support',25.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('rkhs_norm',4.91473785912872163095e+00,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('margin',2.03469651619888974858e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('objective',-2.05727652615834244887e+02,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('kkt_violation',1.02140518265514401718e-14,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('duality_gap',1.0770476201265942811e-15,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('iterations',104.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('median_distance',1.8778314435876057864e+00,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('n_free',6.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('n_bounded',19.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('score',0.5,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('score_low',0.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('score_high',1.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('inner_score',5.66666666666666651863e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('accuracy',0.5,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('balanced_accuracy',0.5,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('roc_auc',8.20000000000000062172e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('average_precision',7.64344636844636715622e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('f1_macro',4.10539215686274494565e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('mcc',3.42829139106087477095e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('best_C',8.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('best_scale',1.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('n_support_class/high',7.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('n_support_class/low',8.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('n_support_class/mid',10.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('seconds_study',4.64153033000002324115e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('seconds_total',1.67325751600037619937e+00,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('log_loss',0.910972581676964,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('brier',5.5438359431018124912e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('baseline',3.33333333333333314829e-01,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fits',99.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('unconverged_fits',0.0,1798367566159,0,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798367566159,1,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fold/n_support',15.0,1798367566159,1,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fold/n_bounded',10.0,1798367566159,1,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fold/C',8.0,1798367566159,1,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fold/scale',1.0,1798367566159,1,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fold/sigma',1.8839362694449786062e+00,1798367566159,1,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fold/score',5.33333333333333325931e-01,1798367566159,1,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('fold/inner_score',4.01785714285714301574e-01,1798367566159,1,0,'dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "latest_metrics" VALUES('honest_score',0.5,1798367566159,0,0,'2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "latest_metrics" VALUES('honest_score_low',0.0,1798367566159,0,0,'2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "latest_metrics" VALUES('honest_score_high',1.0,1798367566159,0,0,'2e868f9e6b9a4151b390a93d796a2a6f');
+INSERT INTO "latest_metrics" VALUES('n_support',25.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('rkhs_norm',4.91473785912872163095e+00,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('margin',2.03469651619888974858e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('objective',-2.05727652615834244887e+02,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('kkt_violation',1.02140518265514401718e-14,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('duality_gap',1.0770476201265942811e-15,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('iterations',104.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('median_distance',1.8778314435876057864e+00,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('n_free',6.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('n_bounded',19.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('score',0.5,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('score_low',0.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('score_high',1.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('inner_score',5.66666666666666651863e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('accuracy',0.5,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('balanced_accuracy',0.5,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('roc_auc',8.20000000000000062172e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('average_precision',7.64344636844636715622e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('f1_macro',4.10539215686274494565e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('mcc',3.42829139106087477095e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('best_C',8.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('best_scale',1.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('n_support_class/high',7.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('n_support_class/low',8.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('n_support_class/mid',10.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('seconds_study',4.65001336000568699091e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('seconds_total',1.88091226500000630039e+00,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('log_loss',0.910972581676964,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('brier',5.5438359431018124912e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('baseline',3.33333333333333314829e-01,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fits',99.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('unconverged_fits',0.0,1798379416222,0,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798379416222,1,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fold/n_support',15.0,1798379416222,1,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fold/n_bounded',10.0,1798379416222,1,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fold/C',8.0,1798379416222,1,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fold/scale',1.0,1798379416222,1,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fold/sigma',1.8839362694449786062e+00,1798379416222,1,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fold/score',5.33333333333333325931e-01,1798379416222,1,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('fold/inner_score',4.01785714285714301574e-01,1798379416222,1,0,'8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "latest_metrics" VALUES('honest_score',0.5,1798379416222,0,0,'c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "latest_metrics" VALUES('honest_score_low',0.0,1798379416222,0,0,'c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "latest_metrics" VALUES('honest_score_high',1.0,1798379416222,0,0,'c8c4d54f9273415dafccf438a26db6e8');
 CREATE TABLE logged_model_metrics (
 	model_id VARCHAR(36) NOT NULL, 
 	metric_name VARCHAR(500) NOT NULL, 
@@ -348,9 +348,9 @@ CREATE TABLE logged_model_metrics (
 	CONSTRAINT fk_logged_model_metrics_model_id FOREIGN KEY(model_id) REFERENCES logged_models (model_id) ON DELETE CASCADE, 
 	CONSTRAINT fk_logged_model_metrics_run_id FOREIGN KEY(run_id) REFERENCES runs (run_uuid) ON DELETE CASCADE
 );
-INSERT INTO "logged_model_metrics" VALUES('m-b12e77f5674c4ad890675d7841da9b40','score',1798367566159,0,0.5,1,'dbcda8dad70843bc963570c7fa752cc3',NULL,NULL,NULL);
-INSERT INTO "logged_model_metrics" VALUES('m-b12e77f5674c4ad890675d7841da9b40','score_low',1798367566159,0,0.0,1,'dbcda8dad70843bc963570c7fa752cc3',NULL,NULL,NULL);
-INSERT INTO "logged_model_metrics" VALUES('m-b12e77f5674c4ad890675d7841da9b40','score_high',1798367566159,0,1.0,1,'dbcda8dad70843bc963570c7fa752cc3',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-665ebf0643254f2bb28f392e9fd781d0','score',1798379416222,0,0.5,1,'8469f5c5403f4bd4a304a338555dc244',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-665ebf0643254f2bb28f392e9fd781d0','score_low',1798379416222,0,0.0,1,'8469f5c5403f4bd4a304a338555dc244',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-665ebf0643254f2bb28f392e9fd781d0','score_high',1798379416222,0,1.0,1,'8469f5c5403f4bd4a304a338555dc244',NULL,NULL,NULL);
 CREATE TABLE logged_model_params (
 	model_id VARCHAR(36) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -360,11 +360,11 @@ CREATE TABLE logged_model_params (
 	CONSTRAINT fk_logged_model_params_experiment_id FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id), 
 	CONSTRAINT fk_logged_model_params_model_id FOREIGN KEY(model_id) REFERENCES logged_models (model_id) ON DELETE CASCADE
 );
-INSERT INTO "logged_model_params" VALUES('m-b12e77f5674c4ad890675d7841da9b40',1,'dataset','table');
-INSERT INTO "logged_model_params" VALUES('m-b12e77f5674c4ad890675d7841da9b40',1,'learner','svm');
-INSERT INTO "logged_model_params" VALUES('m-b12e77f5674c4ad890675d7841da9b40',1,'kernel','rbf');
-INSERT INTO "logged_model_params" VALUES('m-b12e77f5674c4ad890675d7841da9b40',1,'solver','smo');
-INSERT INTO "logged_model_params" VALUES('m-b12e77f5674c4ad890675d7841da9b40',1,'search.metric','accuracy');
+INSERT INTO "logged_model_params" VALUES('m-665ebf0643254f2bb28f392e9fd781d0',1,'dataset','table');
+INSERT INTO "logged_model_params" VALUES('m-665ebf0643254f2bb28f392e9fd781d0',1,'learner','svm');
+INSERT INTO "logged_model_params" VALUES('m-665ebf0643254f2bb28f392e9fd781d0',1,'kernel','rbf');
+INSERT INTO "logged_model_params" VALUES('m-665ebf0643254f2bb28f392e9fd781d0',1,'solver','smo');
+INSERT INTO "logged_model_params" VALUES('m-665ebf0643254f2bb28f392e9fd781d0',1,'search.metric','accuracy');
 CREATE TABLE logged_model_tags (
 	model_id VARCHAR(36) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -390,7 +390,7 @@ CREATE TABLE logged_models (
 	CONSTRAINT logged_models_lifecycle_stage_check CHECK (lifecycle_stage IN ('active', 'deleted')), 
 	CONSTRAINT fk_logged_models_experiment_id FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id) ON DELETE CASCADE
 );
-INSERT INTO "logged_models" VALUES('m-b12e77f5674c4ad890675d7841da9b40',1,'#0 table rbf smo','file:///tmp/kernelsweep-egxpzo2a/outputs/artifacts/models/m-b12e77f5674c4ad890675d7841da9b40/artifacts',1798367566217,1798367566243,2,'active',NULL,'dbcda8dad70843bc963570c7fa752cc3',NULL);
+INSERT INTO "logged_models" VALUES('m-665ebf0643254f2bb28f392e9fd781d0',1,'#0 table rbf smo','file:///tmp/kernelsweep-hz0nw4dp/outputs/artifacts/models/m-665ebf0643254f2bb28f392e9fd781d0/artifacts',1798379416320,1798379416365,2,'active',NULL,'8469f5c5403f4bd4a304a338555dc244',NULL);
 CREATE TABLE mcp_access_endpoints (
 	id VARCHAR(36) NOT NULL, 
 	workspace VARCHAR(63) DEFAULT 'default' NOT NULL, 
@@ -474,58 +474,58 @@ CREATE TABLE "metrics" (
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid), 
 	CHECK (is_nan IN (0, 1))
 );
-INSERT INTO "metrics" VALUES('n_support',25.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('rkhs_norm',4.91473785912872163095e+00,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('margin',2.03469651619888974858e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('objective',-2.05727652615834244887e+02,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('kkt_violation',1.02140518265514401718e-14,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('duality_gap',1.0770476201265942811e-15,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('iterations',104.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('median_distance',1.8778314435876057864e+00,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('n_free',6.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('n_bounded',19.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('score',0.5,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('score_low',0.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('score_high',1.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('inner_score',5.66666666666666651863e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('accuracy',0.5,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('balanced_accuracy',0.5,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('roc_auc',8.20000000000000062172e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('average_precision',7.64344636844636715622e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('f1_macro',4.10539215686274494565e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('mcc',3.42829139106087477095e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('best_C',8.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('best_scale',1.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/high',7.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/low',8.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/mid',10.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('seconds_study',4.64153033000002324115e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('seconds_total',1.67325751600037619937e+00,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('log_loss',0.910972581676964,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('brier',5.5438359431018124912e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('baseline',3.33333333333333314829e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fits',99.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('unconverged_fits',0.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/median_distance',1.94757941551283875192e+00,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/n_bounded',11.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/C',1.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/scale',1.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/sigma',1.94757941551283875192e+00,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/score',4.66666666666666674068e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/inner_score',5.35714285714285698425e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',0,0);
-INSERT INTO "metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',1,0);
-INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',1,0);
-INSERT INTO "metrics" VALUES('fold/n_bounded',10.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',1,0);
-INSERT INTO "metrics" VALUES('fold/C',8.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',1,0);
-INSERT INTO "metrics" VALUES('fold/scale',1.0,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',1,0);
-INSERT INTO "metrics" VALUES('fold/sigma',1.8839362694449786062e+00,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',1,0);
-INSERT INTO "metrics" VALUES('fold/score',5.33333333333333325931e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',1,0);
-INSERT INTO "metrics" VALUES('fold/inner_score',4.01785714285714301574e-01,1798367566159,'dbcda8dad70843bc963570c7fa752cc3',1,0);
-INSERT INTO "metrics" VALUES('honest_score',0.5,1798367566159,'2e868f9e6b9a4151b390a93d796a2a6f',0,0);
-INSERT INTO "metrics" VALUES('honest_score_low',0.0,1798367566159,'2e868f9e6b9a4151b390a93d796a2a6f',0,0);
-INSERT INTO "metrics" VALUES('honest_score_high',1.0,1798367566159,'2e868f9e6b9a4151b390a93d796a2a6f',0,0);
+INSERT INTO "metrics" VALUES('n_support',25.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('rkhs_norm',4.91473785912872163095e+00,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('margin',2.03469651619888974858e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('objective',-2.05727652615834244887e+02,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('kkt_violation',1.02140518265514401718e-14,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('duality_gap',1.0770476201265942811e-15,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('iterations',104.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('median_distance',1.8778314435876057864e+00,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('n_free',6.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('n_bounded',19.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('score',0.5,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('score_low',0.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('score_high',1.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('inner_score',5.66666666666666651863e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('accuracy',0.5,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('balanced_accuracy',0.5,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('roc_auc',8.20000000000000062172e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('average_precision',7.64344636844636715622e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('f1_macro',4.10539215686274494565e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('mcc',3.42829139106087477095e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('best_C',8.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('best_scale',1.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/high',7.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/low',8.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/mid',10.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('seconds_study',4.65001336000568699091e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('seconds_total',1.88091226500000630039e+00,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('log_loss',0.910972581676964,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('brier',5.5438359431018124912e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('baseline',3.33333333333333314829e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fits',99.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('unconverged_fits',0.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/median_distance',1.94757941551283875192e+00,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/n_bounded',11.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/C',1.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/scale',1.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/sigma',1.94757941551283875192e+00,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/score',4.66666666666666674068e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/inner_score',5.35714285714285698425e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',0,0);
+INSERT INTO "metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798379416222,'8469f5c5403f4bd4a304a338555dc244',1,0);
+INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',1,0);
+INSERT INTO "metrics" VALUES('fold/n_bounded',10.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',1,0);
+INSERT INTO "metrics" VALUES('fold/C',8.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',1,0);
+INSERT INTO "metrics" VALUES('fold/scale',1.0,1798379416222,'8469f5c5403f4bd4a304a338555dc244',1,0);
+INSERT INTO "metrics" VALUES('fold/sigma',1.8839362694449786062e+00,1798379416222,'8469f5c5403f4bd4a304a338555dc244',1,0);
+INSERT INTO "metrics" VALUES('fold/score',5.33333333333333325931e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',1,0);
+INSERT INTO "metrics" VALUES('fold/inner_score',4.01785714285714301574e-01,1798379416222,'8469f5c5403f4bd4a304a338555dc244',1,0);
+INSERT INTO "metrics" VALUES('honest_score',0.5,1798379416222,'c8c4d54f9273415dafccf438a26db6e8',0,0);
+INSERT INTO "metrics" VALUES('honest_score_low',0.0,1798379416222,'c8c4d54f9273415dafccf438a26db6e8',0,0);
+INSERT INTO "metrics" VALUES('honest_score_high',1.0,1798379416222,'c8c4d54f9273415dafccf438a26db6e8',0,0);
 CREATE TABLE "model_definitions" (
 	model_definition_id VARCHAR(36) NOT NULL, 
 	name VARCHAR(255) NOT NULL, 
@@ -585,36 +585,37 @@ CREATE TABLE "params" (
 	CONSTRAINT param_pk PRIMARY KEY ("key", run_uuid), 
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid)
 );
-INSERT INTO "params" VALUES('jobs','1','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "params" VALUES('command','python -m pipeline dataset=file dataset.path=data/table.csv ''kernel.scale=[0.5,1]'' model.probability=true ''search.C=[1,8]'' cv.outer=2 cv.inner=2 output_dir=outputs','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "params" VALUES('dataset','table','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('dataset.path','/tmp/kernelsweep-egxpzo2a/data/table.csv','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('learner','svm','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('kernel','rbf','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('kernel.scale','[0.5, 1]','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('solver','smo','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('solver.tol','0.001','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('prior.quantile','0.5','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('prior.sample_size','1000','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('search.C','[1, 8]','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('search.metric','accuracy','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('search.criterion','metric','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('cv.outer','2','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('cv.inner','2','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('cv.repeats','1','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('cv.scheme','stratified','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('cv.group_duplicates','false','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('preprocess.scale','standard','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('preprocess.relevance','false','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('model.probability','true','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('report.margin','0.01','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('report.permutations','0','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('report.importance','false','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('preset','none','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('seed','0','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('n_jobs','2','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('memory_gb','11.27','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "params" VALUES('output_dir','outputs','dbcda8dad70843bc963570c7fa752cc3');
+INSERT INTO "params" VALUES('jobs','1','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "params" VALUES('command','python -m pipeline dataset=file dataset.path=data/table.csv ''kernel.scale=[0.5,1]'' model.probability=true ''search.C=[1,8]'' cv.outer=2 cv.inner=2 output_dir=outputs','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "params" VALUES('dataset','table','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('dataset.path','/tmp/kernelsweep-hz0nw4dp/data/table.csv','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('learner','svm','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('kernel','rbf','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('kernel.scale','[0.5, 1]','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('solver','smo','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('solver.tol','0.001','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('prior.quantile','0.5','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('prior.sample_size','1000','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('search.C','[1, 8]','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('search.metric','accuracy','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('search.criterion','metric','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('cv.outer','2','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('cv.inner','2','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('cv.repeats','1','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('cv.scheme','stratified','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('cv.group_duplicates','false','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('preprocess.scale','standard','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('preprocess.relevance','false','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('model.probability','true','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('report.margin','0.01','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('report.permutations','0','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('report.importance','false','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('report.learning_curve','false','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('preset','none','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('seed','0','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('n_jobs','2','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('memory_gb','11.28','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "params" VALUES('output_dir','outputs','8469f5c5403f4bd4a304a338555dc244');
 CREATE TABLE "registered_model_aliases" (
 	alias VARCHAR(256) NOT NULL, 
 	version INTEGER NOT NULL, 
@@ -696,8 +697,8 @@ CREATE TABLE "runs" (
 	FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id), 
 	CHECK (status IN ('SCHEDULED', 'FAILED', 'FINISHED', 'RUNNING', 'KILLED'))
 );
-INSERT INTO "runs" VALUES('2e868f9e6b9a4151b390a93d796a2a6f','sweep 2026-12-27_10-32-41-5c1adb','UNKNOWN','','','root','FINISHED',1798367564396,1798367567482,'','active','file:///tmp/kernelsweep-egxpzo2a/outputs/artifacts/2e868f9e6b9a4151b390a93d796a2a6f/artifacts',1,NULL);
-INSERT INTO "runs" VALUES('dbcda8dad70843bc963570c7fa752cc3','#0 table rbf smo','UNKNOWN','','','root','FINISHED',1798367564453,1798367566246,'','active','file:///tmp/kernelsweep-egxpzo2a/outputs/artifacts/dbcda8dad70843bc963570c7fa752cc3/artifacts',1,NULL);
+INSERT INTO "runs" VALUES('c8c4d54f9273415dafccf438a26db6e8','sweep 2026-12-27_13-50-10-d2e759','UNKNOWN','','','root','FINISHED',1798379414213,1798379418149,'','active','file:///tmp/kernelsweep-hz0nw4dp/outputs/artifacts/c8c4d54f9273415dafccf438a26db6e8/artifacts',1,NULL);
+INSERT INTO "runs" VALUES('8469f5c5403f4bd4a304a338555dc244','#0 table rbf smo','UNKNOWN','','','root','FINISHED',1798379414286,1798379416371,'','active','file:///tmp/kernelsweep-hz0nw4dp/outputs/artifacts/8469f5c5403f4bd4a304a338555dc244/artifacts',1,NULL);
 CREATE TABLE scheduler_leases (
 	lease_key VARCHAR(255) NOT NULL, 
 	acquired_at BIGINT NOT NULL, 
@@ -880,55 +881,55 @@ CREATE TABLE "tags" (
 	CONSTRAINT tag_pk PRIMARY KEY ("key", run_uuid), 
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid)
 );
-INSERT INTO "tags" VALUES('mlflow.user','root','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('folder','sweeps/2026-12-27_10-32-41-5c1adb','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-27_10-32-41-5c1adb','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('kernelsweep.job','sweep','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-27_10-32-41-5c1adb 0000002','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('sweep','5c1adb','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('mlflow.runName','sweep 2026-12-27_10-32-41-5c1adb','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('mlflow.user','root','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('folder','sweeps/2026-12-27_10-32-41-5c1adb/0-table-rbf-smo','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-27_10-32-41-5c1adb','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('kernelsweep.job','0','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-27_10-32-41-5c1adb 0000001','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('sweep','5c1adb','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('metric','accuracy','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('mlflow.parentRunId','2e868f9e6b9a4151b390a93d796a2a6f','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('mlflow.runName','#0 table rbf smo','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('dataset.fingerprint','c8a47392ff7bf1eb','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('final_kernel','rbf','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('final_model','C = 8, σ = 1.88 (scale = 1)','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('converged','true','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.python','3.11.7','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.kernelsweep','0.1.0','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.numpy','2.4.6','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.scipy','1.17.1','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.numba','0.68.1','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.scikit-learn','1.9.1','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.pandas','3.1.2','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.osqp','1.1.3','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.cvxpy','1.10.0','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.mlflow','3.18.2','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('version.hydra-core','1.3.8','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('warnings','The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('metric','accuracy','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('verdict','use #0 RBF','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('converged','true','2e868f9e6b9a4151b390a93d796a2a6f');
+INSERT INTO "tags" VALUES('mlflow.user','root','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('folder','sweeps/2026-12-27_13-50-10-d2e759','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-27_13-50-10-d2e759','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('kernelsweep.job','sweep','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-27_13-50-10-d2e759 0000002','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('sweep','d2e759','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('mlflow.runName','sweep 2026-12-27_13-50-10-d2e759','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('mlflow.user','root','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('folder','sweeps/2026-12-27_13-50-10-d2e759/0-table-rbf-smo','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-27_13-50-10-d2e759','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('kernelsweep.job','0','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-27_13-50-10-d2e759 0000001','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('sweep','d2e759','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('metric','accuracy','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('mlflow.parentRunId','c8c4d54f9273415dafccf438a26db6e8','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('mlflow.runName','#0 table rbf smo','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('dataset.fingerprint','c8a47392ff7bf1eb','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('final_kernel','rbf','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('final_model','C = 8, σ = 1.88 (scale = 1)','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('converged','true','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.python','3.11.7','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.kernelsweep','0.1.0','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.numpy','2.4.6','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.scipy','1.17.1','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.numba','0.68.1','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.scikit-learn','1.9.1','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.pandas','3.1.2','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.osqp','1.1.3','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.cvxpy','1.10.0','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.mlflow','3.18.2','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('version.hydra-core','1.3.8','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('warnings','The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('metric','accuracy','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('verdict','use #0 RBF','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('converged','true','c8c4d54f9273415dafccf438a26db6e8');
 INSERT INTO "tags" VALUES('mlflow.note.content','**Score to publish: 0.500** (accuracy, approximate 95% interval 0.000 to 1.000)
 
 **Run to use: \#0 RBF** (C = 8, σ = 1.88 (scale = 1); in the folder 0-table-rbf-smo)
 
 > The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.
 
-This is the accuracy to expect on new rows. It was measured on rows that had no part in training or tuning. Always predicting the largest class scores 0.333.','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('kernelsweep.note','ea23c9421b48b04c','2e868f9e6b9a4151b390a93d796a2a6f');
-INSERT INTO "tags" VALUES('verdict','recommended','dbcda8dad70843bc963570c7fa752cc3');
-INSERT INTO "tags" VALUES('recommended','true','dbcda8dad70843bc963570c7fa752cc3');
+This is the accuracy to expect on new rows. It was measured on rows that had no part in training or tuning. Always predicting the largest class scores 0.333.','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('kernelsweep.note','ea23c9421b48b04c','c8c4d54f9273415dafccf438a26db6e8');
+INSERT INTO "tags" VALUES('verdict','recommended','8469f5c5403f4bd4a304a338555dc244');
+INSERT INTO "tags" VALUES('recommended','true','8469f5c5403f4bd4a304a338555dc244');
 CREATE TABLE "trace_info" (
 	request_id VARCHAR(50) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -1016,8 +1017,8 @@ CREATE INDEX index_endpoint_tags_endpoint_id ON endpoint_tags (endpoint_id);
 CREATE INDEX index_trace_metrics_request_id ON trace_metrics (request_id);
 CREATE UNIQUE INDEX unique_endpoint_model_linkage_mapping ON endpoint_model_mappings (endpoint_id, model_definition_id, linkage_type);
 CREATE INDEX index_span_metrics_trace_id_span_id ON span_metrics (trace_id, span_id);
-CREATE INDEX index_evaluation_datasets_name ON evaluation_datasets (name);
 CREATE INDEX index_evaluation_datasets_created_time ON evaluation_datasets (created_time);
+CREATE INDEX index_evaluation_datasets_name ON evaluation_datasets (name);
 CREATE INDEX idx_webhooks_status ON webhooks (status);
 CREATE INDEX idx_webhooks_name ON webhooks (name);
 CREATE TRIGGER prevent_secrets_aad_mutation
@@ -1027,8 +1028,8 @@ WHEN OLD.secret_id != NEW.secret_id OR OLD.secret_name != NEW.secret_name
 BEGIN
     SELECT RAISE(ABORT, 'secret_id and secret_name are immutable (used as AAD in encryption)');
 END;
-CREATE INDEX index_model_definitions_provider ON model_definitions (provider);
 CREATE INDEX index_model_definitions_secret_id ON model_definitions (secret_id);
+CREATE INDEX index_model_definitions_provider ON model_definitions (provider);
 CREATE INDEX index_jobs_name_status_creation_time ON jobs (job_name, workspace, status, creation_time);
 CREATE INDEX idx_experiments_workspace ON experiments (workspace);
 CREATE INDEX idx_registered_models_workspace ON registered_models (workspace);
@@ -1062,14 +1063,14 @@ CREATE INDEX ix_mcp_access_endpoints_alias ON mcp_access_endpoints (workspace, s
 CREATE INDEX idx_budget_policies_target_value ON budget_policies (target_value);
 CREATE INDEX index_trace_info_experiment_id_timestamp_ms ON trace_info (experiment_id, timestamp_ms);
 CREATE INDEX index_trace_info_timestamp_ms_request_id ON trace_info (timestamp_ms, request_id);
+CREATE INDEX index_assessments_trace_id_created_timestamp ON assessments (trace_id, created_timestamp);
 CREATE INDEX index_assessments_assessment_type ON assessments (assessment_type);
 CREATE INDEX index_assessments_run_id_created_timestamp ON assessments (run_id, created_timestamp);
-CREATE INDEX index_assessments_trace_id_created_timestamp ON assessments (trace_id, created_timestamp);
 CREATE INDEX index_assessments_last_updated_timestamp ON assessments (last_updated_timestamp);
-CREATE INDEX index_spans_experiment_id_duration ON spans (experiment_id, duration_ns);
-CREATE INDEX index_spans_experiment_id_status_type ON spans (experiment_id, status, type);
 CREATE INDEX index_spans_experiment_id_start_time ON spans (experiment_id, start_time_unix_nano);
+CREATE INDEX index_spans_experiment_id_status_type ON spans (experiment_id, status, type);
 CREATE INDEX index_spans_experiment_id_type_status ON spans (experiment_id, type, status);
+CREATE INDEX index_spans_experiment_id_duration ON spans (experiment_id, duration_ns);
 CREATE INDEX index_trace_info_experiment_id_session_id ON trace_info (experiment_id, session_id);
 CREATE INDEX idx_trace_rollups_lookup ON sql_trace_metric_daily_rollups (experiment_id, rollup_day, metric_name, grouping_set, trace_status);
 CREATE INDEX idx_span_cost_rollups_lookup ON sql_span_cost_daily_rollups (experiment_id, rollup_day, metric_name, grouping_set, model_name, model_provider);

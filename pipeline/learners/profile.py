@@ -1,0 +1,225 @@
+"""What a model's training columns were like, so that it can tell when new rows are unlike them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from pipeline.data.layout import UNSEEN, Layout, all_missing
+from pipeline.data.sample import Sample
+from pipeline.messages import counted, listing, significant
+from pipeline.objects import VECTORS, Sets, rows_of
+from pipeline.objects.collection import dense
+from solvers.compilation import Floats
+
+MAX_SPARSE_COLUMNS = 1000
+BLOCK_CELLS = 1 << 22
+PREFIX = "training_"  # Of its arrays in a saved model.
+# A value is far out if it lies beyond an extreme by so many times that extreme's distance from the median. Among many
+# columns, a few have long tails that the training rows did not show.
+REACH, WIDE_REACH, WIDE = 1.5, 6.0, 100
+SHRUNK = 3  # By this factor, a column that stays well above 0 may fall below its least value.
+MISSING_JUMP = 0.2
+LEAST_MOVED = 5  # Rows, to warn of values that are outside the range but not far out.
+RARE = 1e-3  # How seldom chance may cause a warning about the shares of missing or outlying values.
+MAX_NAMED = 3
+NOTABLE_SHIFT = 0.2  # Cohen's "small".
+
+
+class Shift(NamedTuple):
+    column: str
+    size: float  # The standardised difference.
+    what: str
+    training: str
+    new: str
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """An entry per column, which is NaN if it has no value. Weights play no part."""
+
+    rows: Floats
+    missing: Floats  # A share.
+    low: Floats
+    median: Floats
+    high: Floats
+    mean: Floats
+    sd: Floats
+    shares: Floats  # Of each category, column after column.
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self | None:
+        """None for data without columns, and for wide sparse data, most of whose columns are nearly always 0."""
+        X, layout = rows_of(sample.X).coordinates, sample.layout
+        if layout.kind not in (VECTORS, Sets.kind) or (sparse.issparse(X) and X.shape[1] > MAX_SPARSE_COLUMNS):
+            return None
+        step, parts = max(1, BLOCK_CELLS // X.shape[0]), []
+        for start in range(0, X.shape[1], step):
+            frame = pd.DataFrame(dense(X[:, start : start + step]))
+            filled = frame.loc[:, frame.notna().any()]
+            summary = [filled.min(), filled.median(), filled.max(), filled.mean(), filled.std(ddof=0)]
+            parts.append([frame.isna().mean(), *(one.reindex(frame.columns) for one in summary)])
+        shares = [_category_shares(X, layout, column)[1:] for column in layout.categorical]
+        arrays = [np.array(float(X.shape[0])), *np.hstack(parts), np.concatenate([np.empty(0), *shares])]
+        return cls(*arrays)
+
+    def arrays(self) -> dict[str, Floats]:
+        return {PREFIX + one.name: getattr(self, one.name) for one in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Floats], layout: Layout) -> Self | None:
+        if f"{PREFIX}rows" not in arrays:
+            return None
+        profile = cls(*(arrays[PREFIX + one.name] for one in fields(cls)))
+        if len(profile.low) != len(layout.features) or len(profile.shares) != sum(map(len, layout.categories.values())):
+            raise ValueError("the summary of the training rows has other columns")
+        return profile
+
+    def categories(self, layout: Layout, column: int) -> Floats:
+        sizes = [len(layout.categories[layout.features[at]]) for at in layout.categorical if at <= column]
+        return self.shares[sum(sizes[:-1]) : sum(sizes)]
+
+    def shifts(self, new: Sample) -> list[Shift]:
+        """The columns that differ notably, and by more than chance. The most different comes first."""
+        layout, other = new.layout, Profile.of(new)
+        if other is None:
+            return []
+        X, required, found = rows_of(new.X).coordinates, set(layout.required), []
+        least = -special.ndtri(0.025 / len(required)) * np.sqrt(1 / self.rows + 1 / other.rows)
+        for column, name in enumerate(layout.features):
+            if name in required:
+                ways = self._ways_to_differ(other, X, layout, column)
+                found.append(max(ways, key=lambda shift: shift.size))
+        return sorted((one for one in found if one.size > max(least, NOTABLE_SHIFT)), key=lambda one: -one.size)
+
+    def _ways_to_differ(self, other: "Profile", X: Any, layout: Layout, column: int) -> Iterator[Shift]:
+        name = layout.features[column]
+        if name in layout.categories:
+            titles = [
+                "share of unseen values",
+                *(f"share of {key!r}" if key else "share missing" for key in layout.categories[name]),
+            ]
+            before = np.append(0, self.categories(layout, column))
+            for title, old, new in zip(titles, before, _category_shares(X, layout, column), strict=True):
+                yield _of_shares(name, title, old, new)
+            return
+        yield _of_shares(name, "share missing", self.missing[column], other.missing[column])
+        old, new = self.mean[column], other.mean[column]
+        if np.isfinite([old, new]).all():
+            size = _standardised(new - old, self.sd[column] ** 2, other.sd[column] ** 2)
+            yield Shift(name, size, "mean", significant(old), significant(new))
+
+
+def _category_shares(X: Any, layout: Layout, column: int) -> Floats:
+    """That of the unseen ones comes first."""
+    size = len(layout.categories[layout.features[column]])
+    return np.asarray(np.bincount(X[:, column].astype(np.int64) - UNSEEN, minlength=size + 1) / X.shape[0])
+
+
+def _of_shares(column: str, what: str, old: float, new: float) -> Shift:
+    size = _standardised(new - old, old * (1 - old), new * (1 - new))
+    return Shift(column, size, what, f"{old:.0%}", f"{new:.0%}")
+
+
+def _standardised(difference: float, *variances: float) -> float:
+    """Two constants that differ are ten apart."""
+    return float(abs(difference) / (np.sqrt(np.mean(variances)) or abs(difference) / 10)) if difference else 0.0
+
+
+class Watch:
+    """Counts, block by block, what is odd about new rows. With no profile it only reports the `surprises`."""
+
+    def __init__(self, profile: Profile | None, layout: Layout) -> None:
+        self._profile, self._layout, self._rows = profile, layout, 0
+        self.surprises: Counter[str] = Counter()  # For `Layout.encode`.
+        if profile is None:
+            return
+        required, width = set(layout.required), len(layout.features)
+        self._used = np.array([name in required for name in layout.features])
+        self._numeric = self._used.copy()
+        self._numeric[list(layout.categorical)] = False
+        self._missing, self._outside, self._far = np.zeros((3, width), np.int64)
+        self._extremes = np.full((2, width), np.nan)
+        self._fences = _fences(profile, REACH if len(required) <= WIDE else WIDE_REACH)
+
+    def see(self, encoded: Any) -> None:
+        if self._profile is None:
+            return
+        X, profile, layout = rows_of(encoded).coordinates, self._profile, self._layout
+        step = max(1, BLOCK_CELLS // X.shape[1])
+        for block in (dense(X[start : start + step]) for start in range(0, X.shape[0], step)):
+            self._rows += len(block)
+            self._missing += np.isnan(block).sum(axis=0)
+            self._outside += ((block < profile.low) | (block > profile.high)).sum(axis=0)
+            self._far += ((block < self._fences[0]) | (block > self._fences[1])).sum(axis=0)
+            self._extremes[0] = np.fmin(self._extremes[0], np.fmin.reduce(block))
+            self._extremes[1] = np.fmax(self._extremes[1], np.fmax.reduce(block))
+            for column in layout.categorical:
+                if "" in (keys := layout.categories[layout.features[column]]):
+                    self._missing[column] += (block[:, column] == keys.index("")).sum()
+
+    def warnings(self, origin: object) -> list[str]:
+        surprises, unlike = self.surprises.copy(), []
+        if self._profile is not None and self._rows:
+            for name in self._layout.required:  # Whether that is odd depends on the training rows.
+                del surprises[all_missing(name)]
+            unlike = [*self._out_of_range(self._profile, origin), *self._more_missing(self._profile, origin)]
+        return [*unlike, *(f"{count:,} rows of {origin} {what}." for what, count in surprises.items() if count)]
+
+    def _out_of_range(self, profile: Profile, origin: object) -> Iterator[str]:
+        given, known = self._rows - self._missing, np.nan_to_num(profile.rows * (1 - profile.missing))
+        # A new row exceeds all of n others in 2 of n + 1 cases. The 10 allows for a range that happened to be narrow.
+        moved = self._is_rare(self._outside, given, np.minimum(10 / (known + 1), 1))
+        moved &= (2 * self._outside > given) & (self._outside >= LEAST_MOVED)
+        counts = np.where(moved, self._outside, self._far) * self._numeric
+        columns = [at for at in np.argsort(-counts, kind="stable").tolist() if counts[at]]
+        for at in columns[:MAX_NAMED]:
+            low, high, least, most = map(significant, (profile.low[at], profile.high[at], *self._extremes[:, at]))
+            found = f"is {least}" if least == most else f"runs from {least} to {most}"
+            yield (
+                f"In {self._some(counts[at], origin)}, {self._layout.features[at]!r} lies "
+                f"{'far ' if self._far[at] == counts[at] else ''}outside its training range of {low} to {high}: it "
+                f"{found}. Check its unit, since the model has not been tested on such values."
+            )
+        if others := columns[MAX_NAMED:]:
+            yield f"In {counted(len(others), 'more column')} of {origin}, values lie outside the training range too."
+
+    def _more_missing(self, profile: Profile, origin: object) -> Iterator[str]:
+        layout, usual = self._layout, profile.missing.copy()
+        for column in layout.categorical:
+            if "" in (keys := layout.categories[layout.features[column]]):
+                usual[column] = profile.categories(layout, column)[keys.index("")]
+        jumps = self._missing / self._rows - usual
+        rare = self._is_rare(self._missing, self._rows, (usual * profile.rows + 0.5) / (profile.rows + 1))
+        odd = self._used & (jumps >= MISSING_JUMP) & (rare | ((self._missing == self._rows) & (usual == 0)))
+        columns = [at for at in np.argsort(-jumps, kind="stable").tolist() if odd[at]]
+        if not columns:
+            return
+        first, shares = columns[0], self._missing / self._rows
+        others = [f"{layout.features[at]!r} ({shares[at]:.0%} against {usual[at]:.0%})" for at in columns[1:]]
+        also = f" So too for {listing(others, MAX_NAMED)}." if others else ""
+        yield (
+            f"{self._some(self._missing[first], origin)} {all_missing(layout.features[first])}, against "
+            f"{usual[first]:.0%} of the training rows.{also} With more values missing, the model may do worse."
+        )
+
+    def _is_rare(self, count: Any, rows: Any, chance: Any) -> Any:
+        return special.bdtrc(count - 1, rows, chance) < RARE / self._used.sum()
+
+    def _some(self, count: int, origin: object) -> str:
+        noun = "point" if self._layout.kind == Sets.kind else "row"
+        return f"{count:,} of the {counted(self._rows, noun)} of {origin}"
+
+
+def _fences(profile: Profile, reach: float) -> Floats:
+    """[low or high, column]. A constant column has none: it says nothing about how far is far."""
+    low, median, high = profile.low, profile.median, profile.high
+    least = np.where(high > low, (high - low) / 4, np.inf)
+    below, above = low - reach * np.maximum(median - low, least), high + reach * np.maximum(high - median, least)
+    # A larger unit shrinks the values towards 0, which is less than the range away.
+    shrinks = (high > low) & (low > 0) & (low >= median / SHRUNK)
+    return np.array([np.where(shrinks, np.maximum(below, low / (SHRUNK * reach / REACH)), below), above])

@@ -1,0 +1,97 @@
+"""Plots that a reviewer asks for: the decision curve, each site's score, and the learning curve."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pipeline.reporting import style
+from pipeline.reporting.held_out_plots import whose_rows
+from pipeline.reporting.style import COLOURS, GREY, INK, RUN_WIDTH, Target
+from pipeline.results.wording import shorten, shorten_apart
+from pipeline.selection.breakdown import Subgroup
+from pipeline.selection.held_out import HeldOut
+from pipeline.selection.learning_curve import CurvePoint
+from pipeline.tasks.risks import net_benefit
+from pipeline.tasks.task import Metric
+
+MAX_SUBGROUPS = 30
+ROW_HEIGHT = 0.2  # Inches.
+
+
+def plot_decision_curve(target: Target, dataset_name: str, held_out: HeldOut, threshold: float | None) -> None:
+    prediction = held_out.prediction
+    share = float(np.average(prediction.truth.y == prediction.positive, weights=prediction.truth.weights))
+    # Far above the share of cases, hardly anyone is treated and the curve is noise.
+    end = float(np.clip(max(4 * share, 1.2 * (threshold or 0)), 0.05, 0.95))
+    thresholds = np.linspace(end / 200, end, 200)
+    of_model, of_all = net_benefit(prediction, thresholds)
+    about = [
+        f"{whose_rows(held_out)}. Net benefit is the share of true positives, less the false positives weighted by the "
+        f"threshold's odds. The positive class is {shorten(prediction.truth.names[prediction.positive], 20)}."
+    ]
+    heading = style.heading_of(f"{shorten(dataset_name, 28)}: decision curve", about, RUN_WIDTH)
+    with style.figure_at(target, RUN_WIDTH, 3.4 + style.height_of(heading)) as figure:
+        style.set_figure_heading(figure, heading)
+        axes, labels = figure.add_subplot(), ["the model", "treat all", "treat none"]
+        axes.plot(thresholds, of_model, color=COLOURS[0], linewidth=1.6, zorder=3)
+        axes.plot(thresholds, of_all, color=GREY, linewidth=1, linestyle="dashed")
+        axes.axhline(0, color=INK, linewidth=0.8)
+        if threshold is not None:
+            axes.axvline(threshold, color=COLOURS[5], linewidth=1, linestyle="dotted")
+            labels.append("its threshold")
+        top = max(share, 0.01)
+        axes.set(xlim=(0, end), ylim=(-0.25 * top, 1.08 * top), xlabel="Threshold probability", ylabel="Net benefit")
+        style.add_legend(figure, axes.lines, labels)
+
+
+def largest(subgroups: Sequence[Subgroup]) -> list[Subgroup]:
+    """As many as a page has room for, in their own order."""
+    kept = sorted(range(len(subgroups)), key=lambda at: -subgroups[at].rows)[:MAX_SUBGROUPS]
+    return [subgroups[at] for at in sorted(kept)]
+
+
+def plot_subgroups(
+    target: Target, dataset_name: str, held_out: HeldOut, subgroups: Sequence[Subgroup], by: str
+) -> None:
+    shown, overall, metric = largest(subgroups), held_out.estimates().get(held_out.metric.name), held_out.metric
+    which = f" The largest {len(shown)} of {len(subgroups):,}." if len(shown) < len(subgroups) else ""
+    about = [f"{whose_rows(held_out)}, with 95% intervals. The rows are counted in brackets.{which}"]
+    heading = style.heading_of(f"{shorten(dataset_name, 22)}: by {shorten(by, 24)}", about, RUN_WIDTH)
+    names = shorten_apart([one.name for one in shown], 24)
+    labels = [f"{name} ({one.rows:,})" for name, one in zip(names, shown, strict=True)]
+    with style.figure_at(target, RUN_WIDTH, style.height_of(heading) + 0.75 + ROW_HEIGHT * (len(shown) + 1)) as figure:
+        style.set_figure_heading(figure, heading)
+        axes = figure.add_subplot()
+        for row, one in enumerate(shown):
+            if one.score is None:
+                place: Any = {"transform": axes.get_yaxis_transform(), "va": "center", "size": style.SMALLEST}
+                axes.text(0.02, row, "not defined", color=GREY, **place)
+                continue
+            if one.low is not None and one.high is not None:
+                axes.plot([one.low, one.high], [row, row], color=COLOURS[0], linewidth=1.4)
+            axes.plot(one.score, row, "s", color=COLOURS[0], markersize=4)
+        if overall is not None:
+            axes.axvline(overall.mean, color=GREY, linewidth=0.6, linestyle="dashed")
+            axes.plot([overall.low, overall.high], [len(shown)] * 2, color=INK, linewidth=1.4)
+            axes.plot(overall.mean, len(shown), "D", color=INK, markersize=5)
+            labels.append("all")
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set(ylim=(len(labels) - 0.4, -0.6), xlabel=metric.title)
+        axes.tick_params(axis="y", length=0)
+        axes.locator_params(axis="x", nbins=5)
+
+
+def plot_learning_curve(target: Target, dataset_name: str, points: Sequence[CurvePoint], metric: Metric) -> None:
+    about = [
+        "At each size, the whole search was repeated and scored on the same outer test rows. Bars are 95% intervals."
+    ]
+    heading = style.heading_of(f"{shorten(dataset_name, 28)}: learning curve", about, RUN_WIDTH)
+    rows = [point.rows for point in points]
+    with style.figure_at(target, RUN_WIDTH, 3.0 + style.height_of(heading)) as figure:
+        style.set_figure_heading(figure, heading)
+        axes = figure.add_subplot()
+        axes.vlines(rows, [one.low for one in points], [one.high for one in points], color=COLOURS[0], linewidth=1)
+        axes.plot(rows, [point.score for point in points], "o-", color=COLOURS[0], linewidth=1.4, markersize=4)
+        axes.set(xlim=(0, 1.06 * rows[-1]), xlabel="Training rows", ylabel=f"Nested {metric.title}")
+        axes.grid(axis="y", color="#e4e4e4", linewidth=0.5)

@@ -1,0 +1,65 @@
+"""The table of the data, by class and by site."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from pipeline.messages import significant
+from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Table
+from pipeline.results.data_summary import ALL, CLASS, FILE, TEST
+from pipeline.results.files import as_written, damaged
+from pipeline.results.stored_run import StoredRun
+from pipeline.results.wording import divider_name
+
+MAX_COLUMNS = 30
+
+
+def section(run: StoredRun) -> Iterator[Block]:
+    """A run of format 1 has no summary."""
+    if not (path := run.folder.path / FILE).exists():
+        return
+    try:
+        summary = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8").map(as_written)
+        kinds = [kind for kind in summary["divided_by"].unique() if kind not in (ALL, TEST)] or [ALL]
+        tables = {kind: _table(summary, kind) for kind in kinds}
+    except (OSError, ValueError, LookupError) as error:
+        raise damaged(path, error, "Restore it.") from None
+    data = run.record.dataset
+    cut = f" These are the first {MAX_COLUMNS} of {data.features:,} columns." if data.features > MAX_COLUMNS else ""
+    note = Paragraph(
+        f"Numbers are given as mean (SD), and categories as count (share of those with a value).{cut}", "note"
+    )
+    yield Heading(3, "The data")
+    for kind, table in tables.items():
+        division = "" if kind == ALL else f" by {kind if kind == CLASS else divider_name(kind, data.roles)}"
+        yield Details(f"Each column{division}, with its missing values", [table, note])
+
+
+def _table(summary: Any, kind: str) -> Table:
+    columns = list(summary["column"].unique()[: MAX_COLUMNS + 1])
+    rows: dict[tuple[int, int, str], dict[str, str]] = {(-1, 0, ""): {"Column": "Rows"}}
+    lines = summary[summary["divided_by"].isin([ALL, kind, TEST]) & summary["column"].isin(columns)]
+    incomplete = set(lines["column"][lines["missing"] != "0"])
+    for line in lines.to_dict("records"):
+        # The space keeps a class called Column or All apart from those titles.
+        title = {ALL: "All", TEST: "Test rows"}.get(line["divided_by"], f"{line['part']} ")
+        name, level, size, missing = line["column"], line["level"], int(line["rows"]), int(line["missing"])
+        if kind == CLASS and name == columns[0] and line["divided_by"] == CLASS:
+            continue
+        rows[-1, 0, ""][title] = f"{size:,}"
+        cell = _share(int(line["count"]), size - missing) if level else _mean(line["mean"], line["sd"])
+        rows.setdefault((columns.index(name), 0, level), {"Column": f"{name}: {level}" if level else name})[title] = (
+            cell
+        )
+        if name in incomplete:
+            rows.setdefault((columns.index(name), 1, ""), {"Column": f"{name}, missing"})[title] = _share(missing, size)
+    return Table([rows[key] for key in sorted(rows, key=lambda key: key[:2])])
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} ({count / total:.0%})" if total else "–"
+
+
+def _mean(mean: str, sd: str) -> str:
+    return "–" if not mean else significant(float(mean)) + (f" ({significant(float(sd))})" if sd else "")

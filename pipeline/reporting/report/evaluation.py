@@ -1,0 +1,74 @@
+"""The report of `evaluate`: one model on one labelled file."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pipeline.learners.model import Model
+from pipeline.reporting.plots import quantity_of
+from pipeline.reporting.report import numbers, validation
+from pipeline.reporting.report.blocks import Block, Code, Heading, Paragraph, Picture, Table, Tile, Tiles
+from pipeline.reporting.report.evidence import Evidence
+from pipeline.reporting.report.exports import latex_evaluation
+from pipeline.reporting.report.gallery import FOLDER
+from pipeline.reporting.report.render import as_html, as_markdown
+from pipeline.reporting.report.verdict import test_tile
+from pipeline.results.evaluation import Evaluation
+from pipeline.results.files import write_text
+from pipeline.results.findings import SeparateTest
+from pipeline.results.stored_run import StoredRun
+from pipeline.results.wording import describe_rates, describe_target
+from pipeline.selection.held_out import HeldOut
+
+
+def write_evaluation_report(
+    folder: Path,
+    evaluation: Evaluation,
+    found: SeparateTest,
+    test: HeldOut,
+    model: Model,
+    run: StoredRun | None,
+    roles: Mapping[str, str],
+) -> None:
+    figures, name = folder / FOLDER, Path(evaluation.data).name
+    figures.mkdir(exist_ok=True)
+
+    def draw(picture: str, description: str, paint: Callable[..., None], *arguments: Any) -> Picture:
+        paint(figures / f"{picture}.png", *arguments)
+        return Picture(picture, description)
+
+    evidence = Evidence(test, name, roles, bool(model.calibration), model.threshold, draw)
+    nested, quantity = run.record.scores if run else {}, quantity_of(run) if run else describe_target(None, None)
+    versions = ", ".join(f"{package} {version}" for package, version in evaluation.versions.items())
+    facts = {"Model": evaluation.model, "Data": evaluation.data, "Fingerprint": found.fingerprint, "Versions": versions}
+    blocks: list[Block] = [
+        Heading(2, "Verdict"),
+        *_verdict(evaluation, found, test, run),
+        Heading(2, "External validation"),
+        *validation.blocks(evidence, found, nested, run.held_out if run else None, quantity),
+        Heading(2, "Provenance"),
+        Code(evaluation.command),
+        Table([{"What": what, "Value": value} for what, value in facts.items()]),
+    ]
+    title = f"Evaluation on {name}"
+    write_text(folder / "report.html", as_html(title, blocks, figures))
+    write_text(folder / "report.md", as_markdown(title, blocks))
+    write_text(folder / "results.tex", latex_evaluation(name, found, nested))
+
+
+def _verdict(evaluation: Evaluation, found: SeparateTest, test: HeldOut, run: StoredRun | None) -> Iterator[Block]:
+    metric, nested = test.metric, evaluation.nested
+    failure = found.failure(run.record.scores) if run else None
+    if failure:
+        yield Paragraph(failure, "alarm")
+    tiles = [test_tile(found, metric)]
+    if nested:
+        detail = f"{metric.title}, approximate 95% interval {numbers.interval(nested, metric)}"
+        tiles.append(Tile("Nested estimate", numbers.score(nested.mean, metric), detail))
+    yield Tiles(tiles)
+    yield from (Paragraph(warning, "caution") for warning in evaluation.warnings if warning != failure)
+    if nested and not failure:
+        yield Paragraph("The score on these rows is not clearly worse than the study's nested estimate. Report both.")
+    if found.rates:
+        threshold = found.operating_point.threshold if found.operating_point else None
+        yield Paragraph(describe_rates(found.rates, evaluation.positive, threshold))

@@ -1,0 +1,112 @@
+"""What a paper reports beside the score: sensitivity and its kin, the calibration line, and each site's score.
+
+Each is taken over the held-out rows of all folds together, since a fold's part of them can be very small.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.data import tags
+from pipeline.selection.held_out import ACROSS_FOLDS, HeldOut
+from pipeline.selection.intervals import Estimate, contributions_of, covering, ends_around, spreads_of
+from pipeline.tasks.class_metrics import METRICS
+from pipeline.tasks.classification import effective_size, wilson
+from pipeline.tasks.risks import calibration_line
+from pipeline.tasks.task import Metric
+from solvers.compilation import Floats, Indices
+
+MAX_GROUPS = 1000  # More are not scored one by one.
+RATE_TITLES = {"sensitivity": "sensitivity", "specificity": "specificity", "ppv": "PPV", "npv": "NPV"}
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    name: str
+    rows: int
+    score: float | None  # None if its rows do not define it.
+    low: float | None
+    high: float | None
+    scores: dict[str, float]  # Every metric that they define.
+    lacks: list[str]  # Classes.
+
+
+def estimate_on(held_out: HeldOut, lines: Indices, metric: Metric) -> Estimate | None:
+    """None if these lines do not define the metric."""
+    part, task = (held_out.comparable if metric.ranks else held_out.prediction).take(lines), held_out.task
+    if not len(lines) or not task.defines(metric, part):
+        return None
+    score = metric.compute(part)
+    half_widths = _half_widths(held_out, lines, task.influences(part, metric))
+    ends = [end for half in half_widths for end in ends_around(score, half, metric)]
+    if metric.span is not None and (not metric.ranks or min(ends) == max(ends)):
+        once = part.take(np.unique(held_out.rows[lines], return_index=True)[1])
+        if metric.needs_every_class:
+            ends += task.narrowest_interval(score, metric, once)
+        else:
+            ends += wilson(score, effective_size(once.truth.row_weights) / _inflation(held_out, lines))
+    if len(np.unique(held_out.rows[lines])) == 1 and metric.span is None:  # One error says nothing about the others.
+        ends += [metric.lowest, metric.highest]
+    return covering(score, ends, metric)
+
+
+def _inflation(held_out: HeldOut, lines: Indices) -> float:
+    return ACROSS_FOLDS if np.ptp(held_out.folds[lines]) else 1.0
+
+
+def _half_widths(held_out: HeldOut, lines: Indices, influences: Floats) -> Iterator[float]:
+    truth = held_out.prediction.truth.take(lines)
+    for spread in spreads_of(contributions_of(influences, truth), held_out.rows[lines], truth):
+        yield spread.half_width * math.sqrt(_inflation(held_out, lines))
+
+
+def rates(held_out: HeldOut) -> dict[str, Estimate | None]:
+    """Empty unless there are two classes. Each is the accuracy on a part of the rows."""
+    prediction = held_out.prediction
+    if len(prediction.truth.classes) != 2:
+        return {}
+    is_case, is_called = prediction.truth.y == prediction.positive, prediction.predicted == prediction.positive
+    parts = zip(RATE_TITLES, (is_case, ~is_case, is_called, ~is_called), strict=True)
+    return {name: estimate_on(held_out, np.flatnonzero(part), METRICS["accuracy"]) for name, part in parts}
+
+
+def calibration(held_out: HeldOut) -> dict[str, Estimate]:
+    """For a model with probabilities: the slope and the intercept, if there are two classes."""
+    if len(held_out.prediction.truth.classes) != 2:
+        return {}
+    found = {}
+    for name, (value, influences) in calibration_line(held_out.prediction).items():
+        half = max(_half_widths(held_out, np.arange(len(influences)), influences))
+        found[name] = Estimate(value, value - half, value + half)
+    return found
+
+
+def divided_by(held_out: HeldOut) -> list[str]:
+    """The tags by which it is scored, `report.by` first."""
+    found = held_out.prediction.truth.tags
+    headers = [header for header in (tags.SUBGROUP, tags.GROUP) if header in found]
+    headers = [header for header in headers if len(set(found[header])) <= MAX_GROUPS]
+    return headers[:1] if len(headers) == 2 and (found[headers[0]] == found[headers[1]]).all() else headers
+
+
+def subgroups(held_out: HeldOut, header: str, metric: Metric | None = None) -> list[Subgroup]:
+    """By the study's metric, unless another is given."""
+    truth, task, metric, found = held_out.prediction.truth, held_out.task, metric or held_out.metric, []
+    # Ranks in a fold that lacks a class say nothing about how the classes are ordered.
+    complete = np.array([fold.truth.is_regression or fold.truth.class_counts().all() for fold in held_out.by_fold])
+    for name, lines in tags.rows_by_name(truth.tags[header]):
+        ranked = lines[complete[held_out.folds[lines]]]
+        scores = {}
+        for one in task.metrics.values():
+            part = held_out.comparable.take(ranked if one.ranks else lines)
+            if task.defines(one, part):
+                scores[one.name] = one.compute(part)
+        score = estimate_on(held_out, ranked if metric.ranks else lines, metric)
+        counts = () if truth.is_regression else truth.class_counts(lines)
+        lacks = [label for label, count in zip(truth.names, counts, strict=True) if not count]
+        ends = [None] * 3 if score is None else [score.mean, score.low, score.high]
+        mean, low, high = (end if end is not None and math.isfinite(end) else None for end in ends)
+        found.append(Subgroup(name, len(np.unique(held_out.rows[lines])), mean, low, high, scores, lacks))
+    return found

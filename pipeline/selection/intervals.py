@@ -1,0 +1,98 @@
+"""Standard errors from what each row contributes to a score, and the 95% intervals that follow from them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from pipeline.data.sample import Sample
+from pipeline.tasks.classification import wilson
+from pipeline.tasks.task import UPPER_TAIL, Metric
+from solvers.compilation import Floats, Indices
+
+MOST_DEGREES = 10**9  # Student's t is then the normal distribution.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A score with its approximate 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    def beats(self, score: float, metric: Metric) -> bool:
+        """Whether its whole interval does."""
+        return self.low > score if metric.larger_is_better else self.high < score
+
+    def falls_short_of(self, other: "Estimate", metric: Metric, margin: float) -> bool:
+        """By more than the margin, and than chance allows for independent estimates (Newcombe's square-and-add)."""
+        lower, higher = (self, other) if metric.larger_is_better else (other, self)
+        by_chance = np.hypot(lower.high - lower.mean, higher.mean - higher.low)
+        return bool(higher.mean - lower.mean > max(by_chance, margin))
+
+
+class Spread(NamedTuple):
+    error: float
+    degrees: float
+
+    @property
+    def half_width(self) -> float:
+        return float(special.stdtrit(self.degrees, UPPER_TAIL) * self.error)
+
+    def plus(self, other: "Spread") -> "Spread":
+        """With Satterthwaite's degrees of freedom."""
+        if not other.error:
+            return self
+        error = float(np.hypot(self.error, other.error))
+        return Spread(error, 1 / sum((one.error / error) ** 4 / one.degrees for one in (self, other)))
+
+
+def corrected_standard_error(scores: Any, test_to_train: float) -> Any:
+    """Nadeau and Bengio's: folds share training rows, so their scores vary less than independent ones would."""
+    return np.sqrt(np.var(scores, axis=0, ddof=1) * (1 / len(scores) + test_to_train))
+
+
+def contributions_of(influences: Floats, truth: Sample) -> Floats:
+    """For independent rows, the sum of their squares is the score's variance."""
+    return np.asarray(influences * truth.row_weights / truth.row_weights.sum())
+
+
+def spreads_of(contributions: Floats, rows: Indices, truth: Sample) -> Iterator[Spread]:
+    """By rows and, if there are several, by groups. A row that was tested repeatedly counts once."""
+    counted = truth.row_weights > 0
+
+    def sums(units: Indices) -> Floats:
+        return np.asarray(np.bincount(np.unique(units[counted], return_inverse=True)[1], contributions[counted]))
+
+    by_row = sums(rows)
+    # Wilson's interval, which classes get, allows for few rows in its own way.
+    yield Spread(float(np.linalg.norm(by_row)), max(len(by_row) - 1, 1) if truth.is_regression else MOST_DEGREES)
+    if truth.groups is not None and (count := len(by_group := sums(truth.groups))) > 1:
+        # A few groups have most of the squared error, so their number overstates what is known of its spread.
+        degrees = max((count - 1) / 3, min(count - 1, 2)) if truth.is_regression else count - 1
+        yield Spread(float(np.linalg.norm(by_group) * np.sqrt(count / (count - 1))), degrees)
+
+
+def ends_around(score: float, half_width: float, metric: Metric) -> tuple[float, float]:
+    """Skewed as the metric is: Wilson's with the effective number of rows, or for errors on a logarithmic scale."""
+    if not half_width:
+        return score, score
+    if metric.span is not None:
+        share = float(np.clip((score - metric.lowest) / metric.span, 0, 1))
+        rows = share * (1 - share) * (special.ndtri(UPPER_TAIL) * metric.span / half_width) ** 2
+        low, high = wilson(share, rows) if rows else (share, share)
+        return metric.lowest + metric.span * low, metric.lowest + metric.span * high
+    perfect = metric.highest if metric.larger_is_better else metric.lowest
+    if not np.isfinite(perfect) or score == perfect:
+        return score - half_width, score + half_width
+    ends = perfect + (score - perfect) * np.exp(half_width / abs(score - perfect) * np.array([-1, 1]))
+    return float(ends.min()), float(ends.max())
+
+
+def covering(score: float, ends: Iterable[float], metric: Metric) -> Estimate:
+    """The interval that holds all these ends, within the metric's range."""
+    every = [score, *ends]
+    return Estimate(score, float(max(min(every), metric.lowest)), float(min(max(every), metric.highest)))
