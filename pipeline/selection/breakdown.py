@@ -18,6 +18,8 @@ from pipeline.tasks.risks import calibration_line
 from pipeline.tasks.task import Metric
 from solvers.compilation import Floats, Indices
 
+# In place of ACROSS_FOLDS. Each model trades one class against the other in its own way, and so does the final one.
+OF_ONE_CLASS = 2.25
 MAX_GROUPS = 1000  # More are not scored one by one.
 RATE_TITLES = {"sensitivity": "sensitivity", "specificity": "specificity", "ppv": "PPV", "npv": "NPV"}
 
@@ -33,33 +35,33 @@ class Subgroup:
     lacks: list[str]  # Classes.
 
 
-def estimate_on(held_out: HeldOut, lines: Indices, metric: Metric) -> Estimate | None:
+def estimate_on(held_out: HeldOut, lines: Indices, metric: Metric, across_folds: float = ACROSS_FOLDS) -> Estimate | None:
     """None if these lines do not define the metric."""
     part, task = (held_out.comparable if metric.ranks else held_out.prediction).take(lines), held_out.task
     if not len(lines) or not task.defines(metric, part):
         return None
-    score = metric.compute(part)
-    half_widths = _half_widths(held_out, lines, task.influences(part, metric))
+    score, inflation = metric.compute(part), _inflation(held_out, lines, across_folds)
+    half_widths = _half_widths(held_out, lines, task.influences(part, metric), inflation)
     ends = [end for half in half_widths for end in ends_around(score, half, metric)]
     if metric.span is not None and (not metric.ranks or min(ends) == max(ends)):
         once = part.take(np.unique(held_out.rows[lines], return_index=True)[1])
         if metric.needs_every_class:
             ends += task.narrowest_interval(score, metric, once)
         else:
-            ends += wilson(score, effective_size(once.truth.row_weights) / _inflation(held_out, lines))
+            ends += wilson(score, effective_size(once.truth.row_weights) / inflation)
     if len(np.unique(held_out.rows[lines])) == 1 and metric.span is None:  # One error says nothing about the others.
         ends += [metric.lowest, metric.highest]
     return covering(score, ends, metric)
 
 
-def _inflation(held_out: HeldOut, lines: Indices) -> float:
-    return ACROSS_FOLDS if np.ptp(held_out.folds[lines]) else 1.0
+def _inflation(held_out: HeldOut, lines: Indices, across_folds: float) -> float:
+    return across_folds if np.ptp(held_out.folds[lines]) else 1.0
 
 
-def _half_widths(held_out: HeldOut, lines: Indices, influences: Floats) -> Iterator[float]:
+def _half_widths(held_out: HeldOut, lines: Indices, influences: Floats, inflation: float) -> Iterator[float]:
     truth = held_out.prediction.truth.take(lines)
     for spread in spreads_of(contributions_of(influences, truth), held_out.rows[lines], truth):
-        yield spread.half_width * math.sqrt(_inflation(held_out, lines))
+        yield spread.half_width * math.sqrt(inflation)
 
 
 def rates(held_out: HeldOut) -> dict[str, Estimate | None]:
@@ -68,17 +70,20 @@ def rates(held_out: HeldOut) -> dict[str, Estimate | None]:
     if len(prediction.truth.classes) != 2:
         return {}
     is_case, is_called = prediction.truth.y == prediction.positive, prediction.predicted == prediction.positive
-    parts = zip(RATE_TITLES, (is_case, ~is_case, is_called, ~is_called), strict=True)
-    return {name: estimate_on(held_out, np.flatnonzero(part), METRICS["accuracy"]) for name, part in parts}
+    parts, factors = (is_case, ~is_case, is_called, ~is_called), (OF_ONE_CLASS, OF_ONE_CLASS, ACROSS_FOLDS, ACROSS_FOLDS)
+    return {
+        name: estimate_on(held_out, np.flatnonzero(part), METRICS["accuracy"], factor)
+        for name, part, factor in zip(RATE_TITLES, parts, factors, strict=True)
+    }
 
 
 def calibration(held_out: HeldOut) -> dict[str, Estimate]:
     """For a model with probabilities: the slope and the intercept, if there are two classes."""
     if len(held_out.prediction.truth.classes) != 2:
         return {}
-    found = {}
+    found, every = {}, np.arange(len(held_out.rows))
     for name, (value, influences) in calibration_line(held_out.prediction).items():
-        half = max(_half_widths(held_out, np.arange(len(influences)), influences))
+        half = max(_half_widths(held_out, every, influences, _inflation(held_out, every, ACROSS_FOLDS)))
         found[name] = Estimate(value, value - half, value + half)
     return found
 

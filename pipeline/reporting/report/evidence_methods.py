@@ -69,7 +69,10 @@ def intervals(held_out: HeldOut) -> str:
     truth = held_out.prediction.truth
     units = "examples" if truth.groups is None else "groups"
     if not held_out.degrees:
-        return f"Intervals (95%) are approximate, and come from the variance among the test {units} alone."
+        return (
+            f"Intervals (95%) come from the variance among the test {units}. Score and interval describe the model "
+            "that was fitted to the training examples, and not the final one, which had the test examples too."
+        )
     variance = "a bootstrap over groups" if held_out.is_pooled else "the corrected variance of Nadeau and Bengio"
     floor = "the spread of the examples' errors allows" if truth.is_regression else "Wilson's interval"
     text = f"Intervals (95%) are approximate: they use {variance}, and are no narrower than {floor}."
