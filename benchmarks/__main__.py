@@ -8,10 +8,14 @@ import llvmlite.binding
 
 from benchmarks import (
     accuracy,
+    backends,
     baselines,
+    commands,
     coverage,
     data,
+    fewer_fits,
     graphs,
+    local,
     long_sweep,
     reading,
     search,
@@ -25,44 +29,63 @@ from pipeline.resources import available_cores
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks", description="Prints Markdown tables.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    searching = commands.add_parser("search", help="one 5-fold search, by us and by each peer")
+    kinds = parser.add_subparsers(dest="command", required=True)
+    searching = kinds.add_parser("search", help="one 5-fold search, by us and by each peer")
     searching.add_argument("--kernel", nargs="+", default=["rbf"], choices=["rbf", "linear", "polynomial"])
     searching.add_argument("--threads", nargs="+", type=int, default=sorted({1, available_cores()}))
     searching.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS)
     searching.add_argument("--regression", action="store_true", help="take the targets as numbers, against SVR")
     searching.add_argument("--rows", type=int, help="with --regression, sample so many rows of a longer file")
-    threads = commands.add_parser("threads", help="our search on one thread against all")
+    threads = kinds.add_parser("threads", help="our search on one thread against all")
     threads.add_argument("--rounds", type=int, default=11)
     threads.add_argument("--study", action="store_true", help="time a whole nested study, not one search")
-    for command in (searching, threads):
+    fast = kinds.add_parser("fast", help="nested studies with shared folds and racing, against the usual ones")
+    fast.add_argument("--seeds", type=int, default=5)
+    fast.add_argument("--preset", choices=["accurate"])
+    fast.add_argument("--regression", action="store_true")
+    fast.add_argument("--limit", type=float, help="also run GridSearchCV, for at most so many seconds")
+    for command in (searching, threads, fast):
         command.add_argument("paths", nargs="*", type=Path, help="files, or folders of them (default: built-in data)")
-    growth = commands.add_parser("growth", help="time and memory of a search on more and more rows")
+    growth = kinds.add_parser("growth", help="time and memory of a search on more and more rows")
     growth.add_argument("--rows", nargs="+", type=int, default=[2000, 5000, 10_000, 20_000])
-    fit = commands.add_parser("fit", help="one large fit under a memory budget, against SVC with that cache")
-    predict = commands.add_parser("predict", help="the working memory of prediction")
-    graph_sets = commands.add_parser("graphs", help="Weisfeiler–Lehman matrices, against GraKeL")
+    fit = kinds.add_parser("fit", help="one large fit under a memory budget, against SVC with that cache")
+    predict = kinds.add_parser("predict", help="the working memory of prediction")
+    graph_sets = kinds.add_parser("graphs", help="Weisfeiler–Lehman matrices, against GraKeL")
     graph_sets.add_argument("path", type=Path, help="a folder in the TU format")
-    covering = commands.add_parser("coverage", help="how often intervals hold the truth, and how often verdicts do")
+    covering = kinds.add_parser("coverage", help="how often intervals hold the truth, and how often verdicts do")
     covering.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
     covering.add_argument("--studies", type=int, default=120, help="per table at 100 rows; larger sizes get fewer")
     covering.add_argument("--sets", type=int, default=400, help="per task, for the verdicts")
     covering.add_argument("--parts", nargs="+", default=coverage.PARTS, choices=coverage.PARTS)
-    sweep = commands.add_parser("long-sweep", help="time and memory per job over a long sweep")
+    sweep = kinds.add_parser("long-sweep", help="time and memory per job over a long sweep")
     sweep.add_argument("--jobs", type=int, default=200)
-    published = commands.add_parser("validation", help="published figures beside ours")
+    published = kinds.add_parser("validation", help="published figures beside ours")
     published.add_argument("folder", type=Path, help="with raetsch/ and tu/ in it")
-    fair = commands.add_parser("baselines", help="the other learners' default grids, against no tuning")
+    fair = kinds.add_parser("baselines", help="the other learners' default grids, against no tuning")
     fair.add_argument("paths", nargs="*", type=Path, help="two or more files (default: built-in data)")
-    errors = commands.add_parser("accuracy", help="test errors of preset=accurate, the default and other learners")
+    errors = kinds.add_parser("accuracy", help="test errors of preset=accurate, the default and other learners")
     errors.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
     errors.add_argument("--splits", type=int, default=10)
     errors.add_argument("--first-seed", type=int, default=100)
     errors.add_argument("--tables", nargs="+", default=list(accuracy.TABLES), choices=accuracy.TABLES)
-    wide = commands.add_parser("reading", help="reading wide tables, against pandas")
+    wide = kinds.add_parser("reading", help="reading wide tables, against pandas")
     wide.add_argument("--columns", nargs="+", type=int, default=[10_000, 100_000])
-    commands.add_parser("start-up", help="compilation, --help and the whole default command")
-    for command in (growth, fit, predict):
+    kinds.add_parser("start-up", help="compilation, --help and the whole default command")
+    cache = kinds.add_parser("cache", help="one fit whose cache cannot hold the free rows")
+    cache.add_argument("--memory-gb", nargs="+", type=float, default=[1, 0.5, 0.25])
+    qp = kinds.add_parser("backends", help="OSQP and cvxpy on many rows")
+    qp.add_argument("--against", type=Path, help="a checkout of another version, whose headline command is compared")
+    cells = kinds.add_parser("local", help="a search in cells, against one exact fit")
+    forecasts = kinds.add_parser("estimates", help="the estimates of time and memory, against what was used")
+    for command in (cells, forecasts):
+        command.add_argument(
+            "folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data"
+        )
+    million = kinds.add_parser("million", help="whole commands with learner=local_svm")
+    million.add_argument("--rows", nargs="+", type=int, default=[100_000, 1_000_000])
+    million.add_argument("--memory-gb", type=float, default=6)
+    million.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
+    for command in (growth, fit, predict, cache, qp, million):
         command.add_argument("path", nargs="?", type=Path, help="a file (default: generated rows)")
     for command in (growth, fit):
         command.add_argument("--memory-gb", type=float, default=1.0)
@@ -84,6 +107,24 @@ def main() -> None:
             search.compare(sets, options.kernel, options.threads, options.peers, options.limit)
         case "threads":
             search.scaling(data.named_sets(options.paths), available_cores(), options.rounds, study=options.study)
+        case "fast" if options.regression:
+            fewer_fits.compare(data.regression_sets(options.paths, None), options.seeds, options.preset, None)
+        case "fast":
+            fewer_fits.compare(data.named_sets(options.paths), options.seeds, options.preset, options.limit)
+            if not options.preset:
+                fewer_fits.on_noise()
+        case "cache":
+            size.small_cache(*data.large_set(options.path), options.memory_gb)
+        case "backends":
+            if options.against:
+                backends.against_version(options.against)
+            backends.large_fits(*data.large_set(options.path))
+        case "local":
+            local.against_one_fit(options.folder or Path())
+        case "million":
+            local.studies(options.path, options.rows, options.memory_gb, options.set)
+        case "estimates":
+            commands.estimates(options.folder or Path())
         case "growth":
             size.growth(*data.large_set(options.path), options.rows, options.memory_gb, options.limit)
         case "fit":

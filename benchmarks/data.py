@@ -23,7 +23,7 @@ def named_sets(paths: list[Path]) -> dict[str, Data]:
     """Dense, which is the faster form for every contender at these widths."""
     if not paths:
         samples = {name: BUILTIN[name]().sample for name in ("breast_cancer", "digits")}
-        return {name: (sample.X, sample.y) for name, sample in samples.items()} | {"generated": _generated(2000)}
+        return {name: (sample.X, sample.y) for name, sample in samples.items()} | {"generated": generated(2000)}
     files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
     sets = {file.stem: large_set(file) for file in files}
     return {name: (X.toarray() if sparse.issparse(X) else X, y) for name, (X, y) in sets.items()}
@@ -43,11 +43,11 @@ def regression_sets(paths: list[Path], rows: int | None) -> dict[str, Data]:
 
 def large_set(path: Path | None) -> Data:
     if path is None:
-        return _generated(20_000)
+        return generated(20_000)
     sample = vector_files.load(path.stem, path, ReadOptions(), Roles()).sample
     return sample.X, sample.y
 
 
-def _generated(rows: int) -> Data:
+def generated(rows: int) -> Data:
     X, y = make_classification(rows, 20, n_informative=10, n_clusters_per_class=4, flip_y=0.05, random_state=0)
     return X, y

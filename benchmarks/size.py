@@ -45,6 +45,15 @@ def one_fit(X: Any, y: Any, memory_gb: float, limit: float) -> None:
     print_row(["SVC", peer.against(own), f"{peer.peak_gb:.2f} GB", peer.result])
 
 
+def small_cache(X: Any, y: Any, budgets: list[float]) -> None:
+    print(f"One fit on {len(y):,} × {X.shape[1]} with C = 8, one thread\n")
+    print_header("σ, as a multiple of the median", "Support vectors", "Ample memory", *(f"{gb:g} GB" for gb in budgets))
+    for scale in (0.5, 0.25):
+        fits = (KernelSVC(RBF(scale=scale), C=8, memory_gb=memory_gb) for memory_gb in (None, *budgets))
+        ample, *tight = (measure(partial(_prepare_fit, estimator, X, y)) for estimator in fits)
+        print_row([scale, f"{ample.result:,}", ample.time(), *(one.against(ample) for one in tight)])
+
+
 def _prepare_fit(estimator: Any, X: Any, y: Any) -> Work:
     threadpool_limits(1)
     few = np.random.default_rng(0).permutation(len(y))[:300]

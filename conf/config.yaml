@@ -18,12 +18,14 @@ search:
   epsilon: null # for regression, in standard deviations of the target
   metric: accuracy # for regression, rmse
   criterion: metric # what ranks the candidates; smooth is less noisy
+  race: false # drop hopeless candidates after each inner fold
 cv:
   outer: 5
   inner: 5
   repeats: 1
   scheme: null # stratified, or time if dataset.time is set
   group_duplicates: false
+  share_folds: false # the inner folds are the other outer folds
 preprocess:
   scale: standard
   select: null # how many features to keep
@@ -45,6 +47,7 @@ report:
 seed: 0
 n_jobs: null # the cores available
 memory_gb: null # half of the memory available
+max_days: 14 # a study that is expected to take longer is refused
 cluster:
   scheduler: null # a Dask scheduler's address
 output_dir: outputs

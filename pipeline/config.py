@@ -11,6 +11,7 @@ _PACKAGE = Path(__file__).resolve().parent
 CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 DEFAULT_CS = (0.125, 0.5, 2, 8, 32, 128, 512)
 DEFAULT_EPSILONS = (0.01, 0.1)  # In standard deviations of the target.
+CELL_SIZE = 2000
 MOST_C_TIMES_ROWS = 2**20  # In a regression's default grid.
 CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"
 GROUPS = ("dataset", "learner", "kernel", "solver")
@@ -84,6 +85,7 @@ class LearnerConfig(Section):
     name: str = "svm"
     function: str | None = None
     params: Any = None
+    cell_size: int | None = None
 
 
 @dataclass
@@ -129,6 +131,7 @@ class SearchConfig(Section):
     epsilon: Any = None
     metric: str = "accuracy"
     criterion: str = "metric"
+    race: bool = False
 
 
 @dataclass
@@ -138,6 +141,7 @@ class CVConfig(Section):
     repeats: int = 1
     scheme: str | None = None
     group_duplicates: bool = False
+    share_folds: bool = False
 
 
 @dataclass
@@ -196,6 +200,7 @@ class Config(Section):
     seed: int = 0
     n_jobs: int | None = None
     memory_gb: float | None = None
+    max_days: float = 14
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
     output_dir: str = "outputs"
     tracking: TrackingConfig = field(default_factory=TrackingConfig)

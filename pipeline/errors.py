@@ -61,3 +61,10 @@ def checked_grid(name: str | Setting, values: Any, *, allow_zero: bool = False) 
     if not grid:
         raise UserError(name, " is an empty list. Give at least one value.")
     return tuple(sorted(grid))
+
+
+def checked_flag(name: str, value: object) -> bool:
+    """None is False."""
+    if value not in (None, True, False):
+        raise UserError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

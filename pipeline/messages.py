@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+DAY = 86_400  # Seconds.
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -117,3 +119,11 @@ def significant(value: float, digits: int = 3) -> str:
     scientific = f"{value:.{digits - 1}e}"
     exponent = int(scientific.partition("e")[2])
     return f"{value:,.{max(digits - 1 - exponent, 0)}f}" if -5 < exponent < 7 else scientific
+
+
+def duration(seconds: float) -> str:
+    """To two digits at most."""
+    for unit, name in ((365 * DAY, "years"), (DAY, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * unit:
+            return f"{float(f'{round(seconds / unit):.2g}'):,.0f} {name}"
+    return counted(round(round(seconds), -1 if seconds > 10 else 0), "second")

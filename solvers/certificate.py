@@ -47,7 +47,7 @@ def certify(
 
 
 def judged(problem: BoxQP, C: float, coef: Floats, gradient: Floats, iterations: int, tol: float) -> Solution:
-    verdict = _judge(coef, gradient, C, problem.linear, problem.lower, problem.upper, problem.diagonal, float(tol))
+    verdict = judge(coef, gradient, C, problem.linear, problem.lower, problem.upper, problem.diagonal, float(tol))
     return Solution(C, coef, *verdict, iterations)
 
 
@@ -67,7 +67,7 @@ def snap(coef: Floats, C: float, lower: Floats, upper: Floats) -> None:
 
 
 @compiled
-def _judge(
+def judge(
     coef: Floats, gradient: Floats, C: float, linear: Floats, lower: Floats, upper: Floats, diagonal: Floats, tol: float
 ) -> tuple[float, float, float, float, float, int, int, bool]:
     n_support = n_bounded = n_free = 0

@@ -1,7 +1,7 @@
 """The box QP, modelled in cvxpy and solved by one of its backends."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -9,13 +9,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from solvers import qp
-from solvers.cancellation import checkpoint
 from solvers.certificate import Solution
 from solvers.compilation import Floats
 from solvers.ctrl_c import interruptible
 from solvers.osqp import osqp_was_interrupted
 from solvers.problem import BoxQP
-from solvers.solver import InvalidSetting, Solver
+from solvers.solver import InvalidSetting
 
 SCS_SIGINT = -5
 
@@ -53,13 +52,13 @@ _MODELLING = threading.Lock()
 
 
 @dataclass(frozen=True)
-class CVXPY(Solver):
+class CVXPY(qp.QPSolver):
     """`backend` is CLARABEL (interior point), OSQP or SCS. An iteration is one of that backend's."""
 
     backend: str = "CLARABEL"
 
     name: ClassVar[str] = "cvxpy"
-    max_rows: ClassVar[int | None] = qp.MAX_ROWS
+    bytes_per_entry: ClassVar[int] = 200
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,56 +71,34 @@ class CVXPY(Solver):
     def budget(self) -> int:
         return int(self.max_iter or BACKENDS[self.backend].default_budget)
 
-    def working_bytes(self, rows: int, cached_rows: int) -> int:
-        return 200 * rows**2
-
-    def _path(self, problem: BoxQP, Cs: list[float]) -> Iterator[Solution]:
+    def _solve_part(self, part: BoxQP, tol: float) -> Solution:
         backend = BACKENDS[self.backend]
         options = {**backend.options, backend.budget_option: min(self.budget, 2**31 - 1)}
-        model = _Model(problem)
-        for C in Cs:
-            checkpoint()
-            yield qp.polish(problem, C, *model.solve(C, self.backend, options), self.tol)
+        return qp.polish(part, *_solve(part, self.backend, options), tol)
 
 
-class _Model:
-    """Compiled once per path: C enters through two parameters."""
+def _solve(part: BoxQP, backend: str, options: dict[str, Any]) -> tuple[Floats, Floats, int]:
+    """β, the bounds' multipliers in its units, and the iterations spent. All zeros if the backend gave up."""
+    import cvxpy as cp
 
-    def __init__(self, problem: BoxQP) -> None:
-        import cvxpy as cp
-
-        form = qp.QuadraticForm.of(problem)
-        self.unit = form.unit
-        with _MODELLING:
-            self.x = cp.Variable(problem.size)
-            self.box, self.shrink = cp.Parameter(nonneg=True), cp.Parameter(nonneg=True)
-            w, links = self.x if form.factor is None else form.factor.T @ self.x, []
-            if form.matrix is None:
-                quadratic = cp.sum_squares(w)
-            else:
-                if form.factor is not None:  # A variable of its own keeps the matrix at its size.
-                    w, sums = cp.Variable(len(form.matrix)), w
-                    links.append(w == sums)
-                quadratic = cp.quad_form(w, cp.psd_wrap((form.matrix + form.matrix.T) / 2))
-            self.ceiling, self.floor = self.x <= self.box * problem.upper, self.x >= self.box * problem.lower
-            objective = cp.Minimize(self.shrink * quadratic / 2 - problem.linear @ self.x)
-            self.problem = cp.Problem(objective, [self.ceiling, self.floor, cp.sum(self.x) == 0, *links])
-
-    def solve(self, C: float, backend: str, options: dict[str, Any]) -> tuple[Floats, Floats, int]:
-        """β, the bounds' multipliers in its units, and the iterations spent. All zeros if the backend gave up."""
-        # A box smaller than 1 is stretched to 1, or the backend's absolute tolerances would swallow it.
-        shrink = min(1.0, C * self.unit)
-        with _MODELLING:
-            self.shrink.value, self.box.value = shrink, C * self.unit / shrink
-            data, chain, inverse = self.problem.get_problem_data(backend, solver_opts=dict(options))
-        solve = partial(chain.solve_via_data, self.problem, data, solver_opts=dict(options))
-        raw = interruptible(solve, BACKENDS[backend].was_interrupted)
-        with _MODELLING:
-            # Problem.solve would warn or raise on the backend's status, which the certificate replaces.
-            answer = chain.invert(raw, inverse)
-        iterations = int(answer.attr.get("num_iters", 0))
-        x = (answer.primal_vars or {}).get(self.x.id)
-        if x is None:
-            return np.zeros(self.x.size), np.zeros(self.x.size), iterations
-        pressure = answer.dual_vars[self.ceiling.id] - answer.dual_vars[self.floor.id]
-        return x * shrink / self.unit, pressure * shrink / self.unit, iterations
+    form = qp.QuadraticForm.of(part)
+    # A box smaller than 1 is stretched to 1, or the backend's absolute tolerances would swallow it.
+    shrink = min(1.0, form.unit * float((part.upper - part.lower).max()))
+    with _MODELLING:
+        x, matrix = cp.Variable(part.size), form.matrix
+        square = (
+            cp.sum_squares(matrix.T @ x) if form.is_factor else cp.quad_form(x, cp.psd_wrap((matrix + matrix.T) / 2))
+        )
+        ceiling, floor = x <= form.unit / shrink * part.upper, x >= form.unit / shrink * part.lower
+        model = cp.Problem(cp.Minimize(shrink / 2 * square - part.linear @ x), [ceiling, floor, cp.sum(x) == 0])
+        data, chain, inverse = model.get_problem_data(backend, solver_opts=dict(options))
+    solve = partial(chain.solve_via_data, model, data, solver_opts=dict(options))
+    raw = interruptible(solve, BACKENDS[backend].was_interrupted)
+    with _MODELLING:
+        # Problem.solve would warn or raise on the backend's status, which the certificate replaces.
+        answer = chain.invert(raw, inverse)
+    iterations = int(answer.attr.get("num_iters", 0))
+    if (found := (answer.primal_vars or {}).get(x.id)) is None:
+        return np.zeros(part.size), np.zeros(part.size), iterations
+    pressure = answer.dual_vars[ceiling.id] - answer.dual_vars[floor.id]
+    return found * shrink / form.unit, pressure * shrink / form.unit, iterations

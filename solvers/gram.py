@@ -1,6 +1,9 @@
 """Where a solver gets kernel values: a whole matrix, or rows computed on demand and cached."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -12,6 +15,7 @@ from solvers.compilation import Floats, Indices
 BATCH_VALUES = 1 << 20
 BATCH_ROWS = 96  # But a matrix product needs about this many to run at full speed.
 MIN_CACHED_ROWS = 16
+COPIED_PART = 1200
 
 
 @runtime_checkable
@@ -23,6 +27,25 @@ class GramSource(Protocol):
 
     def fill_rows(self, indices: Indices, out: Floats) -> None:
         """Write row `indices[k]` of the matrix to `out[k]`."""
+
+
+@dataclass(frozen=True)
+class _Among:
+    """Some rows and columns of a source that has no `among` of its own."""
+
+    source: GramSource
+    size: int
+    indices: Indices
+
+    def diagonal(self) -> Floats:
+        return self.source.diagonal()[self.indices]
+
+    def fill_rows(self, indices: Indices, out: Floats) -> None:
+        step = max(1, BATCH_VALUES // self.size)
+        for start in range(0, len(indices), step):
+            whole = np.empty((len(out[start : start + step]), self.size))
+            self.source.fill_rows(self.indices[indices[start : start + step]], whole)
+            out[start : start + step] = whole[:, self.indices]
 
 
 class RowCache:
@@ -77,6 +100,28 @@ class RowCache:
         for start in range(0, len(missing), batch):
             checkpoint()
             self._compute(missing[start : start + batch])
+
+    @property
+    def largest_part(self) -> int:
+        """The most rows for which `among` has room."""
+        return math.isqrt(self.capacity * self.size)
+
+    def among(self, indices: Indices) -> "RowCache":
+        """The matrix of these rows and columns, valid until this cache is used again.
+
+        If the rows do not fit in here whole, it takes over this memory, where their short forms do.
+        """
+        count, distinct = len(indices), np.unique(indices)
+        if len(distinct) <= self.capacity and (self._source is None or count <= COPIED_PART):
+            self.load(distinct)
+            return RowCache.holding(self.values[np.ix_(self.slots[indices], indices)])
+        assert self._source is not None
+        if count > self.largest_part or self.capacity == self.size:
+            room = np.empty((count, count))
+        else:
+            room = self.serve(self._source).values.reshape(-1)[: count**2].reshape(count, count)
+        narrow = getattr(self._source, "among", partial(_Among, self._source, self.size))
+        return RowCache(room).serve(narrow(indices))
 
     def in_batches(self, indices: Indices) -> Iterator[Indices]:
         """Yield positions in `indices`, each batch while its rows are present, and those already here first."""

@@ -81,28 +81,31 @@ class BoxQP:
         """p − Kβ for each row β of `coefs`, from scratch."""
         # A coefficient that stays at its bound is proportional to C. Taking from each β the next one, scaled down to
         # its C, leaves such a row in only one of the products.
-        carries = np.array([C / later if later > C else 0.0 for C, later in itertools.pairwise(Cs)])
+        carries = carries_of(Cs)
         steps, patterns = np.empty_like(coefs), np.empty(self.size, np.uint16)
-        _differences(coefs, carries, steps, patterns)
+        differences(coefs, carries, steps, patterns)
         support = patterns.argsort(kind="stable")[self.size - np.count_nonzero(patterns) :]
         products = np.zeros(coefs.shape)
-        for batch in self._in_batches(self.members[support]):
-            subtract_rows(self.rows, support[batch], steps.take(support[batch], axis=1), products)
-        _accumulate(products, carries, self.linear)
+        self.subtract(support, steps.take(support, axis=1), products)
+        accumulate(products, carries, self.linear)
         return products
 
-    def dense(self) -> Floats:
-        """The matrix of its kernel rows, each once, as a new array."""
-        rows = self._kernel_rows
-        matrix = np.empty((len(rows), len(rows)))
-        for batch in self.cache.in_batches(rows):
-            matrix[batch] = self.cache.values[np.ix_(self.cache.slots[rows[batch]], rows)]
-        return matrix
+    def subtract(self, variables: Indices, factors: Floats, targets: Floats) -> None:
+        """`targets -= factors @ K[variables]`, in place."""
+        for batch in self._in_batches(self.members[variables]):
+            subtract_rows(self.rows, variables[batch], factors.take(batch, axis=1), targets)
 
-    @property
-    def places(self) -> Indices:
-        """Each variable's row in `dense`."""
-        return np.searchsorted(self._kernel_rows, self.members)
+    def distances_to(self, variables: Indices) -> Floats:
+        """For every variable, the squared distance in the feature space to the nearest of these."""
+        nearest, cache = np.full(self.cache.size, np.inf), self.cache
+        for batch in self._in_batches(self.members[variables]):
+            _lower_to(self.rows, self.members[variables[batch]], nearest)
+        return (nearest + cache.diagonal)[self.members]
+
+    def dense(self) -> Floats:
+        """Its matrix, as a new array. The cache must have room for its rows."""
+        self.load()
+        return self.cache.values[np.ix_(self.cache.slots[self.members], self.members)]
 
     def _in_batches(self, members: Indices) -> Iterator[Indices]:
         """As `RowCache.in_batches`, which takes each row only once."""
@@ -148,7 +151,19 @@ class DualProblem(BoxQP):
 
 
 @compiled
-def _differences(coefs: Floats, carries: Floats, steps: Floats, patterns: NDArray[np.uint16]) -> None:
+def _lower_to(rows: Rows, kernel_rows: Indices, nearest: Floats) -> None:
+    for i in kernel_rows:
+        row, own = rows.values[rows.slots[i]], rows.diagonal[i]
+        for j in range(len(nearest)):
+            nearest[j] = min(nearest[j], own - 2 * row[j])
+
+
+def carries_of(Cs: Sequence[float]) -> Floats:
+    return np.array([C / later if later > C else 0.0 for C, later in itertools.pairwise(Cs)])
+
+
+@compiled
+def differences(coefs: Floats, carries: Floats, steps: Floats, patterns: NDArray[np.uint16]) -> None:
     """Rows with equal `patterns` are zero in the same steps, so that a group of them can skip those."""
     for i in range(len(patterns)):
         patterns[i] = 0
@@ -160,7 +175,7 @@ def _differences(coefs: Floats, carries: Floats, steps: Floats, patterns: NDArra
 
 
 @compiled
-def _accumulate(products: Floats, carries: Floats, linear: Floats) -> None:
+def accumulate(products: Floats, carries: Floats, linear: Floats) -> None:
     for c in range(len(products) - 1, -1, -1):
         for i in range(len(linear)):
             if c > 0 and carries[c - 1] > 0:

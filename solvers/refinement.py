@@ -9,11 +9,13 @@ from solvers.loops.block import Block
 from solvers.problem import BoxQP
 
 EXACT = 1e-9
+SMALL_PROBLEM = 1100  # Up to this size, asking for kernel rows bit by bit costs more than it saves.
+FEW_FREE, FINAL_PIVOTS = 200, 40  # For a lone small fit.
 
 
 def refine(problem: BoxQP, C: float, coef: Floats, max_pivots: int, iterations: int, tol: float) -> Solution:
     coefs = coef[None].copy()
-    if problem.capacity == problem.size:  # A study gives the QP backends this much.
+    if problem.capacity == problem.size:
         problem.load()
         rows, gradient = problem.rows, problem.gradients(coefs, [C])[0]
         slots, columns = rows.slots[rows.members], rows.members.astype(np.uint32)

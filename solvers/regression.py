@@ -60,6 +60,10 @@ class RegressionProblem:
             members=np.tile(rows.members, 2),
         )
 
+    def as_fits(self, points: Sequence[GridPoint]) -> list[tuple[BoxQP, float]]:
+        boxes = {epsilon: self.as_box(epsilon) for epsilon in {point.epsilon for point in points}}
+        return [(boxes[epsilon], C) for C, epsilon in points]
+
     def certify(
         self, points: Sequence[GridPoint], coefs: Floats, iterations: Sequence[int], tol: float
     ) -> list[Solution]:
@@ -67,13 +71,11 @@ class RegressionProblem:
         rows, Cs = self.without_tube, [point.C for point in points]
         for C, coef in zip(Cs, coefs, strict=True):
             snap(coef, C, rows.lower, rows.upper)
-        boxes = {epsilon: self.as_box(epsilon) for epsilon in {point.epsilon for point in points}}
         solutions = []
-        for (C, epsilon), coef, gradient, spent in zip(
-            points, coefs, rows.gradients(coefs, Cs), iterations, strict=True
+        for (C, epsilon), (box, _), coef, gradient, spent in zip(
+            points, self.as_fits(points), coefs, rows.gradients(coefs, Cs), iterations, strict=True
         ):
-            gradients = np.concatenate([gradient - epsilon, gradient + epsilon])
-            found = judged(boxes[epsilon], C, split(coef), gradients, spent, tol)
+            found = judged(box, C, split(coef), np.concatenate([gradient - epsilon, gradient + epsilon]), spent, tol)
             solutions.append(replace(found, coef=coef, bias=found.bias + self._centre))
         return solutions
 

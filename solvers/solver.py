@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from solvers.certificate import Solution, certify
+from solvers.class_pairs import ClassPairs, PairPaths
 from solvers.problem import BoxQP
 from solvers.regression import GridPoint, RegressionProblem, checked_epsilon, joined
 
@@ -85,9 +86,15 @@ class Solver(ABC):
         found = dict(zip(points, solutions, strict=True))
         return [[found[GridPoint(C, epsilon)] for C in values] for epsilon in widths]
 
+    def pair_paths(self, pairs: ClassPairs, Cs: list[float]) -> PairPaths:
+        """A `path` for each pair of classes. It is internal."""
+        found = PairPaths.empty(pairs, len(Cs))
+        for pair in range(len(pairs)):
+            found.put(pairs, pair, list(self.path(pairs.problem(pair), Cs)))
+        return found
+
     def _grid(self, problem: RegressionProblem, points: list[GridPoint]) -> list[Solution]:
-        boxes = {epsilon: problem.as_box(epsilon) for epsilon in {point.epsilon for point in points}}
-        found = list(self._in_turn([(boxes[epsilon], C) for C, epsilon in points]))
+        found = list(self._in_turn(problem.as_fits(points)))
         coefs = np.array([joined(solution.coef) for solution in found])
         return problem.certify(points, coefs, [solution.iterations for solution in found], self.tol)
 
@@ -97,7 +104,7 @@ class Solver(ABC):
             yield from self._path(problem, [C])
 
     def check_size(self, rows: int) -> None:
-        """Raise `ProblemTooLarge` if one fit on this many rows is beyond the backend."""
+        """Raise `ProblemTooLarge` if one fit on this many rows is beyond the backend. Ours have no limit."""
         if self.max_rows is not None and rows > self.max_rows:
             raise ProblemTooLarge(self.name, self.max_rows, rows)
 

@@ -1,6 +1,7 @@
 """Nested cross-validation from Python."""
 
 import inspect
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from pipeline.api.data import SPELLING as READING
 from pipeline.api.data import Data
 from pipeline.api.described import described
 from pipeline.api.estimator import Seed, as_names
+from pipeline.api.presets import preset_arguments
 from pipeline.api.progress import progress_bar
 from pipeline.api.search import (
     SEARCH_KEYWORDS,
@@ -26,18 +28,21 @@ from pipeline.api.search import (
 )
 from pipeline.api.study import Study
 from pipeline.api.study_sources import FittedStudy
-from pipeline.config import CLASSIFICATION, REGRESSION, Config, CVConfig, LearnerConfig, ModelConfig
+from pipeline.config import CELL_SIZE, CLASSIFICATION, REGRESSION, Config, CVConfig, LearnerConfig, ModelConfig
 from pipeline.data import tags
 from pipeline.data.dataset import Dataset
+from pipeline.data.sample import Sample
 from pipeline.data.targets import are_measurements, hint_of_regression
-from pipeline.errors import UserError, check_choice, check_whole, errors_worded
+from pipeline.errors import UserError, check_choice, check_whole, checked_flag, errors_worded
 from pipeline.kernels.parameters import Grid
 from pipeline.learners.custom_estimator import CustomEstimator
 from pipeline.learners.learner import Learner, learners
+from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.training import ClassWeight
 from pipeline.messages import Setting, as_keywords, worded
 from pipeline.objects import VECTORS
-from pipeline.selection.design import Design
+from pipeline.ranges import check
+from pipeline.selection.forecast import planned
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
 from pipeline.tasks import TASKS, task_of
@@ -47,9 +52,17 @@ from solvers import Solver
 USUAL_KERNELS = {"strings": "spectrum", "graphs": "weisfeiler_lehman", "sets": "mean_embedding", "gram": "precomputed"}
 SPELLING = as_keywords(
     SEARCH_KEYWORDS
-    | {f"cv.{name}": name for name in ("outer", "inner", "repeats")}
-    | {"learner": "learner", "learner.params": "params", "dataset.positive": "positive", "dataset.task": "task"}
-    | {f"report.{name}": name for name in ("importance", "learning_curve", "by")}
+    | {f"cv.{name}": name for name in ("outer", "inner", "repeats", "share_folds")}
+    | {
+        "learner": "learner",
+        "learner.params": "params",
+        "learner.cell_size": "cell_size",
+        "max_days": "max_days",
+        "preset": "preset",
+        "dataset.positive": "positive",
+        "dataset.task": "task",
+    }
+    | {f"report.{name}": name for name in ("importance", "learning_curve", "by", "permutations")}
 )
 
 
@@ -63,6 +76,7 @@ def nested_cv(
     epsilon: Grid | None = None,
     solver: str | Solver | None = None,
     params: Mapping[str, Any] | None = None,
+    cell_size: int | None = None,
     task: str | None = None,
     metric: str | None = None,
     outer: Any = 5,
@@ -76,6 +90,8 @@ def nested_cv(
     pca: Counts = None,
     relevance: bool | Sequence[bool] | None = None,
     criterion: str | None = None,
+    race: bool | None = None,
+    share_folds: bool | None = None,
     preset: str | None = None,
     importance: bool = False,
     learning_curve: bool = False,
@@ -89,6 +105,7 @@ def nested_cv(
     random_state: Seed = 0,
     n_jobs: int | None = 1,
     memory_gb: float | None = None,
+    max_days: float = Config.max_days,
     name: str | None = None,
     progress: bool = True,
 ) -> Study:
@@ -102,6 +119,8 @@ def nested_cv(
 
     `preprocess` is a scaling ("standard" unless it is given), a list of them, or a scikit-learn transformer. It,
     `select`, `pca` and `relevance` are learned inside the folds. `preset` sets arguments that are left out.
+    `race` and `share_folds` save fits, and `preset="fast"` is both. `learner="local_svm"` fits an SVM in each cell of
+    about `cell_size` rows. A study that is expected to take more than `max_days` is refused.
 
     For two classes, one of `threshold` (a probability, or "youden"), `sensitivity` and `specificity` sets an operating
     point. `by` is a column's name or a value for each row, and each of its values is scored separately.
@@ -110,6 +129,8 @@ def nested_cv(
     with errors_worded(SPELLING):
         check_whole("permutations", permutations, 0)
         other = _other_learner(learner, params, {"kernel": kernel, "C": C, "epsilon": epsilon, "solver": solver})
+        if cell_size is not None and learner != LocalSVM.name:
+            raise UserError("cell_size= belongs to learner='local_svm'.")
         task, remarks = _task(X, y, task)
         searcher = (KernelRegressionCV if task == REGRESSION else KernelSearchCV)(
             "rbf" if kernel is None else _typed(kernel),
@@ -121,6 +142,7 @@ def nested_cv(
             pca=pca,
             relevance=relevance,
             criterion=criterion,
+            race=race,
             preset=preset,
             random_state=random_state,
             n_jobs=n_jobs,
@@ -138,25 +160,32 @@ def nested_cv(
         if tags.FOLD in sample.tags and isinstance(outer, int) and outer != CVConfig.outer:
             raise UserError("read_data's folds= gives the outer folds, so outer= has no effect. Leave one of them out.")
         scheme = "stratified" if sample.times is None else "time"
-        resampling = Resampling(as_splitter(outer), as_splitter(inner), repeats, scheme, tags.FOLD in sample.tags)
-        search = searcher._search(other or replace(searcher._svm(sample), epsilons=epsilon))
+        shares = checked_flag(
+            "share_folds", preset_arguments(preset).get("share_folds") if share_folds is None else share_folds
+        )
+        resampling = Resampling(
+            as_splitter(outer), as_splitter(inner), repeats, scheme, tags.FOLD in sample.tags, shares
+        )
+        search = searcher._search(other or _svm(searcher, sample, learner, epsilon, cell_size))
         search = replace(search, recipe=replace(search.recipe, class_weight=class_weight), probability=probability)
         point = OperatingPoint.of(ModelConfig(threshold=threshold, sensitivity=sensitivity, specificity=specificity))
         search = replace(
             search, importance=bool(importance), operating_point=point, learning_curve=bool(learning_curve)
         )
-        design = Design.nested(sample, search, resampling, task_of(sample, chosen))
-        steps = design.total_steps(permutations)
-        notes = design.search.learner.cost_notes(sample, steps // len(design.search.learner.batches))
-        _warn([*([] if data else dataset.warnings), *notes])
-        with progress_bar("nested_cv", steps, progress) as advance:
+        check("max_days", max_days)
+        parts = sample, search, resampling, task_of(sample, chosen)
+        design, forecast = planned(*parts, permutations, lambda one: one.threads(searcher._threads()), max_days)
+        _warn([*([] if data else dataset.warnings), *design.search.learner.cost_notes(sample)])
+        if progress and forecast and (estimate := forecast.message(design.threads(searcher._threads()))):
+            print(worded(estimate, SPELLING), file=sys.stderr)
+        with progress_bar("nested_cv", design.total_steps(permutations), progress) as advance:
             result = run_study(searcher._executor(design), permutations=permutations, advance=advance)
     _warn(result.warnings)
     about_data = [str(worded(text, READING if data else SPELLING)) for text in dataset.warnings]
     result = replace(result, warnings=[str(worded(text, SPELLING)) for text in result.warnings])
     design = replace(design, sample=result.sample)  # Without the matrices that the folds shared.
     config, unnamed = described(design, data, kernel or searcher.kernel, positive, permutations)
-    config.preset = preset or config.preset
+    config.preset, config.max_days = preset or config.preset, float(max_days)
     if by is not None:
         config.report.by, unnamed = (by, unnamed) if isinstance(by, str | int) else (None, [*unnamed, "the subgroups"])
     digests = data.digests if data else {}
@@ -226,9 +255,18 @@ def _dataset(searcher: Searcher, X: Any, y: Any, groups: Any, sample_weight: Any
     return Dataset("data", sample, np.arange(len(sample)), warnings=[*remarks, *giveaways(sample)])
 
 
+def _svm(searcher: Searcher, sample: Sample, name: str, epsilon: Grid | None, cell_size: int | None) -> Learner:
+    if name != LocalSVM.name:
+        return replace(searcher._svm(sample), epsilons=epsilon)
+    local = LocalSVM(searcher._svm(sample), CELL_SIZE if cell_size is None else cell_size)
+    return replace(
+        local, svm=replace(searcher._svm(sample.take(np.arange(len(sample))[: local.cell_size])), epsilons=epsilon)
+    )
+
+
 def _other_learner(learner: Any, params: Mapping[str, Any] | None, of_svm: Mapping[str, Any]) -> Learner | None:
-    """None for the SVM."""
-    if isinstance(learner, str) and learner == "svm":
+    """None for the SVM and for local SVMs."""
+    if isinstance(learner, str) and learner in ("svm", LocalSVM.name):
         if params is not None:
             raise UserError("params= is the grid of another learner. The SVM's is given by kernel= and C=.")
         return None

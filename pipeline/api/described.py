@@ -20,6 +20,7 @@ from pipeline.config import (
 )
 from pipeline.errors import UserError
 from pipeline.kernels.families import AUTO
+from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.kernel_keys import build_kernels
 from pipeline.learners.svm.tuning import SOLVERS, SVM
 from pipeline.results.files import plain
@@ -38,7 +39,7 @@ def described(
     config = Config(
         dataset=replace(data.config if data else DatasetConfig("python"), positive=plain(positive)),
         learner=LearnerConfig(learner.name, params=plain(params)),
-        search=SearchConfig(metric=search.metric.name, criterion=search.criterion),
+        search=SearchConfig(metric=search.metric.name, criterion=search.criterion, race=search.race),
         cv=CVConfig(len(design.outer) // resampling.repeats, len(design.final), resampling.repeats, scheme),
         preprocess=recipe.steps.as_config(),
         model=ModelConfig(plain(recipe.class_weight), bool(search.probability), **point),
@@ -52,11 +53,14 @@ def described(
         n_jobs=1,
         memory_gb=float(recipe.memory_gb),
     )
+    config.cv.share_folds = resampling.share_folds
     if resampling.prescribed:
         config.cv.outer = CVConfig.outer
     if "inner" not in splitters:
         config.cv.inner = int(resampling.inner)  # With few groups there are fewer.
     named = {"the rows": data is not None, "the folds": not splitters, "the transformer": not recipe.steps.transformer}
+    if isinstance(learner, LocalSVM):
+        config.learner.cell_size, learner = learner.cell_size, learner.svm
     if isinstance(learner, SVM):
         config.kernel, named["the kernel"] = _kernel_config(learner, kernel, design.sample.layout.kind)
         config.solver = SolverConfig(learner.solver.name, **plain(asdict(learner.solver)))

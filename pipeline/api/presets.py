@@ -19,7 +19,7 @@ def preset_arguments(name: str | None) -> dict[str, Any]:
     content = _read("preset", name)
     arguments = {
         ARGUMENTS.get(key, key): value
-        for section in ("preprocess", "search")
+        for section in ("preprocess", "search", "cv")
         for key, value in content.get(section, {}).items()
     }
     for choice in content.get("defaults", []):

@@ -16,7 +16,7 @@ from pipeline.api.presets import preset_arguments
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, default_Cs
 from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways
 from pipeline.data.sample import Sample
-from pipeline.errors import check_whole, errors_worded
+from pipeline.errors import check_whole, checked_flag, errors_worded
 from pipeline.kernels.families import AUTO, as_kernel, automatic
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.parameters import Grid
@@ -46,7 +46,7 @@ SEARCH_KEYWORDS = KEYWORDS | {
     "preprocess.scale": "preprocess",
     **{f"preprocess.{name}": name for name in ("select", "pca", "relevance")},
     "preprocess.function": "preprocess",
-    "search.criterion": "criterion",
+    **{f"search.{name}": name for name in ("criterion", "race")},
     **{f"model.{name}": name for name in ("probability", "threshold", "sensitivity", "specificity")},
     "dataset.positive": "positive",
     "dataset.groups": "groups",
@@ -64,6 +64,7 @@ class Searcher(KernelEstimator):
     pca: Counts
     relevance: bool | Sequence[bool] | None
     criterion: str | None
+    race: bool | None
     preset: str | None
     n_jobs: int | None
 
@@ -97,8 +98,8 @@ class Searcher(KernelEstimator):
     def _search(self, learner: Learner | None = None) -> Search:
         metric, probability = find_metric(self.metric), getattr(self, "probability", False)
         criterion, point = self._setting("criterion") or "metric", OperatingPoint.of(self)
-        recipe = self._recipe(self._steps())
-        return Search(learner or self._svm(), metric, recipe, probability, criterion, operating_point=point)
+        recipe, race = self._recipe(self._steps()), checked_flag("race", self._setting("race"))
+        return Search(learner or self._svm(), metric, recipe, probability, criterion, operating_point=point, race=race)
 
     def _steps(self) -> StepGrid:
         scale, transformer, relevance = self._setting("preprocess"), None, self._setting("relevance")
@@ -144,6 +145,7 @@ class KernelSearchCV(Classifier, Searcher):
         pca: Counts = None,
         relevance: bool | Sequence[bool] | None = None,
         criterion: str | None = None,
+        race: bool | None = None,
         preset: str | None = None,
         class_weight: ClassWeight = None,
         probability: bool = False,
@@ -165,6 +167,7 @@ class KernelSearchCV(Classifier, Searcher):
         self.pca = pca
         self.relevance = relevance
         self.criterion = criterion
+        self.race = race
         self.preset = preset
         self.probability = probability
         self.threshold = threshold
@@ -210,6 +213,7 @@ class KernelRegressionCV(Regressor, Searcher):
         pca: Counts = None,
         relevance: bool | Sequence[bool] | None = None,
         criterion: str | None = None,
+        race: bool | None = None,
         preset: str | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = 1,
@@ -226,6 +230,7 @@ class KernelRegressionCV(Regressor, Searcher):
         self.pca = pca
         self.relevance = relevance
         self.criterion = criterion
+        self.race = race
         self.preset = preset
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -247,7 +252,8 @@ def as_splitter(cv: Any) -> Any:
 
 def _cv_results(table: SearchTable, metric: Metric) -> dict[str, Any]:
     candidates = [line.candidate for line in table.lines]
-    scores = np.array([line.scores for line in table.lines])
+    scores = np.array([line.scores + [np.nan] * (table.n_folds - len(line.trials)) for line in table.lines])
+    finished = np.array([not line.dropped or line is table.best for line in table.lines])
     converged, means = np.array([line.converged for line in table.lines]), scores.mean(axis=1)
     gains = np.array([metric.rounded(table.gain(line)) for line in table.lines])
     names = dict.fromkeys(name for candidate in candidates for name in candidate)
@@ -257,8 +263,13 @@ def _cv_results(table: SearchTable, metric: Metric) -> dict[str, Any]:
         **{f"param_{name}": pd.Series([c.get(name, np.nan) for c in candidates]).to_numpy() for name in names},
         **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
         "mean_test_score": means,
-        **({"smooth_loss": np.array([line.smooth[0] for line in table.lines])} if table.is_smooth else {}),
+        **(
+            {"smooth_loss": np.where(finished, [line.smooth[0] for line in table.lines], np.nan)}
+            if table.is_smooth
+            else {}
+        ),
         "std_test_score": scores.std(axis=1),
-        "rank_test_score": rankdata(-np.where(converged, gains, -np.inf), method="min"),
+        "rank_test_score": rankdata(-np.where(converged & finished, gains, -np.inf), method="min"),
         "converged": converged,
+        **({"dropped": ~finished} if table.raced else {}),
     }

@@ -180,7 +180,7 @@ class Study(ABC):
             return self._candidates()
         if table == "predictions":
             header, lines = tables.predictions(self.held_out, self.folds, self._rows(), bool(record.probability))
-            return pd.DataFrame(lines, columns=header)
+            return pd.DataFrame(list(lines), columns=header)
         return pd.DataFrame(
             {"repeat": fold.repeat, "fold": fold.fold, "score": fold.score, "inner_score": fold.inner_score}
             | ({"name": fold.name} if fold.name else {})
@@ -213,9 +213,8 @@ class Study(ABC):
         folder, record = Path(output_dir).expanduser().resolve(), self._run.record
         path, data = folder / "sweeps" / new_name(), record.dataset.name
         config = replace(self._run.config, output_dir=str(folder), tracking=TrackingConfig())
-        facets = (
-            {"kernel": str(record.kernel), "solver": record.solver} if record.solver else {"learner": record.learner}
-        )
+        facets = {} if record.learner == "svm" else {"learner": record.learner}
+        facets |= {"kernel": str(record.kernel), "solver": record.solver} if record.solver else {}
         job, origin = PlannedJob.of(0, {"dataset": data} | facets, config), record.origin.with_git_of(Path.cwd())
         manifest = Manifest(
             id=path.name, origin=origin, experiment=data[:250], launcher=None, files=self._files(path), jobs=[job]

@@ -19,6 +19,7 @@ from pipeline.config import CONFIG_DIR
 from pipeline.credentials import without_credentials
 from pipeline.errors import UserError, checked_number, errors_worded
 from pipeline.messages import Setting, worded
+from pipeline.ranges import check_ranges
 from pipeline.results.files import near
 from pipeline.trust import allow_imports_for, allow_imports_from
 
@@ -42,6 +43,8 @@ def run_studies(argv: list[str]) -> int:
     for folder in folders:
         _warn_of_hidden_files(folder)
     composed = compose_sweep(arguments)
+    for config in composed.configs:
+        check_ranges(config)
     code_dirs = allow_imports_from([Path(), *folders])
 
     from pipeline.cli.progress import TerminalListener

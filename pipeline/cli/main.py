@@ -25,9 +25,17 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     ),
     "register": ("tracking.uri",),
     "report": ("report.margin",),
-    "reproduce": (*FRESH, "tracking.experiment", "memory_gb", *DATA_FILE_KEYS, *READING_KEYS),
+    "reproduce": (*FRESH, "tracking.experiment", "memory_gb", "max_days", *DATA_FILE_KEYS, *READING_KEYS),
     "resume": (
-        *("n_jobs", "memory_gb", "tracking.uri", "tracking.experiment", "cluster.scheduler", f"{LAUNCHER_PREFIX}*"),
+        *(
+            "n_jobs",
+            "memory_gb",
+            "max_days",
+            "tracking.uri",
+            "tracking.experiment",
+            "cluster.scheduler",
+            f"{LAUNCHER_PREFIX}*",
+        ),
         *READING_KEYS,
     ),
 }

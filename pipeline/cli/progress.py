@@ -12,6 +12,7 @@ from pipeline.cli import terminal
 from pipeline.cli.summary import print_summary
 from pipeline.data.dataset import Dataset
 from pipeline.messages import counted
+from pipeline.progress_lines import ProgressLines
 from pipeline.reporting.report import Report
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.sweeps.datasets import describe
@@ -19,7 +20,7 @@ from pipeline.sweeps.listener import Listener
 
 
 class TerminalListener(Listener):
-    """One bar for the whole sweep. Where stderr is no terminal, one line per job."""
+    """One bar for the whole sweep. Where stderr is no terminal, one line per job, and some within a long one."""
 
     inform = staticmethod(terminal.inform)
     note = staticmethod(terminal.note)
@@ -49,6 +50,8 @@ class TerminalListener(Listener):
 
     def job_started(self, number: int, name: str, steps: int) -> Callable[[], None]:
         self._show(f"[{number + 1}/{self._n_jobs}] {name}" if self._n_jobs > 1 else name, number)
+        if self._bar.disable:
+            return ProgressLines(steps, terminal.note).advance
         done = itertools.count(1)
         return lambda: self._bar.update(self._task, completed=number + 0.97 * min(next(done) / steps, 1))
 

@@ -9,7 +9,7 @@ from pipeline.results.stored_run import StoredRun
 from pipeline.results.wording import kernel_title
 
 # These change where or how fast a run happens, or only what is said about it.
-INCIDENTAL = ("n_jobs", "memory_gb", "output_dir", "tracking.", "cluster.", "report.")
+INCIDENTAL = ("n_jobs", "memory_gb", "max_days", "output_dir", "tracking.", "cluster.", "report.")
 SVM_KEYS = ("prior.", "search.C", "search.epsilon")  # Beside the groups, whose keys count within one choice.
 Settings = dict[str, Any]
 
@@ -73,6 +73,8 @@ def method_names(runs: Sequence[StoredRun], *, with_solver: bool = True) -> list
 
 def _model_name(run: StoredRun, runs: Sequence[StoredRun]) -> str:
     family, expression = run.record.final.kernel, run.config.kernel.expression
+    if family is None and run.record.kernel:
+        return f"{kernel_title(run.record.kernel)} {run.record.learner_title}"
     if family is None:
         return run.record.learner_title
     name = "auto" if run.record.kernel == "auto" else kernel_title(family)

@@ -2,7 +2,7 @@
 
 from pipeline.errors import UserError
 
-MAX_ROWS = 500_000
+MAX_ROWS = 5_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 100_000_000  # In a table, also after one-hot encoding.
 MAX_MATRIX_VALUES = 30_000**2

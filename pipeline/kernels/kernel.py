@@ -148,6 +148,10 @@ class KernelMatrix:
     def fill_rows(self, indices: Indices, out: Floats) -> None:
         self.kernel.fill(self.pairs, indices, out)
 
+    def among(self, indices: Indices) -> "KernelMatrix":
+        rows = self.pairs.left[indices]
+        return KernelMatrix(self.kernel, Pairwise(rows, rows))
+
 
 @dataclass(frozen=True, repr=False)
 class Wrapper(Kernel):

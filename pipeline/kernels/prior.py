@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pipeline.errors import UserError, check_whole, checked_number
+from pipeline.errors import UserError
 from pipeline.kernels.computing.measures import SquaredDistances, add_squared_differences, padded_columns, squared_norms
 from pipeline.kernels.computing.pairwise import MeasureKind, Pairwise
-from pipeline.messages import Setting
+from pipeline.ranges import check
 from pipeline.workspace import Memo
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats, Indices, compiled
 
-MAX_SAMPLE_SIZE = 5000
 COLUMNS_AT_ONCE = 32  # So many stay in cache.
 
 
@@ -26,9 +25,8 @@ class PriorSettings:
     sample_size: int = 1000
 
     def __post_init__(self) -> None:
-        if checked_number(Setting("prior.quantile"), self.quantile) >= 1:
-            raise UserError(Setting("prior.quantile"), f" must lie between 0 and 1, not {self.quantile!r}.")
-        check_whole(Setting("prior.sample_size"), self.sample_size, 2, MAX_SAMPLE_SIZE)
+        check("prior.quantile", self.quantile)
+        check("prior.sample_size", self.sample_size)
 
 
 @dataclass(frozen=True, eq=False)

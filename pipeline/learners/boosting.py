@@ -1,7 +1,7 @@
 """Histogram gradient boosting. One fit serves every number of rounds in the grid."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,23 +46,26 @@ class Boosting(EstimatorLearner):
             grouped[repr({**candidate, ROUNDS: None})].append(candidate)
         return list(grouped.values())
 
-    def on_fold(self, train: TrainingSet, test: Any, workspace: Workspace) -> OnFold:
-        return _Staged(self, train, test)
+    def on_fold(self, train: TrainingSet, tests: Sequence[Any], workspace: Workspace) -> OnFold:
+        return _Staged(self, train, tests)
 
 
 @dataclass(frozen=True, eq=False)
 class _Staged:
     learner: Boosting
     train: TrainingSet
-    test: Any
+    tests: Sequence[Any]
 
-    def predict(self, candidates: Sequence[Candidate], *, with_decisions: bool) -> Iterator[Answer]:
+    def predict(self, candidates: Sequence[Candidate], *, with_decisions: bool) -> Iterable[Sequence[Answer]]:
         estimator, diagnostics = self.learner.fitted_estimator(self.train, max(candidates, key=lambda one: one[ROUNDS]))
         wanted = [min(candidate[ROUNDS], estimator.n_iter_) for candidate in candidates]
+        return zip(*(self._answers(estimator, test, wanted, diagnostics) for test in self.tests), strict=True)
+
+    def _answers(self, estimator: Any, test: Any, wanted: list[int], diagnostics: Diagnostics) -> Iterator[Answer]:
         regression = self.train.sample.is_regression
         with guarded(f"Predicting with {self.learner.title}"):
             staged = estimator.staged_predict if regression else estimator.staged_decision_function
-            stages = enumerate(staged(as_input(self.test, estimator)), 1)
+            stages = enumerate(staged(as_input(test, estimator)), 1)
             values = {rounds: stage.copy() for rounds, stage in stages if rounds in wanted}
         answer = self._numbers if regression else self._classes
         return (answer(estimator, values[rounds], diagnostics) for rounds in wanted)

@@ -27,7 +27,8 @@ class Winner:
         rivals = [gains for one, gains in self.gains.items() if one.family == own.family and one.get(name) != own[name]]
         if not rivals:
             return False
-        leads = self.gains[own] - max(rivals, key=np.mean)
+        # One that lost a race has only the first folds.
+        leads = min((self.gains[own][: len(rival)] - rival for rival in rivals), key=np.mean)
         error = leads.std(ddof=1) / np.sqrt(len(leads)) if len(leads) > 1 else 0
         return bool(leads.mean() > CLEAR * error + self.least_lead)
 

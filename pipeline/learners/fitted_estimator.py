@@ -18,8 +18,8 @@ from pipeline.learners.training import TargetScale
 from pipeline.objects import rows_of
 from pipeline.packing import pack, unpack, warn_if_unchecked
 from pipeline.steps.step import Stored
-from pipeline.tasks.calibration import class_pairs
 from pipeline.trust import Trusted
+from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
 SMOOTHING = 1e-3  # Keeps the log-odds finite where a forest's vote is unanimous.

@@ -24,7 +24,7 @@ from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.messages import Setting
 from pipeline.objects import VECTORS, GramRows, rows_of
-from pipeline.resources import GIGABYTE
+from pipeline.tasks.task import Metric
 from pipeline.workspace import Workspace
 from solvers.compilation import Floats
 
@@ -105,9 +105,20 @@ class Fitted(NamedTuple):
     diagnostics: Diagnostics
 
 
+class Judging(NamedTuple):
+    """How a search ranks its candidates."""
+
+    metric: Metric
+    smooth: bool = False
+    race: bool = False
+
+
 class OnFold(Protocol):
-    def predict(self, candidates: Sequence[Candidate], *, with_decisions: bool) -> Iterable[Answer]:
-        """For one of the learner's batches, in its order."""
+    def predict(self, candidates: Sequence[Candidate], *, with_decisions: bool) -> Iterable[Sequence[Answer]]:
+        """[candidate][set of held-out rows], for one of the learner's batches or, in a race, for a part of it.
+
+        An answer must not depend on which others are asked for: with shared folds, the test rows decide that.
+        """
 
 
 class Learner(ABC):
@@ -143,9 +154,13 @@ class Learner(ABC):
     @abstractmethod
     def fit(self, train: TrainingSet, candidate: Candidate, workspace: Workspace) -> Fitted: ...
 
-    def on_fold(self, train: TrainingSet, test: Any, workspace: Workspace) -> OnFold:
-        """`test` holds the held-out rows after the training set's steps. Their labels stay with the caller."""
-        return _OneByOne(self, train, test, workspace)
+    def on_fold(self, train: TrainingSet, tests: Sequence[Any], workspace: Workspace) -> OnFold:
+        """`tests` holds sets of held-out rows after the training set's steps. Their labels stay with the caller."""
+        return _OneByOne(self, train, tests, workspace)
+
+    def judged_by(self, judging: Judging) -> Self:
+        """For a learner whose fits depend on that."""
+        return self
 
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
         """Refuse what it cannot do with these rows, before any fit. Nothing may be learned from them here.
@@ -160,11 +175,15 @@ class Learner(ABC):
             raise UserError(Setting("learner", self.name), f" cannot take {data}. ", Setting("learner", "svm"), " can.")
         return self, sample
 
-    def threads_with_room(self, sample: Sample, recipe: Recipe, folds: Iterable[tuple[int, int]]) -> int:
-        """How many folds fit in memory at once. Each is given as its numbers of training and test rows."""
+    def thread_bytes(self, sample: Sample, recipe: Recipe, folds: Iterable[tuple[int, int]]) -> float:
+        """The memory that one thread needs. Each fold is given as its numbers of training and test rows."""
         X = rows_of(sample.X).coordinates
         values = 0 if X is None else X.size + len(sample) * sum(map(len, sample.layout.categories.values()))
-        return int(recipe.memory_gb * GIGABYTE // max(8 * DATA_COPIES * values + self.model_bytes(sample), 1))
+        return 8 * DATA_COPIES * values + self.model_bytes(sample)
+
+    def shared_bytes(self, sample: Sample) -> float:
+        """What is needed once, beside that."""
+        return 0.0
 
     def model_bytes(self, sample: Sample) -> float:
         """Roughly, if a model is large beside the data."""
@@ -187,8 +206,16 @@ class Learner(ABC):
         """Warnings about the final choice."""
         return iter(())
 
-    def cost_notes(self, sample: Sample, folds: int) -> Iterator[str]:
-        """What to say before a search of so many folds that will be slow."""
+    def rough_seconds(self, sample: Sample, rows: int) -> float:
+        """For one candidate on so many of these rows, on the high side. It decides whether to time a trial."""
+        return 0.01 + 5e-6 * rows * min(sample.X.shape[1], 1000)
+
+    def growth(self, sample: Sample, rows: int) -> float:
+        """In proportion to the time on so many rows."""
+        return float(rows**1.15)
+
+    def cost_notes(self, sample: Sample) -> Iterator[str]:
+        """What to say before a search that will be slow, beside the estimate of its time."""
         return iter(())
 
 
@@ -198,13 +225,13 @@ class _OneByOne:
 
     learner: Learner
     train: TrainingSet
-    test: Any
+    tests: Sequence[Any]
     workspace: Workspace
 
-    def predict(self, candidates: Sequence[Candidate], *, with_decisions: bool) -> Iterator[Answer]:
+    def predict(self, candidates: Sequence[Candidate], *, with_decisions: bool) -> Iterator[list[Answer]]:
         for candidate in candidates:
             predictor, _, diagnostics = self.learner.fit(self.train, candidate, self.workspace)
-            yield Answer.of(predictor, predictor.outputs(self.test), diagnostics)
+            yield [Answer.of(predictor, predictor.outputs(test), diagnostics) for test in self.tests]
 
 
 def learners() -> dict[str, type[Learner]]:

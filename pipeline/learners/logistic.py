@@ -16,8 +16,8 @@ from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.training import TrainingSet
 from pipeline.messages import Setting
 from pipeline.steps.step import Stored
-from pipeline.tasks.calibration import class_pairs
 from pipeline.trust import Trusted
+from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
 

@@ -21,7 +21,7 @@ from pipeline.data.sample import Sample
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError, errors_worded
 from pipeline.kernels.kernel import Kernel
-from pipeline.learners.learner import Candidate, Diagnostics, Learner
+from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.logistic import LinearScores
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.profile import Profile, Watch
@@ -69,7 +69,11 @@ class Model(BaseEstimator):
 
     @classmethod
     def trained(cls, learner: Learner, train: TrainingSet, candidate: Candidate, workspace: Workspace) -> Self:
-        predictor, params, diagnostics = learner.fit(train, candidate, workspace)
+        return cls.of(learner, train, learner.fit(train, candidate, workspace))
+
+    @classmethod
+    def of(cls, learner: Learner, train: TrainingSet, fitted: Fitted) -> Self:
+        predictor, params, diagnostics = fitted
         layout, transforms = train.sample.layout, train.steps.transforms
         if heard := [remark for transform in transforms for remark in transform.heard]:
             diagnostics = replace(diagnostics, remarks=[*diagnostics.remarks, *heard])

@@ -1,6 +1,7 @@
 """A model's outputs for rows in which one column at a time is shuffled."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ def _by_updates(
     base = Pairwise(vectors, features).lookup(kind, np.arange(len(vectors)))[0]
     for places in columns:
         pairs = _Updated(base, own, vectors[:, places], features[:, places][own], features[:, places][donors])
-        yield svm.machines.pair_decisions(svm.kernel, pairs)[:, 0]
+        yield svm.machines.pair_decisions(partial(svm.kernel.fill, pairs), len(donors))[:, 0]
 
 
 class _Updated(Pairwise):

@@ -8,8 +8,9 @@ import numpy as np
 
 from pipeline.data.labels import find_label
 from pipeline.data.sample import Sample
-from pipeline.errors import UserError, check_whole, checked_number
+from pipeline.errors import UserError, checked_number
 from pipeline.messages import Setting
+from pipeline.ranges import check
 from pipeline.resources import default_memory_gb
 from pipeline.steps.grid import StepGrid
 from pipeline.steps.step import Chain, ChainFitter, Step
@@ -28,8 +29,8 @@ class Recipe:
     memory_gb: float = field(default_factory=default_memory_gb)
 
     def __post_init__(self) -> None:
-        check_whole(Setting("seed"), self.seed, 0, 2**32 - 1)
-        checked_number(Setting("memory_gb"), self.memory_gb)
+        check("seed", self.seed)
+        check("memory_gb", self.memory_gb)
         if isinstance(self.class_weight, Mapping):
             for label, weight in self.class_weight.items():
                 checked_number(f"The weight of class {label!r}", weight)

@@ -19,7 +19,7 @@ from pipeline.selection.result import NestedResult
 from pipeline.selection.search_table import SearchTable, Tried
 from pipeline.tasks.task import Metric
 
-WINNER = "#D55E00"
+WINNER, DROPPED = "#D55E00", "#E8E8E8"
 SMOOTH = "The winner has the least smooth loss, so it need not have the best of these scores."
 MAX_ROWS = 36
 MAX_TICKS = 30
@@ -38,6 +38,7 @@ class SearchView(Document):
     columns: list[str]
     axis_names: tuple[str, str]
     cells: list[tuple[int, int, float | None]]  # Row, column, and the mean inner score unless it did not converge.
+    dropped: list[tuple[int, int, int]] = []  # noqa: RUF012 (in a race: row, column, and after how many folds)
     winner: tuple[int, int]
     prior: str = ""  # What m is in the rows' names.
     prior_row: float | None = None
@@ -80,9 +81,10 @@ def view_search(study: NestedResult) -> SearchView:
         value = line.candidate.get(across, "")
         return f"{value:g}" if type(value) in (int, float) else shorten(str(value), 16)
 
-    ranked = sorted(
-        table.lines, key=lambda one: (one is not table.best, not one.eligible, -metric.sign * one.mean_score)
-    )
+    def rank(line: Tried) -> tuple[Any, ...]:
+        return line is not table.best, not line.eligible, -len(line.trials), -metric.sign * line.mean_score
+
+    ranked = sorted(table.lines, key=rank)
     every_row, shown = (
         list(dict.fromkeys(map(row_of, table.lines))),
         list(dict.fromkeys(map(row_of, ranked)))[:MAX_ROWS],
@@ -100,11 +102,20 @@ def view_search(study: NestedResult) -> SearchView:
         labels |= _kernel_labels(kernels, study.model.facts["median_distance"])
     left_out = [f"The best {len(rows)} of {len(every_row)} rows are shown."] if len(rows) < len(every_row) else []
     remarks = _describe_tubes(table, metric) if study.sample.is_regression else [SMOOTH] if table.is_smooth else []
+    dropped = {
+        place: line for place, line in cells.items() if line.dropped and line.eligible and line is not table.best
+    }
+    if dropped:
+        labels["dropped"] = sorted((*place, len(line.trials)) for place, line in dropped.items())
     return SearchView(
         subject=_subject(study),
         nested=study.score.mean,
         columns=columns,
-        cells=sorted((*place, line.mean_score if line.eligible else None) for place, line in cells.items()),
+        cells=sorted(
+            (*place, line.mean_score if line.eligible else None)
+            for place, line in cells.items()
+            if place not in dropped
+        ),
         winner=next(place for place, line in cells.items() if line is table.best),
         remarks=[*left_out, *remarks],
         **labels,
@@ -121,10 +132,8 @@ def _describe_tubes(table: SearchTable, metric: Metric) -> list[str]:
         for line in table.lines
         if line.candidate.kernel == best.kernel and {**line.candidate, "epsilon": best["epsilon"]} == dict(best)
     ]
-    scores = [
-        f"{metric.shown(line.mean_score) if line.eligible else 'no result'} at {line.candidate['epsilon']:g}"
-        for line in alike[::-1]
-    ]
+    shown = {line: metric.shown(line.mean_score) for line in alike if line.eligible and not line.dropped}
+    scores = [f"{shown.get(line, 'no result')} at {line.candidate['epsilon']:g}" for line in alike[::-1]]
     return [f"Each cell shows its best ε. The winner's has {series(scores)} SD."]
 
 
@@ -132,7 +141,7 @@ def plot_search(target: Target, dataset_name: str, view: SearchView, scale: Colo
     about = (
         f"These scores chose the model, so they are optimistic. Held out, it scores {scale.metric.shown(view.nested)}."
     )
-    if len(view.cells) == 1:
+    if len(view.cells) + len(view.dropped) == 1:
         about = f"There was nothing to choose. Held out, the model scores {scale.metric.shown(view.nested)}."
     labelled = max(map(len, view.rows)) / style.characters(1) + 0.6
     width = float(
@@ -202,6 +211,11 @@ def _draw_map(axes: Axes, view: SearchView, scale: ColourScale, cell_width: floa
     row, column = view.winner
     frame = Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, ec=WINNER, lw=2, zorder=5, clip_on=False)
     key: dict[str, Any] = {"winner": axes.add_patch(frame)}
+    for row, column, folds in view.dropped:
+        grey = Rectangle((column - 0.5, row - 0.5), 1, 1, fc=DROPPED, ec="white", lw=0.5)
+        key["dropped after so many folds" if has_room else "dropped in the race"] = axes.add_patch(grey)
+        if has_room:
+            axes.text(column, row, str(folds), ha="center", va="center_baseline", color="dimgrey", size=style.SMALLEST)
     for row, column, score in view.cells:
         if score is None:
             hatched = Rectangle((column - 0.5, row - 0.5), 1, 1, fc="white", ec="grey", hatch="////")

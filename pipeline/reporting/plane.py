@@ -16,7 +16,7 @@ from pipeline.learners.svm import one_vs_one
 from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects.collection import dense
 from pipeline.results.wording import shorten
-from pipeline.tasks.calibration import class_pairs
+from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
 MAX_POINTS = 2000
@@ -140,7 +140,7 @@ class FeatureSpace:
         rows = np.sort(np.random.default_rng(0).permutation(size)[:MAX_GRAM_ROWS])
         features = model.steps.transform(sample.X[rows])
         decisions = pair_leads(model, model.predictor.outputs(features))
-        leads = np.array([one_vs_one.lead(decisions, code, n_classes) for code in range(n_classes)])
+        leads = one_vs_one.leads(decisions, n_classes)
         heights = decisions[0] if n_classes == 2 else leads[sample.y[rows], np.arange(len(rows))]
         calibration, boundary = model.calibration, 0.0
         if calibration and n_classes == 2 and calibration.slopes[0] > 0:

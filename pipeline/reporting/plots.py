@@ -10,10 +10,12 @@ from matplotlib.image import imread
 
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
+from pipeline.learners.local_svm.cell import LocalClassifier
 from pipeline.messages import series
 from pipeline.reporting.boundary import plot_boundary
 from pipeline.reporting.boundary_3d import SeparatingPlane, plot_boundary_3d
 from pipeline.reporting.boundary_view import BoundaryView, view_boundary
+from pipeline.reporting.cells_plot import plot_cells
 from pipeline.reporting.evidence_plots import plot_decision_curve, plot_learning_curve, plot_subgroups
 from pipeline.reporting.fit import plot_fit
 from pipeline.reporting.fit_view import FitView, view_fit
@@ -81,6 +83,8 @@ def _painters(dataset: Dataset, study: NestedResult, test: HeldOut | None, folde
         plot_search(target, name, view, ColourScale.of([view], metric))
 
     painters: Painters = {"search": search}
+    if isinstance(model.predictor, LocalClassifier):
+        painters["search"] = partial(plot_cells, dataset_name=name, model=model.predictor)
     for rows in (study.held_out, test):
         painters |= _of_rows(name, rows, quantity, dataset.roles, Risks(bool(model.calibration), model.threshold))
     if found := study.importance:

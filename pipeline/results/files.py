@@ -65,14 +65,14 @@ def as_written(cell: str) -> str:
 
 def plain(value: Any) -> Any:
     """As strict JSON can hold it. A number that is not finite becomes None, and an object its repr."""
-    if isinstance(value, Mapping):
-        return {key if isinstance(key, str) else str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, str) else str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
     return plain(value.tolist()) if hasattr(value, "tolist") else " ".join(repr(value).split())
 
 

@@ -208,7 +208,7 @@ class Record(Findings, Document):
     def of(cls, dataset: Dataset, design: Design, study: NestedResult, test: HeldOut | None, **rest: Any) -> Self:
         """`rest` holds what only the job knows."""
         learner, model, best = design.search.learner, study.model, study.search.best
-        diagnostics = list(study.diagnostics())
+        diagnostics = study.diagnostics
         record = cls(
             task=design.task.name,
             learner=learner.name,
@@ -263,6 +263,10 @@ class Record(Findings, Document):
     @property
     def is_regression(self) -> bool:
         return self.task == REGRESSION
+
+    @property
+    def is_local(self) -> bool:
+        return "cells" in self.final.facts
 
     def shown(self, score: float) -> str:
         return find_metric(self.metric).shown(score)

@@ -2,17 +2,20 @@
 
 import json
 import shutil
+import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
+from pipeline.learners.local_svm.cell import LocalClassifier
 from pipeline.results import data_summary, tables
-from pipeline.results.files import damaged, write_csv, write_json, write_text
+from pipeline.results.files import damaged, replacing, write_csv, write_json, write_text
 from pipeline.results.formats import checked
 from pipeline.results.record import Record
 from pipeline.selection.held_out import HeldOut
@@ -50,6 +53,8 @@ class RunFolder:
         rows, calibrated = dataset.rows[study.held_out.rows], study.model.calibration is not None
         write_csv(self.path / "predictions.csv", *tables.predictions(study.held_out, study.folds, rows, calibrated))
         write_csv(self.path / "search.csv", *tables.candidates(study))
+        if isinstance(study.model.predictor, LocalClassifier):
+            write_csv(self.path / "cells.csv", *tables.cells(study.model.predictor))
         if study.importance:
             write_csv(self.path / "importance.csv", *tables.importance(study.importance))
         write_csv(self.path / data_summary.FILE, *data_summary.data_summary(dataset))
@@ -106,16 +111,21 @@ class CheckpointFiles:
 
     def load(self, name: str) -> dict[str, Any] | None:
         try:
-            saved = json.loads((self.folder / f"{name}.json").read_text(encoding="utf-8"))
-        except (FileNotFoundError, ValueError):
+            with (self.folder / f"{name}.npz").open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                arrays = dict(archive)
+            saved = json.loads(arrays.pop("json").tobytes())
+        except (FileNotFoundError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return None
         if saved["software"] != self.software:
             return None
         if saved["data"] != self.data:
             raise UserError("The data has changed since this job's first folds. Restore it, or start a new sweep.")
-        return dict(saved["content"])
+        return dict(saved["content"]) | arrays
 
     def save(self, name: str, content: dict[str, Any]) -> None:
         self.folder.mkdir(exist_ok=True)
-        saved = {"data": self.data, "software": self.software, "content": content}
-        write_text(self.folder / f"{name}.json", json.dumps(saved))  # Not strict: NaN must come back as NaN.
+        arrays: dict[str, Any] = {key: value for key, value in content.items() if isinstance(value, np.ndarray)}
+        rest = {key: value for key, value in content.items() if key not in arrays}
+        text = json.dumps({"data": self.data, "software": self.software, "content": rest})  # NaN must come back as NaN.
+        with replacing(self.folder / f"{name}.npz") as file:
+            np.savez(file, json=np.frombuffer(text.encode(), np.uint8), **arrays)

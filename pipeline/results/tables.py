@@ -1,11 +1,14 @@
 """A run's tables, for its CSV files and for Python."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.learners.learner import Candidate
+from pipeline.learners.local_svm.cell import LocalClassifier
+from pipeline.learners.predictor import NumericPredictor
 from pipeline.results.files import plain
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
@@ -15,7 +18,9 @@ from pipeline.tasks.calibration import probabilities
 from pipeline.tasks.task import Prediction
 from solvers.compilation import Indices
 
-Table = tuple[list[str], list[list[Any]]]  # The header, and the lines.
+Table = tuple[list[str], Iterable[Sequence[Any]]]  # The header, and the lines.
+Columns = dict[str, NDArray[Any]]
+BLOCK_LINES = 10_000
 # The facts that search.csv sums up over the inner folds, where a learner has them.
 FACT_COLUMNS: dict[str, tuple[str, Callable[[list[Any]], Any]]] = {
     "mean_n_support": ("n_support", np.mean),
@@ -26,43 +31,47 @@ FACT_COLUMNS: dict[str, tuple[str, Callable[[list[Any]], Any]]] = {
 
 def predictions(held_out: HeldOut, folds: Sequence[Fold], rows: Indices, calibrated: bool) -> Table:
     """`rows` holds each held-out line's position in the user's data."""
-    places = [[row, folds[at].repeat, folds[at].fold] for row, at in zip(rows.tolist(), held_out.folds, strict=True)]
-    header, cells = _with_roles(held_out.prediction, calibrated)
-    lines = sorted((place + line for place, line in zip(places, cells, strict=True)), key=lambda line: line[1::-1])
-    return ["row", "repeat", "fold", *header], lines
+    repeats, numbers = np.array([(fold.repeat, fold.fold) for fold in folds])[held_out.folds].T
+    columns = {"row": rows, "repeat": repeats, "fold": numbers} | _columns(held_out.prediction, calibrated)
+    return list(columns), _lines(columns, np.lexsort([rows, repeats]))
 
 
 def predictions_on_test_set(test: HeldOut, calibrated: bool) -> Table:
-    header, cells = _with_roles(test.prediction, calibrated)
-    return ["row", *header], [[row, *line] for row, line in zip(test.rows.tolist(), cells, strict=True)]
+    columns = {"row": test.rows} | _columns(test.prediction, calibrated)
+    return list(columns), _lines(columns, np.arange(len(test.rows)))
 
 
-def _with_roles(prediction: Prediction, calibrated: bool) -> Table:
-    (header, cells), truth = _prediction_cells(prediction, calibrated), prediction.truth
-    for name, values in {"weight": truth.weights, "group": truth.groups, **truth.tags}.items():
-        if values is not None:
-            header.append(name)
-            for line, value in zip(cells, values.tolist(), strict=True):
-                line.append(value)
-    return header, cells
+def _lines(columns: Columns, order: Indices) -> Iterator[Sequence[Any]]:
+    """A block at a time, since all lines as Python's objects could outgrow the data."""
+    for block in np.split(order, range(BLOCK_LINES, len(order), BLOCK_LINES)):
+        yield from zip(*(values[block].tolist() for values in columns.values()), strict=True)
 
 
-def _prediction_cells(prediction: Prediction, calibrated: bool) -> Table:
-    if prediction.truth.is_regression:
-        return ["label", "prediction"], np.column_stack([prediction.truth.y, prediction.predicted]).tolist()
-    names, decisions = prediction.truth.classes.tolist(), prediction.decisions
-    if decisions is None:
-        header, numbers = [], np.empty((0, len(prediction.truth)))
-    elif len(names) == 2:
-        header, numbers = ["decision"], decisions[[prediction.positive]]
-    else:
-        header, numbers = [f"decision_{name}" for name in names], decisions
+def _columns(prediction: Prediction, calibrated: bool) -> Columns:
+    truth, decisions = prediction.truth, prediction.decisions
+    predicted = prediction.predicted if truth.is_regression else truth.classes[prediction.predicted]
+    columns, names = {"label": truth.labels, "prediction": predicted}, truth.classes.tolist()
+    if decisions is not None and len(names) == 2:
+        columns["decision"] = decisions[prediction.positive]
+    elif decisions is not None:
+        columns |= {f"decision_{name}": values for name, values in zip(names, decisions, strict=True)}
     if calibrated and decisions is not None:
-        header += [f"probability_{name}" for name in names]
-        numbers = np.vstack([numbers, probabilities(decisions)])
-    lines = zip(prediction.truth.y, prediction.predicted, numbers.T.tolist(), strict=True)
-    cells = [[names[true], names[predicted], *values] for true, predicted, values in lines]
-    return ["label", "prediction", *header], cells
+        columns |= {f"probability_{name}": values for name, values in zip(names, probabilities(decisions), strict=True)}
+    roles = {"weight": truth.weights, "group": truth.groups, **truth.tags}
+    return columns | {name: values for name, values in roles.items() if values is not None}
+
+
+def cells(model: LocalClassifier) -> Table:
+    """A cell with no SVM predicts a constant."""
+    lines = [
+        {"cell": number, "rows": cell.rows}
+        | ({"classes": len(cell.codes), "n_support": len(cell.svm.support)} if cell.svm else {})
+        | ({"median_distance": cell.svm.median_distance, **(cell.params or {})} if cell.svm else {})
+        for number, cell in enumerate(model.cells)
+    ]
+    header = list(dict.fromkeys(key for line in lines for key in line))
+    header = [key for key in header if key != "classes" or not isinstance(model, NumericPredictor)]
+    return header, [list(map(line.get, header)) for line in lines]
 
 
 def candidates(study: NestedResult) -> Table:
@@ -83,11 +92,11 @@ def candidates(study: NestedResult) -> Table:
         list(dict.fromkeys(key for part in parts for key in part)) for parts in zip(*lines, strict=True)
     )
     titles = [f"param_{name}" if name in (*places, *results) else name for name in params]
-    cells = (
+    found_cells = (
         [*map(place.get, places), *(_param_cell(candidate, name) for name in params), *map(found.get, results)]
         for place, candidate, found in lines
     )
-    return [*places, *titles, *results], list(cells)
+    return [*places, *titles, *results], list(found_cells)
 
 
 def importance(found: Importance) -> Table:
@@ -100,11 +109,14 @@ def _param_cell(candidate: Candidate, name: str) -> Any:
 
 
 def _results(line: Tried, table: SearchTable) -> dict[str, Any]:
+    """A mean over a dropped candidate's few folds would look comparable, so it has none."""
+    finished = not line.dropped or line is table.best
     results: dict[str, Any] = {
-        "mean_score": line.mean_score,
-        **({"smooth_loss": line.smooth[0]} if table.is_smooth else {}),
+        "mean_score": line.mean_score if finished else None,
+        **({"smooth_loss": line.smooth[0] if finished else None} if table.is_smooth else {}),
         "selected": line is table.best,
         "converged": line.converged,
+        **({"dropped_after": len(line.trials) if line.dropped else None} if table.raced else {}),
     }
     facts = [trial.diagnostics.facts for trial in line.trials]
     for title, (name, summarise) in FACT_COLUMNS.items():

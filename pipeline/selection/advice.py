@@ -13,13 +13,13 @@ from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.learner import Diagnostics, Learner
 from pipeline.messages import Either, Message, Setting, counted, listing
 from pipeline.objects import VECTORS, GramRows
+from pipeline.ranges import YOUDEN
 from pipeline.selection.breakdown import rates
 from pipeline.selection.design import Design
 from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search_table import SearchTable
 from pipeline.steps.grid import COMPONENTS, SELECT, width_of
-from pipeline.tasks.operating_point import YOUDEN
 from pipeline.tasks.regression import R2
 
 NOTABLE_DUPLICATES = 0.02
@@ -32,7 +32,7 @@ WIDE = 3  # Columns per row.
 
 def advise(study: NestedResult, design: Design) -> list[str]:
     X, learner = design.sample.X, design.search.learner
-    remarks = sorted({remark for one in study.diagnostics() for remark in one.remarks})
+    remarks = sorted({remark for one in study.diagnostics for remark in one.remarks})
     return [
         *_convergence(study, learner),
         *([X.repair] if isinstance(X, GramRows) and X.repair else []),

@@ -35,7 +35,9 @@ class Subgroup:
     lacks: list[str]  # Classes.
 
 
-def estimate_on(held_out: HeldOut, lines: Indices, metric: Metric, across_folds: float = ACROSS_FOLDS) -> Estimate | None:
+def estimate_on(
+    held_out: HeldOut, lines: Indices, metric: Metric, across_folds: float = ACROSS_FOLDS
+) -> Estimate | None:
     """None if these lines do not define the metric."""
     part, task = (held_out.comparable if metric.ranks else held_out.prediction).take(lines), held_out.task
     if not len(lines) or not task.defines(metric, part):
@@ -70,7 +72,10 @@ def rates(held_out: HeldOut) -> dict[str, Estimate | None]:
     if len(prediction.truth.classes) != 2:
         return {}
     is_case, is_called = prediction.truth.y == prediction.positive, prediction.predicted == prediction.positive
-    parts, factors = (is_case, ~is_case, is_called, ~is_called), (OF_ONE_CLASS, OF_ONE_CLASS, ACROSS_FOLDS, ACROSS_FOLDS)
+    parts, factors = (
+        (is_case, ~is_case, is_called, ~is_called),
+        (OF_ONE_CLASS, OF_ONE_CLASS, ACROSS_FOLDS, ACROSS_FOLDS),
+    )
     return {
         name: estimate_on(held_out, np.flatnonzero(part), METRICS["accuracy"], factor)
         for name, part, factor in zip(RATE_TITLES, parts, factors, strict=True)

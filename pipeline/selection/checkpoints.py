@@ -1,17 +1,15 @@
-"""The finished parts of a study as plain data, from which an interrupted one goes on."""
+"""The finished parts of a study as plain data and arrays, from which an interrupted one goes on."""
 
 import time
 from dataclasses import astuple, fields
 from typing import Any, Protocol
-
-import numpy as np
 
 from pipeline.learners.learner import Diagnostics
 from pipeline.selection.design import Design
 from pipeline.selection.result import SearchedFold
 from pipeline.selection.search_table import SearchTable, Trial
 
-FORMAT = 4  # Parts of another format are made again.
+FORMAT = 5  # Parts of another format are made again.
 
 
 class Storage(Protocol):
@@ -53,28 +51,21 @@ class Checkpoints:
     def fold(self, number: int) -> SearchedFold | None:
         if (content := self.load(f"fold-{number}")) is None:
             return None
-        for name in ("test_rows", "predicted", "decisions"):
-            content[name] = None if content[name] is None else np.array(content[name])
         content |= {"diagnostics": Diagnostics(*content["diagnostics"]), "search": self._table(content["search"])}
         return SearchedFold(**content)
 
     def save_fold(self, number: int, fold: SearchedFold) -> None:
         if self._storage is not None:
             content = {field.name: getattr(fold, field.name) for field in fields(fold)}
-            content |= {name: values.tolist() for name, values in content.items() if isinstance(values, np.ndarray)}
             content |= {"diagnostics": astuple(fold.diagnostics), "search": _plain_table(fold.search)}
             self.save(f"fold-{number}", content)
 
     def _table(self, plain: list[Any]) -> SearchTable:
-        search = self._design.search
-        folds = [
-            {
-                one: Trial(score, Diagnostics(*diagnostics), *rest)
-                for one, (score, diagnostics, *rest) in zip(search.candidates, fold, strict=True)
-            }
-            for fold in zip(*plain, strict=True)
-        ]
-        return SearchTable(search, folds)
+        folds: list[dict[int, Trial]] = [{} for _ in max(plain, key=len)]
+        for number, trials in enumerate(plain):
+            for fold, (score, diagnostics, *rest) in zip(folds, trials, strict=False):
+                fold[number] = Trial(score, Diagnostics(*diagnostics), *rest)
+        return SearchTable(self._design.search, folds)
 
 
 def _plain_table(table: SearchTable) -> list[Any]:

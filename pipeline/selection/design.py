@@ -2,18 +2,21 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
+from pipeline.learners.local_svm import LocalSVM
 from pipeline.messages import Either, Message, Setting
-from pipeline.selection import importance
+from pipeline.resources import GIGABYTE
+from pipeline.selection import importance, shared_folds
 from pipeline.selection.learning_curve import SHARES, part_of
 from pipeline.selection.resampling import Resampling, Split
 from pipeline.selection.search import Search
@@ -22,6 +25,11 @@ from pipeline.tasks.task import Metric, Task
 from solvers.compilation import Indices
 
 Selection = int | None  # An outer fold's number, or None for the final selection on all rows.
+
+
+class InnerFold(NamedTuple):
+    selection: Selection
+    number: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +42,34 @@ class Design:
     outer: list[Split]
     inner: list[list[Split]]  # The inner folds of each outer training set.
     smaller: Sequence["Design"] = ()  # For a learning curve: the same test folds, with parts of their training rows.
+    shares_fits: bool = False  # Whether two outer folds' selections have a set of training rows in common.
 
     @classmethod
     def flat(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None = None) -> Self:
         """One selection on all rows, with no estimate of how good it is."""
+        return cls._without_folds(sample, search, resampling, task)._with_final_folds()
+
+    @classmethod
+    def _without_folds(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None) -> Self:
         task = task or task_of(sample)
         task.check_learnable(sample)
         task.check_metric(search.metric)
         search, sample = search.prepared(sample)
-        design = cls(sample, task, search, resampling, [], [], [])
-        return replace(design, final=design._inner_folds(np.arange(len(sample))))
+        return cls(sample, task, search, resampling, [], [], [])
+
+    def _with_final_folds(self) -> Self:
+        return replace(self, final=self._inner_folds(np.arange(len(self.sample))))
 
     @classmethod
     def nested(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None = None) -> Self:
         if search.importance:
             importance.check_possible(sample, resampling)
-        design = cls.flat(sample, search, resampling, task)._with_outer_folds()
+        design = cls._without_folds(sample, search, resampling, task)
+        if resampling.share_folds:
+            design = design._with_outer_folds()
+            design = replace(design, final=design._checked([split for split in design.outer if not split.repeat]))
+        else:
+            design = design._with_final_folds()._with_outer_folds()
         if not search.learning_curve:
             return design
         if not (smaller := list(design._smaller_designs())):
@@ -80,9 +100,9 @@ class Design:
             with suppress(UserError):
                 if size not in sizes and size < sum(len(split.train) for split in self.outer):
                     self._check(outer, None)
-                    inner = [self._inner_folds(split.train) for split in outer]
+                    inner = self._within(outer)
                     sizes.add(size)
-                    yield replace(self._for_scores_alone(), outer=outer, inner=inner)
+                    yield replace(self._for_scores_alone(), outer=outer, inner=inner, shares_fits=False)
 
     def _with_outer_folds(self) -> Self:
         sample, resampling, metric = self.sample, self.resampling, self.search.metric
@@ -95,7 +115,15 @@ class Design:
             outer = self._checked(outer)
         if self.search.importance:
             importance.check_folds(sample, outer)
-        return replace(self, outer=outer, inner=[self._inner_folds(split.train) for split in outer])
+        if resampling.share_folds:
+            shared_folds.check(outer)
+        shares = resampling.share_folds and not isinstance(self.search.learner, LocalSVM)  # Its cells differ.
+        return replace(self, outer=outer, inner=self._within(outer), shares_fits=shares)
+
+    def _within(self, outer: list[Split]) -> list[list[Split]]:
+        if self.resampling.share_folds:
+            return [self._checked(shared_folds.inner_splits(outer, number)) for number in range(len(outer))]
+        return [self._inner_folds(split.train) for split in outer]
 
     def _inner_folds(self, rows: Indices) -> list[Split]:
         strata, seed = self.task.strata(self.sample), self.search.recipe.seed
@@ -140,10 +168,39 @@ class Design:
         """Those on which candidates are scored."""
         return [split for split in self.held_out_splits(selection) if split.scored]
 
+    def scored_folds(self, selection: Selection) -> list[InnerFold]:
+        return [InnerFold(selection, at) for at, split in enumerate(self.held_out_splits(selection)) if split.scored]
+
+    def split_of(self, fold: InnerFold) -> Split:
+        return self.held_out_splits(fold.selection)[fold.number]
+
+    def training_set(self, fold: InnerFold) -> tuple[int, Hashable]:
+        """Its round in a race, and a name that is equal for folds with the same training rows."""
+        if not self.shares_fits or fold.selection is None:
+            return fold.number, fold
+        others = shared_folds.partners(self.outer, fold.selection)
+        pair = fold.selection, others[fold.number]
+        return shared_folds.round_of(*pair, len(others) + 1), frozenset(pair)
+
+    def rounds(self, selections: Iterable[Selection]) -> list[list[tuple[InnerFold, ...]]]:
+        """Round by round, the folds that have their training rows in common. Each selection's keep their order."""
+        rounds: dict[int, dict[Hashable, list[InnerFold]]] = defaultdict(lambda: defaultdict(list))
+        for fold in itertools.chain(*map(self.scored_folds, selections)):
+            number, name = self.training_set(fold)
+            rounds[number][name].append(fold)
+        return [list(map(tuple, rounds[number].values())) for number in sorted(rounds)]
+
     def threads(self, n_jobs: int) -> int:
         """As many of `n_jobs` as the memory budget has room for."""
+        room = self.search.recipe.memory_gb * GIGABYTE - self.search.learner.shared_bytes(self.sample)
+        return max(1, min(n_jobs, int(room // max(self.thread_bytes, 1))))
+
+    @property
+    def thread_bytes(self) -> float:
         sizes = [(len(split.train), len(split.test)) for split in itertools.chain(self.final, *self.inner)]
-        return max(1, min(n_jobs, self.search.learner.threads_with_room(self.sample, self.search.recipe, sizes)))
+        if self.shares_fits:
+            sizes += [(len(one.train), len(self.sample) - len(one.train)) for one in itertools.chain(*self.inner)]
+        return self.search.learner.thread_bytes(self.sample, self.search.recipe, sizes)
 
     def steps(self, selections: Iterable[Selection]) -> int:
         """How often these report progress: once per inner fold and batch of candidates."""

@@ -1,45 +1,88 @@
-"""The inner loop: score every candidate on each inner fold."""
+"""The inner loop: score the candidates on each inner fold."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.data.sample import Sample
 from pipeline.learners.learner import Answer, OnFold
 from pipeline.learners.training import TrainingSets
-from pipeline.selection.design import Design, Selection
+from pipeline.selection.design import Design, InnerFold, Selection
 from pipeline.selection.executor import Advance, Executor
 from pipeline.selection.search import Choice, Search
 from pipeline.selection.search_table import SearchTable, Trial
 from pipeline.tasks import smooth_loss
+from pipeline.tasks.race import Race, by_unit
 from pipeline.workspace import Workspace
 from solvers.compilation import Floats
+
+Trials = dict[int, Trial]  # By the candidates' numbers.
+
+
+class Pass(NamedTuple):
+    """The fits on one set of training rows. With shared folds, two selections score them on a fold each."""
+
+    folds: tuple[InnerFold, ...]
+    wanted: tuple[frozenset[int] | None, ...]  # For each: the candidates that are still in its race, or None for all.
 
 
 def search_tables(executor: Executor, selections: Sequence[Selection], advance: Advance) -> Iterator[SearchTable]:
     """Each selection's table in turn. Calls `advance` once per fold and batch of candidates."""
     design: Design = executor.design
-    batches = design.search.batches
-    folds = [(selection, fold) for selection in selections for fold in range(len(design.inner_splits(selection)))]
-    shares = _shares(len(folds), len(batches), executor.threads)
+    if design.search.race or design.shares_fits:
+        for together in _side_by_side(design, selections, executor.threads):
+            yield from _in_rounds(executor, together, advance)
+        return
+    passes = [Pass((fold,), (None,)) for selection in selections for fold in design.scored_folds(selection)]
+    scored = _run(executor, passes, advance)
+    for selection in selections:
+        yield SearchTable(design.search, [next(scored)[0] for _ in design.scored_folds(selection)])
+
+
+def _side_by_side(design: Design, selections: Sequence[Selection], threads: int) -> Iterator[list[Selection]]:
+    """The selections that can share fits, or else enough to keep the threads busy."""
+    if design.shares_fits:
+        repeats = itertools.groupby(selections, lambda selection: design.outer[selection or 0].repeat)
+        return (list(together) for _, together in repeats)
+    return (list(selections[start : start + 3 * threads]) for start in range(0, len(selections), 3 * threads))
+
+
+def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance) -> Iterator[SearchTable]:
+    """In a round, a selection has at most one fold. Its race sees its own scores alone."""
+    design: Design = executor.design
+    search = design.search
+    races = {selection: Race(range(len(search.candidates))) for selection in selections}
+    found: dict[Selection, list[Trials]] = {selection: [] for selection in selections}
+    rounds = design.rounds(selections)
+    for folds_of_round in rounds if search.race else [list(itertools.chain(*rounds))]:
+        passes = [
+            Pass(folds, tuple(frozenset(races[fold.selection].running) for fold in folds)) for folds in folds_of_round
+        ]
+        for one, results in zip(passes, _run(executor, passes, advance), strict=True):
+            for fold, trials in zip(one.folds, results, strict=True):
+                if search.race:
+                    races[fold.selection].record({number: trial.parts for number, trial in trials.items()})
+                found[fold.selection].append({number: trial._replace(parts=None) for number, trial in trials.items()})
+    return (SearchTable(search, found[selection]) for selection in selections)
+
+
+def _run(executor: Executor, passes: Sequence[Pass], advance: Advance) -> Iterator[list[Trials]]:
+    shares = _shares(len(passes), len(executor.design.search.batches), executor.threads)
     results = executor.in_order(
-        partial(executor.call_in_steps, len(part), advance, score_fold, *fold, part)
-        for fold, parts in zip(folds, shares, strict=True)
+        partial(executor.call_in_steps, len(part) * len(one.folds), advance, score_pass, one, part)
+        for one, parts in zip(passes, shares, strict=True)
         for part in parts
     )
-
-    def whole(parts: list[list[int]]) -> dict[Choice, Trial]:
-        trials: dict[Choice, Trial] = {}
-        for part in parts:
-            trials.update(zip((one for number in part for one in batches[number]), next(results), strict=True))
-        return trials
-
-    scored = map(whole, shares)
-    for selection in selections:
-        yield SearchTable(design.search, [next(scored) for _ in design.inner_splits(selection)])
+    for one, parts in zip(passes, shares, strict=True):
+        whole: list[Trials] = [{} for _ in one.folds]
+        for _ in parts:
+            for trials, more in zip(whole, next(results), strict=True):
+                trials.update(more)
+        yield whole
 
 
 def _shares(n_folds: int, n_batches: int, threads: int) -> list[list[list[int]]]:
@@ -55,47 +98,57 @@ def _shares(n_folds: int, n_batches: int, threads: int) -> list[list[list[int]]]
     return [[list(range(n_batches))]] * (n_folds - leftover) + [divided] * leftover
 
 
-def score_fold(
-    design: Design,
-    workspace: Workspace,
-    selection: Selection,
-    fold: int,
-    batches: Sequence[int],
-    advance: Advance = lambda: None,
-) -> list[Trial]:
-    """One trial for each candidate of these batches."""
-    search, which, trials = design.search, (design, selection, fold), []
-    sets, held_out = workspace.rows(which, partial(_rows, *which))
-    truth = held_out.labels_only()
+def score_pass(
+    design: Design, workspace: Workspace, one: Pass, batches: Sequence[int], advance: Advance = lambda: None
+) -> list[Trials]:
+    """For each of its folds, a trial of each wanted candidate of these batches."""
+    search, which, found = design.search, (design, one.folds), [Trials() for _ in one.folds]
     for number in batches:
-        batch, steps = search.batches[number], number // len(search.learner.batches)
-        on_fold = workspace.kept((*which, steps), partial(_set_up, search, batch[0], sets, held_out, workspace))
-        answers = on_fold.predict([one.own for one in batch], with_decisions=search.metric.ranks or search.is_smooth)
-        trials += [_trial(design, answer, truth) for answer in answers]
-        advance()
-    return trials
+        wanted = [choice for choice in search.batches[number] if any(_has(own, choice) for own in one.wanted)]
+        if wanted:
+            sets, tests = workspace.rows(which, partial(_rows, *which))
+            steps = number // len(search.learner.batches)
+            on_fold = workspace.kept((*which, steps), partial(_set_up, search, wanted[0], sets, tests, workspace))
+            with_decisions = search.metric.ranks or search.is_smooth
+            answers = on_fold.predict([choice.own for choice in wanted], with_decisions=with_decisions)
+            truths = [test.labels_only() for test in tests]
+            for choice, by_fold in zip(wanted, answers, strict=True):
+                for trials, own, answer, truth in zip(found, one.wanted, by_fold, truths, strict=True):
+                    if _has(own, choice):
+                        trials[choice.number] = _trial(design, answer, truth)
+        for _ in one.folds:
+            advance()
+    return found
 
 
-def _rows(design: Design, selection: Selection, fold: int) -> tuple[TrainingSets, Sample]:
-    split = design.inner_splits(selection)[fold]
-    return TrainingSets(design.sample.take(split.train), design.search.recipe), design.sample.take(split.test)
+def _has(wanted: frozenset[int] | None, choice: Choice) -> bool:
+    return wanted is None or choice.number in wanted
 
 
-def _set_up(search: Search, choice: Choice, sets: TrainingSets, held_out: Sample, workspace: Workspace) -> OnFold:
+def _rows(design: Design, folds: Sequence[InnerFold]) -> tuple[TrainingSets, list[Sample]]:
+    splits, sample = [design.split_of(fold) for fold in folds], design.sample
+    return TrainingSets(sample.take(splits[0].train), design.search.recipe), [sample.take(one.test) for one in splits]
+
+
+def _set_up(search: Search, choice: Choice, sets: TrainingSets, tests: list[Sample], workspace: Workspace) -> OnFold:
     train = sets.after(choice.preparation.steps)
-    return search.learner.on_fold(train, train.steps.transform(held_out.X), workspace)
+    return search.learner.on_fold(train, [train.steps.transform(test.X) for test in tests], workspace)
 
 
 def _trial(design: Design, answer: Answer, truth: Sample) -> Trial:
     if answer.predicted is None:
         return Trial(math.nan, answer.diagnostics)
-    search = design.search
-    score = search.metric.compute(design.task.prediction(truth, answer.predicted, answer.decisions))
+    search, prediction = design.search, design.task.prediction(truth, answer.predicted, answer.decisions)
+    trial = Trial(search.metric.compute(prediction), answer.diagnostics)
+    races = search.race and (answer.diagnostics.converged or not search.learner.needs_convergence)
     if not search.is_smooth or answer.decisions is None:
-        return Trial(score, answer.diagnostics)
+        parts = design.task.parts_of_gain(prediction, search.metric) if races else None
+        return trial if parts is None else trial._replace(parts=by_unit(parts, truth.groups))
     leads = smooth_loss.leads_of(answer.decisions) if answer.leads is None else answer.leads
     weights = _loss_weights(search, truth)
-    return Trial(score, answer.diagnostics, smooth_loss.losses(leads, truth.y, weights), float(weights.sum()))
+    losses = smooth_loss.losses(leads, truth.y, weights)
+    parts = by_unit(-smooth_loss.parts(leads, truth.y, weights, losses), truth.groups) if races else None
+    return trial._replace(losses=losses, weight=float(weights.sum()), parts=parts)
 
 
 def _loss_weights(search: Search, truth: Sample) -> Floats:

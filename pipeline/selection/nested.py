@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import UserError
+from pipeline.learners.learner import Diagnostics
+from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.model import Model
 from pipeline.objects import rows_of
 from pipeline.selection.advice import advise
+from pipeline.selection.cells import Selected, select_in_cells
 from pipeline.selection.checkpoints import Checkpoints, Storage
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor, InlineExecutor
@@ -21,7 +24,6 @@ from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.permutation import shuffled
 from pipeline.selection.result import NestedResult, Permuted, SearchedFold
 from pipeline.selection.search_table import SearchTable
-from pipeline.tasks.calibration import Calibration
 from pipeline.workspace import Workspace
 
 
@@ -55,6 +57,7 @@ def run_study(
         folds=folds,
         model=model,
         search=table,
+        diagnostics=[*_inner_fits(design, table, folds), *(fold.diagnostics for fold in folds), model.diagnostics],
         permutations=permuted,
         warnings=[],
         seconds=seconds,
@@ -62,6 +65,18 @@ def run_study(
         learning_curve=[*filter(None, curve), _point(design, held_out)] if curve else [],
     )
     return replace(study, warnings=advise(study, design))
+
+
+def _inner_fits(design: Design, final: SearchTable, folds: Sequence[SearchedFold]) -> list[Diagnostics]:
+    """A fit that two selections share counts once."""
+    fits: dict[Any, Diagnostics] = {}
+    for selection, table in [*enumerate(fold.search for fold in folds), (None, final)]:
+        names = list(map(design.training_set, design.scored_folds(selection)))
+        for line in table.lines:
+            fits |= {
+                (name, line.candidate.number): one.diagnostics for name, one in zip(names, line.trials, strict=False)
+            }
+    return list(fits.values())
 
 
 def _importance(design: Design, held_out: HeldOut, folds: Sequence[SearchedFold], model: Model) -> Importance | None:
@@ -83,6 +98,10 @@ def _select_and_test(
     missing = [number for number in range(len(design.outer)) if number not in done]
     for _ in range(design.steps([*done, *([None] if final is not None else [])])):
         advance()
+    if isinstance(design.search.learner, LocalSVM):
+        done |= _test_in_cells(executor, missing, advance, checkpoints)
+        final, whole = select_in_cells(executor, None, advance)
+        return final, whole.finished(design.sample), [done[number] for number in sorted(done)]
     tables = search_tables(executor, [*([None] if final is None else []), *missing], advance)
     if final is None:
         checkpoints.save_final_table(final := next(tables))
@@ -100,6 +119,17 @@ def _test(
         return fold
 
     futures = [executor.submit(partial(test, number, table)) for number, table in zip(numbers, tables, strict=True)]
+    return dict(zip(numbers, map(executor.result, futures), strict=True))
+
+
+def _test_in_cells(
+    executor: Executor, numbers: Sequence[int], advance: Advance, checkpoints: Checkpoints
+) -> dict[int, SearchedFold]:
+    def test(number: int, selected: Selected) -> SearchedFold:
+        checkpoints.save_fold(number, fold := _tested(executor.design, number, *selected))
+        return fold
+
+    futures = [executor.submit(partial(test, number, select_in_cells(executor, number, advance))) for number in numbers]
     return dict(zip(numbers, map(executor.result, futures), strict=True))
 
 
@@ -155,6 +185,8 @@ def _point(design: Design, held_out: HeldOut) -> CurvePoint:
 
 def _all_folds(design: Design, workspace: Workspace, advance: Advance) -> list[SearchedFold]:
     inline, every = InlineExecutor(design, workspace), range(len(design.outer))
+    if isinstance(design.search.learner, LocalSVM):
+        return list(_test_in_cells(inline, every, advance, Checkpoints(design, None)).values())
     return list(_test(inline, every, search_tables(inline, every, advance), Checkpoints(design, None)).values())
 
 
@@ -163,8 +195,12 @@ def final_model(design: Design, workspace: Workspace, table: SearchTable) -> Mod
 
 
 def tested_fold(design: Design, workspace: Workspace, number: int, table: SearchTable) -> SearchedFold:
-    """The winner's refit, and its one look at the test rows."""
-    model, split = _refit(design, workspace, number, table), design.outer[number]
+    return _tested(design, number, table, _refit(design, workspace, number, table))
+
+
+def _tested(design: Design, number: int, table: SearchTable, model: Model) -> SearchedFold:
+    """The model's one look at the test rows."""
+    split = design.outer[number]
     held_out = design.sample.take(split.test)
     predicted, decisions = model.decide(held_out.X)
     scores = design.task.scores(design.task.prediction(held_out, predicted, decisions))
@@ -203,9 +239,7 @@ def _refit(design: Design, workspace: Workspace, selection: Selection, table: Se
         decisions += [helper.predictor.pair_decisions(outputs) for outputs in helper.in_blocks(sample.X[split.test])]
         diagnostics = diagnostics.counting(helper.diagnostics)
     held_out = sample.labels_only().take(np.concatenate([split.test for split in inner]))
-    calibration = Calibration.fit(np.hstack(decisions), held_out, search.recipe.class_weights(training))
-    model = replace(model, calibration=calibration, diagnostics=diagnostics)
-    if search.operating_point is None:
-        return model
-    log_odds = calibration.class_decisions(np.hstack(decisions), 2)
-    return replace(model, cutoff=search.operating_point.choose(design.task.prediction(held_out, held_out.y, log_odds)))
+    weights = search.recipe.class_weights(training)
+    return search.calibrated(
+        replace(model, diagnostics=diagnostics), np.hstack(decisions), held_out, weights, design.task
+    )

@@ -15,12 +15,13 @@ from sklearn.model_selection import (
 )
 
 from pipeline.data.sample import Sample
-from pipeline.errors import UserError, check_choice, check_whole
+from pipeline.errors import UserError
 from pipeline.messages import Message, Setting
+from pipeline.ranges import check
 from pipeline.selection.prescribed import FOLDS, prescribed_folds
 from solvers.compilation import Indices
 
-SCHEMES = ("stratified", "time", "leave_one_group_out")
+SHARE_FOLDS = Setting("cv.share_folds", True)
 Pairs = list[tuple[Indices, Indices]]
 
 
@@ -51,17 +52,24 @@ class Resampling:
     repeats: int = 1
     scheme: str = "stratified"
     prescribed: bool = False  # Whether the rows name their outer folds.
+    share_folds: bool = False  # Whether the inner folds are the other outer folds.
 
     def __post_init__(self) -> None:
-        check_choice(Setting("cv.scheme"), self.scheme, SCHEMES)
-        check_whole(Setting("cv.repeats"), self.repeats, 1)
+        check("cv.scheme", self.scheme)
+        check("cv.repeats", self.repeats)
         for key in ("outer", "inner"):
             if not _is_splitter(getattr(self, key)):
-                check_whole(Setting(f"cv.{key}"), getattr(self, key), 2)
+                check(f"cv.{key}", getattr(self, key))
         if self.prescribed and (self.repeats > 1 or self.pools or _is_splitter(self.outer)):
             other = Setting("cv.repeats", self.repeats) if self.repeats > 1 else Setting("cv.scheme", self.scheme)
             other = Setting("cv.outer") if _is_splitter(self.outer) else other
             raise UserError(FOLDS, " gives the outer folds, so it cannot go with ", other, ". Leave one of them out.")
+        if self.share_folds and self.scheme == "time":
+            problem = " would train on later rows than it tests, so it cannot go with folds in time order. Set "
+            raise UserError(SHARE_FOLDS, problem, Setting(SHARE_FOLDS.key, False), ".")
+        if self.share_folds and self.inner != Resampling.inner:
+            problem = " takes the other outer folds as the inner ones, so it cannot go with "
+            raise UserError(SHARE_FOLDS, problem, Setting("cv.inner"), ". Leave one of them out.")
         if self.repeats > 1 and _is_splitter(self.outer):
             raise UserError(
                 Setting("cv.repeats"), " applies to a number of folds. With a splitter, pass one that repeats."

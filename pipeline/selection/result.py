@@ -1,6 +1,5 @@
 """What a nested cross-validation found."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -77,6 +76,7 @@ class NestedResult:
     folds: list[SearchedFold]
     model: Model
     search: SearchTable  # The selection on all rows.
+    diagnostics: list[Diagnostics]  # Of every fit: inner, outer and final.
     permutations: list[Permuted]
     warnings: list[str]
     seconds: float
@@ -99,12 +99,4 @@ class NestedResult:
 
     @property
     def unconverged_fits(self) -> int:
-        return sum(one.unconverged_fits for one in self.diagnostics())
-
-    def diagnostics(self) -> Iterator[Diagnostics]:
-        """Of every fit: inner, outer and final."""
-        for fold in self.folds:
-            yield from fold.search.diagnostics()
-            yield fold.diagnostics
-        yield from self.search.diagnostics()
-        yield self.model.diagnostics
+        return sum(one.unconverged_fits for one in self.diagnostics)

@@ -6,19 +6,21 @@ from typing import Any
 
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
-from pipeline.errors import UserError, check_choice
-from pipeline.learners.learner import Candidate, Learner
+from pipeline.errors import UserError
+from pipeline.learners.learner import Candidate, Fitted, Judging, Learner
 from pipeline.learners.model import Model
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.messages import Setting
+from pipeline.ranges import check
 from pipeline.steps.components import Projection
 from pipeline.steps.grid import COMPONENTS, SELECT, Preparation
 from pipeline.steps.selection import Selected
+from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import OperatingPoint
-from pipeline.tasks.task import Metric
+from pipeline.tasks.task import Metric, Task
 from pipeline.workspace import Workspace
+from solvers.compilation import Floats
 
-CRITERIA = ("metric", "smooth")
 COUNTED: dict[type, Setting] = {Selected: SELECT, Projection: COMPONENTS}
 MAX_CHOICES = 100_000  # With several lists of steps.
 
@@ -43,11 +45,12 @@ class Search:
     importance: bool = False
     operating_point: OperatingPoint | None = None
     learning_curve: bool = False
+    race: bool = False
 
     def __post_init__(self) -> None:
         if self.operating_point:  # A threshold is a probability.
             object.__setattr__(self, "probability", True)
-        check_choice(Setting("search.criterion"), self.criterion, CRITERIA)
+        check("search.criterion", self.criterion)
         lists = len(self.recipe.steps.preparations)
         if lists > 1 and (count := lists * len(self.learner.candidates)) > MAX_CHOICES:
             raise UserError(f"The steps and the learner give {count:,} candidates, and the limit is {MAX_CHOICES:,}.")
@@ -75,6 +78,10 @@ class Search:
         return self.criterion == "smooth" and self.metric.span is not None
 
     @property
+    def judging(self) -> Judging:
+        return Judging(self.metric, self.is_smooth, self.race)
+
+    @property
     def own_code(self) -> dict[str, Any]:
         """The user's functions that it calls, by the names under which they are trusted."""
         own = self.recipe.steps.transformer
@@ -95,13 +102,25 @@ class Search:
             *([Setting("model.probability", True)] if self.probability else []),
             *([Setting("search.criterion", "smooth")] if self.is_smooth else []),
         ]
-        learner, sample = self.learner.prepared(self.recipe.steps.prepared(sample), self.recipe, needs)
+        learner = self.learner.judged_by(self.judging)
+        learner, sample = learner.prepared(self.recipe.steps.prepared(sample), self.recipe, needs)
         return replace(self, learner=learner), sample
 
     def fit(self, sample: Sample, choice: Choice, workspace: Workspace) -> Model:
         workspace.release()
         train = TrainingSet.of(sample, self.recipe, choice.preparation.steps)
-        model = Model.trained(self.learner, train, choice.own, workspace)
+        return self.model(train, choice, self.learner.fit(train, choice.own, workspace))
+
+    def model(self, train: TrainingSet, choice: Choice, fitted: Fitted) -> Model:
+        model = Model.of(self.learner, train, fitted)
         # These rows may have fewer features or components than were asked for.
         counts = {COUNTED[type(one)].key: one.n_features for one in train.steps.transforms if type(one) in COUNTED}
         return replace(model, params={**model.params, **choice.preparation.params, **counts})
+
+    def calibrated(self, model: Model, decisions: Floats, truth: Sample, class_weights: Floats, task: Task) -> Model:
+        """With probabilities and any threshold, from the pairs' decision values on inner test rows."""
+        model = replace(model, calibration=(calibration := Calibration.fit(decisions, truth, class_weights)))
+        if self.operating_point is None:
+            return model
+        prediction = task.prediction(truth, truth.y, calibration.class_decisions(decisions, 2))
+        return replace(model, cutoff=self.operating_point.choose(prediction))

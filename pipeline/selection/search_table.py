@@ -1,7 +1,7 @@
 """The inner loop's results, and the rule that picks the winner."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -26,15 +26,17 @@ class Trial(NamedTuple):
     diagnostics: Diagnostics
     losses: Sequence[float] = ()  # For the smooth criterion: the sum at each slope,
     weight: float = 0.0  # over rows of this total weight.
+    parts: Floats | None = None  # For a race, and only until that has seen them.
 
 
 @dataclass(frozen=True, eq=False)
 class Tried:
-    """One candidate on all inner folds."""
+    """One candidate on all inner folds or, if it lost a race, on the first few."""
 
     candidate: Choice
     trials: Sequence[Trial]
     needs_convergence: bool
+    dropped: bool = False
 
     @property
     def scores(self) -> list[float]:
@@ -63,16 +65,29 @@ class Tried:
 class SearchTable:
     """Its `lines` are in the order of preference among equals."""
 
-    def __init__(self, search: Search, folds: Sequence[Mapping[Choice, Trial]]) -> None:
+    def __init__(self, search: Search, folds: Sequence[Mapping[int, Trial]]) -> None:
+        """Each fold has its trials by the candidates' numbers."""
         learner = search.learner
-        self.lines = [Tried(one, [fold[one] for fold in folds], learner.needs_convergence) for one in search.candidates]
+        trials = [[fold[one.number] for fold in folds if one.number in fold] for one in search.candidates]
+        self.lines = [
+            Tried(one, own, learner.needs_convergence, len(own) < len(folds))
+            for one, own in zip(search.candidates, trials, strict=True)
+        ]
         eligible = [line for line in self.lines if line.eligible]
         if not eligible:
             raise UserError(
                 f"None of the {len(self.lines)} candidates converged on every inner fold, so none can be chosen. ",
                 learner.convergence_remedy,
             )
-        self.is_smooth, self._metric = search.is_smooth, search.metric
+        self.is_smooth, self._metric, self.raced, self.n_folds = (
+            search.is_smooth,
+            search.metric,
+            search.race,
+            len(folds),
+        )
+        # A dropped candidate wins only if all that outlasted it failed to converge later.
+        furthest = max(len(line.trials) for line in eligible)
+        eligible = [line for line in eligible if len(line.trials) == furthest]
         self.best: Tried = eligible[search.metric.best_of([search.metric.sign * self.gain(line) for line in eligible])]
 
     def gain(self, line: Tried) -> float:
@@ -87,6 +102,3 @@ class SearchTable:
             return Winner(self.best.candidate, gains, max(NEGLIGIBLE * self.best.smooth[0], LEAST_SMOOTH_GAIN))
         gains = {line.candidate: metric.sign * np.array(line.scores) for line in eligible}
         return Winner(self.best.candidate, gains, metric.negligible(self.best.mean_score))
-
-    def diagnostics(self) -> Iterator[Diagnostics]:
-        return (trial.diagnostics for line in self.lines for trial in line.trials)

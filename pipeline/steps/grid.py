@@ -1,9 +1,9 @@
 """The `preprocess` keys: every list of steps that the inner loop chooses among, and what they cannot do."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,12 +11,13 @@ from scipy import sparse
 
 from pipeline.config import PreprocessConfig
 from pipeline.data.sample import Sample
-from pipeline.errors import UserError, check_choice, check_whole
+from pipeline.errors import UserError
 from pipeline.messages import Setting, counted
 from pipeline.objects import VECTORS, GramRows, Sets
+from pipeline.ranges import check
 from pipeline.steps.components import PCA
 from pipeline.steps.own_transformer import OwnTransformer
-from pipeline.steps.preprocessing import MAX_DENSE_VALUES, SCALINGS, Preprocessing
+from pipeline.steps.preprocessing import MAX_DENSE_VALUES, Preprocessing
 from pipeline.steps.relevance import Relevance
 from pipeline.steps.selection import Selection
 from pipeline.steps.step import Step
@@ -44,11 +45,14 @@ class StepGrid:
     transformer: OwnTransformer | None = None
 
     def __post_init__(self) -> None:
+        scale, select, pca, relevance = map(_listed, (self.scale, self.select, self.pca, self.relevance))
+        for key, given in ((SCALE, scale), (SELECT, select), (COMPONENTS, pca), (RELEVANCE, relevance)):
+            check(key.key, given)
         grids = {
-            "scale": _grid(SCALE, self.scale, partial(_choice, SCALINGS)),
-            "select": sorted(_grid(SELECT, self.select, _count), key=lambda count: -(count or np.inf)),
-            "pca": sorted(_grid(COMPONENTS, self.pca, _count), key=lambda count: -(count or np.inf)),
-            "relevance": sorted(_grid(RELEVANCE, self.relevance, _switch)),
+            "scale": dict.fromkeys(map(str, scale)),
+            "select": _largest_first(select),
+            "pca": _largest_first(pca),
+            "relevance": sorted(set(map(bool, relevance))),
         }
         for name, values in grids.items():
             object.__setattr__(self, name, tuple(values))
@@ -80,6 +84,12 @@ class StepGrid:
             params = dict(itertools.compress(zip(keys, point, strict=True), shown))
             preparations.append(Preparation(params, [step for step in steps if step]))
         return preparations
+
+    @property
+    def searched(self) -> list[Setting]:
+        """The keys that have several values."""
+        grids = {SCALE: self.scale, SELECT: self.select, COMPONENTS: self.pca, RELEVANCE: self.relevance}
+        return [key for key, grid in grids.items() if len(grid) > 1]
 
     @property
     def beyond_scaling(self) -> list[Setting]:
@@ -138,26 +148,9 @@ def width_of(sample: Sample) -> int:
     return int(sample.X.shape[1]) + sum(marks) - len(marks)
 
 
-def _grid(key: Setting, values: Any, checked: Callable[[Setting, Any], Any]) -> list[Any]:
-    several = isinstance(values, Iterable) and not isinstance(values, str | dict)
-    if not (grid := list(dict.fromkeys(checked(key, value) for value in (values if several else [values])))):
-        raise UserError(key, " is an empty list. Give at least one value.")
-    return grid
+def _listed(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str | dict) else [values]
 
 
-def _choice(choices: Sequence[str], key: Setting, value: Any) -> str:
-    check_choice(key, value, choices)
-    return str(value)
-
-
-def _count(key: Setting, value: Any) -> int | None:
-    if value is None:
-        return None
-    check_whole(key, int(value) if isinstance(value, float) and value.is_integer() else value, 1)
-    return int(value)
-
-
-def _switch(key: Setting, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise UserError(key, f" must be true, false or a list of both, not {value!r}.")
-    return bool(value)
+def _largest_first(counts: list[Any]) -> list[int | None]:
+    return sorted({count and int(count) for count in counts}, key=lambda count: -(count or np.inf))

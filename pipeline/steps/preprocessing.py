@@ -16,7 +16,6 @@ from pipeline.steps.quantiles import normal_scores, quantiles_of
 from pipeline.steps.step import MISMATCH, Input, Place, Step, Stored, Transform
 from solvers.compilation import Floats
 
-SCALINGS = ("standard", "minmax", "quantile", "none")
 # Scaling shifts the columns, which fills in every zero. Larger sparse data is only divided, and stays sparse.
 MAX_DENSE_VALUES = 1 << 24
 RARE_BELOW = 3  # A category with fewer training rows gets no feature of its own.

@@ -28,6 +28,7 @@ from pipeline.results.sweep_folder import PlannedJob, SweepFolder
 from pipeline.selection import checkpoints
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
+from pipeline.selection.forecast import Forecast, planned
 from pipeline.selection.nested import run_study
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import Search
@@ -38,6 +39,7 @@ from pipeline.tasks import task_of
 from pipeline.tracking.pyfunc import describe_for_mlflow
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+LARGE_CLUSTER = 1000  # Threads. A cluster may still grow, so only what even these could not finish is refused.
 TIME_LIMIT = "The launcher's time limit (hydra.launcher.timeout_min) ended this job. Its finished folds are kept."
 
 
@@ -55,12 +57,13 @@ class Job:
     number: int
     config: Config
     facets: dict[str, str]  # What tells it from others: its groups, then any other key that the sweep varies.
+    forecasts: list[Forecast | None] = field(default_factory=list, compare=False)  # The one, once it is prepared.
 
     @classmethod
     def of(cls, number: int, config: Config, varied: Mapping[str, str]) -> Self:
         named = {group: getattr(config, group).name for group in GROUPS if uses(group, config)}
         named["dataset"] = dataset_name(config.dataset)
-        if config.kernel.name and "learner" not in varied:  # A kernel says that it is an SVM.
+        if config.learner.name == "svm" and "learner" not in varied:  # A kernel says that it is an SVM.
             del named["learner"]
         others = {key: value for key, value in varied.items() if key not in (*GROUPS, "dataset.path", "dataset.id")}
         return cls(number, config, named | {key: value.strip("'") for key, value in others.items()})
@@ -90,7 +93,15 @@ class Job:
         if config.cv.group_duplicates:
             sample = replace(sample, groups=groups_with_duplicates(sample))
         task = task_of(sample, dataset.positive or config.dataset.positive)
-        return dataset, Design.nested(sample, self.search, build_resampling(config), task)
+        parts = sample, self.search, build_resampling(config), task
+        if self.forecasts:
+            return dataset, Design.nested(*parts)
+        design, forecast = planned(*parts, config.report.permutations, self._most_threads, config.max_days)
+        self.forecasts.append(forecast)
+        return dataset, design
+
+    def _most_threads(self, design: Design) -> int:
+        return design.threads(self.config.n_jobs or 1) if self.config.cluster.scheduler is None else LARGE_CLUSTER
 
 
 def distinct_jobs(configs: Sequence[Config], varied: Sequence[Mapping[str, str]]) -> dict[int, dict[str, str]]:
@@ -159,9 +170,10 @@ def _study(
     software = [checkpoints.FORMAT, provenance.versions(), repr(origin.git["kernelsweep"]), _own_code(job)]
     steps = design.total_steps(permutations)
     advance = listener.job_started(job.number, job.name, steps)
-    for note in learner.cost_notes(design.sample, steps // len(learner.batches)):
-        listener.note(note)
     with _executor(job, design, str(folder.path)) as executor:
+        estimates = [forecast.message(executor.threads) for forecast in job.forecasts if forecast]
+        for note in filter(None, [*estimates, *learner.cost_notes(design.sample)]):
+            listener.note(note)
         study = run_study(
             executor, permutations=permutations, advance=advance, storage=folder.checkpoints(identity, software)
         )

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config import GROUPS, Config, given
-from pipeline.errors import UserError, check_choice, check_whole, checked_number
+from pipeline.errors import UserError, check_choice
 from pipeline.learners.learner import learners
+from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.kernel_keys import kernel_keys
 from pipeline.learners.svm.tuning import SOLVERS, SVM
 from pipeline.learners.training import Recipe
+from pipeline.ranges import check_ranges
 from pipeline.resources import available_cores, default_memory_gb
 from pipeline.selection.resampling import Resampling
 from pipeline.selection.search import Search
@@ -58,12 +60,12 @@ def _resolved(config: Config, cores: int, memory_gb: float) -> Config:
     if isinstance(weights := config.model.class_weight, dict):  # As they come back from sweep.json.
         config.model.class_weight = {str(label): weight for label, weight in weights.items()}
     config.dataset = with_absolute_paths(config.dataset)
-    check_whole("n_jobs", config.n_jobs, 1)
-    check_whole("report.permutations", config.report.permutations, 0)
-    checked_number("report.margin", config.report.margin)
+    check_ranges(config)
     build_resampling(config)
     check_dataset(config.dataset)
     learner = build_search(config).learner
+    if isinstance(learner, LocalSVM):
+        config.learner.cell_size, learner = learner.cell_size, learner.svm
     if isinstance(learner, SVM) and not any("scale" in kernel.params() for kernel in learner.kernels):
         config.kernel.scale = None  # A width has replaced it.
     return config
@@ -92,15 +94,13 @@ def build_search(config: Config) -> Search:
     learner = learners()[config.learner.name].from_config(config, data_kind(config.dataset))
     metric, criterion = find_metric(config.search.metric), config.search.criterion
     point, report = OperatingPoint.of(config.model), config.report
-    return Search(
-        learner, metric, recipe, config.model.probability, criterion, report.importance, point, report.learning_curve
-    )
+    extras = report.importance, point, report.learning_curve, config.search.race
+    return Search(learner, metric, recipe, config.model.probability, criterion, *extras)
 
 
 def build_resampling(config: Config) -> Resampling:
-    return Resampling(
-        config.cv.outer, config.cv.inner, config.cv.repeats, str(config.cv.scheme), config.dataset.folds is not None
-    )
+    cv = config.cv
+    return Resampling(cv.outer, cv.inner, cv.repeats, str(cv.scheme), config.dataset.folds is not None, cv.share_folds)
 
 
 def uses(key: str, config: Config) -> bool:

@@ -102,7 +102,7 @@ def _refuse_what_cannot_start(jobs: list[Job], datasets: Datasets) -> None:
 
     def method(job: Job) -> str:
         config, search = job.config, job.search
-        extras = search.importance, search.learning_curve, search.operating_point
+        extras = search.importance, search.learning_curve, search.operating_point, config.cv.share_folds
         return repr([config.learner.name, config.learner.function, config.preprocess, *extras])
 
     for wanted in dict.fromkeys(map(method, jobs)):

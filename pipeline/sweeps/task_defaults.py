@@ -50,7 +50,7 @@ def _for_regression(config: Config, sample: Sample, typed: Collection[str]) -> C
     if "search.metric" not in typed and config.search.metric == SearchConfig.metric:
         config.search.metric = task.default_metric
     if "search.C" not in typed and list(DEFAULT_CS) == config.search.C:
-        config.search.C = list(default_Cs(sample.task, len(sample)))
+        config.search.C = list(default_Cs(sample.task, min(len(sample), config.learner.cell_size or len(sample))))
     if config.search.epsilon is None and uses(EPSILON, config):
         config.search.epsilon = list(DEFAULT_EPSILONS)
     if "report.margin" not in typed and config.report.margin == ReportConfig.margin and sample.row_weights.any():

@@ -1,6 +1,5 @@
 """Probabilities from decision values: Platt's sigmoid for each pair of classes, coupled across pairs."""
 
-import functools
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,16 +8,10 @@ from scipy import optimize, special
 
 from pipeline.data.sample import Sample
 from pipeline.tasks.task import Prediction
+from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
 SMALLEST = 1e-12
-
-
-@functools.cache
-def class_pairs(n_classes: int) -> tuple[Indices, Indices]:
-    """The earlier and the later class of each pair. A positive decision value favours the later one."""
-    earlier, later = np.triu_indices(n_classes, 1)
-    return earlier, later
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +84,26 @@ def _platt(decisions: Floats, is_later: np.ndarray, counts: Floats, factors: Flo
         loss, [1.0, 0.0], jac=True, bounds=[(0, None), (None, None)], options=options
     ).x
     return slope / spread, intercept - slope * centre / spread
+
+
+def softmax_line(leads: Floats, codes: Indices, weights: Floats) -> tuple[float, Floats]:
+    """Platt's method with one slope for all classes: the log-odds are it times a class's lead, plus its intercept."""
+    n_classes, counts = len(leads), np.bincount(codes, minlength=len(leads))[codes]
+    is_own, shares = np.arange(n_classes)[:, None] == codes, weights / weights.sum()
+    targets = np.where(is_own, counts + 1, 1 / (n_classes - 1)) / (counts + 2)
+    centres = leads @ shares
+    spread = float(np.sqrt(((leads - centres[:, None]) ** 2 @ shares).mean()))
+    standard = (leads - centres[:, None]) / spread if spread > 1e-12 * np.abs(centres).max() else np.zeros(leads.shape)
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        logs = special.log_softmax(line[0] * standard + line[1:, None], axis=0)
+        errors = shares * (np.exp(logs) - targets)
+        return -(targets * logs).sum(axis=0) @ shares, np.append((errors * standard).sum(), errors.sum(axis=1))
+
+    bounds = [(0, None), *[(None, None)] * n_classes]
+    line = optimize.minimize(loss, np.eye(n_classes + 1)[0], jac=True, bounds=bounds, options={"gtol": 1e-7}).x
+    slope = float(line[0] / spread) if standard.any() else 0.0
+    return slope, line[1:] - slope * centres
 
 
 def _couple(later_wins: Floats, n_classes: int) -> Floats:

@@ -53,6 +53,8 @@ def placements(prediction: Prediction, code: int) -> Floats:
 
 
 def influences(prediction: Prediction, metric: Metric) -> Floats:
+    if metric.name == "accuracy":
+        return np.asarray((prediction.predicted == prediction.truth.y) - _accuracy(prediction))
     if not metric.ranks:
         return _of_cells(prediction, metric)
     of_class = _of_precision_area if metric.name == "average_precision" else _of_roc_area

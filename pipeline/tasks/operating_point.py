@@ -1,21 +1,20 @@
 """The probability from which a model of two classes predicts the positive one, and the rules that choose it."""
 
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
-from pipeline.errors import UserError, suggestion
+from pipeline.errors import UserError
 from pipeline.messages import Either, Message, Setting
+from pipeline.ranges import YOUDEN, check
 from pipeline.tasks.calibration import probabilities
 from pipeline.tasks.class_metrics import hits_and_misses
 from pipeline.tasks.task import Prediction
 from solvers.compilation import Floats, Indices
 
-YOUDEN = "youden"
 ROUNDING = 1e-12  # Equal probabilities must fall on one side, however they are rounded.
 
 
@@ -45,13 +44,8 @@ class OperatingPoint:
         if len(keys) > 1:
             raise UserError(keys[0], " and ", keys[1], " each set the threshold. Give only one of them.")
         for name, value in given.items():
-            if name == "threshold" and isinstance(value, str) and value == YOUDEN:
-                continue
-            if not isinstance(value, Real) or not 0 < float(value) < 1:
-                other = f", or {YOUDEN}" if name == "threshold" else ""
-                hint = suggestion(value, [YOUDEN]) if other else ""
-                raise UserError(keys[0], f" must be a number between 0 and 1, such as 0.9{other}, not {value!r}.{hint}")
-            given[name] = float(value)
+            check(f"model.{name}", value)
+            given[name] = value if isinstance(value, str) else float(value)
         return cls(**given) if given else None
 
     @property

@@ -25,6 +25,11 @@ def losses(leads: Floats, y: Indices, weights: Floats) -> list[float]:
     return list((special.expit(-np.outer(SLOPES, own)) ** 2 @ weights).tolist())
 
 
+def parts(leads: Floats, y: Indices, weights: Floats, by_slope: Sequence[float]) -> Floats:
+    """Each row's part of the least of its fold's `losses`."""
+    return np.asarray(special.expit(-SLOPES[np.argmin(by_slope)] * leads[y, np.arange(len(y))]) ** 2 * weights)
+
+
 def pooled(folds: Sequence[Sequence[float]], weights: Sequence[float]) -> tuple[float, Floats]:
     """The mean loss at the best slope, and each fold's own mean there."""
     curve = np.sum(folds, axis=0) / sum(weights)

@@ -139,6 +139,12 @@ class Task(ABC):
     def influences(self, prediction: Prediction, metric: Metric) -> Floats:
         """How much the score moves with each row's share of the weight."""
 
+    def parts_of_gain(self, prediction: Prediction, metric: Metric) -> Floats:
+        """One per row. They add up to the score, with the sign that makes a larger one better."""
+        weights = prediction.truth.row_weights
+        parts = self.influences(prediction, metric) + metric.compute(prediction)
+        return np.asarray(metric.sign * parts * weights / weights.sum())
+
     @abstractmethod
     def consensus(self, predictions: Sequence[Prediction]) -> Prediction:
         """Of several for the same rows."""

@@ -15,6 +15,21 @@ class Point(NamedTuple):
     lower: Floats
     upper: Floats
 
+    @property
+    def is_free(self) -> NDArray[np.bool_]:
+        return (self.lower < self.coef) & (self.coef < self.upper)
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """The largest gradient among those that can rise, and the smallest among those that can fall."""
+        highest = self.gradient.max(initial=-np.inf, where=self.coef < self.upper)
+        return highest, self.gradient.min(initial=np.inf, where=self.coef > self.lower)
+
+    @property
+    def violation(self) -> float:
+        highest, lowest = self.extremes
+        return highest - lowest
+
 
 class Block(NamedTuple):
     """The first entries of each array describe a working set: K[a, b] is `values[slots[a], columns[b]]`."""

@@ -1,25 +1,29 @@
 """Drives the compiled rounds along a path of C values, and feeds them kernel rows."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
+from solvers import decomposition
 from solvers.cancellation import checkpoint
 from solvers.certificate import Solution, certify
+from solvers.class_pairs import ClassPairs, PairPaths
 from solvers.compilation import Floats
 from solvers.loops.block import Point
 from solvers.loops.ordering import MAX_BLOCK
-from solvers.problem import BoxQP
-from solvers.refinement import refine
+from solvers.loops.rows import Rows
+from solvers.problem import LARGEST_KERNEL_VALUE, BoxQP
+from solvers.refinement import FEW_FREE, FINAL_PIVOTS, SMALL_PROBLEM, refine
 from solvers.regression import GridPoint, RegressionProblem, joined, split
-from solvers.smo import rounds
+from solvers.smo import many_pairs, rounds
 from solvers.solver import Solver
 
-SMALL_PROBLEM = 1100  # Up to this size, asking for kernel rows bit by bit costs more than it saves.
-FEW_FREE, FINAL_PIVOTS = 200, 40
 LEAST_ROOM = 4096
+CROWDED = 0.8  # Of the cache.
+MANY_PAIRS = 10  # Fewer are not worth compiling their loop.
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,30 @@ class SMO(Solver):
         return int(self.max_iter or 50_000_000)
 
     def working_bytes(self, rows: int, cached_rows: int) -> int:
-        block = _room(rows, cached_rows)
+        block = _room(rows, math.isqrt(rows * cached_rows))
         return 4 * block**2 + 16 * min(block, rounds.MAX_PIVOT_BLOCK) ** 2 + 512 * rows
+
+    def pair_paths(self, pairs: ClassPairs, Cs: list[float]) -> PairPaths:
+        cache, counts = pairs.cache, np.diff(pairs.starts)
+        ordered, overflows = np.sort(counts), not cache.diagonal.max() <= LARGEST_KERNEL_VALUE
+        if (
+            len(pairs) < MANY_PAIRS
+            or cache.capacity < cache.size
+            or (size := ordered[-2:].sum()) > LEAST_ROOM
+            or overflows
+        ):
+            return super().pair_paths(pairs, Cs)
+        cache.load(np.flatnonzero(np.repeat(counts + ordered[0] <= SMALL_PROBLEM, counts)))
+        room = Rows(cache.values, cache.slots, cache.diagonal, np.empty(size, np.int64), np.empty(3, np.int64))
+        batch, space = many_pairs.Batch.of(pairs, Cs, size), rounds.Scratch.with_room(room, size)
+        found = PairPaths.empty(pairs, len(Cs))
+        while status := many_pairs.run_pairs(room, batch, space, found, float(self.tol), self.budget):
+            checkpoint()
+            cache.load(space.chosen[: max(status, 0)])
+        gave_up = (found.of("converged") == 0) & (found.of("iterations") < self.budget)
+        for pair in np.flatnonzero(gave_up.any(axis=1)).tolist():
+            found.put(pairs, pair, list(self._path(pairs.problem(pair), Cs)))  # It has a second attempt.
+        return found
 
     def _path(self, problem: BoxQP, Cs: list[float]) -> Iterator[Solution]:
         small = problem.size <= min(SMALL_PROBLEM, problem.capacity)
@@ -55,9 +81,25 @@ class SMO(Solver):
         point = Point(coef, gradient, Cs[0] * problem.lower, Cs[0] * problem.upper)
         coefs, iterations = np.empty((len(Cs), problem.size)), np.full(len(Cs), spent)
         path = rounds.Path(problem.linear, problem.lower, problem.upper, np.array(Cs), np.empty(0), coefs, iterations)
-        self._run(problem, path, point)
+        done = self._run(problem, path, point)
         # Certifying the whole path at once reads the kernel matrix once.
-        return certify(problem, Cs, coefs, iterations.tolist(), self.tol)
+        found = certify(problem, Cs[:done], coefs[:done], iterations[:done].tolist(), self.tol) if done else []
+        return found + self._in_parts([(problem, C) for C in Cs[done:]], point.coef)
+
+    def _in_parts(self, fits: list[decomposition.Fit], start: Floats) -> list[Solution]:
+        """A part needs only its own columns of the kernel rows, so far more of them fit in the cache."""
+        if not fits:
+            return []
+        room = fits[0][0].cache.largest_part
+
+        def solve(part: BoxQP, tol: float, spent: int) -> Solution | None:
+            if spent >= self.budget:
+                return None
+            return SMO(min(tol, 0.5), self.budget - spent)._solve(
+                part, [1.0], np.zeros(part.size), part.linear.copy(), 0
+            )[0]
+
+        return list(decomposition.in_turn(fits, decomposition.Method(solve, lambda *_: (room, room)), self.tol, start))
 
     def _grid(self, problem: RegressionProblem, points: list[GridPoint]) -> list[Solution]:
         small = problem.size <= min(SMALL_PROBLEM, problem.without_tube.capacity)
@@ -79,18 +121,22 @@ class SMO(Solver):
         lower, upper = np.where(above, 0, rows.lower), np.where(above, rows.upper, 0)
         point = Point(coef, rows.gradients(coef[None], [Cs[0]])[0] + shift, Cs[0] * lower, Cs[0] * upper)
         coefs, iterations = np.empty((len(Cs), problem.size)), np.full(len(Cs), spent)
-        self._run(rows, rounds.Path(rows.linear + shift, lower, upper, Cs, epsilons, coefs, iterations), point)
+        done = self._run(rows, rounds.Path(rows.linear + shift, lower, upper, Cs, epsilons, coefs, iterations), point)
+        for at, found in enumerate(self._in_parts(problem.as_fits(points[done:]), split(point.coef)), done):
+            coefs[at], iterations[at] = joined(found.coef), found.iterations
         return problem.certify(points, coefs, iterations.tolist(), self.tol)
 
-    def _run(self, problem: BoxQP, path: rounds.Path, point: Point) -> None:
+    def _run(self, problem: BoxQP, path: rounds.Path, point: Point) -> int:
+        """Returns how many fits it has finished. It gives up once the free variables' rows fill the cache."""
         space = rounds.Scratch.with_room(problem.rows, _room(problem.size, problem.capacity))
-        while True:
+        checkpoint()
+        while status := rounds.run_rounds(problem.rows, path, point, space, float(self.tol), self.budget):
             checkpoint()
-            status = rounds.run_rounds(problem.rows, path, point, space, float(self.tol), self.budget)
-            if status == rounds.FINISHED:
-                return
+            if problem.capacity < problem.size and point.is_free.sum() > CROWDED * problem.capacity:
+                return int(space.counters[rounds.POSITION])
             if status != rounds.PAUSED:
                 problem.load(space.chosen[:status])
+        return len(path.Cs)
 
 
 def _room(rows: int, cached_rows: int) -> int:

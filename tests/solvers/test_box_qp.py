@@ -141,14 +141,6 @@ def test_more_two_sided_variables_than_one_working_set_holds():
         assert_certificate_is_true(solution, gram, *vectors)
 
 
-def test_osqp_takes_the_box_to_a_process_of_its_own(monkeypatch):
-    monkeypatch.setattr("solvers.osqp.MAX_SET_UP_WORK", 0)
-    parts = random_box(0)
-    (solution,) = OSQP(tol=TOL).path(BoxQP(*parts), [2])
-    assert solution.converged
-    assert_certificate_is_true(solution, *parts)
-
-
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("max_iter", [1, 10, 30])
 def test_the_certificate_is_true_far_from_the_optimum(seed, max_iter):

@@ -2,12 +2,9 @@
 
 import pickle
 import threading
-import time
 from fractions import Fraction
-from functools import partial
 
 import numpy as np
-import psutil
 import pytest
 from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import rbf_kernel
@@ -15,7 +12,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 from solvers import CVXPY, OSQP, SMO, DualProblem, ProblemTooLarge, scratch
 from solvers.cancellation import Cancelled, cancelled_by
 from solvers.certificate import certify
-from solvers.separate_process import in_separate_process
 from solvers.solver import InvalidSetting
 
 every_solver = pytest.mark.parametrize("solver", [SMO, OSQP, CVXPY])
@@ -83,13 +79,6 @@ def test_a_point_off_the_equality_constraint_is_not_converged():
     assert not solution.converged
 
 
-@pytest.mark.parametrize("solver", [OSQP, CVXPY])
-def test_qp_backends_refuse_a_large_problem_before_iterating(solver):
-    size = solver.max_rows + 1
-    with pytest.raises(ProblemTooLarge, match=r"up to 2,500 rows.*solver=smo"):
-        solver().path(DualProblem(np.eye(size), np.resize([1, -1], size)), [1])
-
-
 @every_solver
 def test_a_cancelled_fit_stops(solver, noisy):
     stop = threading.Event()
@@ -140,7 +129,9 @@ def test_an_invalid_setting_keeps_its_parts_through_a_pickle(settings, owner, pr
     assert (error.name, error.problem, str(error)) == (name, problem, f"{owner} {name} {problem}")
 
 
-def test_a_problem_too_large_keeps_its_parts_through_a_pickle():
+def test_a_problem_too_large_keeps_its_parts_through_a_pickle(monkeypatch):
+    OSQP().check_size(3000)
+    monkeypatch.setattr(OSQP, "max_rows", 2500)  # As a backend of the user's may have.
     with pytest.raises(ProblemTooLarge) as raised:
         OSQP().check_size(3000)
     error = pickle.loads(pickle.dumps(raised.value))
@@ -149,23 +140,6 @@ def test_a_problem_too_large_keeps_its_parts_through_a_pickle():
         "solver=osqp factorises the whole kernel matrix and handles up to 2,500 rows per pair of classes, "
         "but this problem has 3,000. Use solver=smo: it finds the same optimum."
     )
-
-
-def test_osqp_gives_the_same_path_from_a_process_of_its_own(noisy, monkeypatch):
-    here = list(OSQP().path(noisy, [1, 10]))
-    monkeypatch.setattr("solvers.osqp.MAX_SET_UP_WORK", 0)
-    monkeypatch.setattr("solvers.osqp._set_up", None)  # So it cannot run in this one.
-    for apart, expected in zip(OSQP().path(noisy, [1, 10]), here, strict=True):
-        assert apart.converged
-        np.testing.assert_allclose(apart.coef, expected.coef, atol=1e-8)
-
-
-def test_cancelling_ends_the_separate_process():
-    stop, before = threading.Event(), psutil.Process().children()
-    stop.set()
-    with cancelled_by(stop), pytest.raises(Cancelled):
-        in_separate_process(partial(time.sleep, 3600))
-    assert psutil.Process().children() == before
 
 
 def test_what_earlier_fits_left_in_memory_changes_nothing():

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pipeline.data.limits import MAX_CELLS, MAX_COLUMNS, check_limit, check_rows
 from pipeline.data.readers import arff, arrays, delimited, excel, fasta, grid, libsvm, parquet, records, spss_stata
+from pipeline.data.readers.long_tables import LongTable
 from pipeline.data.readers.source import ReadOptions, Source
 from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError, suggestion
@@ -54,7 +55,7 @@ def only_tables(table: Table | SparseTable) -> Table:
 
 
 def _joined(path: Path, options: ReadOptions, *, turned: bool = False) -> Table | SparseTable:
-    tables: list[Table] = []
+    tables = LongTable([*options.expected, *options.shared, str(options.target)])
     sparse_tables: list[SparseTable] = []
     rows = 0
     for chunk in read_chunks(path, options):
@@ -67,8 +68,8 @@ def _joined(path: Path, options: ReadOptions, *, turned: bool = False) -> Table 
         check_rows(str(path), examples)
         check_limit(str(path), columns - 1, MAX_COLUMNS, "features", "Each row must be one example.")
         check_limit(str(path), examples * columns, MAX_CELLS, "cells", "If most are 0, use the LIBSVM format.")
-        tables.append(chunk)
-    return Table.join(tables) if tables else SparseTable.join(sparse_tables)
+        tables.add(chunk)
+    return tables.joined() if tables.chunks else SparseTable.join(sparse_tables)
 
 
 def _transposed(source: Source) -> Iterator[Table]:

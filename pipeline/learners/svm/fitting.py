@@ -1,11 +1,12 @@
 """The SVMs of one training set, with the matrices that all kernels, pairs of classes and values of C share."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from pipeline.data.sample import Sample
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel, KernelMatrix
-from pipeline.kernels.ladder import Ladder
+from pipeline.kernels.ladder import Ladder, Rungs
 from pipeline.kernels.prior import Priors
 from pipeline.learners.learner import Answer, Candidate, Diagnostics, Fitted
 from pipeline.learners.svm import one_vs_one
@@ -22,17 +23,26 @@ from pipeline.learners.svm.one_vs_one import Machines
 from pipeline.learners.svm.support_vectors import RegressionVectors, SupportVectors
 from pipeline.learners.training import TargetScale, TrainingSet
 from pipeline.objects import Objects, Sets
-from pipeline.tasks.calibration import class_pairs
 from pipeline.workspace import Workspace
-from solvers import DualProblem, RegressionProblem, Solution, Solver
+from solvers import RegressionProblem, Solution, Solver
+from solvers.class_pairs import VERDICT, ClassPairs, PairPaths
 from solvers.compilation import Floats, Indices
 from solvers.gram import RowCache
 
 ROUNDING = 1e-15
 
 
+class Sharing(NamedTuple):
+    """What a fold's candidates have in common. The default is for one fit."""
+
+    Cs: Sequence[float] = ()
+    ladder_top: Kernel | None = None
+    only_ladder: bool = False  # Then no distances need to be kept.
+    races: bool = False
+
+
 class Problems(ABC):
-    """The training rows, sorted by class if they have one. With a `ladder_top`, only its ladder may be solved."""
+    """The training rows, sorted by class if they have one."""
 
     def __init__(
         self,
@@ -41,19 +51,18 @@ class Problems(ABC):
         solver: Solver,
         plan: MemoryPlan,
         workspace: Workspace,
-        ladder_top: Kernel | None = None,
+        sharing: Sharing,
     ) -> None:
         self._arena = workspace.arena(plan.cache_bytes + plan.base_bytes)
-        self._train, self._priors, self._solver = train, priors, solver
+        self._train, self._priors, self._solver, self._sharing = train, priors, solver, sharing
         (order, self.class_starts), weights = self._arranged(train.sample), train.weights
         self._rows, self._features = train.rows[order], train.sample.X[order]
         self._weights = np.ones(len(order)) if weights is None else weights[order]
         self._keep_in = self._arena if plan.base_bytes else None
         room = self._arena.take(RowCache.capacity_within(len(order), plan.cache_bytes), len(order))
-        if ladder_top is None or len(room) < len(order):
-            self._cache, self._pairs = RowCache(room), self.pairs_with(self._features)
-        else:
-            self._cache, self._pairs = Ladder(room, self.resolve(ladder_top)), Pairwise(self._features, self._features)
+        self._top = self.resolve(sharing.ladder_top) if sharing.ladder_top and len(room) == len(order) else None
+        self._cache = RowCache(room) if self._top is None else Ladder(room, self._top)
+        self._pairs = self._pairs_with(self._features)
 
     @abstractmethod
     def _arranged(self, sample: Sample) -> tuple[Indices, Indices]:
@@ -75,8 +84,20 @@ class Problems(ABC):
         steps, layout = self._train.steps, self._train.sample.layout
         return kernel.located(lambda column: steps.places(layout.find(column))).resolved(self._priors)
 
-    def pairs_with(self, features: Any) -> Pairwise:
-        return Pairwise(self._features, features, keep_in=self._keep_in)
+    def _pairs_with(self, features: Any) -> Pairwise:
+        keeps = self._top is None or not self._sharing.only_ladder
+        return Pairwise(self._features, features, keep_in=self._keep_in if keeps else None)
+
+    def held_out(self, features: Any) -> "HeldOutBlock":
+        ladder = None
+        if self._top is not None and self._keep_in is not None and self._sharing.only_ladder:
+            ladder = Rungs(self._keep_in.take(len(self._rows), features.shape[0]), self._top)
+        return HeldOutBlock(self._pairs_with(features), ladder)
+
+    def _path_to(self, candidates: Sequence[Candidate]) -> list[float]:
+        """From the grid's first C, so that no answer depends on which others are wanted. A lone fit is polished."""
+        Cs = list(self._sharing.Cs or [candidates[0]["C"]])
+        return Cs[: max(Cs.index(max(one["C"] for one in candidates)) + 1, 2)]
 
     def solve(self, kernel: Kernel, candidates: Sequence[Candidate]) -> tuple[Machines, list[Diagnostics]]:
         """One model per candidate, for a kernel whose parameters are absolute."""
@@ -106,18 +127,12 @@ class ClassProblems(Problems):
         return np.argsort(sample.y, kind="stable"), np.concatenate([[0], np.cumsum(sample.class_counts())])
 
     def _solved(self, candidates: Sequence[Candidate]) -> tuple[Machines, list[Diagnostics]]:
-        starts, n_classes, Cs = self.class_starts, len(self.class_starts) - 1, [one["C"] for one in candidates]
-        coef = np.zeros((starts[-1], n_classes - 1, len(Cs)))
-        paths: list[list[Solution]] = []
-        for earlier, later, problem in self._by_pair:
-            path = list(self._solver.path(problem, Cs))
-            betas, split = np.array([solution.coef for solution in path]).T, starts[earlier + 1] - starts[earlier]
-            coef[starts[earlier] : starts[earlier + 1], later - 1] = betas[:split]
-            coef[starts[later] : starts[later + 1], earlier] = betas[split:]
-            paths.append(path)
-        bias = np.array([[solution.bias for solution in path] for path in paths])
-        by_C = zip(zip(*paths, strict=True), coef.any(axis=1).sum(axis=0).tolist(), strict=True)
-        return Machines(coef, bias, starts), [_diagnostics(solutions, n_support) for solutions, n_support in by_C]
+        Cs = self._path_to(candidates)
+        found, wanted = self._solver.pair_paths(self._by_pair, Cs), [Cs.index(one["C"]) for one in candidates]
+        found = PairPaths(found.coef.take(wanted, axis=2), found.verdicts.take(wanted, axis=1))
+        by_C = enumerate(found.coef.any(axis=1).sum(axis=0).tolist())
+        diagnostics = [_diagnostics(found.verdicts[:, at], n_support) for at, n_support in by_C]
+        return Machines(found.coef, found.of("bias").copy(), self.class_starts), diagnostics
 
     def read(self, values: Floats, with_decisions: bool) -> tuple[NDArray[Any], Floats | None]:
         n_classes, decisions = len(self.class_starts) - 1, None
@@ -129,14 +144,8 @@ class ClassProblems(Problems):
         return self._fit(candidate, SupportVectors, candidate["C"])
 
     @cached_property
-    def _by_pair(self) -> list[tuple[int, int, DualProblem]]:
-        """One per pair of classes, on whichever kernel the cache serves."""
-        starts, problems = self.class_starts, []
-        for earlier, later in zip(*class_pairs(len(starts) - 1), strict=True):
-            members = np.concatenate([np.arange(starts[code], starts[code + 1]) for code in (earlier, later)])
-            y = np.where(members < starts[later], -1.0, 1.0)
-            problems.append((earlier, later, DualProblem(self._cache, y, self._weights[members], members=members)))
-        return problems
+    def _by_pair(self) -> ClassPairs:
+        return ClassPairs(self._cache, self.class_starts, self._weights)
 
 
 class RegressionProblems(Problems):
@@ -150,16 +159,23 @@ class RegressionProblems(Problems):
         return np.arange(len(sample)), np.array([0, len(sample), len(sample)])
 
     def _solved(self, candidates: Sequence[Candidate]) -> tuple[Machines, list[Diagnostics]]:
-        Cs, epsilons = (list(dict.fromkeys(one[name] for one in candidates)) for name in ("C", "epsilon"))
         problem = RegressionProblem(self._cache, self._scale.standardised(self._train.sample.y), self._weights)
-        grid = self._solver.grid(problem, Cs, epsilons)
-        solutions = [grid[epsilons.index(one["epsilon"])][Cs.index(one["C"])] for one in candidates]
+        found, epsilons = (
+            dict[tuple[float, float], Solution](),
+            list(dict.fromkeys(one["epsilon"] for one in candidates)),
+        )
+        # In a race, a tube cannot start from another's last solution, since that one may have been dropped.
+        for together in [[epsilon] for epsilon in epsilons] if self._sharing.races else [epsilons]:
+            Cs = self._path_to([one for one in candidates if one["epsilon"] in together])
+            grid = itertools.chain(*self._solver.grid(problem, Cs, together))
+            found |= dict(zip(itertools.product(together, Cs), grid, strict=True))
+        solutions = [found[one["epsilon"], one["C"]] for one in candidates]
         coef = self._scale.spread * np.array([solution.coef for solution in solutions]).T[:, None]
         bias = self._scale.restored(np.array([[solution.bias for solution in solutions]]))
         return Machines(coef, bias, self.class_starts), [self._diagnostics(solution) for solution in solutions]
 
     def _diagnostics(self, solution: Solution) -> Diagnostics:
-        found = _diagnostics([solution], solution.n_support)
+        found = _diagnostics(np.array([[getattr(solution, name) for name in VERDICT]]), solution.n_support)
         facts = {name: value for name, value in found.facts.items() if name != "margin"}
         return replace(found, facts=facts | {"rkhs_norm": self._scale.spread * facts["rkhs_norm"]})
 
@@ -173,44 +189,68 @@ class RegressionProblems(Problems):
         return fitted._replace(params=fitted.params | {"tube": self._scale.spread * candidate["epsilon"]})
 
 
+class HeldOutBlock(NamedTuple):
+    pairs: Pairwise
+    ladder: Rungs | None
+
+    def decisions(self, machines: Machines, kernel: Kernel) -> Floats:
+        fill = partial(self.ladder.fill, kernel) if self.ladder else kernel.fill
+        return machines.pair_decisions(partial(fill, self.pairs), self.pairs.right.shape[0])
+
+
 class SVMOnFold:
     """A batch is one kernel with every C and ε, each of which starts from a neighbour's solution."""
 
-    def __init__(self, problems: Problems, test: Any, batch_size: int) -> None:
+    def __init__(self, problems: Problems, tests: Sequence[Any], batch_size: int) -> None:
         self._problems = problems
         step = one_vs_one.block_length(len(problems.class_starts) - 1, batch_size)
-        self._blocks = [problems.pairs_with(test[start : start + step]) for start in range(0, test.shape[0], step)]
+        self._tests = [
+            [problems.held_out(test[start : start + step]) for start in range(0, test.shape[0], step)] for test in tests
+        ]
 
-    def predict(self, candidates: Sequence[Candidate], *, with_decisions: bool) -> Iterator[Answer]:
+    def predict(self, candidates: Sequence[Candidate], *, with_decisions: bool) -> Iterable[Sequence[Answer]]:
         kernel = self._problems.resolve(candidates[0].kernel)
-        machines, diagnostics = self._problems.solve(kernel, candidates)
-        parts, leads, finite = [], [], np.ones(len(candidates), dtype=bool)
-        for pairs in self._blocks:
-            values = machines.pair_decisions(kernel, pairs)
+        solved = self._problems.solve(kernel, candidates)
+        return zip(*(self._answers(blocks, kernel, *solved, with_decisions) for blocks in self._tests), strict=True)
+
+    def _answers(
+        self,
+        blocks: list[HeldOutBlock],
+        kernel: Kernel,
+        machines: Machines,
+        diagnostics: list[Diagnostics],
+        with_decisions: bool,
+    ) -> Iterator[Answer]:
+        parts, leads, finite = [], [], np.ones(len(diagnostics), dtype=bool)
+        for block in blocks:
+            values = block.decisions(machines, kernel)
             finite &= np.isfinite(values).all(axis=(0, 2))
             parts.append(self._problems.read(values, with_decisions))
             if with_decisions and (n_classes := machines.n_classes) > 2:
-                leads.append([one_vs_one.lead(values, code, n_classes) for code in range(n_classes)])
+                leads.append(one_vs_one.leads(values, n_classes))
         decisions = [part for _, part in parts if part is not None]
-        ranked, leading = (np.concatenate(blocks, axis=2) if blocks else None for blocks in (decisions, leads))
+        ranked, leading = (np.concatenate(some, axis=2) if some else None for some in (decisions, leads))
         for at, predicted in enumerate(np.concatenate([part for part, _ in parts], axis=1)):
             own_decisions, own_leads = (None if every is None else every[:, at] for every in (ranked, leading))
             yield Answer(predicted if finite[at] else None, own_decisions, diagnostics[at], own_leads)
 
 
-def _diagnostics(solutions: Sequence[Solution], n_support: int) -> Diagnostics:
+def _diagnostics(verdicts: Floats, n_support: int) -> Diagnostics:
     """The certificates of one model's pairs of classes: the sum of their objectives, and the worst of the rest."""
-    norm = math.sqrt(max(solution.squared_norm for solution in solutions))
+    total, worst = (
+        dict(zip(VERDICT, row.tolist(), strict=True)) for row in (verdicts.sum(axis=0), verdicts.max(axis=0))
+    )
+    norm = math.sqrt(worst["squared_norm"])
     facts = {
         "n_support": n_support,
         "rkhs_norm": norm,
         "margin": 1 / norm if norm else math.inf,
-        "objective": sum(solution.objective for solution in solutions),
-        "kkt_violation": max(solution.kkt_violation for solution in solutions),
-        "duality_gap": max(solution.duality_gap for solution in solutions),
-        "iterations": sum(solution.iterations for solution in solutions),
+        "objective": total["objective"],
+        "kkt_violation": worst["kkt_violation"],
+        "duality_gap": worst["duality_gap"],
+        "iterations": int(total["iterations"]),
     }
-    return Diagnostics(len(solutions), sum(not solution.converged for solution in solutions), facts)
+    return Diagnostics(len(verdicts), len(verdicts) - int(total["converged"]), facts)
 
 
 def _median_distance(priors: Priors) -> float | None:

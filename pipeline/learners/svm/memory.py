@@ -7,10 +7,8 @@ from typing import Self
 from scipy import sparse
 
 from pipeline.data.sample import Sample
-from pipeline.errors import UserError
 from pipeline.kernels.computing.measures import MAX_DENSE_COLUMN_VALUES
 from pipeline.learners.learner import DATA_COPIES
-from pipeline.messages import Setting
 from pipeline.objects import rows_of
 from pipeline.resources import GIGABYTE
 from solvers import Solver
@@ -78,15 +76,5 @@ def plan_memory(
     if total(rows) + base_bytes <= budget:
         return MemoryPlan(base_bytes, 8 * rows**2, total(rows) + base_bytes)
     cached_rows = bisect.bisect_right(range(1, rows + 1), budget, key=total)
-    if solver.max_rows is not None and cached_rows < pair_rows:
-        raise UserError(
-            Setting("solver", solver.name),
-            f" needs about {(total(pair_rows) + SCRATCH_BYTES) / GIGABYTE:.2g} GB for {pair_rows:,} rows, but the "
-            f"budget is {memory_gb:g}. Raise ",
-            Setting("memory_gb"),
-            ", or use ",
-            Setting("solver", "smo"),
-            ".",
-        )
     cached_rows = min(rows, max(cached_rows, LEAST_CACHED_ROWS))
     return MemoryPlan(0, 8 * rows * cached_rows, total(cached_rows))

@@ -1,14 +1,13 @@
 """One binary SVM per pair of classes, and how their decision values become labels."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.kernels.computing.pairwise import Pairwise
-from pipeline.kernels.kernel import Kernel
-from pipeline.tasks.calibration import class_pairs
 from solvers.cancellation import checkpoint
+from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
 KERNEL_BLOCK_VALUES = 1 << 17
@@ -46,9 +45,8 @@ class Machines:
     def n_classes(self) -> int:
         return len(self.class_starts) - 1
 
-    def pair_decisions(self, kernel: Kernel, pairs: Pairwise) -> Floats:
-        """[pair, model, row] for the right rows of `pairs`, whose left rows are those of `coef`."""
-        size = pairs.right.shape[0]
+    def pair_decisions(self, fill: Callable[[Indices, Floats], None], size: int) -> Floats:
+        """[pair, model, row] for so many new rows. `fill` writes their kernel values with some rows of `coef`."""
         decisions = np.repeat(self.bias[:, :, None], size, axis=2)
         coef = self.coef.reshape(len(self.coef), -1)
         support = np.flatnonzero(coef.any(axis=1))
@@ -61,7 +59,7 @@ class Machines:
                 for start in range(0, len(own_rows), step):
                     checkpoint()
                     rows = own_rows[start : start + step]
-                    kernel.fill(pairs, rows, block[: len(rows)])
+                    fill(rows, block[: len(rows)])
                     total += coef[rows].T @ block[: len(rows)]
                 decisions[own_pairs] += total.reshape(len(own_pairs), -1, size)
         return decisions
@@ -93,3 +91,8 @@ def lead(pair_decisions: Floats, code: int, n_classes: int) -> Floats:
     """A class's decision value against its closest opponent: 0 on its boundary and 1 on its margin."""
     own = pairs_of_classes(n_classes)[code]
     return np.asarray(np.concatenate([pair_decisions[own[:code]], -pair_decisions[own[code:]]]).min(axis=0))
+
+
+def leads(pair_decisions: Floats, n_classes: int) -> Floats:
+    """[class, ...]"""
+    return np.array([lead(pair_decisions, code, n_classes) for code in range(n_classes)])

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -37,7 +38,8 @@ class SupportVectors(Predictor):
     def outputs(self, features: Any) -> Floats:
         if not len(self.support):
             return np.repeat(self.machines.bias, features.shape[0], axis=1)
-        return self.machines.pair_decisions(self.kernel, Pairwise(self.vectors, features))[:, 0]
+        fill = partial(self.kernel.fill, Pairwise(self.vectors, features))
+        return self.machines.pair_decisions(fill, features.shape[0])[:, 0]
 
     def predictions(self, outputs: Floats) -> Indices:
         return one_vs_one.winners(outputs, self.machines.n_classes)

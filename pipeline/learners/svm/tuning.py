@@ -18,13 +18,13 @@ from pipeline.kernels.prior import Priors, PriorSettings
 from pipeline.kernels.string_kernels import Subsequence
 from pipeline.kernels.vector_kernels import Hellinger
 from pipeline.learners.edges import Steps, Winner, warn_of_edge
-from pipeline.learners.learner import Candidate, Fitted, Learner
-from pipeline.learners.svm.fitting import ClassProblems, Problems, RegressionProblems, SVMOnFold
+from pipeline.learners.learner import Candidate, Fitted, Judging, Learner
+from pipeline.learners.svm.fitting import ClassProblems, Problems, RegressionProblems, Sharing, SVMOnFold
 from pipeline.learners.svm.kernel_keys import build_kernels
 from pipeline.learners.svm.memory import Budget, MemoryPlan
 from pipeline.learners.training import Recipe, TargetScale, TrainingSet
 from pipeline.messages import Either, Message, Setting
-from pipeline.objects import rows_of
+from pipeline.objects import VECTORS, rows_of
 from pipeline.resources import GIGABYTE
 from pipeline.steps.grid import COMPONENTS, RELEVANCE, StepGrid
 from pipeline.workspace import Workspace
@@ -39,8 +39,6 @@ STEPS: dict[str, Steps] = {
     **dict.fromkeys(("degree", "k", "h"), (lambda value: value - 1, lambda value: value + 1)),
     "decay": (lambda value: value / 2, lambda value: (1 + value) / 2),
 }
-# A QP backend takes about a tenth of a second per fit at this size, and grows with its cube.
-SLOW_QP_ROWS = 800
 SLOW_SUBSEQUENCE_STEPS = 4e11
 
 
@@ -62,6 +60,7 @@ class SVM(Learner):
     epsilons: Any = None  # For regression. It gets the default ones when it is prepared.
     standardises_target: bool = True
     budget: Budget | None = None  # Once it is prepared, that of all rows, so that every fold is planned alike.
+    races: bool = False
 
     name = "svm"
     title = "SVM"
@@ -122,22 +121,15 @@ class SVM(Learner):
             check_suits(kernel, sample.layout.kind)
             kernel.located(lambda column: [sample.layout.find(column)])
         self._check_steps(recipe.steps)
-        if self.solver.max_rows is not None and (rows := sample.largest_problem_rows()) > self.solver.max_rows:
-            raise UserError(
-                Setting("solver", self.solver.name),
-                f" factorises the whole kernel matrix and handles up to {self.solver.max_rows:,} rows"
-                f"{'' if sample.is_regression else ' per pair of classes'}, but this problem has {rows:,}. Use ",
-                Setting("solver", "smo"),
-                ": it finds the same optimum.",
-            )
         # One matrix over all rows for each kernel that learns nothing, if they all fit.
         shared = len(self._parts(PooledKernel))
         if 8 * shared * len(sample) ** 2 > recipe.memory_gb * GIGABYTE / 2:
             shared = 0
         sample = replace(sample, X=rows_of(sample.X).sharing(shared).bare)
-        budget = Budget.of(sample, recipe.memory_gb)
-        self._plan(budget, len(sample))  # The final fit is the largest.
-        return replace(self, budget=budget), sample
+        return replace(self, budget=Budget.of(sample, recipe.memory_gb)), sample
+
+    def judged_by(self, judging: Judging) -> Self:
+        return replace(self, races=True) if judging.race else self
 
     def _check_steps(self, steps: StepGrid) -> None:
         if self._parts(Hellinger):
@@ -149,13 +141,17 @@ class SVM(Learner):
         if self._parts(OnColumns) and (keys := [key for key in steps.beyond_scaling if key != RELEVANCE]):
             raise UserError("The kernel names columns, which ", keys[0], " may drop or mix. Use only one of the two.")
 
-    def threads_with_room(self, sample: Sample, recipe: Recipe, folds: Iterable[tuple[int, int]]) -> int:
+    def thread_bytes(self, sample: Sample, recipe: Recipe, folds: Iterable[tuple[int, int]]) -> float:
         budget = self.budget or Budget.of(sample, recipe.memory_gb)
         plans = [self._plan(budget, len(sample)), *(self._plan(budget, *sizes) for sizes in set(folds))]
-        return int(budget.memory_gb * GIGABYTE // max(plan.total_bytes for plan in plans))
+        return max(plan.total_bytes for plan in plans)
 
-    def on_fold(self, train: TrainingSet, test: Any, workspace: Workspace) -> SVMOnFold:
-        return SVMOnFold(self._problems(train, workspace, test.shape[0]), test, len(self.batches[0]))
+    def shared_bytes(self, sample: Sample) -> float:
+        return rows_of(sample.X).reserved_bytes
+
+    def on_fold(self, train: TrainingSet, tests: Sequence[Any], workspace: Workspace) -> SVMOnFold:
+        problems = self._problems(train, workspace, sum(test.shape[0] for test in tests))
+        return SVMOnFold(problems, tests, len(self.batches[0]))
 
     def fit(self, train: TrainingSet, candidate: Candidate, workspace: Workspace) -> Fitted:
         return self._problems(train, workspace).fit(candidate)
@@ -165,7 +161,7 @@ class SVM(Learner):
         sample, recipe = train.sample, train.recipe
         priors = Priors(sample.X, sample.weights, self.prior, recipe.seed, self.gamma_from_data)
         plan = self._plan(self.budget or Budget.of(sample, recipe.memory_gb), len(sample), test_rows)
-        arguments = train, priors, self.solver, plan, workspace, None if test_rows is None else self._ladder_top
+        arguments = train, priors, self.solver, plan, workspace, Sharing() if test_rows is None else self._sharing
         if not sample.is_regression:
             return ClassProblems(*arguments)
         return RegressionProblems(*arguments, scale=train.target_scale if self.standardises_target else TargetScale())
@@ -174,13 +170,15 @@ class SVM(Learner):
         if test_rows is None:
             return budget.plan(self.solver, rows, self.prior.sample_size)
         measures = set().union(*(batch[0].kernel.base_matrices() for batch in self.batches))
-        width = test_rows + (rows if self._ladder_top is None else 0)
+        width = test_rows + (0 if self._sharing.only_ladder else rows)
         columns = len(measures) * width if len(self.batches) > 1 else 0
         return budget.plan(self.solver, rows, self.prior.sample_size, len(self.batches[0]), columns)
 
     @cached_property
-    def _ladder_top(self) -> Kernel | None:
-        return top_of_ladder([batch[0].kernel for batch in self.batches])
+    def _sharing(self) -> Sharing:
+        kernels = [batch[0].kernel for batch in self.batches]
+        top = top_of_ladder(kernels)
+        return Sharing(self.Cs, top, top is not None and all(type(one) is type(top) for one in kernels), self.races)
 
     def _parts(self, kind: type) -> list[Any]:
         """The distinct kernels of this kind in all candidates."""
@@ -210,7 +208,17 @@ class SVM(Learner):
                 has_key = "." not in name and name != "weight" and self.option != "composite"
                 yield from warn_of_edge(Setting(f"kernel.{name}") if has_key else None, winner, values, steps, name)
 
-    def cost_notes(self, sample: Sample, folds: int) -> Iterator[str]:
+    def rough_seconds(self, sample: Sample, rows: int) -> float:
+        width = min(sample.X.shape[1], 1000) if sample.layout.kind == VECTORS else 0
+        seconds = 5e-4 + (1.5e-9 + 2e-12 * width) * rows**2 * (5 if sample.is_regression else 1)
+        return seconds * (1 if isinstance(self.solver, SMO) else 15)
+
+    def growth(self, sample: Sample, rows: int) -> float:
+        """Rows that the cache cannot hold are computed again and again."""
+        cached = 1.0 if self.budget is None else self._plan(self.budget, rows).cache_bytes / (8 * rows**2)
+        return float(rows ** (2.2 if sample.is_regression else 2) * (1 if cached == 1 else 2 / cached**0.3))
+
+    def cost_notes(self, sample: Sample) -> Iterator[str]:
         kernels = self._parts(Subsequence)
         characters = sum(map(len, sample.X.items())) if kernels else 0
         if sum(kernel.params()["k"] for kernel in kernels) * characters**2 > SLOW_SUBSEQUENCE_STEPS:
@@ -219,14 +227,6 @@ class SVM(Learner):
                 "from minutes to hours. ",
                 Setting("kernel", "spectrum"),
                 " takes seconds.",
-            )
-        if self.solver.max_rows is not None and (rows := sample.largest_problem_rows()) > SLOW_QP_ROWS:
-            yield Message(
-                Setting("solver", self.solver.name),
-                f" will solve {folds * len(self.candidates):,} problems of up to {rows:,} rows, which can take from "
-                "minutes to hours. ",
-                Setting("solver", "smo"),
-                " reaches the same optimum far sooner.",
             )
 
 

@@ -106,15 +106,13 @@ def _agreement(entry: Entry, other: Entry) -> dict[str, str]:
     ours, theirs = entry.record, other.record
     same = ours.same_selections(theirs)
     alike = same_predictions(entry.run, *(one.run.held_out.prediction.predicted for one in (entry, other)))
-    objectives, supports = (
-        [record.final.facts["objective"] for record in (ours, theirs)],
-        (entry.run.support, other.run.support),
-    )
+    objectives = [record.final.facts.get("objective", 0) for record in (ours, theirs)]  # Local SVMs have none.
     comparable = same[-1] and all(objectives)
+    supports = (entry.run.support, other.run.support) if comparable else (np.empty(0), np.empty(0))
     return {
         "Run": entry.name,
         "Against": other.run.tag,
-        "Same selections": f"{sum(same)} of {len(same)}",
+        "Same selections": f"{sum(same)} of {len(same)}" if ours.final.kernel else "–",
         "Same predictions": f"{alike.sum():,} of {len(alike):,}",
         "Objectives differ by": numbers.tiny(abs(objectives[0] / objectives[1] - 1)) if comparable else "–",
         "Shared support vectors": f"{len(np.intersect1d(*supports)):,} of {len(np.union1d(*supports)):,}"

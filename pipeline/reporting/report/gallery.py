@@ -58,7 +58,7 @@ class Gallery:
 
     def searches(self) -> Iterator[Block]:
         stored = _views(self._shown, SearchView)
-        views = {entry: view for entry, view in stored.items() if len(view.cells) > 1}
+        views = {entry: view for entry, view in stored.items() if len(view.cells) + len(view.dropped) > 1}
         yield Heading(3, "The inner searches" if len(self._shown) > 1 else "The inner search")
         if fixed := [entry.run.tag for entry in stored if entry not in views]:
             yield Paragraph(f"In {', '.join(fixed)} there was nothing to choose.")
@@ -70,7 +70,7 @@ class Gallery:
                 title = f"{shorten(self._data, 40)}: the searches, on one colour scale"
                 pages = style.in_pages([panel_height(view) for view in views.values()], style.PAGE_HEIGHT - 1.3)
                 yield from self._panels("searches", "The inner scores", views, pages, plot_searches, title, scale)
-        yield from self._copies([entry for entry in self._shown if entry not in stored], "search", "The inner scores")
+        yield from self._copies([entry for entry in self._shown if entry not in stored], "search", "The search")
 
     @property
     def _data(self) -> str:

@@ -8,7 +8,7 @@ from pipeline.comparison.runs import Comparison, Entry
 from pipeline.comparison.statistics import ALPHA
 from pipeline.config import Config, PreprocessConfig
 from pipeline.messages import counted, listing, series
-from pipeline.reporting.report import evidence_methods
+from pipeline.reporting.report import evidence_methods, search_methods
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.results.record import DataFacts, KernelGrid, Record
@@ -22,6 +22,7 @@ SCALINGS = {
 }
 SOLVERS = {"smo": "sequential minimal optimisation", "osqp": "OSQP", "cvxpy": "cvxpy"}
 SVM, SVR = "soft-margin support vector machines", "ε-support vector regression"
+LOCAL = "local support vector machines"
 ERRORS = {"rmse": "root mean squared error (RMSE)", "mae": "mean absolute error (MAE)"}
 SMOOTH = "the Brier score of their pooled decision values after the best single sigmoid slope"
 RELEVANCE = (
@@ -43,14 +44,11 @@ def section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
 def _sentences(comparison: Comparison) -> Iterator[str]:
     entry, several = comparison.recommended, len(comparison.entries) > 1
     record, config = entry.record, entry.run.config
-    svms = [one for one in comparison.entries if one.record.final.kernel]
+    svms = [one for one in comparison.entries if one.record.solver]
     others = [one.record for one in comparison.entries if one not in svms]
-    learners = list(
-        dict.fromkeys(
-            [*([SVR if record.is_regression else SVM] if svms else []), *(one.learner_title for one in others)]
-        )
-    )
-    verb = "were" if learners == [SVM] or len(learners) > 1 else "was"
+    titles = [LOCAL if one.record.is_local else SVR if record.is_regression else SVM for one in svms]
+    learners = list(dict.fromkeys([*titles, *(one.learner_title for one in others)]))
+    verb = "were" if learners in ([SVM], [LOCAL]) or len(learners) > 1 else "was"
     yield _capitalised(f"{series(learners)} {verb} evaluated on {_data(record)} by nested cross-validation.")
     yield from _exclusions(record.dataset)
     if isinstance(config.dataset.positive, list):
@@ -108,7 +106,7 @@ def _capitalised(text: str) -> str:
 
 
 def _search(comparison: Comparison, svms: list[Entry], others: list[Record]) -> Iterator[str]:
-    record, inner = comparison.recommended.record, [entry.run.config.cv.inner for entry in comparison.entries]
+    record, inner = comparison.recommended.record, [search_methods.inner_folds(entry) for entry in comparison.entries]
     groups, folds = record.design.groups, series(list(dict.fromkeys(map(str, inner))))
     at_most = "up to " if record.pooled or (groups and groups < 2 * max(inner) + len(record.folds)) else ""
     metric = comparison.metric
@@ -117,10 +115,12 @@ def _search(comparison: Comparison, svms: list[Entry], others: list[Record]) -> 
     if any(smooth):
         criterion = SMOOTH if all(smooth) else f"{criterion} or, with the smooth criterion, by {SMOOTH}"
     selected = "the parameters" if others else _svm_grid(svms)
-    yield (
-        f"Within each outer training set, {at_most}{folds} inner folds selected {selected} by {criterion}. "
-        "The final model came from the same selection on all examples."
-    )
+    if all(entry.record.is_local for entry in comparison.entries):
+        yield f"Within each outer training set, {at_most}{folds} inner folds selected {selected} in each cell."
+    else:
+        yield f"Within each outer training set, {at_most}{folds} inner folds selected {selected} by {criterion}."
+    yield "The final model came from the same selection on all examples."
+    yield from search_methods.sentences(comparison.entries)
     if record.is_regression and svms:
         yield (
             "For each SVR fit, the target was standardised on the training examples, so C and ε apply to that scale. "

@@ -7,6 +7,7 @@ from pipeline.comparison.statistics import ALPHA, BETTER, EQUIVALENT, INCONCLUSI
 from pipeline.messages import counted, listing, series
 from pipeline.reporting.report import diagnostics, numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Paragraph, Table, Tile, Tiles
+from pipeline.reporting.report.search_methods import describe_cells
 from pipeline.results.findings import Rates, SeparateTest
 from pipeline.results.stored_run import Unfinished
 from pipeline.results.wording import describe_model, describe_rates, describe_test
@@ -105,6 +106,8 @@ def _spelled_out(comparison: Comparison) -> Iterator[Block]:
     yield Tiles([*on_test, nested, run] if failure else [nested, *on_test, run])
     yield from (caution for caution in cautions(comparison) if not (failure and str(caution.text).endswith(failure)))
     yield Paragraph(meaning(comparison))
+    for entry in [entry for entry in comparison.ranked if entry.record.is_local][:1]:
+        yield Paragraph((f"{entry.name}: " if others else "") + describe_cells(entry.record))
     if rates := breakdown.rates(best.run.held_out):
         where = "On the study's held-out rows. " if on_test else ""
         yield Paragraph(where + describe_rates(Rates(**rates), best.record.dataset.positive, best.record.threshold))

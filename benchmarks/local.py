@@ -1,0 +1,74 @@
+"""Local SVMs: their accuracy and time against one exact fit, and whole studies on many rows."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_svmlight_files
+from threadpoolctl import threadpool_limits
+
+from benchmarks import commands, data
+from benchmarks.measurement import Work, measure, print_header, print_row
+from pipeline import KernelSearchCV, KernelSVC
+from pipeline.data.layout import Layout
+from pipeline.data.sample import Sample
+from pipeline.kernels import RBF
+from pipeline.learners.local_svm import LocalSVM
+from pipeline.selection.design import Design
+from pipeline.selection.executor import Executor
+from pipeline.selection.nested import select
+from pipeline.selection.resampling import Resampling
+
+# The training file, the test file, and the exact fit's usual C and γ.
+SETS = {"ijcnn1": ("large/ijcnn1.trn.bz2", "large/ijcnn1.tst.bz2", 32, 2), "a9a": ("a9a/a9a", "a9a/a9a.t", 1, 1 / 123)}
+
+
+def _searched(X: Any, y: Any, **arguments: Any) -> Any:
+    searcher, (classes, codes) = KernelSearchCV(**arguments), np.unique(y, return_inverse=True)
+    sample = Sample(X, codes, classes, layout=Layout(list(map(str, range(X.shape[1])))))
+    return select(Executor(Design.flat(sample, searcher._search(LocalSVM(searcher._svm())), Resampling()), 1))[1]
+
+
+def _prepare(fit: Any, X: Any, y: Any) -> Work:
+    threadpool_limits(1)
+    fit(X[:500], y[:500])
+    return lambda: fit(X, y)
+
+
+def against_one_fit(folder: Path) -> None:
+    print_header("Data", "Method, on one thread", "Time", "Ratio to the exact fit", "Test accuracy")
+    for name, (train, test, C, gamma) in SETS.items():
+        X, y, new, truth = load_svmlight_files([str(folder / train), str(folder / test)])
+        X, new = X.toarray(), new.toarray()
+        fits = {
+            f"one exact fit, C = {C}, γ = {gamma:.2g}": KernelSVC(RBF(sigma=(2 * gamma) ** -0.5), C=C).fit,
+            "a search in cells": _searched,
+            "the same without scaling": partial(_searched, preprocess="none"),
+            "without scaling, with racing": partial(_searched, preprocess="none", race=True),
+        }
+        exact = None
+        for method, fit in fits.items():
+            found = measure(partial(_prepare, fit, X, y))
+            exact, accuracy = exact or found.seconds, np.mean(found.result.predict(new) == truth)
+            print_row([name, method, found.time(), f"{found.seconds / exact:.1f}×", f"{accuracy:.4f}"])
+
+
+def studies(path: Path | None, sizes: list[int], memory_gb: float, arguments: list[str]) -> None:
+    """On a file or else on generated rows, which are read from CSV."""
+    print_header("Rows", "The estimate", "The command's time", "Its peak memory", "Cells", "Score", "Baseline")
+    with tempfile.TemporaryDirectory() as folder:
+        for rows in [0] if path else sizes:
+            if rows:
+                X, y = data.generated(max(sizes))
+                table = pd.DataFrame(X[:rows]).add_prefix("x").assign(label=y[:rows])
+                table.to_csv(Path(folder, "rows.csv"), index=False, float_format="%.6f")
+                del X, y, table
+            found = commands.on_file(
+                path or Path(folder, "rows.csv"), "learner=local_svm", f"memory_gb={memory_gb}", *arguments
+            )
+            record, used = found.record, [f"{found.seconds:,.0f} s", f"{found.peak_gb:.1f} GB"]
+            scores = f"{record['score']['mean']:.4f}", f"{record['baseline']:.4f}"
+            print_row([f"{record['dataset']['rows']:,}", found.estimate, *used, record["final"]["cells"], *scores])

@@ -1,0 +1,2 @@
+name: local_svm
+cell_size: 2000

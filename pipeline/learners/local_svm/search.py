@@ -1,0 +1,190 @@
+"""The search within one cell. Its folds are the study's inner folds, as far as they fall into it."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pipeline.data.sample import Sample
+from pipeline.errors import UserError
+from pipeline.learners.learner import Answer, Candidate, Diagnostics, Judging
+from pipeline.learners.local_svm.cell import Cell
+from pipeline.learners.svm.support_vectors import SupportVectors
+from pipeline.learners.svm.tuning import SVM
+from pipeline.learners.training import Recipe, TrainingSet
+from pipeline.objects.collection import dense
+from pipeline.steps.step import Chain
+from pipeline.tasks import smooth_loss
+from pipeline.tasks.calibration import softmax_line
+from pipeline.tasks.race import Race, by_unit
+from pipeline.tasks.task import TIE
+from pipeline.workspace import Workspace
+from solvers.compilation import Floats, Indices
+
+Fold = tuple[Indices, Indices]  # Training and test rows, as positions in the cell.
+
+
+class SearchedCell(NamedTuple):
+    cell: Cell
+    held_out: list[Floats]  # For each fold, the outputs for its test rows. One that could not be used has a constant's.
+    inner_fits: Diagnostics
+    refit: Diagnostics
+
+
+class _Tried(NamedTuple):
+    """One candidate on one fold."""
+
+    values: Floats  # The leads of the cell's classes, or the predicted numbers.
+    losses: Floats  # One sum, or for the smooth loss one at each slope.
+
+
+@dataclass(frozen=True, eq=False)
+class CellSearch:
+    """A cell may lack classes, so it ranks candidates by a loss of each row and not by the study's metric."""
+
+    svm: SVM
+    judging: Judging
+    recipe: Recipe
+    steps: Chain
+    # Those of all training rows:
+    class_weights: Floats
+    class_totals: Floats
+    mean: float
+
+    @classmethod
+    def of(cls, svm: SVM, judging: Judging, train: TrainingSet) -> Self:
+        sample, recipe = train.sample, train.recipe
+        totals, mean = (np.empty(0), sample.mean_and_sd()[0]) if sample.is_regression else (sample.class_totals(), 0.0)
+        return cls(svm, judging, recipe, train.steps, recipe.class_weights(sample), totals, mean)
+
+    def run(self, sample: Sample, folds: Sequence[Fold], workspace: Workspace) -> SearchedCell:
+        """`sample` holds the cell's rows after the steps."""
+        codes, usable = _what_can_be_learned(sample, folds)
+        guesses = (Cell(0, self._constant(sample.take(train))) for train, _ in folds)
+        held_out = [guess.calibrated(np.empty((0, len(test)))) for guess, (_, test) in zip(guesses, folds, strict=True)]
+        if not usable:
+            return SearchedCell(Cell(len(sample), self._constant(sample)), held_out, Diagnostics(0), Diagnostics(0))
+        tried, fits = self._try_all(sample, codes, [folds[at] for at in usable], workspace)
+        tested = sample.labels_only().take(np.concatenate([folds[at][1] for at in usable]))
+        calibrated = functools.cache(lambda one: self._calibrated(sample, codes, tested, tried[one]))
+        for place, at in enumerate(usable):
+            # The winner's own scores would add each cell's luck. So each fold gets the choice of the others.
+            choice = _best(tried, without=place)
+            values = tried[choice][place].values
+            held_out[at] = values if sample.is_regression else calibrated(choice).calibrated(values)
+        winner = _best(tried)
+        workspace.release()
+        svm, _, refit = self.svm.fit(self._training_set(sample, codes), winner, workspace)
+        assert isinstance(svm, SupportVectors)
+        params = {"kernel": winner.family, **winner}
+        return SearchedCell(replace(calibrated(winner), svm=svm, params=params), held_out, fits, refit)
+
+    def _try_all(
+        self, sample: Sample, codes: Indices, folds: Sequence[Fold], workspace: Workspace
+    ) -> tuple[dict[Candidate, list[_Tried]], Diagnostics]:
+        """Those that converged on every fold and were not dropped, in their order of preference."""
+        race, tried, fits = Race(self.svm.candidates), defaultdict[Candidate, list[_Tried]](list), []
+        for train, test in folds:
+            workspace.release()
+            truth, running, parts = sample.take(test), set(race.running), dict[Candidate, Floats | None]()
+            on_fold = self.svm.on_fold(self._training_set(sample.take(train), codes), [truth.X], workspace)
+            for wanted in filter(None, ([one for one in batch if one in running] for batch in self.svm.batches)):
+                for one, (answer,) in zip(wanted, on_fold.predict(wanted, with_decisions=True), strict=True):
+                    fits.append(answer.diagnostics)
+                    parts[one] = None
+                    if answer.predicted is not None and answer.diagnostics.converged:
+                        trial, losses = self._judged(answer, truth, codes)
+                        tried[one].append(trial)
+                        parts[one] = by_unit(-losses, truth.groups)
+            if self.judging.race:
+                race.record(parts)
+        if not (finished := {one: tried[one] for one in self.svm.candidates if len(tried[one]) == len(folds)}):
+            raise UserError("In a cell, no candidate converged on every inner fold. ", self.svm.convergence_remedy)
+        return finished, together(fits)
+
+    def _judged(self, answer: Answer, truth: Sample, codes: Indices) -> tuple[_Tried, Floats]:
+        """With each row's loss."""
+        assert answer.predicted is not None
+        metric, weights = self.judging.metric.name, truth.row_weights
+        if answer.decisions is None:
+            losses = weights * np.abs(truth.y - answer.predicted) ** (1 if metric == "mae" else 2)
+            return _Tried(answer.predicted[None], losses.sum(keepdims=True)), losses
+        leads = answer.decisions if answer.leads is None else answer.leads
+        if metric == "accuracy" and not self.judging.smooth:
+            losses = weights * (codes[answer.predicted] != truth.y)
+            return _Tried(leads, losses.sum(keepdims=True)), losses
+        weights = (
+            weights * np.isin(truth.y, codes) / (self.class_totals[truth.y] if metric == "balanced_accuracy" else 1)
+        )
+        own = np.searchsorted(codes, truth.y).clip(max=len(codes) - 1)
+        by_slope = smooth_loss.losses(leads, own, weights)
+        return _Tried(leads, np.array(by_slope)), smooth_loss.parts(leads, own, weights, by_slope)
+
+    def _training_set(self, sample: Sample, codes: Indices) -> TrainingSet:
+        """With the cell's classes alone."""
+        recipe = self.recipe
+        if not sample.is_regression:
+            sample = sample.take(np.flatnonzero(np.isin(sample.y, codes)))
+            sample = replace(sample, y=np.searchsorted(codes, sample.y), classes=sample.classes[codes])
+        if recipe.class_weight is not None:
+            recipe = replace(recipe, class_weight=dict(zip(sample.names, self.class_weights[codes], strict=True)))
+        return TrainingSet(sample, np.arange(len(sample)), self.steps, recipe)
+
+    def _constant(self, sample: Sample) -> Floats:
+        """The mean, or the classes' shares with one more row that is spread over them as all training rows are."""
+        if sample.is_regression:
+            return np.array([sample.mean_and_sd()[0] if len(sample) else self.mean])
+        one_more = (sample.row_weights.mean() if len(sample) else 1) * self.class_totals / self.class_totals.sum()
+        totals = self.class_weights * (sample.class_totals() + one_more)
+        return np.asarray(np.log(totals / totals.sum()))
+
+    def _calibrated(self, sample: Sample, codes: Indices, tested: Sample, trials: Sequence[_Tried]) -> Cell:
+        intercepts = self._constant(sample)
+        if sample.is_regression:
+            return Cell(len(sample), intercepts)
+        known, leads = np.isin(tested.y, codes), np.hstack([trial.values for trial in trials])
+        weights = (tested.row_weights * self.class_weights[tested.y])[known]
+        slope, own = softmax_line(leads[:, known], np.searchsorted(codes, tested.y[known]), weights)
+        # A class that the SVM does not know stays below all that it does know.
+        intercepts += own.min() - intercepts[codes].max()
+        intercepts[codes] = own
+        return Cell(len(sample), intercepts, None, codes.tolist(), slope)
+
+
+def together(parts: Sequence[Diagnostics]) -> Diagnostics:
+    worst = {name: max(one.facts.get(name, 0.0) for one in parts) for name in ("kkt_violation", "duality_gap")}
+    return Diagnostics(sum(one.fits for one in parts), sum(one.unconverged_fits for one in parts), worst)
+
+
+def _best(tried: Mapping[Candidate, Sequence[_Tried]], without: int | None = None) -> Candidate:
+    def loss(trials: Sequence[_Tried]) -> Any:
+        return np.sum([one.losses for at, one in enumerate(trials) if at != without], axis=0).min()
+
+    losses = np.array([loss(trials) for trials in tried.values()])
+    return list(tried)[(losses <= losses.min() * (1 + TIE)).argmax()]
+
+
+def _what_can_be_learned(sample: Sample, folds: Sequence[Fold]) -> tuple[Indices, list[int]]:
+    """The classes, and the folds that train on all of them. The rarest are left out until half of the folds do."""
+    counts = np.empty(0, np.int64) if sample.is_regression else sample.class_counts()
+    codes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+
+    def is_usable(train: Indices, test: Indices) -> bool:
+        if not sample.is_regression:
+            train, test = (rows[np.isin(sample.y[rows], codes)] for rows in (train, test))
+            if len(np.unique(sample.y[train])) < len(codes):
+                return False
+        if not (len(train) and len(test)):
+            return False
+        rows = sample.X[train]
+        return bool((dense(rows.max(axis=0)) != dense(rows.min(axis=0))).any())
+
+    while sample.is_regression or len(codes) > 1:
+        usable = [at for at, fold in enumerate(folds) if is_usable(*fold)]
+        if sample.is_regression or 2 * len(usable) >= sum(bool(len(train) and len(test)) for train, test in folds):
+            return np.sort(codes), usable
+        codes = codes[:-1]
+    return codes, []

@@ -1,0 +1,41 @@
+"""What the cells of local SVMs chose. It takes the place of the heat map, since there is no one search."""
+
+from collections import Counter
+
+import numpy as np
+
+from pipeline.learners.local_svm.cell import LocalClassifier
+from pipeline.messages import counted
+from pipeline.reporting import style
+from pipeline.reporting.heat_map import MAX_ROWS, ROW_HEIGHT
+from pipeline.reporting.style import INK, Target
+from pipeline.results.wording import describe_params, kernel_title, shorten, shorten_apart
+
+
+def plot_cells(target: Target, dataset_name: str, model: LocalClassifier) -> None:
+    chosen = [cell.params for cell in model.cells if cell.params]
+    kernels = [tuple(item for item in params.items() if item[0] not in ("C", "epsilon")) for params in chosen]
+    rows = sorted((row for row, _ in Counter(kernels).most_common(MAX_ROWS)), reverse=True)
+    Cs = sorted({params["C"] for params in chosen})
+    counts = np.zeros((len(rows) or 1, len(Cs) or 1), np.int64)
+    for kernel, params in zip(kernels, chosen, strict=True):
+        if kernel in rows:
+            counts[rows.index(kernel), Cs.index(params["C"])] += 1
+    about = ["Each cell has its own search. The numbers count the cells that chose these parameters."]
+    if constant := len(model.cells) - len(chosen):
+        about.append(f"In {constant:,} more there was nothing to separate.")
+    title = f"{shorten(dataset_name, 24)}: the choices of {counted(len(chosen), 'cell')}"
+    heading = style.heading_of(title, about, style.RUN_WIDTH)
+    height = style.height_of(heading) + 0.75 + ROW_HEIGHT * max(len(rows), 2)
+    with style.figure_at(target, style.RUN_WIDTH, height) as figure:
+        style.set_figure_heading(figure, heading)
+        axes = figure.subplots()
+        axes.imshow(counts, cmap="Blues", vmin=0, aspect="auto")
+        for row, column in np.argwhere(counts):
+            shade = "white" if counts[row, column] > 0.6 * counts.max() else INK
+            text = str(counts[row, column])
+            axes.text(column, row, text, ha="center", va="center_baseline", color=shade, size=style.SMALLEST)
+        names = [f"{kernel_title(family)}, {describe_params(dict(rest))}".strip(", ") for (_, family), *rest in rows]
+        axes.set_yticks(range(len(rows)), shorten_apart(names, 30), size=style.SMALLEST)
+        axes.set_xticks(range(len(Cs)), [f"{C:g}" for C in Cs])
+        axes.set_xlabel("C")

@@ -1,0 +1,196 @@
+"""How long a study will take and how much memory, from a timed trial on some of its rows."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pipeline.data.sample import Sample
+from pipeline.errors import UserError
+from pipeline.learners.learner import Learner
+from pipeline.learners.local_svm import LocalSVM
+from pipeline.learners.svm import SVM
+from pipeline.messages import DAY, Message, Setting, duration
+from pipeline.objects import VECTORS, rows_of
+from pipeline.resources import GIGABYTE, default_memory_gb
+from pipeline.selection.design import Design, InnerFold
+from pipeline.selection.executor import Executor
+from pipeline.selection.inner import Pass, score_pass
+from pipeline.selection.resampling import Resampling, Split
+from pipeline.selection.search import Search
+from pipeline.tasks.task import Metric, Task
+from pipeline.workspace import Workspace
+
+LONG_SECONDS = 30  # A shorter study gets no estimate.
+FIRST_ROWS, TRIAL_SECONDS, TRIED_BATCHES = 250, 0.4, 8
+LAID_OUT_REPEATS = 20  # More are not laid out before the study is known to be possible.
+RACED_SHARE = 0.4  # Of a fold's work, once a race has begun to drop candidates.
+LIBRARY_BYTES, TRIAL_BYTES = 0.4 * GIGABYTE, 800
+FAST, LOCAL = Setting("preset", "fast"), Setting("learner", LocalSVM.name)
+LOCAL_FROM_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Forecast:
+    thread_seconds: float
+    shared_bytes: float
+    thread_bytes: float
+    remedies: list[Message]
+
+    def message(self, threads: int) -> Message | None:
+        if (seconds := self.thread_seconds / threads) < LONG_SECONDS:
+            return None
+        memory = (self.shared_bytes + threads * self.thread_bytes) / GIGABYTE
+        return Message(f"Expect about {duration(seconds)} and {memory:.1f} GB of memory.", *self.remedies)
+
+    def check(self, threads: int, max_days: float) -> None:
+        if (seconds := self.thread_seconds / threads) > max_days * DAY:
+            raise UserError(
+                f"This study would take about {duration(seconds)}, which is more than ",
+                Setting("max_days", max_days),
+                ".",
+                *self.remedies,
+                " To run it as it is, raise ",
+                Setting("max_days"),
+                ".",
+            )
+
+
+def planned(
+    sample: Sample,
+    search: Search,
+    resampling: Resampling,
+    task: Task,
+    permutations: int,
+    threads: Callable[[Design], int],
+    max_days: float,
+) -> tuple[Design, Forecast | None]:
+    """Refuses what cannot finish. There is no forecast for a study that is plainly short."""
+    deferred = resampling.repeats if resampling.repeats > LAID_OUT_REPEATS else 1
+    design = Design.nested(sample, search, replace(resampling, repeats=resampling.repeats // deferred), task)
+    forecast = _forecast(design, deferred, permutations, min(LONG_SECONDS, max_days * DAY))
+    if forecast:
+        forecast.check(threads(design), max_days)
+    if deferred == 1:
+        return design, forecast
+    if (needed := deferred * _record_bytes(design) / GIGABYTE) > max(search.recipe.memory_gb, 2 * default_memory_gb()):
+        raise UserError(
+            Setting("cv.repeats", deferred),
+            f" would need about {needed:,.0f} GB for its folds and their results. Ten are enough for the sharpest "
+            "interval. To run it as it is, raise ",
+            Setting("memory_gb"),
+            ".",
+        )
+    return Design.nested(sample, search, resampling, task), forecast
+
+
+def _forecast(design: Design, repeats: int, permutations: int, short: float) -> Forecast | None:
+    """`repeats` multiplies those that the design has."""
+    learner, sample = design.search.learner, design.sample
+    outer = [*_passes(design, range(len(design.outer))), *_refits(design, [len(one.train) for one in design.outer])]
+    work = [(rows, share * repeats * (1 + permutations)) for rows, share in outer]
+    work += [*_passes(design, [None]), *_refits(design, [len(sample)])]
+    work += [
+        (rows, share * repeats) for part in design.smaller for rows, share in _passes(part, range(len(part.outer)))
+    ]
+    memory, remedies = _memory(design, repeats), list(_remedies(design, repeats, permutations))
+    if isinstance(learner, LocalSVM):  # Each pass is that of as many cells.
+        cell = min(learner.cell_size, len(sample))
+        work = [(cell * 4 // 5, share * rows / (cell * 4 // 5)) for rows, share in work]
+        design = replace(design, search=replace(design.search, learner=(learner := learner.svm)))
+    candidates = len(design.search.candidates)
+    if sum(share * candidates * learner.rough_seconds(sample, rows) for rows, share in work) < short:
+        return None
+    with Executor(design, 1) as executor:
+        timed = executor.result(executor.submit(partial(executor.call, _timed, max(rows for rows, _ in work))))
+    seconds = sum(share * _extrapolated(timed, learner, sample, rows, candidates) for rows, share in work)
+    return Forecast(seconds, *memory, remedies)
+
+
+def _passes(design: Design, selections: range | list[None]) -> Iterator[tuple[int, float]]:
+    """For each set of training rows: their number, and the share of a whole grid's work that is done on them."""
+    for folds in itertools.chain(*design.rounds(selections)):
+        raced = design.search.race and all(fold.number for fold in folds)
+        yield len(design.split_of(folds[0]).train), RACED_SHARE if raced else 1.0
+
+
+def _refits(design: Design, sizes: list[int]) -> Iterator[tuple[int, float]]:
+    if isinstance(learner := design.search.learner, LocalSVM):
+        return ((rows, 1 / len(learner.svm.batches)) for rows in sizes)
+    each = 1 + design.search.probability * len(design.final)
+    return ((rows, each / len(design.search.batches)) for rows in sizes)
+
+
+def _timed(design: Design, workspace: Workspace, most_rows: int) -> list[tuple[int, float]]:
+    """The seconds of one pass on more and more rows, until it is long enough to tell. Its results are not used."""
+    order = np.random.default_rng(0).permutation(design.final[0].train)
+    order = order[design.sample.row_weights[order] > 0]
+    if not design.sample.is_regression:  # A row of each class comes first.
+        firsts = np.unique(design.sample.y[order], return_index=True)[1]
+        order = np.concatenate([order[firsts], np.delete(order, firsts)])
+    count, timed = len(design.search.batches), list[tuple[int, float]]()
+    batches = np.unique(np.linspace(0, count - 1, TRIED_BATCHES).round().astype(int)).tolist()
+    for rows in (min(FIRST_ROWS * 2**step, most_rows, len(order)) for step in itertools.count()):
+        split = Split(np.sort(order[:rows]), design.final[0].test[: rows // 4 + 1])
+        trial = replace(design, final=[split], search=replace(design.search, race=False, metric=_lenient(design)))
+        with suppress(UserError):  # These few rows may not do. If all rows do not, the study says so.
+            for wanted in [batches] if timed else [batches[-1:], batches]:  # The first run may compile.
+                started = time.perf_counter()
+                score_pass(trial, workspace, Pass((InnerFold(None, 0),), (None,)), wanted)
+            timed.append((rows, (time.perf_counter() - started) * count / len(batches)))
+        spent = timed[-1][1] * len(batches) / count if timed else 0
+        if rows >= min(most_rows, len(order)) or (len(timed) > 1 and spent > TRIAL_SECONDS) or rows > 64 * FIRST_ROWS:
+            break
+    workspace.release()
+    return timed
+
+
+def _lenient(design: Design) -> Metric:
+    """A few test rows may lack a class."""
+    return design.task.metrics[design.task.default_metric]
+
+
+def _extrapolated(
+    timed: list[tuple[int, float]], learner: Learner, sample: Sample, rows: int, candidates: int
+) -> float:
+    """A fixed cost, plus one that grows as the learner says."""
+    if not timed:
+        return candidates * learner.rough_seconds(sample, rows)
+    (first_rows, first), (last_rows, last) = timed[0], timed[-1]
+    first_work, last_work, work = (learner.growth(sample, size) for size in (first_rows, last_rows, rows))
+    if last_work <= first_work:
+        return last * work / last_work
+    rate = max(last - first, 0.02 * last) / (last_work - first_work)
+    return max(last + rate * (work - last_work), min(first, last * rows / last_rows))
+
+
+def _record_bytes(design: Design) -> float:
+    splits = [*design.outer, *itertools.chain(*design.inner)]
+    return sum(8 * (len(one.train) + len(one.test)) + TRIAL_BYTES * len(design.search.candidates) for one in splits)
+
+
+def _memory(design: Design, repeats: int) -> tuple[float, float]:
+    coordinates = rows_of(design.sample.X).coordinates
+    data = 0 if coordinates is None else 3 * 8 * coordinates.size
+    shared = LIBRARY_BYTES + data + design.search.learner.shared_bytes(design.sample) + repeats * _record_bytes(design)
+    return shared, design.thread_bytes
+
+
+def _remedies(design: Design, repeats: int, permutations: int) -> Iterator[Message]:
+    search, resampling, sample = design.search, design.resampling, design.sample
+    if isinstance(search.learner, SVM):
+        if sample.layout.kind == VECTORS and len(sample) >= LOCAL_FROM_ROWS and not search.recipe.steps.searched:
+            yield Message(" With ", LOCAL, ", time grows only in proportion to the rows.")
+        if search.learner.solver.name != "smo":
+            yield Message(" ", Setting("solver", "smo"), " reaches the same optimum far sooner.")
+    if not search.race and (len(search.candidates) > 1 or isinstance(search.learner, LocalSVM)):
+        plain = resampling.scheme == "stratified" and (resampling.outer, resampling.inner) == (5, 5)
+        plain &= not resampling.prescribed and not search.recipe.steps.searched
+        yield Message(" ", FAST if plain else Setting("search.race", True), " needs fewer fits.")
+    for key, count in (("cv.repeats", repeats * resampling.repeats), ("report.permutations", permutations)):
+        if count > LAID_OUT_REPEATS:
+            yield Message(" The time is in proportion to ", Setting(key, count), ".")
