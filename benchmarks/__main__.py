@@ -1,6 +1,7 @@
 import argparse
 import os
 import platform
+import warnings
 from importlib import metadata
 from pathlib import Path
 
@@ -96,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     options = _parser().parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # Those about the data.
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("numba", "numpy", "scikit-learn"))
     processor = llvmlite.binding.get_host_cpu_name()
     print(f"{available_cores()} cores ({processor}), Python {platform.python_version()}, {versions}\n")

@@ -44,7 +44,7 @@ def against_one_fit(folder: Path) -> None:
         X, y, new, truth = load_svmlight_files([str(folder / train), str(folder / test)])
         X, new = X.toarray(), new.toarray()
         fits = {
-            f"one exact fit, C = {C}, γ = {gamma:.2g}": KernelSVC(RBF(sigma=(2 * gamma) ** -0.5), C=C).fit,
+            f"one exact fit, C = {C}, γ = {gamma:.2g}": KernelSVC(RBF(sigma=(2 * gamma) ** -0.5), C=C, memory_gb=2).fit,
             "a search in cells": _searched,
             "the same without scaling": partial(_searched, preprocess="none"),
             "without scaling, with racing": partial(_searched, preprocess="none", race=True),

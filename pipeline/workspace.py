@@ -1,6 +1,6 @@
 """What is reused: values under a key, and one thread's memory from fold to fold."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +9,13 @@ from solvers.compilation import Floats
 from solvers.scratch import aligned
 
 Value = TypeVar("Value")
+Share = Callable[[Sequence[Callable[[], None]]], None]  # It runs all these, perhaps on several threads.
 HEADROOM = 1.02  # Folds differ by a row or two. Untouched pages are free.
+
+
+def in_turn(pieces: Sequence[Callable[[], None]]) -> None:
+    for piece in pieces:
+        piece()
 
 
 class Memo(dict[Hashable, Any]):
@@ -44,7 +50,8 @@ class Arena:
 class Workspace:
     """It serves one fold at a time, and belongs to one thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, share: Share = in_turn) -> None:
+        self.share = share
         self._memory: Floats = np.empty(0)
         self._arena = Arena(self._memory)
         self._kept: tuple[Hashable, Any] | None = None

@@ -1,8 +1,10 @@
 """What every kernel can do, and the kernels that its operators make. Each operation keeps a kernel valid."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -16,6 +18,7 @@ from pipeline.kernels.parameters import Grid, Parameterised
 from pipeline.kernels.prior import Priors
 from pipeline.messages import series
 from pipeline.objects import COLLECTIONS, VECTORS, GramRows, Objects, Sets, kind_of
+from pipeline.workspace import Share
 from solvers.compilation import Floats, Indices
 
 Column = int | str
@@ -24,6 +27,8 @@ FindColumn = Callable[[Column], Sequence[int]]  # A column's places among the fe
 MAX_POWER = 16
 # A kernel that overflows is flagged by the solver, and its predictions are checked.
 quietly = np.errstate(over="ignore", invalid="ignore")
+
+SHARED_VALUES = 1 << 17  # Fewer are not worth handing to another thread.
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,16 +146,23 @@ class KernelMatrix:
 
     kernel: Kernel
     pairs: Pairwise
+    share: Share | None = None  # For one fit, which other threads may help with.
 
     def diagonal(self) -> Floats:
         return self.kernel.diagonal(self.pairs)
 
     def fill_rows(self, indices: Indices, out: Floats) -> None:
-        self.kernel.fill(self.pairs, indices, out)
+        if self.share is None:
+            self.kernel.fill(self.pairs, indices, out)
+            return
+        # The pieces are the same with any number of threads.
+        step = self.pairs.block_rows * math.ceil(SHARED_VALUES / (self.pairs.block_rows * out.shape[1]))
+        pieces = (slice(start, start + step) for start in range(0, len(indices), step))
+        self.share([partial(self.kernel.fill, self.pairs, indices[piece], out[piece]) for piece in pieces])
 
     def among(self, indices: Indices) -> "KernelMatrix":
         rows = self.pairs.left[indices]
-        return KernelMatrix(self.kernel, Pairwise(rows, rows))
+        return replace(self, pairs=Pairwise(rows, rows))
 
 
 @dataclass(frozen=True, repr=False)

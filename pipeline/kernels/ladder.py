@@ -5,12 +5,12 @@ matrices follow from it in the same memory, and no distances have to be kept.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
 
-from pipeline.kernels.computing.elementwise import raise_to_fourth_powers
+from pipeline.kernels.computing.elementwise import fourth_powers, raise_to_fourth_powers
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel, KernelMatrix
 from pipeline.kernels.vector_kernels import RBF
@@ -35,55 +35,50 @@ def _halvings(top: Kernel, kernel: Kernel) -> int | None:
     return next((count for count in range(MAX_HALVINGS + 1) if math.ldexp(narrow, count) == wide), None)
 
 
-class Rungs:
-    """A whole matrix, whose rows step down when they are asked for.
+def _fill_whole(top: Kernel, pairs: Pairwise, values: Floats) -> None:
+    step = max(BATCH_ROWS, BATCH_ROWS * len(values) // values.shape[1])
+    for rows in np.split(np.arange(len(values)), range(step, len(values), step)):
+        checkpoint()
+        top.fill(pairs, rows, values[rows[0] : rows[-1] + 1])
 
-    Every row takes the same steps from the top, so its digits do not depend on which kernels were asked for before.
-    """
 
-    def __init__(self, values: Floats, top: Kernel) -> None:
-        self._values, self._top, self._rung = values, top, OFF
-        self._row_rungs = np.zeros(len(values), np.int64)
+class HeldOutLadder:
+    """The top's values with some held-out rows. A kernel reads each row only once, so they can stay as they are."""
 
-    def go_to(self, kernel: Kernel, pairs: Pairwise) -> bool:
-        """Whether it is on the ladder. If not, the memory is free for other use."""
-        rung = _halvings(self._top, kernel)
-        if rung is not None and rung < self._rung:  # There is no way up but to start again.
-            self._rung, size = OFF, len(self._values)
-            step = max(BATCH_ROWS, BATCH_ROWS * size // self._values.shape[1])
-            for rows in np.split(np.arange(size), range(step, size, step)):
-                checkpoint()
-                self._top.fill(pairs, rows, self._values[rows[0] : rows[-1] + 1])
-            self._row_rungs.fill(0)
-        self._rung = OFF if rung is None else rung
-        return rung is not None
+    def __init__(self, values: Floats, top: Kernel, pairs: Pairwise) -> None:
+        self._values, self._top = values, top
+        _fill_whole(top, pairs, values)
 
-    def step_down(self, rows: Indices) -> None:
-        raise_to_fourth_powers(self._values, rows, self._rung - self._row_rungs[rows])
-        self._row_rungs[rows] = self._rung
-
-    def fill(self, kernel: Kernel, pairs: Pairwise, rows: Indices, out: Floats) -> None:
-        """As `kernel.fill`, for a kernel on the ladder."""
-        self.go_to(kernel, pairs)
-        self.step_down(rows)
-        self._values.take(rows, axis=0, out=out, mode="clip")
+    def filler(self, kernel: Kernel) -> Callable[[Indices, Floats], None]:
+        times = _halvings(self._top, kernel)
+        assert times is not None
+        return lambda rows, out: fourth_powers(self._values, rows, times, out)
 
 
 class Ladder(RowCache):
-    """A cache with room for all rows. It serves other kernels in the usual way."""
+    """A whole matrix, whose rows step down when they are asked for. It serves other kernels in the usual way.
+
+    Every row takes the same steps from the top, so its digits do not depend on which kernels were served before.
+    """
 
     def __init__(self, values: Floats, top: Kernel) -> None:
         super().__init__(values)
-        self._rungs, self._is_on = Rungs(values, top), False
+        self._top, self._rung = top, OFF
+        self._row_rungs = np.zeros(self.size, np.int64)
 
     def serve(self, source: GramSource) -> Self:
         assert isinstance(source, KernelMatrix)
-        self._is_on = self._rungs.go_to(source.kernel, source.pairs)
+        rung = _halvings(self._top, source.kernel)
+        if rung is not None and rung < self._rung:  # There is no way up but to start again.
+            self._rung = OFF
+            _fill_whole(self._top, source.pairs, self.values)
+            self._row_rungs.fill(0)
+        self._rung = OFF if rung is None else rung
         return super().serve(source)
 
     def _compute(self, indices: Indices) -> None:
-        if self._is_on:
-            self._rungs.step_down(indices)
-            self.slots[indices] = indices
-        else:
+        if self._rung == OFF:
             super()._compute(indices)
+            return
+        raise_to_fourth_powers(self.values, indices, self._rung - self._row_rungs[indices])
+        self._row_rungs[indices], self.slots[indices] = self._rung, indices

@@ -2,14 +2,16 @@
 
 import itertools
 import threading
+import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from pipeline.resources import one_thread
-from pipeline.workspace import Workspace
-from solvers.cancellation import cancelled_by
+from pipeline.workspace import Workspace, in_turn
+from solvers.cancellation import Cancelled, cancelled_by
 
 Result = TypeVar("Result")
 Advance = Callable[[], None]
@@ -42,7 +44,7 @@ class Executor:
     def workspace(self) -> Workspace:
         """The calling thread's."""
         if not hasattr(self._own, "workspace"):
-            self._own.workspace = Workspace()
+            self._own.workspace = Workspace(partial(_share, weakref.proxy(self)) if self.threads > 1 else in_turn)
         workspace: Workspace = self._own.workspace
         return workspace
 
@@ -73,6 +75,20 @@ class Executor:
         while not wait([future], POLL_SECONDS).done:
             pass  # A signal that reached another thread is handled only when this one wakes.
         return future.result()
+
+
+def _share(executor: Executor, pieces: Sequence[Callable[[], None]]) -> None:
+    """Idle threads take pieces from the end. The caller does all that are not begun, so none waits in the queue."""
+    try:
+        offers = [(piece, executor.submit(piece)) for piece in pieces[:0:-1]]
+    except (RuntimeError, ReferenceError):  # It has been stopped.
+        raise Cancelled from None
+    in_turn(pieces[:1])
+    for piece, offer in reversed(offers):
+        if offer.cancel():
+            piece()
+        else:
+            offer.result()
 
 
 class InlineExecutor(Executor):

@@ -55,7 +55,9 @@ def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance
     """In a round, a selection has at most one fold. Its race sees its own scores alone."""
     design: Design = executor.design
     search = design.search
-    races = {selection: Race(range(len(search.candidates))) for selection in selections}
+    races = {
+        selection: Race(range(len(search.candidates)), len(design.scored_folds(selection))) for selection in selections
+    }
     found: dict[Selection, list[Trials]] = {selection: [] for selection in selections}
     rounds = design.rounds(selections)
     for folds_of_round in rounds if search.race else [list(itertools.chain(*rounds))]:

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.tasks.task import TIE
 from solvers.compilation import Floats, Indices
 
-CLEAR = 2  # Standard errors.
+CLEAR = 1.645  # A normal deviate. One in twenty lies beyond it.
 Entrant = TypeVar("Entrant", bound=Hashable)
 
 
@@ -21,11 +21,13 @@ def by_unit(parts: Floats, groups: Indices | None) -> Floats:
 class Race(Generic[Entrant]):
     """A candidate's result on a fold is a list of parts, one per row or group, that add up to its gain there.
 
-    It is dropped once the leader is ahead by more than `CLEAR` times the root of their squared differences. For
-    accuracy, that is the root of the number of rows on which only one of the two errs.
+    The standard error of the leader's lead is the root of their squared differences: for accuracy, of the number of
+    rows on which only one of the two errs. After k of K folds, a candidate that is z of those behind has a chance of
+    about Φ(−z / √(1 − k/K)) to end up ahead. It is dropped if that is under 5%.
     """
 
-    def __init__(self, entrants: Sequence[Entrant]) -> None:
+    def __init__(self, entrants: Sequence[Entrant], folds: int) -> None:
+        self._folds, self._left = folds, folds
         self._parts: dict[Entrant, Floats] = {one: np.empty(0) for one in entrants}
 
     @property
@@ -34,12 +36,14 @@ class Race(Generic[Entrant]):
 
     def record(self, fold: Mapping[Entrant, Floats | None]) -> None:
         """None is for a candidate that can no longer win. If none can, all go on, and the search says why it fails."""
+        self._left -= 1
         parts = {one: np.append(past, new) for one, past in self._parts.items() if (new := fold[one]) is not None}
-        if not parts:
+        if not parts or not self._left:
             return
-        leader = max(parts.values(), key=math.fsum)
-        self._parts = {one: own for one, own in parts.items() if not _clearly_positive(leader - own, leader)}
-
-
-def _clearly_positive(leads: Floats, leader: Floats) -> bool:
-    return bool(leads.sum() > CLEAR * np.linalg.norm(leads) + TIE * np.abs(leader).sum())
+        leader, errors = max(parts.values(), key=np.sum), CLEAR * math.sqrt(self._left / self._folds)
+        tie = TIE * np.abs(leader).sum()
+        self._parts = {
+            one: own
+            for one, own in parts.items()
+            if (leader - own).sum() <= errors * np.linalg.norm(leader - own) + tie
+        }

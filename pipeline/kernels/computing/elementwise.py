@@ -72,11 +72,26 @@ def _exp2(power: float) -> float:
 def raise_to_fourth_powers(matrix: Floats, rows: Indices, times: Indices) -> None:
     """In place, and `times[k]` times over for row `rows[k]`."""
     for k in range(len(rows)):
-        row = matrix[rows[k]]
         for _ in range(times[k]):
-            for j in range(len(row)):
-                square = row[j] * row[j] if row[j] > LEAST_FOURTH_ROOT else 0.0
-                row[j] = square * square
+            _raise_to_fourth_power(matrix[rows[k]])
+
+
+@compiled
+def fourth_powers(matrix: Floats, rows: Indices, times: int, out: Floats) -> None:
+    """The same for a copy of these rows."""
+    for k in range(len(rows)):
+        source, row = matrix[rows[k]], out[k]
+        for j in range(len(row)):
+            row[j] = source[j]
+        for _ in range(times):
+            _raise_to_fourth_power(row)
+
+
+@compiled
+def _raise_to_fourth_power(row: Floats) -> None:
+    for j in range(len(row)):
+        square = row[j] * row[j] if row[j] > LEAST_FOURTH_ROOT else 0.0
+        row[j] = square * square
 
 
 @compiled

@@ -32,6 +32,10 @@ class Pairwise:
         """For the diagonal of the right rows."""
         return self if self.left is self.right else self.remember("right", lambda: Pairwise(self.right, self.right))
 
+    @property
+    def block_rows(self) -> int:
+        return int(max(min(2 * self.left.shape[1], 96), 8, BLOCK_VALUES // self.right.shape[0]))
+
     def mapped(self, key: Hashable, transform: Callable[[Any], Any], *, keep: bool = True) -> "Pairwise":
         """The pairs of the transformed rows. `key` names the transformation."""
 
@@ -55,7 +59,7 @@ class Pairwise:
     def _compute(self, measure: Measure, rows: Indices) -> Floats:
         shape = len(rows), self.right.shape[0]
         out = np.empty(shape) if self._arena is None else self._arena.take(*shape)
-        step = max(min(2 * self.left.shape[1], 96), 8, BLOCK_VALUES // out.shape[1])
+        step = self.block_rows
         for start in range(0, len(rows), step):
             checkpoint()
             measure.fill(rows[start : start + step], out[start : start + step])

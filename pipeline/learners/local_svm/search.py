@@ -86,7 +86,7 @@ class CellSearch:
         self, sample: Sample, codes: Indices, folds: Sequence[Fold], workspace: Workspace
     ) -> tuple[dict[Candidate, list[_Tried]], Diagnostics]:
         """Those that converged on every fold and were not dropped, in their order of preference."""
-        race, tried, fits = Race(self.svm.candidates), defaultdict[Candidate, list[_Tried]](list), []
+        race, tried, fits = Race(self.svm.candidates, len(folds)), defaultdict[Candidate, list[_Tried]](list), []
         for train, test in folds:
             workspace.release()
             truth, running, parts = sample.take(test), set(race.running), dict[Candidate, Floats | None]()

@@ -3,7 +3,7 @@
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pipeline.data.sample import Sample
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel, KernelMatrix
-from pipeline.kernels.ladder import Ladder, Rungs
+from pipeline.kernels.ladder import HeldOutLadder, Ladder
 from pipeline.kernels.prior import Priors
 from pipeline.learners.learner import Answer, Candidate, Diagnostics, Fitted
 from pipeline.learners.svm import one_vs_one
@@ -41,6 +41,11 @@ class Sharing(NamedTuple):
     races: bool = False
 
 
+class HeldOutBlock(NamedTuple):
+    size: int
+    filler: Callable[[Kernel], Callable[[Indices, Floats], None]]  # As `Machines.pair_decisions` takes it.
+
+
 class Problems(ABC):
     """The training rows, sorted by class if they have one."""
 
@@ -58,6 +63,7 @@ class Problems(ABC):
         (order, self.class_starts), weights = self._arranged(train.sample), train.weights
         self._rows, self._features = train.rows[order], train.sample.X[order]
         self._weights = np.ones(len(order)) if weights is None else weights[order]
+        self._share = None if sharing.Cs or isinstance(self._features, Objects) else workspace.share
         self._keep_in = self._arena if plan.base_bytes else None
         room = self._arena.take(RowCache.capacity_within(len(order), plan.cache_bytes), len(order))
         self._top = self.resolve(sharing.ladder_top) if sharing.ladder_top and len(room) == len(order) else None
@@ -88,11 +94,11 @@ class Problems(ABC):
         keeps = self._top is None or not self._sharing.only_ladder
         return Pairwise(self._features, features, keep_in=self._keep_in if keeps else None)
 
-    def held_out(self, features: Any) -> "HeldOutBlock":
-        ladder = None
-        if self._top is not None and self._keep_in is not None and self._sharing.only_ladder:
-            ladder = Rungs(self._keep_in.take(len(self._rows), features.shape[0]), self._top)
-        return HeldOutBlock(self._pairs_with(features), ladder)
+    def held_out(self, features: Any) -> HeldOutBlock:
+        pairs, size = self._pairs_with(features), features.shape[0]
+        if self._top is None or self._keep_in is None or not self._sharing.only_ladder:
+            return HeldOutBlock(size, lambda kernel: partial(kernel.fill, pairs))
+        return HeldOutBlock(size, HeldOutLadder(self._keep_in.take(len(self._rows), size), self._top, pairs).filler)
 
     def _path_to(self, candidates: Sequence[Candidate]) -> list[float]:
         """From the grid's first C, so that no answer depends on which others are wanted. A lone fit is polished."""
@@ -102,7 +108,7 @@ class Problems(ABC):
     def solve(self, kernel: Kernel, candidates: Sequence[Candidate]) -> tuple[Machines, list[Diagnostics]]:
         """One model per candidate, for a kernel whose parameters are absolute."""
         self._arena.check_open()
-        self._cache.serve(KernelMatrix(kernel, self._pairs))
+        self._cache.serve(KernelMatrix(kernel, self._pairs, self._share))
         return self._solved(candidates)
 
     def _fit(self, candidate: Candidate, kind: type[SupportVectors], bound: float) -> Fitted:
@@ -189,15 +195,6 @@ class RegressionProblems(Problems):
         return fitted._replace(params=fitted.params | {"tube": self._scale.spread * candidate["epsilon"]})
 
 
-class HeldOutBlock(NamedTuple):
-    pairs: Pairwise
-    ladder: Rungs | None
-
-    def decisions(self, machines: Machines, kernel: Kernel) -> Floats:
-        fill = partial(self.ladder.fill, kernel) if self.ladder else kernel.fill
-        return machines.pair_decisions(partial(fill, self.pairs), self.pairs.right.shape[0])
-
-
 class SVMOnFold:
     """A batch is one kernel with every C and ε, each of which starts from a neighbour's solution."""
 
@@ -223,7 +220,7 @@ class SVMOnFold:
     ) -> Iterator[Answer]:
         parts, leads, finite = [], [], np.ones(len(diagnostics), dtype=bool)
         for block in blocks:
-            values = block.decisions(machines, kernel)
+            values = machines.pair_decisions(block.filler(kernel), block.size)
             finite &= np.isfinite(values).all(axis=(0, 2))
             parts.append(self._problems.read(values, with_decisions))
             if with_decisions and (n_classes := machines.n_classes) > 2:
