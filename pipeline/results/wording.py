@@ -105,6 +105,8 @@ def describe_target(name: str | None, unit: str | None) -> str:
 
 def describe_choice(record: Record, fit: Fit, *, as_searched: bool = False) -> str:
     """What a fold or the final model selected. Neither a γ from the data nor a fixed value is a choice."""
+    if record.is_local:
+        return counted(fit.facts["cells"], "cell")
     params = fit.candidate if as_searched and fit.kernel else fit.params
     fixed = [name for name, values in record.grid.items() if len(values) == 1]
     if fit.kernel:
@@ -177,6 +179,8 @@ def _without_shared(words: list[str], shared: set[str], length: int) -> str:
 def describe_model(record: Record) -> str:
     """All that someone needs to fit the final model again."""
     final = record.final
+    if record.is_local:
+        return f"{counted(final.facts['cells'], 'cell')}, as in cells.csv"
     scales = {
         name: value for name, value in final.candidate.items() if name.endswith("scale") and name not in STEP_WORDS
     }

@@ -26,7 +26,7 @@ from pipeline.tasks.task import Metric, Task
 from pipeline.workspace import Workspace
 
 LONG_SECONDS = 30  # A shorter study gets no estimate.
-FIRST_ROWS, TRIAL_SECONDS, TRIED_BATCHES = 250, 0.4, 8
+FIRST_ROWS, TRIAL_SECONDS, TRIED_BATCHES = 250, 0.25, 8
 LAID_OUT_REPEATS = 20  # More are not laid out before the study is known to be possible.
 RACED_SHARE = 0.4  # Of a fold's work, once a race has begun to drop candidates.
 LIBRARY_BYTES, TRIAL_BYTES = 0.4 * GIGABYTE, 800
@@ -138,15 +138,20 @@ def _timed(design: Design, workspace: Workspace, most_rows: int) -> list[tuple[i
         split = Split(np.sort(order[:rows]), design.final[0].test[: rows // 4 + 1])
         trial = replace(design, final=[split], search=replace(design.search, race=False, metric=_lenient(design)))
         with suppress(UserError):  # These few rows may not do. If all rows do not, the study says so.
-            for wanted in [batches] if timed else [batches[-1:], batches]:  # The first run may compile.
-                started = time.perf_counter()
-                score_pass(trial, workspace, Pass((InnerFold(None, 0),), (None,)), wanted)
-            timed.append((rows, (time.perf_counter() - started) * count / len(batches)))
+            # The first run may compile, and waits for fresh memory.
+            timed.append((rows, min(_seconds(trial, workspace, batches) for _ in range(2)) * count / len(batches)))
         spent = timed[-1][1] * len(batches) / count if timed else 0
         if rows >= min(most_rows, len(order)) or (len(timed) > 1 and spent > TRIAL_SECONDS) or rows > 64 * FIRST_ROWS:
             break
     workspace.release()
     return timed
+
+
+def _seconds(trial: Design, workspace: Workspace, batches: list[int]) -> float:
+    workspace.release()
+    started = time.perf_counter()
+    score_pass(trial, workspace, Pass((InnerFold(None, 0),), (None,)), batches)
+    return time.perf_counter() - started
 
 
 def _lenient(design: Design) -> Metric:

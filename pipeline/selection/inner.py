@@ -15,6 +15,7 @@ from pipeline.selection.design import Design, InnerFold, Selection
 from pipeline.selection.executor import Advance, Executor
 from pipeline.selection.search import Choice, Search
 from pipeline.selection.search_table import SearchTable, Trial
+from pipeline.selection.shared_folds import partners
 from pipeline.tasks import smooth_loss
 from pipeline.tasks.race import Race, by_unit
 from pipeline.workspace import Workspace
@@ -35,7 +36,8 @@ def search_tables(executor: Executor, selections: Sequence[Selection], advance: 
     design: Design = executor.design
     if design.search.race or design.shares_fits:
         for together in _side_by_side(design, selections, executor.threads):
-            yield from _in_rounds(executor, together, advance)
+            tables = _in_rounds(executor, together, advance)
+            yield from (tables[selection] for selection in together if selection in selections)
         return
     passes = [Pass((fold,), (None,)) for selection in selections for fold in design.scored_folds(selection)]
     scored = _run(executor, passes, advance)
@@ -47,11 +49,18 @@ def _side_by_side(design: Design, selections: Sequence[Selection], threads: int)
     """The selections that can share fits, or else enough to keep the threads busy."""
     if design.shares_fits:
         repeats = itertools.groupby(selections, lambda selection: design.outer[selection or 0].repeat)
-        return (list(together) for _, together in repeats)
+        return (_with_partners(design, list(together)) for _, together in repeats)
     return (list(selections[start : start + 3 * threads]) for start in range(0, len(selections), 3 * threads))
 
 
-def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance) -> Iterator[SearchTable]:
+def _with_partners(design: Design, selections: list[Selection]) -> list[Selection]:
+    """A resumed race takes in the finished folds again. Their candidates can change the last digit of a shared fit."""
+    if (last := selections[-1]) is None or not design.search.race:
+        return selections
+    return [*([None] if None in selections else []), *sorted([last, *partners(design.outer, last)])]
+
+
+def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance) -> dict[Selection, SearchTable]:
     """In a round, a selection has at most one fold. Its race sees its own scores alone."""
     design: Design = executor.design
     search = design.search
@@ -69,7 +78,7 @@ def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance
                 if search.race:
                     races[fold.selection].record({number: trial.parts for number, trial in trials.items()})
                 found[fold.selection].append({number: trial._replace(parts=None) for number, trial in trials.items()})
-    return (SearchTable(search, found[selection]) for selection in selections)
+    return {selection: SearchTable(search, folds) for selection, folds in found.items()}
 
 
 def _run(executor: Executor, passes: Sequence[Pass], advance: Advance) -> Iterator[list[Trials]]:

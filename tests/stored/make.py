@@ -21,6 +21,7 @@ ROWS = 30
 QUICK = ("cv.outer=2", "cv.inner=2")
 TABLE = ("dataset=file", "dataset.path=data/table.csv")
 NUMBERS = ("dataset=file", "dataset.path=data/numbers.csv")
+ONE = ("kernel.scale=1", "search.C=8")
 STUDIES = {
     "vector": (*TABLE, "kernel.scale=[0.5,1]", "model.probability=true"),
     "composite": (
@@ -58,6 +59,11 @@ STUDIES = {
     "transformer": (*TABLE, "preprocess.function=sklearn.preprocessing.Normalizer"),
     "threshold": (*TABLE, "dataset.positive=[mid,high]", "model.threshold=youden"),
     "svr": NUMBERS,
+    "local_svm": ("dataset=file", "dataset.path=data/long.csv", "learner=local_svm", "learner.cell_size=50", *ONE),
+    "local_svr": (
+        *("dataset=file", "dataset.path=data/long.csv", "dataset.target=a"),
+        *("learner=local_svm", "learner.cell_size=50", *ONE),
+    ),
     "ridge": (*NUMBERS, "learner=ridge"),
     "regression_forest": (*NUMBERS, "learner=forest", "learner.params={n_estimators:2,max_depth:2}"),
 }
@@ -73,6 +79,7 @@ def write_data(folder):
     )
     table.to_csv(folder / "table.csv", index=False)
     table.assign(y=(100 + 10 * X.sum(axis=1) + y).round(1)).to_csv(folder / "numbers.csv", index=False)
+    pd.concat([table.assign(a=table.a + shift) for shift in (0, 5, 10)]).to_csv(folder / "long.csv", index=False)
     (folder / "sparse.svm").write_text(
         "".join(f"{code} {1 + code}:{a} {4 + n % 9}:{b}\n" for n, (code, (a, b)) in enumerate(zip(y, X, strict=True)))
     )

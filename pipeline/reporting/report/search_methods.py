@@ -54,7 +54,7 @@ def describe_cells(record: Record) -> str:
         return f"The {smallest:,} rows make only one cell, so local SVMs gain nothing here over learner=svm."
     return (
         f"This model is not one SVM. The rows are divided into {facts['cells']:,} cells of {smallest:,} to {largest:,}"
-        ", and each cell has its own search and its own exact fit"
+        " rows, and each cell has its own search and its own exact fit"
         + (f", except for {constant:,} with nothing to separate, where a constant is predicted" if constant else "")
         + ". Predictions can jump at the border between two cells, and one SVM on all rows may score higher."
     )

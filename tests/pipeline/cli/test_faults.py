@@ -97,7 +97,7 @@ def test_a_full_disk_stops_it_and_finished_folds_are_not_fitted_again(command, m
         patch.setattr(os, "fsync", fsync)
         full = command(*SWEEP)
     assert (full.status, "No space left on device. Make room" in full.stderr) == (2, True)
-    kept = len(list(full.folders[0].glob("checkpoints/fold-*.json")))
+    kept = len(list(full.folders[0].glob("checkpoints/fold-*.npz")))
 
     def counting(design, *rest):
         fitted.extend(design.final[:1])  # Shuffled labels have no final selection.

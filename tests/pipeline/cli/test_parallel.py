@@ -80,6 +80,10 @@ def test_a_study_on_dask_survives_a_worker_and_sends_its_data_once(
         others += ("dataset=moons", "learner.params.min_samples_leaf=20")
         here, there = (command(*others, f"cluster.scheduler={place}").sweeps[-1] for place in ("null", address))
         assert outcomes(here) == outcomes(there)
+        for more in (("preset=fast", "report.permutations=1"), ("learner=local_svm", "learner.cell_size=60")):
+            more += ("dataset=moons", "search.C=[0.1,8]")
+            here, there = (command(*more, f"cluster.scheduler={place}").sweeps[-1] for place in ("null", address))
+            assert outcomes(here) == outcomes(there)
         (plugins,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     assert outcomes(done.sweeps[1]) == outcomes(local)
     assert len(sizes) > 90

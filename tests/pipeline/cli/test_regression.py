@@ -86,7 +86,7 @@ def test_an_interrupted_study_resumes_to_the_same_numbers(command, houses, monke
     with monkeypatch.context() as patch:
         patch.setattr(job, "write_run", lambda *_, **__: 1 / 0)
         broken = command(*argv).sweeps[1]
-    assert len(list(broken.glob("*/checkpoints/fold-*.json"))) == 6
+    assert len(list(broken.glob("*/checkpoints/fold-*.npz"))) == 6
     assert command("resume", broken).status == 0
     assert outcomes(broken) == outcomes(whole)
     (forest,) = broken.glob("1-*")

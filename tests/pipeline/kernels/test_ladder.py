@@ -45,7 +45,7 @@ def test_rows_equal_the_formula_and_do_not_depend_on_earlier_requests(requests):
         ([RBF(scale=[1, 64])], None),
         ([RBF(scale=1), RBF(scale=2)], None),
         ([RBF(scale=2), RBF(sigma=1)], None),
-        ([RBF(scale=[1, 2]), Linear()], None),
+        ([RBF(scale=[1, 2]), Linear()], RBF(scale=2)),
         ([RationalQuadratic(scale=[1, 2])], None),
         ([RBF()], None),
     ],
@@ -61,3 +61,11 @@ def test_a_search_scores_as_it_does_without_the_ladder():
     )
     expected = without["mean_test_score"][without["param_kernel"] == "rbf"]
     np.testing.assert_array_equal(with_ladder["mean_test_score"], expected)
+
+
+def test_auto_gives_each_family_the_scores_that_it_has_alone(cancer):
+    X, y = (part[::3] for part in cancer)
+    together = KernelSearchCV("auto", n_jobs=3).fit(X, y).cv_results_
+    for family in ("linear", "rbf", "rational_quadratic"):
+        alone = KernelSearchCV(family).fit(X, y).cv_results_["mean_test_score"]
+        np.testing.assert_array_equal(together["mean_test_score"][together["param_kernel"] == family], alone)

@@ -1,6 +1,9 @@
 """What a memory budget decides. How much memory is really used is measured in benchmarks/."""
 
 import itertools
+import sys
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -11,15 +14,15 @@ from sklearn.datasets import make_classification
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from pipeline import KernelSearchCV, KernelSVC, UserError, resources
+from pipeline import KernelSearchCV, KernelSVC, resources
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
 from pipeline.learners.svm.memory import plan_memory
 from pipeline.learners.training import TrainingSet
 from pipeline.resources import GIGABYTE
-from pipeline.selection.design import Design
+from pipeline.selection.design import Design, InnerFold
 from pipeline.selection.executor import Executor
-from pipeline.selection.inner import _shares, score_fold
+from pipeline.selection.inner import Pass, _shares, score_pass
 from pipeline.selection.resampling import Resampling
 from pipeline.workspace import Workspace
 from solvers import SMO
@@ -60,11 +63,26 @@ def test_a_gram_that_does_not_fit_gives_the_same_search():
     np.testing.assert_array_equal(ample.cv_results_["mean_test_score"], tight.cv_results_["mean_test_score"])
 
 
-def test_qp_backends_refuse_at_once_and_point_to_smo():
-    with pytest.raises(UserError, match=r"solver='osqp' needs about .* GB.*solver='smo'"):
-        KernelSearchCV(solver="osqp", memory_gb=0.01).fit(X, Y)
-    with pytest.raises(UserError, match=r"up to 2,500 rows.*solver='smo'"):
-        KernelSearchCV(solver="cvxpy").fit(np.arange(2600.0)[:, None], np.arange(2600) % 2)
+def test_osqp_works_within_a_small_budget():
+    model = KernelSVC(RBF(sigma=4), C=10, solver="osqp", memory_gb=1e-4).fit(X, Y)
+    svc = SVC(gamma=1 / 32, C=10, tol=1e-6).fit(X, Y)
+    np.testing.assert_allclose(model.decision_function(X), svc.decision_function(X), atol=5e-3)
+
+
+def test_idle_threads_help_with_the_refit_and_change_no_digit(monkeypatch):
+    monkeypatch.setattr("pipeline.kernels.kernel.SHARED_VALUES", 1)
+    threads, fill = set(), RBF.fill
+
+    def slowly(self, *arguments):
+        if sys._getframe(1).f_code.co_name in ("run", "_share"):
+            threads.add(threading.get_ident())
+            time.sleep(0.01)
+        fill(self, *arguments)
+
+    monkeypatch.setattr(RBF, "fill", slowly)
+    one, three = (KernelSearchCV(RBF(scale=1), C=[1, 30], n_jobs=count).fit(X, Y) for count in (1, 3))
+    np.testing.assert_array_equal(one.dual_coef_, three.dual_coef_)
+    assert len(threads) > 1
 
 
 def test_prediction_in_blocks_equals_prediction_at_once():
@@ -84,19 +102,22 @@ def test_every_candidate_of_every_fold_is_dealt_once(folds, candidates, threads)
 def test_a_divided_fold_scores_alike_whatever_its_thread_did_in_between():
     design = Design.flat(Sample(X, Y, np.arange(3)), KernelSearchCV(C=[1, 30])._search(), Resampling())
     workspace, svm = Workspace(), design.search.learner
-    whole = score_fold(design, workspace, None, 0, range(6))
-    assert score_fold(design, workspace, None, 0, [4]) == whole[8:10]
+
+    def score(fold, batches):
+        return score_pass(design, workspace, Pass((InnerFold(None, fold),), (None,)), batches)[0]
+
+    whole = score(0, range(6))
+    assert score(0, [4]) == {number: whole[number] for number in (4, 10)}
     svm.fit(TrainingSet.of(design.sample, design.search.recipe), svm.candidates[0], workspace)
-    assert score_fold(design, workspace, None, 0, [2]) == whole[4:6]
-    assert score_fold(design, workspace, None, 1, [2]) != whole[4:6]
+    assert score(0, [2]) == {number: whole[number] for number in (2, 8)} != score(1, [2])
 
 
 def test_a_fold_whose_workspace_has_gone_on_refuses_to_answer():
     design = Design.flat(Sample(X, Y, np.arange(3)), KernelSearchCV(C=1)._search(), Resampling())
     svm, train = design.search.learner, TrainingSet.of(design.sample, design.search.recipe)
     shared = Workspace()
-    apart, first, second = (svm.on_fold(train, train.sample.X[:9], one) for one in (Workspace(), shared, shared))
-    (ours,), (theirs,) = (fold.predict(svm.batches[0], with_decisions=True) for fold in (apart, second))
+    apart, first, second = (svm.on_fold(train, [train.sample.X[:9]], one) for one in (Workspace(), shared, shared))
+    [[ours]], [[theirs]] = (fold.predict(svm.batches[0], with_decisions=True) for fold in (apart, second))
     np.testing.assert_array_equal(ours.decisions, theirs.decisions)
     with pytest.raises(RuntimeError, match="another fold"):
         list(first.predict(svm.batches[0], with_decisions=True))
