@@ -223,7 +223,7 @@ def _are_measurements(names: Sequence[str], values: Floats, words: Mask) -> Mask
     patterns = (IDENTIFIER_NAME, ROW_NUMBER_NAME, DATE_NAME)
     named = [any(pattern.fullmatch(names[at]) for pattern in patterns) for at in whole.tolist()]
     sound[whole[doubtful | np.array(named, dtype=bool)]] = False
-    sound[0] = False  # It may be an index that pandas wrote.
+    sound[0] &= 0 not in whole  # It may be an index that pandas wrote.
     return np.asarray(sound)
 
 

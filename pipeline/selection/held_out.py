@@ -111,7 +111,7 @@ class HeldOut:
     @property
     def repeats(self) -> float:
         """How often a tested row was tested."""
-        return len(self.rows) / len(np.unique(self.rows))
+        return len(self.rows) / int(np.count_nonzero(np.bincount(self.rows)))
 
     @property
     def degrees(self) -> int:

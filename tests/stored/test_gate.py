@@ -14,7 +14,7 @@ from pipeline.tracking.store import open_store
 
 MADE = Path(os.environ.get("KERNELSWEEP_GATE", "nowhere")).resolve()
 INDEX = json.loads((MADE / "index.json").read_text()) if "KERNELSWEEP_GATE" in os.environ else {}
-CORRECTED = ["low", "high"]
+CORRECTED = ["score_low", "score_high", "difference_error", "p", "p_adjusted", "p_equivalent"]
 TRUST = ("--trust", "own_kernel.laplace")
 
 pytestmark = [pytest.mark.long, pytest.mark.skipif(not INDEX, reason="needs the studies that `make gate` runs")]
@@ -50,7 +50,7 @@ def test_a_released_sweep_works_with_every_command(name):
     for table in (now, summary):  # The release's own kernel is called laplace, which is now a name with a capital.
         table["name"] = table["name"].str.lower()
     if before[0]["design"]["groups"] or before[0]["folds"][-1]["repeat"]:  # Those intervals were too narrow.
-        assert ((now.low <= summary.low + 1e-12) & (now.high >= summary.high - 1e-12)).all()
+        assert ((now.score_low <= summary.score_low + 1e-12) & (now.score_high >= summary.score_high - 1e-12)).all()
         now, summary = (table.drop(columns=CORRECTED) for table in (now, summary))
     pd.testing.assert_frame_equal(now, summary)
     assert run(["resume", sweep, *TRUST]) == (name == "failed_job")

@@ -60,5 +60,6 @@ def test_every_command_works(command, small_sweep):
             assert compose_sweep(parse_arguments(list(words)))[0]
         elif words[0] != "ui":  # It never ends, and has a test of its own.
             quick = QUICK[1:] if "learner=forest" in words else QUICK
+            quick = QUICK[:1] if {"preset=fast", "cv.share_folds=true"} & {*words} else quick
             done = command(*(places.get(word, word) for word in words), *([] if words[0] in COMMANDS else quick))
             assert done.status == 0, (words, done.stderr)

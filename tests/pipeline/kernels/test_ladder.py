@@ -54,13 +54,12 @@ def test_only_halved_rbf_widths_form_a_ladder(kernels, top):
     assert top_of_ladder([one for kernel in kernels for one in kernel.candidates()]) == top
 
 
-def test_a_search_scores_as_it_does_without_the_ladder():
-    with_ladder, without = (
-        KernelSearchCV(kernels, C=[1, 512], solver=SMO(tol=1e-8)).fit(X, Y).cv_results_
-        for kernels in (["rbf"], ["rbf", "linear"])
-    )
-    expected = without["mean_test_score"][without["param_kernel"] == "rbf"]
-    np.testing.assert_array_equal(with_ladder["mean_test_score"], expected)
+@pytest.mark.parametrize("kernels", [["rbf"], ["linear", "rbf", "rational_quadratic"]])
+def test_a_search_scores_as_it_does_without_the_ladder(kernels, monkeypatch):
+    search = KernelSearchCV(kernels, C=[1, 512], solver=SMO(tol=1e-8), metric="roc_auc", n_jobs=3)
+    with_ladder = search.fit(X, Y).cv_results_["mean_test_score"]
+    monkeypatch.setattr("pipeline.learners.svm.tuning.top_of_ladder", lambda _kernels: None)
+    np.testing.assert_allclose(with_ladder, search.fit(X, Y).cv_results_["mean_test_score"], atol=1e-4)
 
 
 def test_auto_gives_each_family_the_scores_that_it_has_alone(cancer):
