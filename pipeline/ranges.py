@@ -9,10 +9,7 @@ from pipeline.config import TASKS, Config
 from pipeline.errors import UserError, check_choice, check_whole, checked_grid, checked_number, suggestion
 from pipeline.messages import Setting
 
-METRIC_NAMES = (
-    *("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "f1_macro", "mcc"),
-    *("rmse", "mae", "r2"),
-)
+METRIC_NAMES = ["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "f1_macro", "mcc", "rmse", "mae", "r2"]
 CRITERIA = ("metric", "smooth")
 SCHEMES = ("stratified", "time", "leave_one_group_out")
 SCALINGS = ("standard", "minmax", "quantile", "none")
@@ -96,11 +93,11 @@ CHECKS: dict[str, Check] = {
 }
 
 
-def check(key: str, value: Any) -> None:
-    CHECKS[key](Setting(key), value)
+def check(setting: Setting, value: Any) -> None:
+    CHECKS[setting.key](setting, value)
 
 
 def check_ranges(config: Config) -> None:
     for key, value in config.flat().items():
         if key in CHECKS and value is not None:
-            check(key, value)
+            check(Setting(key), value)

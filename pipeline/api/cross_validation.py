@@ -172,7 +172,7 @@ def nested_cv(
         search = replace(
             search, importance=bool(importance), operating_point=point, learning_curve=bool(learning_curve)
         )
-        check("max_days", max_days)
+        check(Setting("max_days"), max_days)
         parts = sample, search, resampling, task_of(sample, chosen)
         design, forecast = planned(*parts, permutations, lambda one: one.threads(searcher._threads()), max_days)
         _warn([*([] if data else dataset.warnings), *design.search.learner.cost_notes(sample)])

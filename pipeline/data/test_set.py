@@ -28,6 +28,7 @@ DROPPED, UNKNOWN = -2, -1
 ROLES = ("weights", "groups", "by", "row_id")  # Those that test rows can have too.
 TEST_WHERE = Setting("dataset.test_where")
 MARKS_TEST_ROWS = "marks the test rows"
+LEAVING_OUT = "leaving out"
 NOTABLE_COPIES = 0.05  # By this share, test rows must have copies more often than training rows do.
 MAX_COMPARED_CELLS = 50_000_000
 
@@ -118,8 +119,12 @@ def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) ->
     test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found)
     summary = f"{len(rows):,} rows"
     if len(rows) < len(y):
-        summary += f", leaving out {len(y) - len(rows):,} with no label or a dropped one"
+        summary += f", {LEAVING_OUT} {len(y) - len(rows):,} with no label or a dropped one"
     warnings = [*dataset.warnings, *remarks.warnings(origin)]
+    if "weights" in places and weights is None:
+        warnings.append(
+            f"The column of weights, {dataset.roles['weights']!r}, is not in {origin}, so its rows count alike."
+        )
     if "groups" in places and groups is None:
         warnings.append(
             f"The column of groups, {dataset.roles['groups']!r}, is not in {origin}, so its interval takes the rows to "

@@ -11,6 +11,7 @@ from scipy import sparse
 from pipeline.errors import UserError
 from pipeline.kernels.computing.measures import SquaredDistances, add_squared_differences, padded_columns, squared_norms
 from pipeline.kernels.computing.pairwise import MeasureKind, Pairwise
+from pipeline.messages import Setting
 from pipeline.ranges import check
 from pipeline.workspace import Memo
 from solvers.cancellation import checkpoint
@@ -25,8 +26,8 @@ class PriorSettings:
     sample_size: int = 1000
 
     def __post_init__(self) -> None:
-        check("prior.quantile", self.quantile)
-        check("prior.sample_size", self.sample_size)
+        check(Setting("prior.quantile"), self.quantile)
+        check(Setting("prior.sample_size"), self.sample_size)
 
 
 @dataclass(frozen=True, eq=False)

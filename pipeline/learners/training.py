@@ -29,8 +29,8 @@ class Recipe:
     memory_gb: float = field(default_factory=default_memory_gb)
 
     def __post_init__(self) -> None:
-        check("seed", self.seed)
-        check("memory_gb", self.memory_gb)
+        check(Setting("seed"), self.seed)
+        check(Setting("memory_gb"), self.memory_gb)
         if isinstance(self.class_weight, Mapping):
             for label, weight in self.class_weight.items():
                 checked_number(f"The weight of class {label!r}", weight)

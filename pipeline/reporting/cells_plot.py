@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from pipeline.learners.local_svm.cell import LocalClassifier
+from pipeline.learners.local_svm import LocalClassifier
 from pipeline.messages import counted
 from pipeline.reporting import style
 from pipeline.reporting.heat_map import MAX_ROWS, ROW_HEIGHT

@@ -10,7 +10,7 @@ from matplotlib.image import imread
 
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
-from pipeline.learners.local_svm.cell import LocalClassifier
+from pipeline.learners.local_svm import LocalClassifier
 from pipeline.messages import series
 from pipeline.reporting.boundary import plot_boundary
 from pipeline.reporting.boundary_3d import SeparatingPlane, plot_boundary_3d

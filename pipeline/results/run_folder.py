@@ -13,7 +13,7 @@ import yaml
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
-from pipeline.learners.local_svm.cell import LocalClassifier
+from pipeline.learners.local_svm import LocalClassifier
 from pipeline.results import data_summary, tables
 from pipeline.results.files import damaged, replacing, write_csv, write_json, write_text
 from pipeline.results.formats import checked

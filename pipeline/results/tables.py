@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.learners.learner import Candidate
-from pipeline.learners.local_svm.cell import LocalClassifier
+from pipeline.learners.local_svm import LocalClassifier
 from pipeline.learners.predictor import NumericPredictor
 from pipeline.results.files import plain
 from pipeline.selection.held_out import HeldOut

@@ -180,7 +180,7 @@ def describe_model(record: Record) -> str:
     """All that someone needs to fit the final model again."""
     final = record.final
     if record.is_local:
-        return f"{counted(final.facts['cells'], 'cell')}, as in cells.csv"
+        return f"{counted(final.facts['cells'], 'cell')}, each with its own SVM"
     scales = {
         name: value for name, value in final.candidate.items() if name.endswith("scale") and name not in STEP_WORDS
     }

@@ -40,6 +40,7 @@ def advise(study: NestedResult, design: Design) -> list[str]:
         *_no_better_than_baseline(study),
         *_unscored_folds(study, design),
         *_about_predictions(study, design),
+        *_cells_with_own_folds(study),
         *_flat_probabilities(study),
         *_required_rate(study, design),
         *_r2_within_folds(study),
@@ -62,6 +63,17 @@ def _about_predictions(study: NestedResult, design: Design) -> Iterator[str]:
             "models that ignore it. Add ",
             BY_AUC,
             ".",
+        )
+
+
+def _cells_with_own_folds(study: NestedResult) -> Iterator[str]:
+    if count := study.model.facts.get("cells_with_own_folds"):
+        yield Message(
+            f"The inner folds could not tune {count:,} of the final model's {study.model.facts['cells']:,} cells, as "
+            "happens when a cell is one group or one period. Those were tuned and calibrated on random folds of their "
+            "own rows. The nested score is still honest, but a larger ",
+            Setting("learner.cell_size"),
+            " may suit these rows better.",
         )
 
 

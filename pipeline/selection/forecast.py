@@ -196,6 +196,5 @@ def _remedies(design: Design, repeats: int, permutations: int) -> Iterator[Messa
         plain = resampling.scheme == "stratified" and (resampling.outer, resampling.inner) == (5, 5)
         plain &= not resampling.prescribed and not search.recipe.steps.searched
         yield Message(" ", FAST if plain else Setting("search.race", True), " needs fewer fits.")
-    for key, count in (("cv.repeats", repeats * resampling.repeats), ("report.permutations", permutations)):
-        if count > LAID_OUT_REPEATS:
-            yield Message(" The time is in proportion to ", Setting(key, count), ".")
+    counts = Setting("cv.repeats", repeats * resampling.repeats), Setting("report.permutations", permutations)
+    yield from (Message(" The time is in proportion to ", one, ".") for one in counts if one.value > LAID_OUT_REPEATS)

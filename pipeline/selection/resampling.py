@@ -22,6 +22,9 @@ from pipeline.selection.prescribed import FOLDS, prescribed_folds
 from solvers.compilation import Indices
 
 SHARE_FOLDS = Setting("cv.share_folds", True)
+DO_NOT_SHARE = Message(
+    " Set ", Setting(SHARE_FOLDS.key, False), ", which also overrides ", Setting("preset", "fast"), "."
+)
 Pairs = list[tuple[Indices, Indices]]
 
 
@@ -55,21 +58,21 @@ class Resampling:
     share_folds: bool = False  # Whether the inner folds are the other outer folds.
 
     def __post_init__(self) -> None:
-        check("cv.scheme", self.scheme)
-        check("cv.repeats", self.repeats)
+        check(Setting("cv.scheme"), self.scheme)
+        check(Setting("cv.repeats"), self.repeats)
         for key in ("outer", "inner"):
             if not _is_splitter(getattr(self, key)):
-                check(f"cv.{key}", getattr(self, key))
+                check(Setting(f"cv.{key}"), getattr(self, key))
         if self.prescribed and (self.repeats > 1 or self.pools or _is_splitter(self.outer)):
             other = Setting("cv.repeats", self.repeats) if self.repeats > 1 else Setting("cv.scheme", self.scheme)
             other = Setting("cv.outer") if _is_splitter(self.outer) else other
             raise UserError(FOLDS, " gives the outer folds, so it cannot go with ", other, ". Leave one of them out.")
         if self.share_folds and self.scheme == "time":
-            problem = " would train on later rows than it tests, so it cannot go with folds in time order. Set "
-            raise UserError(SHARE_FOLDS, problem, Setting(SHARE_FOLDS.key, False), ".")
+            problem = " would train on later rows than it tests, so it cannot go with folds in time order."
+            raise UserError(SHARE_FOLDS, problem, DO_NOT_SHARE)
         if self.share_folds and self.inner != Resampling.inner:
             problem = " takes the other outer folds as the inner ones, so it cannot go with "
-            raise UserError(SHARE_FOLDS, problem, Setting("cv.inner"), ". Leave one of them out.")
+            raise UserError(SHARE_FOLDS, problem, Setting("cv.inner"), ".", DO_NOT_SHARE)
         if self.repeats > 1 and _is_splitter(self.outer):
             raise UserError(
                 Setting("cv.repeats"), " applies to a number of folds. With a splitter, pass one that repeats."

@@ -50,7 +50,7 @@ class Search:
     def __post_init__(self) -> None:
         if self.operating_point:  # A threshold is a probability.
             object.__setattr__(self, "probability", True)
-        check("search.criterion", self.criterion)
+        check(Setting("search.criterion"), self.criterion)
         lists = len(self.recipe.steps.preparations)
         if lists > 1 and (count := lists * len(self.learner.candidates)) > MAX_CHOICES:
             raise UserError(f"The steps and the learner give {count:,} candidates, and the limit is {MAX_CHOICES:,}.")

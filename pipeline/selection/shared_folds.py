@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.messages import Setting
-from pipeline.selection.resampling import SHARE_FOLDS, Split
+from pipeline.selection.resampling import DO_NOT_SHARE, SHARE_FOLDS, Split
 
 LEAST_FOLDS, MOST_FOLDS = 3, 11  # Beyond that there are more pairs than five inner folds each would be.
 
@@ -31,12 +30,13 @@ def inner_splits(outer: Sequence[Split], number: int) -> list[Split]:
 
 
 def check(outer: Sequence[Split]) -> None:
-    remedy = " Set ", Setting(SHARE_FOLDS.key, False), "."
     if not LEAST_FOLDS <= (folds := sum(split.repeat == 0 for split in outer)) <= MOST_FOLDS:
         problem = f" saves fits with {LEAST_FOLDS} to {MOST_FOLDS} outer folds, but this study has {folds}."
-        raise UserError(SHARE_FOLDS, problem, *remedy)
+        raise UserError(SHARE_FOLDS, problem, DO_NOT_SHARE)
     for start in range(0, len(outer), folds):
         repeat = outer[start : start + folds]
         tested, whole = np.concatenate([split.test for split in repeat]), [np.union1d(*split[:2]) for split in repeat]
         if len(np.unique(tested)) < len(tested) or not all(np.array_equal(rows, whole[0]) for rows in whole):
-            raise UserError(SHARE_FOLDS, " needs outer folds that each train on the test rows of all others.", *remedy)
+            raise UserError(
+                SHARE_FOLDS, " needs outer folds that each train on the test rows of all others.", DO_NOT_SHARE
+            )

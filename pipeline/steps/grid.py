@@ -47,7 +47,7 @@ class StepGrid:
     def __post_init__(self) -> None:
         scale, select, pca, relevance = map(_listed, (self.scale, self.select, self.pca, self.relevance))
         for key, given in ((SCALE, scale), (SELECT, select), (COMPONENTS, pca), (RELEVANCE, relevance)):
-            check(key.key, given)
+            check(key, given)
         grids = {
             "scale": dict.fromkeys(map(str, scale)),
             "select": _largest_first(select),

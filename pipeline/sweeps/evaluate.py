@@ -16,7 +16,7 @@ from pipeline.data.readers import ReadOptions
 from pipeline.data.roles import setting_of
 from pipeline.data.sample import Sample
 from pipeline.data.tags import HEADERS
-from pipeline.data.test_set import ROLES, warn_of_overlap, with_test_set
+from pipeline.data.test_set import LEAVING_OUT, ROLES, warn_of_overlap, with_test_set
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.learners.profile import Profile
@@ -114,7 +114,9 @@ def evaluate(
     prediction = task.prediction(dataset.test, *model.decide(dataset.test.X, watch))
     metric = find_metric(changes.get("search.metric") or (run.record.metric if run else task.default_metric))
     task.check_metric(metric)
-    warnings = [*dataset.warnings, *watch.warnings(data), *_about_the_model(subject, training, dataset.test)]
+    doubts = [*_about_the_model(subject, training, dataset.test), *_warn_of_lacking_class(dataset.test, model)]
+    left_out = [str(note) for note in dataset.notes if LEAVING_OUT in note]
+    warnings = [*left_out, *dataset.warnings, *watch.warnings(data), *doubts]
     if not task.defines(metric, prediction):
         warnings.append(f"The {metric.title} is not defined on these rows, so the score is {task.default_metric}.")
         metric = find_metric(task.default_metric)
@@ -149,7 +151,7 @@ def evaluate(
     folder.mkdir(parents=True, exist_ok=True)
     evaluation.write(folder / FILE)
     write_csv(folder / "predictions.csv", *tables.predictions_on_test_set(test, bool(model.calibration)))
-    write_evaluation_report(folder, evaluation, found, test, model, run, dataset.roles)
+    write_evaluation_report(folder, evaluation, found, test, model, run, dataset.roles, is_sound=not doubts)
     return evaluation, found
 
 
@@ -209,7 +211,8 @@ def _task(subject: Subject, test: Sample, changes: Mapping[str, Any]) -> Task:
     model, positive = subject.model, changes.get("dataset.positive")
     if positive is not None and model.cutoff:
         raise UserError(
-            "dataset.positive cannot be changed, because the model's threshold is for its own positive class."
+            "dataset.positive cannot be changed, because the model's threshold is for its own positive class. Label "
+            "the file's rows as the training rows were."
         )
     if model.is_regression or positive is not None:
         return task_of(test, positive)
@@ -225,3 +228,9 @@ def _about_the_model(subject: Subject, training: Sample | None, test: Sample) ->
         yield from warn_of_overlap(training, test)
     elif subject.run and fingerprint(test) == subject.run.record.dataset.fingerprint:
         yield "These are the model's training rows, so the score is too good, and is no external validation."
+
+
+def _warn_of_lacking_class(test: Sample, model: Model) -> Iterator[str]:
+    if len(test.classes) == 2 and not (counts := test.class_counts()).all():
+        merged = " The labels must be those of the training file, before they were merged." * bool(model.layout.merged)
+        yield f"No row has the class {test.names[counts.argmin()]!r}, so these rows cannot validate the model.{merged}"

@@ -130,7 +130,7 @@ def _refuse_keys_of_other_learners(configs: Sequence[Config], typed: Collection[
     for key in typed:
         if not any(_learner_uses(key, config) for config in configs):
             chosen = ",".join(dict.fromkeys(config.learner.name for config in configs))
-            owners = " or ".join(f"learner={name}" for name in _learners_using(key))
+            owners = " or ".join(f"learner={name}" for name in sorted(_learners_using(key), key=len))
             grid = (
                 " Another learner's grid is learner.params, as in 'learner.params={C:[1,10]}'."
                 if key == "search.C"

@@ -44,7 +44,7 @@ class OperatingPoint:
         if len(keys) > 1:
             raise UserError(keys[0], " and ", keys[1], " each set the threshold. Give only one of them.")
         for name, value in given.items():
-            check(f"model.{name}", value)
+            check(Setting(f"model.{name}"), value)
             given[name] = value if isinstance(value, str) else float(value)
         return cls(**given) if given else None
 

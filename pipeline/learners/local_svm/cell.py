@@ -31,6 +31,7 @@ class Cell:
     codes: Sequence[int] = ()
     slope: float = 0.0
     params: dict[str, Any] | None = None  # The candidate that won.
+    own_folds: bool = False  # Whether the study's inner folds could not tune it.
 
     def outputs(self, features: Any) -> Floats:
         if self.svm is None:
@@ -80,6 +81,7 @@ class LocalClassifier(Predictor):
         return {
             "cells": len(self.cells),
             "constant_cells": len(self.cells) - len(svms),
+            "cells_with_own_folds": sum(cell.own_folds for cell in self.cells),
             "cell_rows": np.quantile([cell.rows for cell in self.cells], [0, 0.5, 1], method="nearest").tolist(),
             "cell_support_vectors": sum(len(svm.support) for svm in svms),
         }

@@ -36,7 +36,7 @@ class LocalSVM(Learner):
     convergence_remedy = SVM.convergence_remedy
 
     def __post_init__(self) -> None:
-        check(SIZE.key, self.cell_size)
+        check(SIZE, self.cell_size)
 
     @classmethod
     def from_config(cls, config: Config, kind: str) -> Self:
@@ -60,7 +60,7 @@ class LocalSVM(Learner):
                 Setting("learner", self.name),
                 " prepares the features once, before it divides the rows, so it cannot search a list in ",
                 searched[0],
-                ". Give one value.",
+                ". Give one value, and no preset that sets several.",
             )
         if (bytes_ := 16 * sample.X.shape[1] * len(sample) / self.cell_size) > recipe.memory_gb * GIGABYTE > 1 << 24:
             raise UserError(

@@ -1,6 +1,5 @@
 """The search within one cell. Its folds are the study's inner folds, as far as they fall into it."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +23,7 @@ from pipeline.tasks.task import TIE
 from pipeline.workspace import Workspace
 from solvers.compilation import Floats, Indices
 
+OWN_FOLDS = 5
 Fold = tuple[Indices, Indices]  # Training and test rows, as positions in the cell.
 
 
@@ -62,25 +62,30 @@ class CellSearch:
 
     def run(self, sample: Sample, folds: Sequence[Fold], workspace: Workspace) -> SearchedCell:
         """`sample` holds the cell's rows after the steps."""
-        codes, usable = _what_can_be_learned(sample, folds)
         guesses = (Cell(0, self._constant(sample.take(train))) for train, _ in folds)
         held_out = [guess.calibrated(np.empty((0, len(test)))) for guess, (_, test) in zip(guesses, folds, strict=True)]
+        codes, usable = _what_can_be_learned(sample, folds)
+        if own_folds := not usable:  # Such as a cell that is one site. Its rows cannot count as held out then.
+            folds = _random_folds(len(sample), self.recipe.seed)
+            codes, usable = _what_can_be_learned(sample, folds)
         if not usable:
             return SearchedCell(Cell(len(sample), self._constant(sample)), held_out, Diagnostics(0), Diagnostics(0))
-        tried, fits = self._try_all(sample, codes, [folds[at] for at in usable], workspace)
-        tested = sample.labels_only().take(np.concatenate([folds[at][1] for at in usable]))
-        calibrated = functools.cache(lambda one: self._calibrated(sample, codes, tested, tried[one]))
-        for place, at in enumerate(usable):
-            # The winner's own scores would add each cell's luck. So each fold gets the choice of the others.
-            choice = _best(tried, without=place)
-            values = tried[choice][place].values
-            held_out[at] = values if sample.is_regression else calibrated(choice).calibrated(values)
+        folds = [folds[at] for at in usable]
+        tried, fits = self._try_all(sample, codes, folds, workspace)
+        for place, at in enumerate([] if own_folds else usable):
+            # The winner's own values would add up the cells' luck. So a fold gets what the other folds make of it.
+            trials, others = tried[_best(tried, without=place)], [one for one in range(len(folds)) if one != place]
+            if sample.is_regression:
+                held_out[at] = trials[place].values
+            elif others:
+                held_out[at] = self._calibrated(sample, codes, folds, trials, others).calibrated(trials[place].values)
         winner = _best(tried)
         workspace.release()
         svm, _, refit = self.svm.fit(self._training_set(sample, codes), winner, workspace)
         assert isinstance(svm, SupportVectors)
-        params = {"kernel": winner.family, **winner}
-        return SearchedCell(replace(calibrated(winner), svm=svm, params=params), held_out, fits, refit)
+        cell = self._calibrated(sample, codes, folds, tried[winner], range(len(folds)))
+        cell = replace(cell, svm=svm, params={"kernel": winner.family, **winner}, own_folds=own_folds)
+        return SearchedCell(cell, held_out, fits, refit)
 
     def _try_all(
         self, sample: Sample, codes: Indices, folds: Sequence[Fold], workspace: Workspace
@@ -141,11 +146,15 @@ class CellSearch:
         totals = self.class_weights * (sample.class_totals() + one_more)
         return np.asarray(np.log(totals / totals.sum()))
 
-    def _calibrated(self, sample: Sample, codes: Indices, tested: Sample, trials: Sequence[_Tried]) -> Cell:
+    def _calibrated(
+        self, sample: Sample, codes: Indices, folds: Sequence[Fold], trials: Sequence[_Tried], used: Sequence[int]
+    ) -> Cell:
+        """On the test rows of the folds at the places `used`."""
         intercepts = self._constant(sample)
         if sample.is_regression:
             return Cell(len(sample), intercepts)
-        known, leads = np.isin(tested.y, codes), np.hstack([trial.values for trial in trials])
+        tested = sample.labels_only().take(np.concatenate([folds[at][1] for at in used]))
+        known, leads = np.isin(tested.y, codes), np.hstack([trials[at].values for at in used])
         weights = (tested.row_weights * self.class_weights[tested.y])[known]
         slope, own = softmax_line(leads[:, known], np.searchsorted(codes, tested.y[known]), weights)
         # A class that the SVM does not know stays below all that it does know.
@@ -165,6 +174,11 @@ def _best(tried: Mapping[Candidate, Sequence[_Tried]], without: int | None = Non
 
     losses = np.array([loss(trials) for trials in tried.values()])
     return list(tried)[(losses <= losses.min() * (1 + TIE)).argmax()]
+
+
+def _random_folds(rows: int, seed: int) -> list[Fold]:
+    numbers = np.random.default_rng(seed).permutation(rows) % OWN_FOLDS
+    return [(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in range(OWN_FOLDS)]
 
 
 def _what_can_be_learned(sample: Sample, folds: Sequence[Fold]) -> tuple[Indices, list[int]]:

@@ -29,7 +29,10 @@ def write_evaluation_report(
     model: Model,
     run: StoredRun | None,
     roles: Mapping[str, str],
+    *,
+    is_sound: bool,
 ) -> None:
+    """`is_sound` says whether these rows can validate the model at all."""
     figures, name = folder / FOLDER, Path(evaluation.data).name
     figures.mkdir(exist_ok=True)
 
@@ -43,7 +46,7 @@ def write_evaluation_report(
     facts = {"Model": evaluation.model, "Data": evaluation.data, "Fingerprint": found.fingerprint, "Versions": versions}
     blocks: list[Block] = [
         Heading(2, "Verdict"),
-        *_verdict(evaluation, found, test, run),
+        *_verdict(evaluation, found, test, run, is_sound),
         Heading(2, "External validation"),
         *validation.blocks(evidence, found, nested, run.held_out if run else None, quantity),
         Heading(2, "Provenance"),
@@ -56,7 +59,9 @@ def write_evaluation_report(
     write_text(folder / "results.tex", latex_evaluation(name, found, nested))
 
 
-def _verdict(evaluation: Evaluation, found: SeparateTest, test: HeldOut, run: StoredRun | None) -> Iterator[Block]:
+def _verdict(
+    evaluation: Evaluation, found: SeparateTest, test: HeldOut, run: StoredRun | None, is_sound: bool
+) -> Iterator[Block]:
     metric, nested = test.metric, evaluation.nested
     failure = found.failure(run.record.scores) if run else None
     if failure:
@@ -67,7 +72,7 @@ def _verdict(evaluation: Evaluation, found: SeparateTest, test: HeldOut, run: St
         tiles.append(Tile("Nested estimate", numbers.score(nested.mean, metric), detail))
     yield Tiles(tiles)
     yield from (Paragraph(warning, "caution") for warning in evaluation.warnings if warning != failure)
-    if nested and not failure:
+    if nested and is_sound and not failure:
         yield Paragraph("The score on these rows is not clearly worse than the study's nested estimate. Report both.")
     if found.rates:
         threshold = found.operating_point.threshold if found.operating_point else None

@@ -21,7 +21,7 @@ MEANINGS = {
     "npv": ("NPV", "the predictions of {negative} that are right"),
 }
 CALIBRATION = {
-    "slope": ("1", "Below 1, the probabilities are too extreme."),
+    "slope": ("1", "Below 1, the probabilities are too extreme. Below 0, they point the wrong way."),
     "intercept": ("0", "Above 0, they are too low on average."),
 }
 

@@ -40,11 +40,13 @@ def _cells(entry: Entry) -> str:
         smooth = record.metric != "accuracy" or config.search.criterion == "smooth"
         loss = "the Brier score after the best sigmoid slope" if smooth else "accuracy"
     calibrated = "" if record.is_regression else ", and calibrated on its inner held-out decision values"
+    own = any(fit.facts["cells_with_own_folds"] for fit in record.selections)
+    exception = " A cell that the inner folds could not tune had random folds, which ignored any groups or time order."
     return (
         f"The local model is not one SVM: k-means divided each training set into cells of about "
         f"{config.learner.cell_size:,} examples, each with an SVM of its own that was tuned by {loss}{calibrated}. "
         "A new example was predicted by the SVM of its cell."
-    )
+    ) + exception * own
 
 
 def describe_cells(record: Record) -> str:

@@ -123,13 +123,13 @@ def stability(comparison: Comparison) -> Iterator[Block]:
         yield Table([_stability_row(entry, comparison) for entry in comparison.ranked])
     entry, folds = comparison.recommended, comparison.recommended.record.folds
     row = _stability_row(entry, comparison)
+    agreement = f"In {entry.name}, {row['Folds that agree with it']} outer folds chose what the final model uses."
+    if row["Distinct choices"] != "1":
+        agreement += " Where many settings score alike, the choice can vary without harm to the score."
     yield Paragraph(
-        f"In {entry.name}, {row['Folds that agree with it']} outer folds chose what the final model uses."
-        + (
-            " Where many settings score alike, the choice can vary without harm to the score."
-            if row["Distinct choices"] != "1"
-            else ""
-        )
+        f"In {entry.name}, each fold has other cells, which choose for themselves."
+        if entry.record.is_local
+        else agreement
     )
     rows = [
         {
@@ -156,7 +156,7 @@ def _stability_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
         "Run": entry.name,
         "Best inner score in": f"{comparison.folds_won(entry)} of {total}",
         "Final choice": final,
-        "Folds that agree with it": f"{choices[final]} of {total}",
-        "Distinct choices": str(len(choices)),
+        "Folds that agree with it": "–" if record.is_local else f"{choices[final]} of {total}",
+        "Distinct choices": "–" if record.is_local else str(len(choices)),
         "Families chosen": ", ".join(f"{name} {won}" for name, won in wins.items() if won) if len(wins) > 1 else "",
     }

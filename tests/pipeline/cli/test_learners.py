@@ -159,7 +159,10 @@ def test_jobs_that_differ_only_in_keys_that_they_do_not_use_run_once(words, name
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("learner=forest kernel=rbf", "kernel is not used by learner=forest. It belongs to learner=svm."),
+        (
+            "learner=forest kernel=rbf",
+            "kernel is not used by learner=forest. It belongs to learner=svm or learner=local_svm.",
+        ),
         ("-m learner=forest,boosting solver=osqp", "solver is not used by learner=forest,boosting"),
         ("learner=logistic search.C=1", "Another learner's grid is learner.params"),
         ("learner=logistic prior.quantile=0.3", "prior.quantile is not used by learner=logistic"),

@@ -218,3 +218,20 @@ def test_the_heart_study_leads_with_its_failed_validation(command, public_data):
     (record,) = done.results
     assert record["score"]["low"] > 0.8 and record["test"]["low"] < 0.5 < record["test"]["high"] < 0.65
     assert record["warnings"][0].startswith("The external validation failed")
+
+
+def test_evaluate_says_what_it_left_out_and_what_the_rows_cannot_show(command, files):
+    pd.read_csv("study.csv").assign(w=lambda rows: 1 + rows.index % 2).to_csv("study.csv", index=False)
+    (run,) = command(*FILE, *QUICK, SEVERE, "dataset.drop=[site,patient]", "dataset.weights=w").folders
+    good = pd.read_csv("good.csv")
+    good.assign(grade=(good.grade > 1).astype("Int64").mask(good.index < 20)).to_csv("recoded.csv", index=False)
+    assert command("evaluate", run, "recoded.csv", "-o", "later").status == 0
+    warnings = " ".join(evaluation()["warnings"])
+    for words in (
+        "130 rows, leaving out 20",
+        "weights, 'w', is not in",
+        "No row has the class '2 or 3'",
+        "were merged",
+    ):
+        assert words in warnings
+    assert "Report both" not in Path("later/report.md").read_text()

@@ -1,6 +1,8 @@
 """Cells, the search within each, and the model that they make together."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -65,11 +67,13 @@ def test_test_rows_move_no_cell_and_no_choice(rows, target, options):
     np.testing.assert_allclose(first.predicted[:50], second.predicted[:50], rtol=1e-12)
 
 
-def test_the_inner_score_does_not_add_up_the_cells_luck():
-    noise = np.random.default_rng(0).normal(size=(3000, 4))
-    study = nested_cv(noise, np.arange(3000) % 2, learner="local_svm", cell_size=100, outer=2)
+@pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
+def test_the_inner_score_does_not_add_up_the_cells_luck(metric):
+    rng = np.random.default_rng(0)
+    noise, y = rng.normal(size=(3000, 4)), rng.permutation(3000) % 2
+    study = nested_cv(noise, y, learner="local_svm", cell_size=100, outer=2, metric=metric)
     # Each cell's best of 42 scores about 0.57 on such rows.
-    assert np.mean([fold.inner_score for fold in study.folds]) < 0.545
+    assert np.mean([fold.inner_score for fold in study.folds]) == pytest.approx(0.5, abs=0.035)
     assert study.score.mean == pytest.approx(0.5, abs=0.03)
 
 
@@ -152,6 +156,22 @@ def test_a_saved_model_predicts_the_same(rows, target, options, tmp_path):
     loaded = load_model(save_model(model, tmp_path / "model"))
     for name in [name for name in ("predict", "decision_function", "predict_proba") if hasattr(model, name)]:
         np.testing.assert_array_equal(getattr(loaded, name)(rows), getattr(model, name)(rows))
+
+
+def test_a_saved_model_opens_in_a_process_that_has_fitted_nothing(tmp_path):
+    folder = save_model(nested_cv(X, Y, **SMALL).model, tmp_path / "model")
+    script = "import sys; from pipeline import load_model; print(load_model(sys.argv[1]).learner)"
+    assert subprocess.check_output([sys.executable, "-c", script, folder], text=True).strip() == "local_svm"
+
+
+def test_a_cell_that_is_one_group_is_tuned_on_folds_of_its_own_and_the_run_says_so():
+    rng, sites = np.random.default_rng(0), np.arange(900) // 150
+    rows = np.column_stack([rng.normal(size=900), 50 * np.eye(6)[sites]])
+    study = nested_cv(rows, rows[:, 0] > 0, groups=sites, preprocess="none", **SMALL | {"cell_size": 150})
+    assert np.mean(study.model.predict(rows) == (rows[:, 0] > 0)) > 0.95
+    assert (study.model.facts["constant_cells"], study.model.facts["cells_with_own_folds"]) == (0, 6)
+    assert any("6 of the final model's 6 cells" in warning for warning in study.warnings)
+    assert study._result.search.best.mean_score < 0.65  # Rows of one site do not vouch for each other.
 
 
 def test_a_model_that_has_lost_a_cell_is_refused(tmp_path):

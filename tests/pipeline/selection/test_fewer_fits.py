@@ -152,7 +152,7 @@ def test_noise_scores_chance():
     [
         ({"outer": 2}, "3 to 11 outer folds, but this study has 2. Set share_folds=False"),
         ({"outer": 12}, "this study has 12"),
-        ({"inner": 3}, "cannot go with inner"),
+        ({"inner": 3}, "cannot go with inner.*overrides preset='fast'"),
         ({"outer": ShuffleSplit(4, test_size=0.2, random_state=0)}, "each train on the test rows of all others"),
         ({"race": "yes"}, "race must be True or False"),
     ],

@@ -27,7 +27,7 @@ def test_breast_cancer_scores_as_expected(cancer):
     study = nested_cv(*cancer, n_jobs=2)
     assert study.score.low < study.score.mean == pytest.approx(0.977, abs=0.005)
     assert study.unconverged_fits == 0
-    assert sum(one.fits for one in study._result.diagnostics()) == 6 * (5 * 42 + 1)
+    assert sum(one.fits for one in study._result.diagnostics) == 6 * (5 * 42 + 1)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "polynomial"])
