@@ -47,7 +47,6 @@ def against_one_fit(folder: Path) -> None:
             f"one exact fit, C = {C}, γ = {gamma:.2g}": KernelSVC(RBF(sigma=(2 * gamma) ** -0.5), C=C, memory_gb=2).fit,
             "a search in cells": _searched,
             "the same without scaling": partial(_searched, preprocess="none"),
-            "without scaling, with racing": partial(_searched, preprocess="none", race=True),
         }
         exact = None
         for method, fit in fits.items():

@@ -71,7 +71,7 @@ class CVXPY(qp.QPSolver):
     def budget(self) -> int:
         return int(self.max_iter or BACKENDS[self.backend].default_budget)
 
-    def _solve_part(self, part: BoxQP, tol: float) -> Solution:
+    def _solve_part(self, part: BoxQP, tol: float, kept: dict[Any, Any]) -> Solution:
         backend = BACKENDS[self.backend]
         options = {**backend.options, backend.budget_option: min(self.budget, 2**31 - 1)}
         return qp.polish(part, *_solve(part, self.backend, options), tol)

@@ -17,6 +17,7 @@ from solvers.problem import BoxQP
 
 FIRST_ACCURACY, LAST_ACCURACY = 1e-3, 1e-12
 SHORTEST_BURST = 200
+PADDING = 20
 WORK_PER_BURST = 500_000_000  # Matrix entries read between two checks for Ctrl-C.
 # OSQP can time its step-size updates by the clock; a fixed interval keeps results reproducible.
 # The form is scaled already.
@@ -34,11 +35,11 @@ class OSQP(qp.QPSolver):
     def budget(self) -> int:
         return int(self.max_iter or 100_000)
 
-    def _solve_part(self, part: BoxQP, tol: float) -> Solution:
+    def _solve_part(self, part: BoxQP, tol: float, kept: dict[Any, Any]) -> Solution:
         from osqp import SolverStatus
 
         form = qp.QuadraticForm.of(part)
-        backend, accuracy, spent = _set_up(part, form), FIRST_ACCURACY, 0
+        backend, accuracy, spent = _backend(part, form, kept), FIRST_ACCURACY, 0
         # A small C makes the whole box smaller than a fixed absolute tolerance.
         box = min(1, form.unit * float((part.upper - part.lower).max()))
         while True:
@@ -60,25 +61,54 @@ def osqp_was_interrupted(result: Any) -> bool:
     return bool(result.info.status_val == SolverStatus.OSQP_SIGINT)
 
 
-def _set_up(part: BoxQP, form: qp.QuadraticForm) -> Any:
-    """With a factor, further variables equal its product with x, and the quadratic term is their squared norm."""
-    import osqp
-
-    size, rank = part.size, form.matrix.shape[1] if form.is_factor else 0
+def _backend(part: BoxQP, form: qp.QuadraticForm, kept: dict[int, Any]) -> Any:
+    """New values for a backend of the same size cost far less than a set-up. So idle variables pad the sizes."""
     if form.is_factor:
-        quadratic = _by_columns(np.ones(rank), np.arange(size, size + rank), [0] * size + [1] * rank, size + rank)
+        return _with_factor(part, form)
+    size = part.size + (idle := -part.size % PADDING)
+    matrix, triangle = np.identity(size), np.tri(size, dtype=bool)
+    matrix[: part.size, : part.size] = form.matrix
+    # A column has an entry for its box, and one for Σx = 0.
+    columns, linear = np.ones((size, 2)), np.append(-part.linear, np.zeros(idle))
+    columns[part.size :, 1] = 0
+    lower, upper = (
+        np.concatenate([form.unit * bound, np.full(idle, side), [0]])
+        for bound, side in ((part.lower, -1), (part.upper, 1))
+    )
+    if size in kept:
+        kept[size].update(q=linear, l=lower, u=upper, Px=matrix[triangle], Ax=columns.ravel())
     else:
-        triangle = np.tri(size, dtype=bool)
         rows = np.broadcast_to(np.arange(size, dtype=np.int32), triangle.shape)[triangle]
-        quadratic = _by_columns(form.matrix[triangle], rows, range(1, size + 1), size)
-    # A column of x has entries for its box, for Σx = 0 and for the products.
+        quadratic = _by_columns(matrix[triangle], rows, range(1, size + 1), size)
+        places = np.column_stack([np.arange(size), np.full(size, size)]).ravel()
+        if size > qp.FIRST_ROOM + PADDING:  # Several of these would outgrow the memory that is planned.
+            kept.clear()
+        kept[size] = _set_up(
+            quadratic, linear, _by_columns(columns.ravel(), places, [2] * size, size + 1), lower, upper
+        )
+    # At a step of 0, the multiplier of a variable that is pressed against its bound is its linear term.
+    pressure = np.where(np.where(part.linear > 0, part.upper, part.lower) == 0, part.linear, 0)
+    kept[size].warm_start(x=np.zeros(size), y=np.append(pressure, np.zeros(idle + 1)))
+    return kept[size]
+
+
+def _with_factor(part: BoxQP, form: qp.QuadraticForm) -> Any:
+    """Further variables equal the factor's product with x, and the quadratic term is their squared norm."""
+    size, rank = form.matrix.shape
+    quadratic = _by_columns(np.ones(rank), np.arange(size, size + rank), [0] * size + [1] * rank, size + rank)
     values, rows = np.ones((size, 2 + rank)), np.tile(np.arange(size - 1, size + 1 + rank), (size, 1))
-    values[:, 2:], rows[:, 0] = form.matrix[:, :rank], np.arange(size)
+    values[:, 2:], rows[:, 0] = form.matrix, np.arange(size)
     entries = np.append(values, -np.ones(rank)), np.append(rows, np.arange(rank) + size + 1)
     constraints = _by_columns(*entries, [2 + rank] * size + [1] * rank, size + 1 + rank)
     lower, upper = (np.append(form.unit * bound, np.zeros(1 + rank)) for bound in (part.lower, part.upper))
+    return _set_up(quadratic, np.append(-part.linear, np.zeros(rank)), constraints, lower, upper)
+
+
+def _set_up(*problem: Any) -> Any:
+    import osqp
+
     backend = osqp.OSQP(algebra="builtin")
-    backend.setup(quadratic, np.append(-part.linear, np.zeros(rank)), constraints, lower, upper, **SETTINGS)
+    backend.setup(*problem, **SETTINGS)
     return backend
 
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -33,8 +33,8 @@ class QPSolver(Solver):
     bytes_per_entry: ClassVar[int]  # Of a working set's matrix.
 
     @abstractmethod
-    def _solve_part(self, part: BoxQP, tol: float) -> Solution:
-        """At C = 1."""
+    def _solve_part(self, part: BoxQP, tol: float, kept: dict[Any, Any]) -> Solution:
+        """At C = 1. What it puts in `kept` is there for the other parts of the same path."""
 
     def working_bytes(self, rows: int, cached_rows: int) -> int:
         largest = min(rows, max(min(LAST_ROOM, cached_rows), FIRST_ROOM))
@@ -44,14 +44,14 @@ class QPSolver(Solver):
         return self._in_turn([(problem, C) for C in Cs])
 
     def _in_turn(self, fits: list[decomposition.Fit]) -> Iterator[Solution]:
-        problem, exhausted = fits[0][0], False
+        problem, exhausted, kept = fits[0][0], False, dict[Any, Any]()
         most = max(min(LAST_ROOM, problem.capacity), FIRST_ROOM)
 
         def solve(part: BoxQP, tol: float, spent: int) -> Solution | None:
             nonlocal exhausted
             if spent and exhausted:
                 return None
-            found = self._solve_part(part, tol)
+            found = self._solve_part(part, tol, kept)
             exhausted = found.iterations >= self.budget and not found.converged
             return found
 

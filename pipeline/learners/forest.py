@@ -33,3 +33,7 @@ class Forest(EstimatorLearner):
     def model_bytes(self, sample: Sample) -> float:
         """On noisy labels, a tree has about as many nodes as rows."""
         return TREES * len(sample) * (NODE_BYTES + 8 * max(len(sample.classes), 1))
+
+    def rough_seconds(self, sample: Sample, rows: int) -> float:
+        trees = max((count for count in self.grid["n_estimators"] if isinstance(count, int)), default=TREES)
+        return super().rough_seconds(sample, rows) + 0.0015 * trees

@@ -27,6 +27,8 @@ from pipeline.workspace import Workspace
 
 LONG_SECONDS = 30  # A shorter study gets no estimate.
 FIRST_ROWS, TRIAL_SECONDS, TRIED_BATCHES = 250, 0.25, 8
+MOST_TRIAL_SECONDS = 5
+FURTHER_THREAD = 0.6  # Of the first one's speed. They share memory and Python's lock.
 LAID_OUT_REPEATS = 20  # More are not laid out before the study is known to be possible.
 RACED_SHARE = 0.4  # Of a fold's work, once a race has begun to drop candidates.
 LIBRARY_BYTES, TRIAL_BYTES = 0.4 * GIGABYTE, 800
@@ -41,14 +43,17 @@ class Forecast:
     thread_bytes: float
     remedies: list[Message]
 
+    def seconds(self, threads: int) -> float:
+        return self.thread_seconds / (1 + FURTHER_THREAD * (threads - 1))
+
     def message(self, threads: int) -> Message | None:
-        if (seconds := self.thread_seconds / threads) < LONG_SECONDS:
+        if (seconds := self.seconds(threads)) < LONG_SECONDS:
             return None
         memory = (self.shared_bytes + threads * self.thread_bytes) / GIGABYTE
         return Message(f"Expect about {duration(seconds)} and {memory:.1f} GB of memory.", *self.remedies)
 
     def check(self, threads: int, max_days: float) -> None:
-        if (seconds := self.thread_seconds / threads) > max_days * DAY:
+        if (seconds := self.seconds(threads)) > max_days * DAY:
             raise UserError(
                 f"This study would take about {duration(seconds)}, which is more than ",
                 Setting("max_days", max_days),
@@ -138,10 +143,18 @@ def _timed(design: Design, workspace: Workspace, most_rows: int) -> list[tuple[i
         split = Split(np.sort(order[:rows]), design.final[0].test[: rows // 4 + 1])
         trial = replace(design, final=[split], search=replace(design.search, race=False, metric=_lenient(design)))
         with suppress(UserError):  # These few rows may not do. If all rows do not, the study says so.
-            # The first run may compile, and waits for fresh memory.
-            timed.append((rows, min(_seconds(trial, workspace, batches) for _ in range(2)) * count / len(batches)))
+            seconds = _seconds(trial, workspace, batches)
+            if not timed or seconds < 4 * TRIAL_SECONDS:  # The first run may compile, and waits for fresh memory.
+                seconds = min(seconds, _seconds(trial, workspace, batches))
+            timed.append((rows, seconds * count / len(batches)))
         spent = timed[-1][1] * len(batches) / count if timed else 0
-        if rows >= min(most_rows, len(order)) or (len(timed) > 1 and spent > TRIAL_SECONDS) or rows > 64 * FIRST_ROWS:
+        # Until the time has doubled, it is mostly a fixed cost, which says nothing about more rows.
+        is_telling = len(timed) > 1 and spent > TRIAL_SECONDS and timed[-1][1] > 2 * timed[0][1]
+        if (
+            is_telling
+            or (len(timed) > 1 and spent > MOST_TRIAL_SECONDS)
+            or rows >= min(most_rows, len(order), 64 * FIRST_ROWS)
+        ):
             break
     workspace.release()
     return timed

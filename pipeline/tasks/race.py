@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.tasks.task import TIE
 from solvers.compilation import Floats, Indices
 
-CLEAR = 1.645  # A normal deviate. One in twenty lies beyond it.
+CLEAR = 1.0  # A normal deviate, beyond which lie 16%. One that is dropped wrongly was seldom much better.
 Entrant = TypeVar("Entrant", bound=Hashable)
 
 
@@ -23,7 +23,7 @@ class Race(Generic[Entrant]):
 
     The standard error of the leader's lead is the root of their squared differences: for accuracy, of the number of
     rows on which only one of the two errs. After k of K folds, a candidate that is z of those behind has a chance of
-    about Φ(−z / √(1 − k/K)) to end up ahead. It is dropped if that is under 5%.
+    about Φ(−z / √(1 − k/K)) to end up ahead. It is dropped if that is under 16%.
     """
 
     def __init__(self, entrants: Sequence[Entrant], folds: int) -> None:

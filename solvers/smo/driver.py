@@ -56,7 +56,7 @@ class SMO(Solver):
         found = PairPaths.empty(pairs, len(Cs))
         while status := many_pairs.run_pairs(room, batch, space, found, float(self.tol), self.budget):
             checkpoint()
-            cache.load(space.chosen[: max(status, 0)])
+            cache.load(batch.positions[: max(status, 0)])
         gave_up = (found.of("converged") == 0) & (found.of("iterations") < self.budget)
         for pair in np.flatnonzero(gave_up.any(axis=1)).tolist():
             found.put(pairs, pair, list(self._path(pairs.problem(pair), Cs)))  # It has a second attempt.

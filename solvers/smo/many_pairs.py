@@ -45,7 +45,7 @@ class Batch(NamedTuple):
 
 @compiled
 def run_pairs(room: Rows, batch: Batch, space: Scratch, found: PairPaths, tol: float, max_iter: int) -> int:
-    """As `run_rounds`, with requests as rows of the whole matrix. No row may leave the cache meanwhile."""
+    """As `run_rounds`. A request is for rows of the whole matrix, in `batch.positions`. No row may leave the cache."""
     state, starts, vectors, work = batch.state, batch.starts, batch.vectors, 0
     while state[PAIR] < len(batch.earlier):
         if work > WORK_BETWEEN_PAUSES:
@@ -64,7 +64,7 @@ def run_pairs(room: Rows, batch: Batch, space: Scratch, found: PairPaths, tol: f
         status = run_rounds(rows, path, point, own, tol, max_iter)
         if status != FINISHED:
             for a in range(status):
-                space.chosen[a] = rows.members[space.chosen[a]]
+                batch.positions[a] = rows.members[space.chosen[a]]
             return status
         _conclude(rows, path, point, own, batch, found.verdicts[state[PAIR]], tol)
         for i in range(size):

@@ -39,7 +39,7 @@ def assert_equals_libsvm(solution, gram, peer, y, atol=5e-3):
 def test_a_backend_solves_more_rows_than_it_is_ever_given(solver, monkeypatch):
     (gram, y), sizes, solve = classes(2600, 0.1), [], solver._solve_part
     monkeypatch.setattr(
-        solver, "_solve_part", lambda self, part, tol: (sizes.append(part.size), solve(self, part, tol))[1]
+        solver, "_solve_part", lambda self, part, *rest: (sizes.append(part.size), solve(self, part, *rest))[1]
     )
     monkeypatch.setattr(SMO, "_run", None)
     (solution,) = solver().path(DualProblem(gram, y, check=False), [2])
@@ -94,7 +94,7 @@ def test_a_working_set_that_cannot_hold_all_free_variables_takes_the_violators_n
 
 
 @pytest.mark.parametrize("Cs", [[3.0], [0.1, 3.0, 100.0]])
-@pytest.mark.parametrize("counts", [[8] * 12, [1, 2, 30, 700, 600]])
+@pytest.mark.parametrize("counts", [[8] * 12, [1, 2, 30, 700, 600], [560] * 5])
 def test_all_pairs_in_one_call_equal_one_pair_after_another(counts, Cs):
     rng, starts = np.random.default_rng(0), np.cumsum([0, *counts])
     X = rng.normal(size=(starts[-1], 3)) + np.repeat(rng.normal(size=(len(counts), 3)), counts, axis=0)

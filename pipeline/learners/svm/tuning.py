@@ -210,8 +210,10 @@ class SVM(Learner):
 
     def rough_seconds(self, sample: Sample, rows: int) -> float:
         width = min(sample.X.shape[1], 1000) if sample.layout.kind == VECTORS else 0
-        seconds = 5e-4 + (1.5e-9 + 2e-12 * width) * rows**2 * (5 if sample.is_regression else 1)
-        return seconds * (1 if isinstance(self.solver, SMO) else 15)
+        seconds = (1.5e-9 + 2e-12 * width) * rows**2 * (5 if sample.is_regression else 1)
+        if isinstance(self.solver, SMO):
+            return 5e-4 + seconds
+        return (0.01 + 40 * seconds) * (4 if isinstance(self.solver, CVXPY) else 1)
 
     def growth(self, sample: Sample, rows: int) -> float:
         """Rows that the cache cannot hold are computed again and again."""

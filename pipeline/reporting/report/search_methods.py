@@ -9,7 +9,7 @@ from pipeline.results.record import Record
 SHARED = "the inner folds were the other outer folds, and those of the final selection were the outer folds themselves"
 RACED = (
     "after each inner fold, a candidate was dropped if its paired difference from the leader on the inner test "
-    "examples left it a chance of under 5% to win (racing)"
+    "examples left it a chance of under 16% to win (racing)"
 )
 
 

@@ -89,18 +89,18 @@ def test_a_raced_regression_finds_the_same_winner():
     assert raced.best_score_ == pytest.approx(whole.best_score_, rel=1e-3)
 
 
-@pytest.mark.parametrize(("only_leader", "only_other"), [(2, 0), (3, 0), (9, 4), (10, 4), (30, 19), (30, 20)])
+@pytest.mark.parametrize(("only_leader", "only_other"), [(1, 0), (2, 1), (7, 4), (8, 4), (30, 23), (30, 24)])
 def test_the_rule_for_accuracy_is_mcnemars(only_leader, only_other):
     leader = np.repeat([1.0, 0, 1], [only_leader, only_other, 50])
     other = np.repeat([0.0, 1, 1], [only_leader, only_other, 50])
     race = Race(["leader", "other"], folds=5)
     race.record({"leader": leader / len(leader), "other": other / len(other)})
     z = (only_leader - only_other) / np.sqrt(only_leader + only_other)
-    assert ("other" in race.running) == (stats.norm.cdf(-z / np.sqrt(1 - 1 / 5)) >= 0.05)
+    assert ("other" in race.running) == (stats.norm.cdf(-z / np.sqrt(1 - 1 / 5)) >= 0.1587)
 
 
 def test_one_groups_errors_do_not_drop_a_candidate():
-    leader, other = np.ones(40), np.repeat([0.0, 1], [10, 30])
+    leader, other = np.repeat([1.0, 0, 1], [10, 3, 27]), np.repeat([0.0, 1], [10, 30])
     for groups, running in ((None, ["leader"]), (np.arange(40) // 10, ["leader", "other"])):
         race = Race(["leader", "other"], folds=5)
         race.record({"leader": by_unit(leader, groups), "other": by_unit(other, groups)})

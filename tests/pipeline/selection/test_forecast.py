@@ -59,7 +59,7 @@ def test_local_svms_are_expected_to_grow_in_proportion(simulated):
 
 def test_the_message_names_what_would_help(simulated):
     found = simulated(20_000)
-    assert found.message(2).startswith("Expect about 2 minutes and ")
+    assert found.message(2).startswith("Expect about 3 minutes and ")
     assert ("learner=local_svm" in found.message(2), "preset=fast" in found.message(2)) == (True, True)
     assert found.message(100) is None
     assert "local_svm" not in simulated(5000, repeats=5).message(1)
