@@ -19,11 +19,15 @@ LEAST_CELL_SIZE, MAX_PRIOR_ROWS = 50, 5000
 Check = Callable[[Setting, Any], Any]
 
 
+def listed(values: Any) -> list[Any]:
+    """A grid key's one value or several."""
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str | dict) else [values]
+
+
 def _each(check: Check, key: Setting, values: Any) -> None:
-    listed = list(values) if isinstance(values, Iterable) and not isinstance(values, str | dict) else [values]
-    if not listed:
+    if not (grid := listed(values)):
         raise UserError(key, " is an empty list. Give at least one value.")
-    for value in listed:
+    for value in grid:
         check(key, value)
 
 

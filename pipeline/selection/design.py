@@ -164,11 +164,8 @@ class Design:
         """All of a selection's inner folds."""
         return self.final if selection is None else self.inner[selection]
 
-    def inner_splits(self, selection: Selection) -> list[Split]:
-        """Those on which candidates are scored."""
-        return [split for split in self.held_out_splits(selection) if split.scored]
-
     def scored_folds(self, selection: Selection) -> list[InnerFold]:
+        """Those on which candidates are scored."""
         return [InnerFold(selection, at) for at, split in enumerate(self.held_out_splits(selection)) if split.scored]
 
     def split_of(self, fold: InnerFold) -> Split:
@@ -204,7 +201,7 @@ class Design:
 
     def steps(self, selections: Iterable[Selection]) -> int:
         """How often these report progress: once per inner fold and batch of candidates."""
-        return sum(len(self.inner_splits(selection)) for selection in selections) * len(self.search.batches)
+        return sum(len(self.scored_folds(selection)) for selection in selections) * len(self.search.batches)
 
     @property
     def test_to_train(self) -> float:

@@ -1,7 +1,7 @@
 """The `preprocess` keys: every list of steps that the inner loop chooses among, and what they cannot do."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -14,7 +14,7 @@ from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.messages import Setting, counted
 from pipeline.objects import VECTORS, GramRows, Sets
-from pipeline.ranges import check
+from pipeline.ranges import check, listed
 from pipeline.steps.components import PCA
 from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.steps.preprocessing import MAX_DENSE_VALUES, Preprocessing
@@ -45,7 +45,7 @@ class StepGrid:
     transformer: OwnTransformer | None = None
 
     def __post_init__(self) -> None:
-        scale, select, pca, relevance = map(_listed, (self.scale, self.select, self.pca, self.relevance))
+        scale, select, pca, relevance = map(listed, (self.scale, self.select, self.pca, self.relevance))
         for key, given in ((SCALE, scale), (SELECT, select), (COMPONENTS, pca), (RELEVANCE, relevance)):
             check(key, given)
         grids = {
@@ -146,10 +146,6 @@ def width_of(sample: Sample) -> int:
     """The most features that encoding can give. Missing may be a category of its own."""
     marks = [len(np.unique(sample.X[:, column])) for column in sample.layout.categorical]
     return int(sample.X.shape[1]) + sum(marks) - len(marks)
-
-
-def _listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str | dict) else [values]
 
 
 def _largest_first(counts: list[Any]) -> list[int | None]:
