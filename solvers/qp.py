@@ -18,7 +18,7 @@ from solvers.solver import Solver
 
 NEWCOMERS, ROWS_PER_NEWCOMER = 24, 25  # How many variables join the free ones in a working set.
 # A working set's largest size grows while the rounds go on. OSQP cannot be interrupted as it sets a larger one up.
-FIRST_ROOM, LAST_ROOM, SWEEPS_PER_DOUBLING = 280, 1120, 20
+FIRST_ROOM, LAST_ROOM, SWEEPS_PER_DOUBLING = 140, 1120, 20
 MAX_EXACT = 2500  # Free variables.
 RANK_TOLERANCE = 1e-13
 # The polish may only correct an active set that the backend has nearly found. It must not do the backend's work.
@@ -58,7 +58,7 @@ class QPSolver(Solver):
         def sizes(number: int, joined: int) -> tuple[int, int]:
             doublings = number * FIRST_ROOM // (SWEEPS_PER_DOUBLING * max(problem.cache.size, FIRST_ROOM))
             newcomers = NEWCOMERS + problem.size // ROWS_PER_NEWCOMER + joined // 2
-            return newcomers, min(FIRST_ROOM << min(doublings, 2), most)
+            return newcomers, min(FIRST_ROOM << min(doublings, 3), most)
 
         return decomposition.in_turn(fits, decomposition.Method(solve, sizes, _make_exact), self.tol)
 
