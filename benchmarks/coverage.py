@@ -84,7 +84,7 @@ def outcomes(design: str, held_out: HeldOut, on_rest: HeldOut) -> Outcomes:
     for name in (name for name in METRICS if name in truths):
         scored = replace(held_out, metric=find_metric(name))
         # The mean of the AUCs within sites is another quantity than the AUC over all of them.
-        if scored.is_pooled or (not scored.pooled and len(scored.scored_folds) == len(scored.by_fold)):
+        if scored.scores_rows_together or (not scored.pooled and len(scored.scored_folds) == len(scored.by_fold)):
             found[scored.metric.title, design] = scored.estimate(), truths[name]
     return found
 

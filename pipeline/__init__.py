@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.api.cross_validation import nested_cv
     from pipeline.api.data import read_data
-    from pipeline.api.estimator import save_model
+    from pipeline.api.saving import save_model
     from pipeline.api.search import KernelRegressionCV, KernelSearchCV
     from pipeline.api.single_fit import KernelSVC, KernelSVR
     from pipeline.api.study import Study
@@ -46,7 +46,7 @@ _HOMES = {
     "load_study": "pipeline.api.study_sources",
     "nested_cv": "pipeline.api.cross_validation",
     "read_data": "pipeline.api.data",
-    "save_model": "pipeline.api.estimator",
+    "save_model": "pipeline.api.saving",
 }
 
 

@@ -1,4 +1,4 @@
-"""Every config key, with its type and default. Ranges are checked where values are used."""
+"""Every config key, with its type and default. Their ranges are in `pipeline.ranges`."""
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
@@ -37,7 +37,7 @@ READING_KEYS = tuple(
 LAUNCHER_PREFIX = "hydra.launcher."
 # In a reproduction, the original's addresses are not contacted and its folder is not written to, unless the user names
 # them again.
-FRESH = {"n_jobs": None, "output_dir": "outputs", "tracking.uri": None, "cluster.scheduler": None}
+RESET_ON_REPRODUCE = {"n_jobs": None, "output_dir": "outputs", "tracking.uri": None, "cluster.scheduler": None}
 
 
 class Section:

@@ -11,7 +11,16 @@ from pipeline.messages import Message, Part, Setting, Spelling, worded
 
 
 class UserError(ValueError):
-    """Bad input or settings. The message names the cause and the remedy."""
+    """Bad input or settings. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     KernelSVC(C=-1).fit([[0], [1]], [0, 1])
+    ... except UserError as error:
+    ...     print(error)
+    C must be a finite number above 0, not -1.
+    """
 
     def __init__(self, *parts: Part) -> None:
         self.message = Message(*parts)
@@ -54,10 +63,16 @@ def checked_number(name: str | Setting, value: Any, *, allow_zero: bool = False)
     return float(value)
 
 
+def listed(values: Any) -> list[Any]:
+    """A grid's one value or several."""
+    if getattr(values, "ndim", None) == 0:
+        return [values.item()]
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str | dict) else [values]
+
+
 def checked_grid(name: str | Setting, values: Any, *, allow_zero: bool = False) -> tuple[float, ...]:
     """One number or several, as distinct values in increasing order."""
-    several = isinstance(values, Iterable) and not isinstance(values, str | dict) and getattr(values, "ndim", 1) > 0
-    grid = {checked_number(name, value, allow_zero=allow_zero) for value in (values if several else [values])}
+    grid = {checked_number(name, value, allow_zero=allow_zero) for value in listed(values)}
     if not grid:
         raise UserError(name, " is an empty list. Give at least one value.")
     return tuple(sorted(grid))

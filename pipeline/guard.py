@@ -14,17 +14,17 @@ from pipeline.resources import one_thread
 
 
 @dataclass
-class Heard:
+class CaughtWarnings:
     convergence_warning: bool = False
     remarks: set[str] = field(default_factory=set)
 
 
 @contextmanager
-def guarded(action: str) -> Iterator[Heard]:
+def guarded(action: str) -> Iterator[CaughtWarnings]:
     """For a call of an estimator: OpenMP has one thread, warnings are collected, and an error says what failed."""
     try:
-        with one_thread("openmp"), hearing() as heard:
-            yield heard
+        with one_thread("openmp"), catching_warnings() as caught:
+            yield caught
     except MemoryError:
         raise
     except Exception as error:
@@ -52,33 +52,42 @@ class _Warnings:
 
 
 @contextmanager
-def hearing() -> Iterator[Heard]:
+def diverting_warnings() -> Iterator[None]:
+    """Hold it while threads fit: scikit-learn saves and restores the handler, and so could undo a later change."""
     with _Warnings.lock:
         if not _Warnings.listeners:
             _Warnings.diversion.enter_context(warnings.catch_warnings())
             _divert_warnings()
         _Warnings.listeners += 1
-    outer, _Warnings.own.heard = getattr(_Warnings.own, "heard", None), Heard()
     try:
-        yield _Warnings.own.heard
+        yield
     finally:
-        _Warnings.own.heard = outer
         with _Warnings.lock:
             _Warnings.listeners -= 1
             if not _Warnings.listeners:
                 _Warnings.diversion.close()
 
 
+@contextmanager
+def catching_warnings() -> Iterator[CaughtWarnings]:
+    outer, _Warnings.own.caught = getattr(_Warnings.own, "caught", None), CaughtWarnings()
+    try:
+        with diverting_warnings():
+            yield _Warnings.own.caught
+    finally:
+        _Warnings.own.caught = outer
+
+
 def _divert_warnings() -> None:
     usual = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
-        if (heard := getattr(_Warnings.own, "heard", None)) is None:
+        if (caught := getattr(_Warnings.own, "caught", None)) is None:
             usual(message, category, *place, **options)
         elif issubclass(category, ConvergenceWarning):
-            heard.convergence_warning = True
+            caught.convergence_warning = True
         else:
-            heard.remarks.add(" ".join(str(message).split())[:300])
+            caught.remarks.add(" ".join(str(message).split())[:300])
 
     warnings.simplefilter("always", ConvergenceWarning)
     warnings.simplefilter("always", UserWarning)

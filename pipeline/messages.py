@@ -1,6 +1,7 @@
 """Text for the user. The settings that it names stay data, so that each interface can spell them in its own way."""
 
 import math
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 DAY = 86_400  # Seconds.
+WINDOWS = os.name == "nt"
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Setting:
         if self.value is ...:
             return self.key
         if isinstance(self.value, list | tuple):
-            return shlex.quote(f"{self.key}=[{','.join(dict.fromkeys(map(_typed, self.value)))}]")
-        return shlex.quote(f"{self.key}={_typed(self.value)}")
+            return quote(f"{self.key}=[{','.join(dict.fromkeys(map(_typed, self.value)))}]")
+        return quote(f"{self.key}={_typed(self.value)}")
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,24 @@ def _typed(value: object) -> str:
         return f"{value:g}"
     if not isinstance(value, str) or (re.fullmatch(r"[^\W\d][\w./-]*", value) and value != "null"):
         return str(value)
-    escaped = re.sub(r'(\\*)("|$)', lambda found: 2 * found[1] + (found[2] and '\\"'), value)
-    return '"' + escaped.replace("${", "\\${") + '"'
+    return _in_double_quotes(value).replace("${", "\\${")
+
+
+def _in_double_quotes(text: str) -> str:
+    """Hydra and Windows have the same rule: backslashes are doubled only before a quotation mark."""
+    return '"' + re.sub(r'(\\*)("|$)', lambda found: 2 * found[1] + (found[2] and '\\"'), text) + '"'
+
+
+def quote(word: str) -> str:
+    """For a command to copy. Windows' cmd.exe would keep single quotation marks."""
+    if not WINDOWS:
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w+=:./\\-]+", word) else _in_double_quotes(word)
+
+
+def unquoted(word: str) -> str:
+    """On Windows, a word that was typed as the manual shows it arrives in its single quotation marks."""
+    return word[1:-1] if WINDOWS and re.fullmatch(r"'.+'", word) else word
 
 
 def listing(names: Sequence[str], most: int = 12) -> str:

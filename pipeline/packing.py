@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import sklearn
 
 from pipeline.errors import UserError
-from pipeline.guard import described, hearing
+from pipeline.guard import catching_warnings, described
 from pipeline.messages import listing
 from pipeline.trust import Trusted, Untrusted, by_name, how_to_trust
 
@@ -37,12 +37,12 @@ def pack(estimator: Any, check: Callable[[Any], None]) -> tuple[bytes, dict[str,
 def unpack(
     content: bytes, description: Mapping[str, Any], trusted: Trusted, restore: Callable[[Any], Restored]
 ) -> Restored:
-    """`restore` is to raise an error if the object answers otherwise than when it was saved."""
+    """`restore` is to raise an error if the object's output differs from when it was saved."""
     import skops.io
 
     version = description["scikit-learn"]
     try:
-        with hearing():
+        with catching_warnings():
             types = skops.io.get_untrusted_types(data=content)
             if doubtful := [name for name in types if name not in by_name(trusted)]:
                 raise Untrusted(

@@ -1,12 +1,12 @@
 """The values that a key can have, whatever the data. It imports nothing heavy, so a slip is refused at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from pipeline.config import TASKS, Config
-from pipeline.errors import UserError, check_choice, check_whole, checked_grid, checked_number, suggestion
+from pipeline.errors import UserError, check_choice, check_whole, checked_grid, checked_number, listed, suggestion
 from pipeline.messages import Setting
 
 METRIC_NAMES = ["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "f1_macro", "mcc", "rmse", "mae", "r2"]
@@ -17,11 +17,6 @@ BACKENDS = ("CLARABEL", "OSQP", "SCS")
 YOUDEN = "youden"
 LEAST_CELL_SIZE, MAX_PRIOR_ROWS = 50, 5000
 Check = Callable[[Setting, Any], Any]
-
-
-def listed(values: Any) -> list[Any]:
-    """A grid key's one value or several."""
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str | dict) else [values]
 
 
 def _each(check: Check, key: Setting, values: Any) -> None:

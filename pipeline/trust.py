@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.util
-import shlex
 import site
 import sys
 import sysconfig
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
+from pipeline.messages import quote
 
 Trusted = str | Iterable[str | Callable[..., Any]]
 
@@ -35,7 +35,7 @@ def reference_to(function: Any) -> str:
 
 def trust_flags(names: Iterable[str]) -> str:
     """The end of a command to copy."""
-    return "".join(f" --trust {shlex.quote(name)}" for name in names)
+    return "".join(f" --trust {quote(name)}" for name in names)
 
 
 def how_to_trust(names: list[str]) -> str:

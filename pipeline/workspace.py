@@ -13,7 +13,7 @@ Share = Callable[[Sequence[Callable[[], None]]], None]  # It runs all these, per
 HEADROOM = 1.02  # Folds differ by a row or two. Untouched pages are free.
 
 
-def in_turn(pieces: Sequence[Callable[[], None]]) -> None:
+def serially(pieces: Sequence[Callable[[], None]]) -> None:
     for piece in pieces:
         piece()
 
@@ -50,7 +50,7 @@ class Arena:
 class Workspace:
     """It serves one fold at a time, and belongs to one thread."""
 
-    def __init__(self, share: Share = in_turn) -> None:
+    def __init__(self, share: Share = serially) -> None:
         self.share = share
         self._memory: Floats = np.empty(0)
         self._arena = Arena(self._memory)

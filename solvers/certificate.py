@@ -10,21 +10,53 @@ from solvers.problem import BoxQP
 
 SNAP_DISTANCE = 1e-13
 EQUALITY_TOLERANCE = 1e-9
-LOOSE_GAP = 0.01  # A converged classifier has a smaller one, at any tolerance up to the default.
+LOOSE_GAP = 0.01  # Above this relative duality gap, a tighter bound on the primal value is tried.
 EPSILON = float(np.finfo(np.float64).eps)
 
 
 @dataclass(slots=True, eq=False)
 class Solution:
-    """One fit. The decision function is f(x) = Σ coef[i]·k(xᵢ, x) + bias."""
+    """One fit. Its decision function is f(x) = Σ coef[i]·k(xᵢ, x) + bias.
+
+    Attributes
+    ----------
+    C : float
+        The value that it was fitted with.
+    coef : ndarray
+        β, which is y·α in classification.
+    bias : float
+        The constant of the decision function.
+    objective : float
+        The minimised value, as LIBSVM reports it: ½ βᵀKβ − yᵀβ in classification.
+    squared_norm : float
+        βᵀKβ, the squared norm of f − bias in the feature space.
+    kkt_violation : float
+        How far it is from the conditions of optimality.
+    duality_gap : float
+        As a share of the primal value.
+    n_support, n_bounded : int
+        The number of support vectors, and of those whose coefficient is at its bound.
+    converged : bool
+        Whether the violation is within the solver's tolerance.
+    iterations : int
+        How many the solver spent.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X, y = np.array([[-2.0], [-1], [1], [3]]), [-1, -1, 1, 1]
+    >>> (solution,) = SMO().path(DualProblem(X @ X.T, y), [10])
+    >>> solution.support.tolist(), round(solution.objective, 3), solution.converged
+    ([1, 2], -0.5, True)
+    """
 
     C: float
-    coef: Floats  # β, which is y·α in classification
+    coef: Floats
     bias: float
-    objective: float  # ½ βᵀKβ − pᵀβ, as LIBSVM reports it; p = y in classification
-    squared_norm: float  # βᵀKβ = ‖f − bias‖² in the feature space
+    objective: float
+    squared_norm: float
     kkt_violation: float
-    duality_gap: float  # relative to the primal value
+    duality_gap: float
     n_support: int
     n_bounded: int
     converged: bool

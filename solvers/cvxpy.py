@@ -14,7 +14,6 @@ from solvers.compilation import Floats
 from solvers.ctrl_c import interruptible
 from solvers.osqp import osqp_was_interrupted
 from solvers.problem import BoxQP
-from solvers.solver import InvalidSetting
 
 SCS_SIGINT = -5
 
@@ -53,7 +52,25 @@ _MODELLING = threading.Lock()
 
 @dataclass(frozen=True)
 class CVXPY(qp.QPSolver):
-    """`backend` is CLARABEL (interior point), OSQP or SCS. An iteration is one of that backend's."""
+    """One of cvxpy's solvers, on one working set after another.
+
+    Parameters
+    ----------
+    tol
+        The largest KKT violation of a converged fit.
+    max_iter
+        The most iterations for each working set, by default 200 for CLARABEL and 100,000 for the others.
+    backend
+        "CLARABEL" (an interior-point method), "OSQP" or "SCS".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X, y = np.array([[-2.0], [-1], [1], [3]]), [-1, -1, 1, 1]
+    >>> (solution,) = CVXPY().path(DualProblem(X @ X.T, y), [10])
+    >>> solution.coef.round(3).tolist()
+    [0.0, -0.5, 0.5, 0.0]
+    """
 
     backend: str = "CLARABEL"
 
@@ -63,8 +80,7 @@ class CVXPY(qp.QPSolver):
     def __post_init__(self) -> None:
         super().__post_init__()
         if str(self.backend).upper() not in BACKENDS:
-            problem = f"must be one of {', '.join(BACKENDS)}, not {self.backend!r}."
-            raise InvalidSetting("backend", problem, owner="The cvxpy")
+            raise ValueError(f"The cvxpy backend must be one of {', '.join(BACKENDS)}, not {self.backend!r}.")
         object.__setattr__(self, "backend", self.backend.upper())
 
     @property

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from solvers.cancellation import checkpoint
 from solvers.certificate import Solution, certify
 from solvers.compilation import Floats, Indices
-from solvers.loops.block import Point
+from solvers.loops.block import FEW_BOUNDED, Point
 from solvers.problem import BoxQP
 
 MAX_IDLE_ROUNDS = 3
@@ -43,10 +43,10 @@ def in_turn(fits: Sequence[Fit], method: Method, tol: float, start: Floats | Non
 
 
 def _moved(point: Point, last: BoxQP, problem: BoxQP, ratio: float, C: float) -> Point:
-    """Scaling β keeps bounded variables bounded. Where they are few, the old solution itself is the nearer start."""
+    """As SMO's `warm_start`, but the linear term may change too."""
     lower, upper = C * problem.lower, C * problem.upper
     bounded = (point.coef != 0) & ~point.is_free
-    if ratio >= 1 and bounded.sum() <= 0.7 * (np.count_nonzero(point.coef) - bounded.sum()):
+    if ratio >= 1 and bounded.sum() <= FEW_BOUNDED * (np.count_nonzero(point.coef) - bounded.sum()):
         ratio, bounded = 1.0, np.zeros_like(bounded)
     coef = np.where(bounded, np.where(point.coef > 0, upper, lower), np.clip(ratio * point.coef, lower, upper))
     return Point(coef, problem.linear + ratio * (point.gradient - last.linear), lower, upper)

@@ -20,7 +20,21 @@ COPIED_PART = 1200
 
 @runtime_checkable
 class GramSource(Protocol):
-    """A symmetric positive semidefinite matrix that need not exist in memory."""
+    """A Gram matrix that need not exist in memory. Any object with these two methods is one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X, y = np.array([[-2.0], [-1], [1], [3]]), [-1, -1, 1, 1]
+    >>> class Rows:
+    ...     def diagonal(self):
+    ...         return (X * X).sum(axis=1)
+    ...
+    ...     def fill_rows(self, indices, out):
+    ...         out[:] = X[indices] @ X.T
+    >>> next(SMO().path(DualProblem(Rows(), y), [10])).n_support
+    2
+    """
 
     def diagonal(self) -> Floats:
         """All the values k(xᵢ, xᵢ)."""

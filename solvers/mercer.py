@@ -14,7 +14,16 @@ NOISE = 1e-12  # float64's own rounding, which needs no repair.
 
 
 class NotMercer(ValueError):
-    """The matrix is not symmetric, not positive semidefinite or not finite."""
+    """The matrix is not symmetric, not positive semidefinite or not finite.
+
+    Examples
+    --------
+    >>> try:
+    ...     DualProblem([[1, 2], [2, 1]], [-1, 1])
+    ... except NotMercer:
+    ...     print("not a kernel")
+    not a kernel
+    """
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,26 @@ class MercerCheck:
 
 
 def check_mercer(gram: ArrayLike, tolerance: float | None = None) -> MercerCheck:
-    """Measure a square matrix. The default tolerance is what rounding its entries to six digits could explain."""
+    """Measure whether a square matrix is symmetric and positive semidefinite, as a Gram matrix must be.
+
+    Parameters
+    ----------
+    gram
+        The matrix.
+    tolerance
+        The default is what rounding its entries to six digits could explain.
+
+    Returns
+    -------
+    MercerCheck
+        With `valid`, `symmetric`, `asymmetry`, `smallest_eigenvalue` and `tolerance`.
+
+    Examples
+    --------
+    >>> check = check_mercer([[1, 2], [2, 1]])
+    >>> check.valid, round(check.smallest_eigenvalue, 3)
+    (False, -1.0)
+    """
     matrix = finite_square(gram)
     smallest = linalg.eigvalsh(matrix / 2 + matrix.T / 2, subset_by_index=(0, 0), overwrite_a=True)[0]
     tolerance = ROUNDING * _longest_row(matrix) if tolerance is None else tolerance

@@ -26,7 +26,23 @@ SETTINGS = {"verbose": False, "polishing": False, "adaptive_rho_interval": 50, "
 
 @dataclass(frozen=True)
 class OSQP(qp.QPSolver):
-    """ADMM on working sets. On each it runs in bursts, ever more accurately, until the certificate holds."""
+    """OSQP's ADMM, on one working set after another.
+
+    Parameters
+    ----------
+    tol
+        The largest KKT violation of a converged fit.
+    max_iter
+        The most iterations for each working set, by default 100,000.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X, y = np.array([[-2.0], [-1], [1], [3]]), [-1, -1, 1, 1]
+    >>> (solution,) = OSQP().path(DualProblem(X @ X.T, y), [10])
+    >>> solution.coef.round(3).tolist()
+    [0.0, -0.5, 0.5, 0.0]
+    """
 
     name: ClassVar[str] = "osqp"
     bytes_per_entry: ClassVar[int] = 130

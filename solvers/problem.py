@@ -116,13 +116,32 @@ class BoxQP:
 
 
 class DualProblem(BoxQP):
-    """A Gram matrix with ±1 labels and optional row weights; β = y·α, so C moves only the bounds.
+    """The dual of the soft-margin SVM, in the variables β = y·α.
 
-    `gram` is a square array or a `GramSource`, whose rows are then cached in up to 1 GiB. `members` names the rows
-    of `gram` that `y` belongs to, so that several problems can share one matrix.
+    Parameters
+    ----------
+    gram
+        A square array, or a `GramSource`, whose rows are then cached in up to 1 GiB.
+    y
+        A label of −1 or +1 for each row.
+    weights
+        A factor on C for each row.
+    members
+        The rows of `gram` that `y` belongs to, so that several problems can share one matrix.
+    check
+        Whether an invalid matrix raises `NotMercer`. Of a source, 256 rows are checked.
 
-    With `check`, an invalid matrix raises `NotMercer`. An array that is invalid only by rounding is repaired in a copy,
-    and `repair` says how. Of a source, 256 rows are checked.
+    Attributes
+    ----------
+    repair : str or None
+        How a copy of the matrix was repaired, if it was invalid only by rounding.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X, y = np.array([[-2.0], [-1], [1], [3]]), [-1, -1, 1, 1]
+    >>> [fit.n_support for fit in SMO().path(DualProblem(X @ X.T, y), [0.01, 10])]
+    [4, 2]
     """
 
     def __init__(

@@ -20,9 +20,33 @@ class GridPoint(NamedTuple):
 
 
 class RegressionProblem:
-    """Minimise ½ βᵀKβ − yᵀβ + ε‖β‖₁ subject to Σβ = 0 and |β| ≤ C·`weights`.
+    """The dual of ε-support vector regression: minimise ½ βᵀKβ − yᵀβ + ε‖β‖₁ with Σβ = 0 and |β| ≤ C·weights.
 
-    `epsilon` and a solver's `tol` are in the units of `y`. `gram` and `check` are as for `DualProblem`.
+    Parameters
+    ----------
+    gram
+        A square array, or a `GramSource`, whose rows are then cached in up to 1 GiB.
+    y
+        The number to predict for each row. `epsilon` and a solver's `tol` are in its units.
+    weights
+        A factor on C for each row.
+    epsilon
+        Errors up to this size cost nothing.
+    check
+        Whether an invalid matrix raises `NotMercer`. Of a source, 256 rows are checked.
+
+    Attributes
+    ----------
+    repair : str or None
+        How a copy of the matrix was repaired, if it was invalid only by rounding.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.array([[0.0], [1], [2]])
+    >>> (fit,) = SMO().path(RegressionProblem(X @ X.T, [1, 3, 5], epsilon=0), [100])
+    >>> round(fit.bias, 3)
+    1.0
     """
 
     def __init__(

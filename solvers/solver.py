@@ -15,37 +15,38 @@ from solvers.problem import BoxQP
 from solvers.regression import GridPoint, RegressionProblem, checked_epsilon, joined
 
 
-class InvalidSetting(ValueError):
-    """A solver's setting is out of range. `problem` ends a sentence that begins with the setting's `name`."""
-
-    def __init__(self, name: str, problem: str, owner: str = "The solver's") -> None:
-        super().__init__(name, problem, owner)  # Unpickling calls the class with these.
-        self.name, self.problem, self._owner = name, problem, owner
-
-    def __str__(self) -> str:
-        return f"{self._owner} {self.name} {self.problem}"
-
-
 class ProblemTooLarge(ValueError):
-    """The problem has more `rows` than the `limit` of the backend that `solver` names."""
+    """Raised by `Solver.check_size` for a solver that limits the rows. The three built-in ones have no limit.
 
-    def __init__(self, solver: str, limit: int, rows: int) -> None:
-        super().__init__(solver, limit, rows)
-        self.solver, self.limit, self.rows = solver, limit, rows
-
-    def __str__(self) -> str:
-        return (
-            f"solver={self.solver} factorises the whole kernel matrix and handles up to {self.limit:,} rows "
-            f"per pair of classes, but this problem has {self.rows:,}. Use solver=smo: it finds the same optimum."
-        )
+    Examples
+    --------
+    >>> class Small(SMO):
+    ...     max_rows = 100
+    >>> try:
+    ...     Small().check_size(500)
+    ... except ProblemTooLarge:
+    ...     print("too large")
+    too large
+    """
 
 
 @dataclass(frozen=True)
 class Solver(ABC):
-    """Plain settings. A fit has converged when its KKT violation is at most `tol`.
+    """What `SMO`, `OSQP` and `CVXPY` have in common. A solver holds settings, and no state.
 
-    It stops after `max_iter` iterations. What an iteration is, and so the default, depends on the backend.
     What a subclass must implement is internal.
+
+    Parameters
+    ----------
+    tol
+        The largest KKT violation of a converged fit.
+    max_iter
+        The most iterations. What an iteration is, and so the default, depends on the solver.
+
+    Examples
+    --------
+    >>> SMO(tol=1e-5).budget
+    50000000
     """
 
     tol: float = 1e-3
@@ -56,12 +57,25 @@ class Solver(ABC):
 
     def __post_init__(self) -> None:
         if not isinstance(self.tol, Real) or not 0 < self.tol < 1:
-            raise InvalidSetting("tol", f"must lie between 0 and 1, not {self.tol!r}.")
+            raise ValueError(f"The solver's tol must lie between 0 and 1, not {self.tol!r}.")
         if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and 0 < self.max_iter < 2**62):
-            raise InvalidSetting("max_iter", f"must be a whole number of at least 1, not {self.max_iter!r}.")
+            raise ValueError(f"The solver's max_iter must be a whole number of at least 1, not {self.max_iter!r}.")
 
     def path(self, problem: BoxQP | RegressionProblem, Cs: Iterable[float]) -> Iterator[Solution]:
-        """Solve for each C in the order given. Increasing values are the fastest."""
+        """Solve a problem for several values of C. Each fit starts from the solution of the one before.
+
+        Parameters
+        ----------
+        problem
+            A `DualProblem` or a `RegressionProblem`.
+        Cs
+            The values of C. Increasing ones are the fastest.
+
+        Returns
+        -------
+        Iterator[Solution]
+            One for each C, in their order.
+        """
         values = _checked_Cs(Cs)
         if isinstance(problem, RegressionProblem):
             return iter(self.grid(problem, values, [problem.epsilon])[0])
@@ -73,7 +87,20 @@ class Solver(ABC):
         return self._path(problem, values)
 
     def grid(self, problem: RegressionProblem, Cs: Iterable[float], epsilons: Iterable[float]) -> list[list[Solution]]:
-        """[ε][C], with these in place of the problem's own ε. Each fit starts from a neighbour's solution."""
+        """Solve a regression for all pairs of C and ε. Each fit starts from a neighbour's solution.
+
+        Parameters
+        ----------
+        problem
+            Its own ε is not used.
+        Cs, epsilons
+            The values to combine.
+
+        Returns
+        -------
+        list[list[Solution]]
+            A list for each ε, with a solution for each C.
+        """
         values, widths = _checked_Cs(Cs), [checked_epsilon(epsilon) for epsilon in epsilons]
         self.check_size(problem.size)
         points = _snake(sorted(set(values)), sorted(set(widths), reverse=True))
@@ -106,7 +133,10 @@ class Solver(ABC):
     def check_size(self, rows: int) -> None:
         """Raise `ProblemTooLarge` if one fit on this many rows is beyond the backend. Ours have no limit."""
         if self.max_rows is not None and rows > self.max_rows:
-            raise ProblemTooLarge(self.name, self.max_rows, rows)
+            raise ProblemTooLarge(
+                f"solver={self.name} handles up to {self.max_rows:,} rows per pair of classes, but this problem has "
+                f"{rows:,}. Use solver=smo: it finds the same optimum."
+            )
 
     @property
     @abstractmethod

@@ -11,6 +11,7 @@ import grimp
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.datasets import make_moons
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import NearestCentroid
@@ -63,6 +64,7 @@ assert run(study.split()) == run(["predict", str(next(Path().glob("outputs/sweep
 """
 
 
+@pytest.mark.slow
 def test_each_needs_one_entry_and_at_most_one_config_file(tmp_path):
     files = {
         "kernel/laplacian.yaml": "name: laplacian\nparams: {reach: [2, 3]}",
@@ -115,6 +117,7 @@ class Centroids(Learner):
 }
 
 
+@pytest.mark.slow
 def test_a_learner_is_one_module_and_one_config_file(tmp_path):
     for folder in ("pipeline", "conf"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

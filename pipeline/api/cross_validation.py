@@ -38,10 +38,12 @@ from pipeline.kernels.parameters import Grid
 from pipeline.learners.custom_estimator import CustomEstimator
 from pipeline.learners.learner import Learner, learners
 from pipeline.learners.local_svm import LocalSVM
+from pipeline.learners.local_svm.learner import SIZE
 from pipeline.learners.training import ClassWeight
 from pipeline.messages import Setting, as_keywords, worded
 from pipeline.objects import VECTORS
 from pipeline.ranges import check
+from pipeline.results.provenance import now
 from pipeline.selection.forecast import planned
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
@@ -109,32 +111,120 @@ def nested_cv(
     name: str | None = None,
     progress: bool = True,
 ) -> Study:
-    """Estimate how well a learner does on unseen rows when inner folds tune it, and then tune it on all rows.
+    """Estimate how well a tuned model does on new rows, and then tune it on all rows.
 
-    `X` is what `read_data` returns, or rows with their labels or numbers in `y`. A continuous `y` is regression;
-    `task` settles it where that is unclear. `metric` is accuracy or RMSE unless it is given. `kernel`, `C`, `epsilon`
-    and `solver` are the SVM's, and None means their default. `learner` may also be "logistic", "ridge", "forest" or
-    "boosting", or a scikit-learn estimator, Pipeline or search, with its grid in `params`. `outer` and `inner` are
-    numbers of folds or scikit-learn splitters. `name` is what a report calls the data.
+    Inner folds choose the parameters, and outer folds that had no part in that choice give the score.
 
-    `preprocess` is a scaling ("standard" unless it is given), a list of them, or a scikit-learn transformer. It,
-    `select`, `pca` and `relevance` are learned inside the folds. `preset` sets arguments that are left out.
-    `race` and `share_folds` save fits, and `preset="fast"` is both. `learner="local_svm"` fits an SVM in each cell of
-    about `cell_size` rows. A study that is expected to take more than `max_days` is refused.
+    Parameters
+    ----------
+    X
+        What `read_data` returns, or the rows: an array, a DataFrame, a sparse matrix, or a list of strings, graphs or
+        sets.
+    y
+        The labels, or the numbers to predict. Leave it out if `X` comes from `read_data`.
+    learner
+        "svm", "local_svm", "logistic", "ridge", "forest" or "boosting", or a scikit-learn estimator, Pipeline or
+        search object.
+    kernel
+        A family's name, which stands for its default grid; "auto"; a kernel object; or a list of these. The default is
+        "rbf" for a table.
+    C
+        The values of C to search. The default is 0.125, 0.5, …, 512.
+    epsilon
+        For regression: the tube's half-widths to search, in standard deviations of the target.
+    solver
+        "smo" (the default), "osqp" or "cvxpy", or a solver object such as `SMO(tol=1e-5)`.
+    params
+        The grid of a learner other than the SVM: a value or a list for each of its parameters.
+    cell_size
+        For "local_svm": about how many rows each SVM gets. The default is 2,000.
+    task
+        "classification" or "regression". By default a `y` with fractions is a regression.
+    metric
+        What chooses the parameters and is reported: "accuracy" (the default), "balanced_accuracy", "roc_auc",
+        "average_precision", "f1_macro" or "mcc"; for regression "rmse" (the default), "mae" or "r2".
+    outer, inner
+        A number of folds, a scikit-learn splitter, or a list of (train, test) rows. `LeaveOneGroupOut` as `outer`
+        pools the predictions. A list or a `PredefinedSplit` as `inner` covers all rows, and each outer training set
+        gets its part.
+    repeats
+        How often the outer folds are drawn. Ten give narrower intervals.
+    groups
+        One value per row, such as the patient. No group is on both sides of any split.
+    sample_weight
+        One weight per row. It applies to preprocessing, fitting and scoring.
+    positive
+        With two classes: the one that sensitivity and a threshold are about. The default is the rarer one.
+    preprocess
+        "standard" (the default), "minmax", "quantile" or "none"; a list of these to search; or a scikit-learn
+        transformer.
+    select
+        How many features to keep by their F-scores, or a list of counts to search.
+    pca
+        How many principal components to keep, or a list of counts to search.
+    relevance
+        Whether to learn a weight for each feature. `[False, True]` lets the inner folds decide.
+    criterion
+        What ranks the candidates: "metric" (the default), or "smooth" for a Brier score.
+    race
+        Whether to drop hopeless candidates after each inner fold.
+    share_folds
+        Whether the other outer folds serve as the inner ones, which saves half of the fits.
+    preset
+        "fast" or "accurate". It sets arguments that you leave out.
+    importance
+        Whether to measure the permutation importance of each column.
+    learning_curve
+        Whether to repeat the study on parts of the training rows.
+    by
+        A column's name, or one value per row. The rows of each value are also scored separately.
+    class_weight
+        "balanced", or a factor for each label.
+    probability
+        Whether to calibrate probabilities, on held-out rows.
+    threshold, sensitivity, specificity
+        With two classes, one of these sets the cut-off: a probability or "youden"; or the rate to reach.
+    permutations
+        How often to repeat the study on shuffled labels, for a permutation test.
+    random_state
+        The seed of the folds and of all other randomness.
+    n_jobs
+        The number of threads, or -1 for all cores. Results do not depend on it.
+    memory_gb
+        The memory that fitting may use. The default is half of what is available.
+    max_days
+        A study that is expected to take longer is refused.
+    name
+        What a report calls the data.
+    progress
+        Whether to show an estimate of the time and a progress bar.
 
-    For two classes, one of `threshold` (a probability, or "youden"), `sensitivity` and `specificity` sets an operating
-    point. `by` is a column's name or a value for each row, and each of its values is scored separately.
+    Returns
+    -------
+    Study
+        The score with its interval, the outer folds, and the final model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> study = nested_cv(*load_wine(return_X_y=True))
+    >>> round(study.score.mean, 2)
+    0.98
     """
-    call = _as_called(locals())
+    call, started = _as_called(locals()), now()
     with errors_worded(SPELLING):
         check_whole("permutations", permutations, 0)
+        importance, learning_curve = (
+            checked_flag("importance", importance),
+            checked_flag("learning_curve", learning_curve),
+        )
         other = _other_learner(learner, params, {"kernel": kernel, "C": C, "epsilon": epsilon, "solver": solver})
         if cell_size is not None and learner != LocalSVM.name:
             raise UserError("cell_size= belongs to learner='local_svm'.")
         task, remarks = _task(X, y, task)
         searcher = (KernelRegressionCV if task == REGRESSION else KernelSearchCV)(
             "rbf" if kernel is None else _typed(kernel),
-            C=list(C) if isinstance(C, tuple) else C,
+            C=C,
             metric=TASKS[task].default_metric if metric is None else metric,
             solver="smo" if solver is None else solver,
             preprocess="standard" if preprocess is None else _typed(preprocess),
@@ -169,16 +259,14 @@ def nested_cv(
         search = searcher._search(other or _svm(searcher, sample, learner, epsilon, cell_size))
         search = replace(search, recipe=replace(search.recipe, class_weight=class_weight), probability=probability)
         point = OperatingPoint.of(ModelConfig(threshold=threshold, sensitivity=sensitivity, specificity=specificity))
-        search = replace(
-            search, importance=bool(importance), operating_point=point, learning_curve=bool(learning_curve)
-        )
+        search = replace(search, importance=importance, operating_point=point, learning_curve=learning_curve)
         check(Setting("max_days"), max_days)
         parts = sample, search, resampling, task_of(sample, chosen)
         design, forecast = planned(*parts, permutations, lambda one: one.threads(searcher._threads()), max_days)
         _warn([*([] if data else dataset.warnings), *design.search.learner.cost_notes(sample)])
         if progress and forecast and (estimate := forecast.message(design.threads(searcher._threads()))):
             print(worded(estimate, SPELLING), file=sys.stderr)
-        with progress_bar("nested_cv", design.total_steps(permutations), progress) as advance:
+        with progress_bar("nested_cv", design.total_ticks(permutations), progress) as advance:
             result = run_study(searcher._executor(design), permutations=permutations, advance=advance)
     _warn(result.warnings)
     about_data = [str(worded(text, READING if data else SPELLING)) for text in dataset.warnings]
@@ -189,7 +277,7 @@ def nested_cv(
     if by is not None:
         config.report.by, unnamed = (by, unnamed) if isinstance(by, str | int) else (None, [*unnamed, "the subgroups"])
     digests = data.digests if data else {}
-    study = FittedStudy(replace(dataset, warnings=about_data), design, result, config, call, unnamed, digests)
+    study = FittedStudy(replace(dataset, warnings=about_data), design, result, config, call, unnamed, digests, started)
     if dataset.test is not None:
         _warn([*filter(None, [study._run.record.failure]), *study._test[1]])
     return study
@@ -258,10 +346,8 @@ def _dataset(searcher: Searcher, X: Any, y: Any, groups: Any, sample_weight: Any
 def _svm(searcher: Searcher, sample: Sample, name: str, epsilon: Grid | None, cell_size: int | None) -> Learner:
     if name != LocalSVM.name:
         return replace(searcher._svm(sample), epsilons=epsilon)
-    local = LocalSVM(searcher._svm(sample), CELL_SIZE if cell_size is None else cell_size)
-    return replace(
-        local, svm=replace(searcher._svm(sample.take(np.arange(len(sample))[: local.cell_size])), epsilons=epsilon)
-    )
+    check(SIZE, size := CELL_SIZE if cell_size is None else cell_size)
+    return LocalSVM(replace(searcher._svm(sample, most_rows=size), epsilons=epsilon), size)
 
 
 def _other_learner(learner: Any, params: Mapping[str, Any] | None, of_svm: Mapping[str, Any]) -> Learner | None:

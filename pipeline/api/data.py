@@ -16,11 +16,11 @@ from pipeline.errors import UserError, check_choice, errors_worded
 from pipeline.messages import as_keywords, worded
 from pipeline.objects import rows_of
 from pipeline.results.provenance import digest
+from pipeline.sweeps.data_description import describe
 from pipeline.sweeps.datasets import (
     DATASET_KEYS,
     check_dataset,
     data_paths,
-    describe,
     load_dataset,
     with_absolute_paths,
 )
@@ -64,6 +64,7 @@ class Data:
 
     @property
     def weights(self) -> NDArray[Any] | None:
+        """Each row's weight."""
         return None if (weights := self.dataset.sample.weights) is None else weights.copy()
 
     def _read_again(self, by: int | str) -> Dataset:
@@ -108,10 +109,58 @@ def read_data(
     sheet: Column = None,
     transpose: bool | None = None,
 ) -> Data:
-    """Read labelled rows from a file in any format that the command line takes.
+    """Read labelled rows from a file, as the command line does.
 
-    `kind` is "file" for a table, or "strings", "graphs", "sets" or "gram". The other arguments are the `dataset` keys
-    of the same names. Print the result to see how the file was understood.
+    A column is given by its name, or by its position from 0. What you leave out is detected, and a file that is
+    ambiguous gets an error that names the argument to set.
+
+    Parameters
+    ----------
+    path
+        CSV or similar text, a workbook, Parquet, JSON, ARFF, LIBSVM, SPSS, Stata, MATLAB or NumPy.
+    kind
+        "file" for a table, or "strings", "graphs", "sets" or "gram".
+    target
+        The column to predict. The default is the last one.
+    task
+        "classification" or "regression". By default it follows from the target's values.
+    positive
+        The positive class, or a list of labels to set against all others.
+    groups, weights, time, folds, row_id
+        The column of subjects that are never split; of row weights; that orders the rows; that prescribes the outer
+        folds; that is copied into the predictions.
+    text
+        For strings: the column that holds them.
+    set
+        For sets: the column of their ids.
+    labels
+        A separate file of labels.
+    test_path, test_labels
+        A test file, and any separate file of its labels. The final model is scored on it once.
+    test_where
+        "column=value", or a list of such conditions. Those rows become the test set.
+    drop, keep, categorical
+        Columns to leave out; to use although they look like identifiers; to treat as categories.
+    drop_classes
+        Labels whose rows are left out.
+    missing, not_missing
+        Further markers of a missing value; usual markers, such as "NA", that are names here.
+    separator, decimal, encoding, header, skip_rows, sheet
+        How the file is written.
+    transpose
+        Whether each column of the file is an example, and each row a feature.
+
+    Returns
+    -------
+    Data
+        To give to `nested_cv`. Print it to see how the file was understood.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> load_wine(as_frame=True).frame.to_csv("wine.csv", index=False)
+    >>> read_data("wine.csv", target="target").X.shape
+    (178, 13)
     """
     keys = {name: _as_in_a_config(value) for name, value in locals().items() if name != "kind"}
     check_choice("kind", kind, KINDS)

@@ -24,6 +24,7 @@ from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.kernel_keys import build_kernels
 from pipeline.learners.svm.tuning import SOLVERS, SVM
 from pipeline.results.files import plain
+from pipeline.results.record import GIVEN_ROWS
 from pipeline.selection.design import Design
 
 
@@ -58,7 +59,7 @@ def described(
         config.cv.outer = CVConfig.outer
     if "inner" not in splitters:
         config.cv.inner = int(resampling.inner)  # With few groups there are fewer.
-    named = {"the rows": data is not None, "the folds": not splitters, "the transformer": not recipe.steps.transformer}
+    named = {GIVEN_ROWS: data is not None, "the folds": not splitters, "the transformer": not recipe.steps.transformer}
     if isinstance(learner, LocalSVM):
         config.learner.cell_size, learner = learner.cell_size, learner.svm
     if isinstance(learner, SVM):

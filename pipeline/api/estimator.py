@@ -1,10 +1,8 @@
 """What our estimators share: reading their input, and predicting."""
 
-import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -205,25 +203,6 @@ class Regressor(RegressorMixin, KernelEstimator):
             raise UserError(f"y has no finite number for row {np.isfinite(values).argmin()}.")
         check_range(values, "y")
         return values, NO_CLASSES
-
-
-def save_model(estimator: KernelEstimator | Model, folder: str | os.PathLike[str]) -> Path:
-    """Save a fitted estimator of ours, or a study's model, for `load_model`, `predict` and MLflow."""
-    from pipeline.results import saved_model
-    from pipeline.tracking.pyfunc import describe_for_mlflow
-
-    if not isinstance(estimator, KernelEstimator | Model):
-        raise UserError(
-            "save_model takes a fitted KernelSVC, KernelSearchCV, KernelSVR or KernelRegressionCV, or a study's model."
-        )
-    check_is_fitted(estimator)
-    model, path = estimator if isinstance(estimator, Model) else estimator.model_, Path(folder).expanduser()
-    if path.exists() and any(path.iterdir()) and not (path / "model.json").exists():
-        raise UserError(f"{folder} holds other files. Name a new folder, or one with a model to replace.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    saved_model.save_model(model, path)
-    describe_for_mlflow(path)
-    return path
 
 
 def _warn_of_twins(subject: str, distinct: NDArray[Any]) -> list[str]:

@@ -15,6 +15,7 @@ from pipeline.api.estimator import KEYWORDS, Classifier, KernelEstimator, Regres
 from pipeline.api.presets import preset_arguments
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, default_Cs
 from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways
+from pipeline.data.limits import MAX_ROWS
 from pipeline.data.sample import Sample
 from pipeline.errors import check_whole, checked_flag, errors_worded
 from pipeline.kernels.families import AUTO, as_kernel, automatic
@@ -87,10 +88,11 @@ class Searcher(KernelEstimator):
         self._warn(warn_of_unconverged_candidates([table], search.learner), ConvergenceWarning)
         return self._adopt(model, search.learner, sample)
 
-    def _svm(self, sample: Sample | None = None) -> SVM:
-        kind = VECTORS if sample is None else sample.layout.kind
-        usual = DEFAULT_CS if sample is None else default_Cs(sample.task, len(sample))
-        Cs, kernel = self._setting("C") if self._setting("C") is not None else usual, self._setting("kernel")
+    def _svm(self, sample: Sample | None = None, most_rows: int = MAX_ROWS) -> SVM:
+        """`most_rows` is the size of a cell, if the rows are divided."""
+        kind, kernel = VECTORS if sample is None else sample.layout.kind, self._setting("kernel")
+        usual = DEFAULT_CS if sample is None else default_Cs(sample.task, min(len(sample), most_rows))
+        Cs = usual if self.C is None else self.C
         given = kernel if isinstance(kernel, list | tuple) else [kernel]
         kernels = [one for kernel in given for one in (automatic(kind) if kernel == AUTO else [as_kernel(kernel)])]
         return SVM(tuple(kernels), Cs, as_solver(self.solver), epsilons=getattr(self, "epsilon", None))
@@ -126,10 +128,44 @@ class Searcher(KernelEstimator):
 
 
 class KernelSearchCV(Classifier, Searcher):
-    """Selects the kernel's parameters and C by cross-validation, then refits the winner on all rows.
+    """Choose a classifier's kernel parameters and C by cross-validation, and refit the winner on all rows.
 
-    After `fit`: `best_kernel_`, `best_params_`, `best_score_`, `best_index_`, `cv_results_`, and what `KernelSVC` has.
-    `best_score_` is the best of many and so is optimistic: report the score of `nested_cv` instead.
+    Parameters
+    ----------
+    kernel
+        A family's name, which stands for its default grid; "auto"; a kernel object; or a list of these.
+    C
+        The values of C to search.
+    metric
+        "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "f1_macro" or "mcc".
+    cv
+        A number of folds, a scikit-learn splitter, or a list of (train, test) rows.
+    solver, preprocess, select, pca, relevance, criterion, race, preset, random_state, n_jobs, memory_gb
+        As for `nested_cv`. A preset replaces an argument that equals its default, so write `kernel=["rbf"]` to keep it.
+    class_weight, probability, threshold, sensitivity, specificity, positive
+        As for `nested_cv`.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The winner's parameters, with the absolute values that the refit took from all rows, such as `sigma`.
+    best_kernel_ : Kernel
+        The winner's kernel.
+    best_score_ : float
+        The winner's mean score. It is the best of many and so is optimistic: report that of `nested_cv` instead.
+    best_index_ : int
+        The winner's place in `cv_results_`.
+    cv_results_ : dict
+        Every candidate's scores, as in `GridSearchCV`, with the family in `param_kernel`.
+    model_ : Model
+        The refitted winner. The attributes of `KernelSVC` describe it too.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(200, noise=0.1, factor=0.5, random_state=0)
+    >>> KernelSearchCV(["linear", "rbf"]).fit(X, y).best_kernel_.family
+    'rbf'
     """
 
     def __init__(
@@ -192,11 +228,46 @@ class KernelSearchCV(Classifier, Searcher):
 
 
 class KernelRegressionCV(Regressor, Searcher):
-    """Selects the kernel's parameters, C and ε by cross-validation, then refits the winner on all rows.
+    """Choose a regression's kernel parameters, C and ε by cross-validation, and refit the winner on all rows.
 
-    The target is standardised for each fit, so `epsilon` is in its standard deviations. Predictions are in its own
-    units. It has the attributes of `KernelSearchCV`. Their scores are the metric's own, so a smaller RMSE is better.
-    `C=None` is the default grid, which loses its largest values on many rows.
+    The target is standardised for each fit. Predictions and errors are in its own units.
+
+    Parameters
+    ----------
+    kernel
+        A family's name, which stands for its default grid; "auto"; a kernel object; or a list of these.
+    C
+        The values of C to search. The default grid loses its largest values on many rows.
+    epsilon
+        The tube's half-widths to search, in standard deviations of the target.
+    metric
+        "rmse", "mae" or "r2".
+    cv
+        A number of folds, a scikit-learn splitter, or a list of (train, test) rows.
+    solver, preprocess, select, pca, relevance, criterion, race, preset, random_state, n_jobs, memory_gb
+        As for `nested_cv`. A preset replaces an argument that equals its default, so write `kernel=["rbf"]` to keep it.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The winner's parameters, with the absolute values that the refit took from all rows, such as `sigma`.
+    best_kernel_ : Kernel
+        The winner's kernel.
+    best_score_ : float
+        The winner's mean score, in the metric itself, so that a smaller RMSE is better. It is optimistic.
+    best_index_ : int
+        The winner's place in `cv_results_`.
+    cv_results_ : dict
+        Every candidate's scores, as in `GridSearchCV`, with the family in `param_kernel`.
+    model_ : Model
+        The refitted winner. The attributes of `KernelSVR` describe it too.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.linspace(-3, 3, 60)[:, None]
+    >>> KernelRegressionCV().fit(x, x[:, 0] ** 2).predict([[2]]).round().tolist()
+    [4.0]
     """
 
     def __init__(

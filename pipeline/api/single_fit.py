@@ -53,9 +53,43 @@ class SingleFit(KernelEstimator):
 
 
 class KernelSVC(Classifier, SingleFit):
-    """One SVM with the given kernel and C, on the rows as they are.
+    """One support vector classifier, with the given kernel and C. Like scikit-learn's `SVC`, it scales nothing.
 
-    After `fit`: `classes_`, `support_` (row numbers), `n_support_` (per class), `rkhs_norm_`, `margin_` and `model_`.
+    Parameters
+    ----------
+    kernel
+        A kernel object or a family's name. The default is an RBF kernel whose σ is the median distance.
+    C
+        The penalty on errors.
+    solver
+        "smo", "osqp" or "cvxpy", or a solver object.
+    class_weight
+        "balanced", or a factor on C for each label.
+    random_state
+        The seed of the rows on which the median distance is measured.
+    memory_gb
+        The memory that fitting may use. The default is half of what is available.
+
+    Attributes
+    ----------
+    support_ : ndarray
+        The support vectors' positions among the training rows.
+    n_support_ : ndarray
+        How many each class has.
+    rkhs_norm_ : float
+        The norm of the fitted function in the kernel's feature space.
+    margin_ : float
+        The inverse of that norm.
+    classes_ : ndarray
+        The labels.
+    model_ : Model
+        The fitted model.
+
+    Examples
+    --------
+    >>> svc = KernelSVC("linear", C=10).fit([[0], [1], [3], [4]], ["low", "low", "high", "high"])
+    >>> sorted(svc.support_.tolist()), round(svc.margin_, 3)
+    ([1, 2], 1.0)
     """
 
     def __init__(
@@ -77,9 +111,39 @@ class KernelSVC(Classifier, SingleFit):
 
 
 class KernelSVR(Regressor, SingleFit):
-    """One ε-SVR with the given kernel and C, on the rows and the target as they are. `epsilon` is in its units.
+    """One ε-support vector regression. Like scikit-learn's `SVR`, it scales neither the features nor the target.
 
-    After `fit`: `support_` (row numbers), `n_support_`, `rkhs_norm_` and `model_`.
+    Parameters
+    ----------
+    kernel
+        A kernel object or a family's name. The default is an RBF kernel whose σ is the median distance.
+    C
+        The penalty on errors.
+    epsilon
+        Errors up to this size cost nothing. It is in the units of the target.
+    solver
+        "smo", "osqp" or "cvxpy", or a solver object.
+    random_state
+        The seed of the rows on which the median distance is measured.
+    memory_gb
+        The memory that fitting may use. The default is half of what is available.
+
+    Attributes
+    ----------
+    support_ : ndarray
+        The support vectors' positions among the training rows.
+    n_support_ : ndarray
+        Their number.
+    rkhs_norm_ : float
+        The norm of the fitted function in the kernel's feature space.
+    model_ : Model
+        The fitted model.
+
+    Examples
+    --------
+    >>> svr = KernelSVR("linear", C=100, epsilon=0).fit([[0], [1], [2]], [1, 3, 5])
+    >>> svr.predict([[1.5]]).round(3).tolist()
+    [4.0]
     """
 
     def __init__(

@@ -51,9 +51,27 @@ PLOTS = {
 
 
 class Study(ABC):
-    """What `nested_cv` and `load_study` return.
+    """The result of nested cross-validation, as `nested_cv` and `load_study` return it.
 
-    `score` estimates the whole procedure that gave `model`: the same selection, run once more on all rows.
+    Attributes
+    ----------
+    score : Estimate
+        The score to report. It estimates the whole procedure that gave `model`.
+    model : Model
+        The final model: the same search, run once more on all rows.
+    folds : list of Fold
+        What each outer fold chose, and how well that did.
+    warnings : list of str
+        What to read before you trust the score.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> study = nested_cv(*load_wine(return_X_y=True), kernel="linear")
+    >>> study.to_frame("folds")["n_test"].tolist()
+    [36, 36, 36, 35, 35]
+    >>> study.report("wine.html").name
+    'wine.html'
     """
 
     _saved: Path | None = None  # Its run folder.
@@ -64,11 +82,13 @@ class Study(ABC):
 
     @property
     @abstractmethod
-    def model(self) -> Model: ...
+    def model(self) -> Model:
+        """The final model, with its preprocessing."""
 
     @property
     @abstractmethod
-    def folds(self) -> list[Fold]: ...
+    def folds(self) -> list[Fold]:
+        """The outer folds."""
 
     @abstractmethod
     def _write(self, folder: RunFolder) -> None: ...
@@ -95,6 +115,7 @@ class Study(ABC):
 
     @property
     def metric(self) -> str:
+        """The name of the metric that `score` is about."""
         return self._run.record.metric
 
     @property
@@ -119,21 +140,18 @@ class Study(ABC):
 
     @property
     def unconverged_fits(self) -> int:
+        """How many of all fits did not converge."""
         return self._run.record.unconverged_fits
 
     @property
     def warnings(self) -> list[str]:
+        """What to read before you trust the score."""
         return self._run.record.warnings
 
     @property
     def p_value(self) -> float | None:
         """Of the permutation test, if it was run."""
         return None if (test := self._run.record.permutation) is None else test.p_value
-
-    @property
-    def test_score(self) -> float | None:
-        """The final model's, on the data's test file if it has one."""
-        return None if (test := self._run.record.test) is None else test.score
 
     @property
     def test(self) -> SeparateTest | None:
@@ -166,8 +184,17 @@ class Study(ABC):
         return None if (found := self._run.record.importance) is None else found.stability
 
     def to_frame(self, table: str = "folds") -> pd.DataFrame:
-        """The outer "folds", every selection's "candidates", the held-out "predictions", the scores "by" group or
-        subgroup, or the "learning_curve".
+        """One of the study's tables.
+
+        Parameters
+        ----------
+        table
+            "folds" for the outer folds, "candidates" for every search, "predictions" for the held-out rows, "by" for
+            the scores of groups or subgroups, or "learning_curve".
+
+        Returns
+        -------
+        DataFrame
         """
         check_choice("table", table, ("folds", "candidates", "predictions", "by", "learning_curve"))
         record = self._run.record
@@ -191,12 +218,19 @@ class Study(ABC):
         )
 
     def plot(self, name: str) -> "Figure":
-        """The "boundary", the inner "search", the "confusion" matrix or, with probabilities, their "reliability".
+        """One of the study's plots.
 
-        A linear model of three features also has "boundary_3d". A regression has "predicted" against observed, the
-        "residuals", the "fit" and the "search". Either has "importance", if that was measured, and likewise
-        "learning_curve" and "by". Two classes with probabilities have "decision_curve". With "test_" before its name,
-        a plot of held-out rows shows the test rows.
+        Parameters
+        ----------
+        name
+            For classes "boundary", "search" or "confusion"; with probabilities "reliability" and "decision_curve"; for
+            a linear model of three features "boundary_3d". For regression "predicted", "residuals", "fit" or "search".
+            If they were asked for, "importance", "learning_curve" and "by". With "test_" before its name, a plot of
+            held-out rows shows the test rows.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
         """
         record = self._run.record
         check_choice("The plot's name", name, PLOTS[record.task])
@@ -207,7 +241,18 @@ class Study(ABC):
         return self._figure(name)
 
     def save(self, output_dir: PathName = "outputs") -> Path:
-        """Write it as a new sweep of one run, with its report. Returns the run's folder."""
+        """Write the study as a new sweep of one run, with its report. Every command opens it.
+
+        Parameters
+        ----------
+        output_dir
+            The folder that holds the sweeps.
+
+        Returns
+        -------
+        Path
+            The run's folder.
+        """
         from pipeline.reporting.report import write_report
 
         folder, record = Path(output_dir).expanduser().resolve(), self._run.record
@@ -227,13 +272,36 @@ class Study(ABC):
         return self._saved
 
     def report(self, path: PathName = "report.html") -> Path:
-        """Write the report: as one file if `path` ends in .html, and otherwise as a folder with all of its forms."""
+        """Write the report.
+
+        Parameters
+        ----------
+        path
+            A name that ends in .html gives one file. Any other is a folder, which also gets Markdown, CSV and LaTeX.
+
+        Returns
+        -------
+        Path
+            The HTML file.
+        """
         return write_report_of([self], path, None)
 
     def track(self, output_dir: PathName = "outputs", *, uri: str | None = None, experiment: str | None = None) -> str:
-        """Upload it to MLflow, after saving it in `output_dir` if it has no folder yet. Returns its MLflow run's id.
+        """Upload the study to MLflow.
 
-        `uri` and `experiment` are the config's `tracking` keys.
+        Parameters
+        ----------
+        output_dir
+            Where it is saved first, if it has no folder yet.
+        uri
+            The MLflow store. The default is `MLFLOW_TRACKING_URI`, or else a SQLite file in the output folder.
+        experiment
+            The MLflow experiment. The default is the data's name.
+
+        Returns
+        -------
+        str
+            The id of its MLflow run.
         """
         from pipeline.tracking import set_mlflow_defaults
 
@@ -257,7 +325,7 @@ class Study(ABC):
             held_out.metric.title: f"{shown(score.mean)}, 95% interval {shown(score.low)} to {shown(score.high)}{mark}",
             "baseline": f"{shown(record.baseline)}, by {held_out.task.baseline_rule}",
             "permutation p": "" if self.p_value is None else f"{self.p_value:.3g}",
-            "on the test file": describe_test(record),
+            "on the test set": describe_test(record),
             "rates": describe_rates(self.rates, data.positive, record.threshold) if self.rates else "",
             "data": f"{data.name}: {data.rows:,} rows, {target}, {len(record.folds)} outer folds",
             "final model": f"{subject}: {describe_model(record)}",

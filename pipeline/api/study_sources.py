@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,7 +42,7 @@ class FittedStudy(Study):
     _call: str
     _unnamed: list[str]  # What its config cannot name.
     _digests: dict[str, str | None]  # Of the data files, as they were read.
-    _ended: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%S%z"))
+    _started: str
 
     @cached_property
     def _run(self) -> StoredRun:
@@ -66,7 +66,7 @@ class FittedStudy(Study):
     @property
     def _origin(self) -> Origin:
         here, unknown = str(Path.cwd()), dict.fromkeys(["project", "kernelsweep"])
-        return Origin(command=self._call, directory=here, code_dirs=[here], started=self._ended, git=unknown)
+        return Origin(command=self._call, directory=here, code_dirs=[here], started=self._started, git=unknown)
 
     def _about(self, origin: Origin) -> dict[str, Any]:
         return {"job": 0, "origin": origin, "mlflow_run_id": None, "given_in_python": self._unnamed}
@@ -77,7 +77,7 @@ class FittedStudy(Study):
 
     @property
     def folds(self) -> list[Fold]:
-        return list(self._result.folds)
+        return [replace(fold, test_rows=self._dataset.rows[fold.test_rows]) for fold in self._result.folds]
 
     def _write(self, folder: RunFolder) -> None:
         from pipeline.sweeps.job import write_run
@@ -170,7 +170,26 @@ class StoredStudy(Study):
 
 
 def load_study(run_folder: PathName, trusted: Trusted = ()) -> Study:
-    """Open a finished run, made by Python or the command line. `trusted` is for its model, as in `load_model`."""
+    """Open a finished run, whether Python or the command line made it.
+
+    Parameters
+    ----------
+    run_folder
+        The run's folder, such as outputs/sweeps/SWEEP/RUN.
+    trusted
+        What its model may import, as for `load_model`.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> study = nested_cv(*load_wine(return_X_y=True), kernel="linear")
+    >>> load_study(study.save("outputs")).score == study.score
+    True
+    """
     (source,) = read_sources([Path(run_folder)])
     if len(source.runs) != 1 or source.unfinished:
         names = ", ".join(run.folder.path.name for run in source.runs) or "none has finished"

@@ -45,12 +45,23 @@ class Verdicts:
         return pd.DataFrame.from_dict(lines, orient="index")
 
     def report(self, path: PathName = "report.html") -> Path:
-        """Write the report: as one file if `path` ends in .html, and otherwise as a folder with all of its forms."""
+        """Write the report.
+
+        Parameters
+        ----------
+        path
+            A name that ends in .html gives one file. Any other is a folder, which also gets Markdown, CSV and LaTeX.
+
+        Returns
+        -------
+        Path
+            The HTML file.
+        """
         return write_report_of(self._studies, path, self._comparison.margin)
 
     def _headline(self) -> str:
         comparison, score, shown = self._comparison, self.score, self._comparison.metric.shown
-        mark = " A refit behind it did not converge, so it is unreliable." if comparison.unreliable else ""
+        mark = " It is unreliable, because a model's fit did not converge." if comparison.unreliable else ""
         return (
             f"Use {comparison.recommended.name}. The {comparison.metric.title} to publish is {shown(score.mean)} (95% "
             f"interval {shown(score.low)} to {shown(score.high)}), which allows for the choice among these.{mark}"
@@ -69,10 +80,28 @@ class Verdicts:
 
 
 def compare(*studies: Study, margin: float | None = None) -> Verdicts:
-    """Paired tests between studies of the same rows, labels, outer folds and metric. Their columns may differ.
+    """Test whether studies of the same rows differ, and find the score of choosing among them.
 
-    `margin` is the difference in score that does not matter. By default it is the studies' own: 0.01, or for the RMSE
-    and MAE 1% of the target's standard deviation.
+    Parameters
+    ----------
+    *studies
+        Two or more, with the same rows, labels, outer folds and metric. Their columns may differ.
+    margin
+        The difference in score that does not matter. The default is 0.01, or for the RMSE and MAE 1% of the target's
+        standard deviation.
+
+    Returns
+    -------
+    Verdicts
+        The recommended study, the score to publish, and a verdict on each other study.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(200, noise=0.1, factor=0.5, random_state=0)
+    >>> verdicts = compare(nested_cv(X, y), nested_cv(X, y, kernel="linear"))
+    >>> verdicts.to_frame()["verdict"].tolist()
+    ['recommended', 'worse']
     """
     if len(studies) < 2 or not all(isinstance(study, Study) for study in studies):
         raise UserError("compare takes two or more studies, each as an argument of its own.")

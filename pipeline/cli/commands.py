@@ -1,7 +1,6 @@
 """What each command does with its parsed arguments. The heavy imports wait until one runs, so that --help is quick."""
 
 import re
-import shlex
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
@@ -16,11 +15,10 @@ from pipeline.cli.arguments import parse_arguments
 from pipeline.cli.composition import compose_sweep
 from pipeline.cli.help import print_help, print_information
 from pipeline.config import CONFIG_DIR
-from pipeline.credentials import without_credentials
 from pipeline.errors import UserError, checked_number, errors_worded
 from pipeline.messages import Setting, worded
 from pipeline.ranges import check_ranges
-from pipeline.results.files import near
+from pipeline.results.files import command_line, near
 from pipeline.trust import allow_imports_for, allow_imports_from
 
 if TYPE_CHECKING:
@@ -184,9 +182,7 @@ def run_evaluate(options: Namespace) -> int:
     from pipeline.sweeps.datasets import decimal_mark
 
     data, folder, changes = options.data.expanduser(), options.output.expanduser(), dict(options.changes)
-    if options.id is not None:
-        changes["dataset.row_id"] = options.id
-    command = shlex.join(["python", "-m", "pipeline", *map(without_credentials, options.argv)])
+    command = command_line(options.argv)
     with _opened(options, with_run=True) as (model, saved):
         evaluate.check_output(folder, saved, data)
         subject = evaluate.Subject.of(options.run, model, saved)

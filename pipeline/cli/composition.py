@@ -1,7 +1,6 @@
 """Composes every job's config before the first job starts, and words Hydra's complaints for a user."""
 
 import itertools
-import shlex
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +13,13 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.cli.arguments import LIST_KEYS, NAME_KEYS, TEXT_KEYS, Arguments, class_weights, value_of
 from pipeline.config import BUNDLES, CONFIG_DIR, GROUPS, Config, is_anothers_grid
 from pipeline.errors import UserError, suggestion
+from pipeline.messages import quote
 
 KEYS = [key for key in Config().flat() if not key.endswith(".name")]
 SWEEP_DIR = "<the sweep>"
@@ -41,14 +41,18 @@ class Composed(NamedTuple):
 def compose_sweep(arguments: Arguments) -> Composed:
     with _hydra(arguments) as (search_path, parser):
         typed = parser.parse_overrides(arguments.overrides)
-        settings = _hydra_settings(search_path, typed)
+        first = _with_hydra_settings(search_path, typed)
+        settings, launcher = first.hydra, _launcher(first.hydra)
         swept = [f"{key}={values}" for key, values in (settings.sweeper.params or {}).items()]
         multirun = arguments.multirun or settings.mode == RunMode.MULTIRUN or bool(swept)
         # As in Hydra, what is typed replaces a file's sweep over the same key, and takes its place in the order.
         overrides = {override.get_key_element(): override for override in [*parser.parse_overrides(swept), *typed]}
         choices = [_choices(override, multirun) for override in overrides.values()]
         jobs = list(itertools.product(*choices))
-        configs = [_as_config(_compose(search_path, lines)) for lines in jobs]
+        with open_dict(first):
+            del first["hydra"]
+        composed = {tuple(_first_job(typed)): first}  # Composing is slow, so the first job's is used again.
+        configs = [_as_config(composed.get(lines) or _compose(search_path, lines)) for lines in jobs]
         for at, lines in enumerate(jobs):
             kept = [line for line in lines if not is_anothers_grid(line, configs[at], configs)]
             if len(kept) < len(lines):
@@ -57,7 +61,7 @@ def compose_sweep(arguments: Arguments) -> Composed:
             dict(line.split("=", 1) for line, all_ in zip(lines, choices, strict=True) if len(all_) > 1)
             for lines in jobs
         ]
-        return Composed(configs, varied, [one.key_or_group for one in overrides.values()], _launcher(settings))
+        return Composed(configs, varied, [one.key_or_group for one in overrides.values()], launcher)
 
 
 def split_changes(argv: list[str], keys: Collection[str]) -> tuple[list[str], dict[str, Any]]:
@@ -120,10 +124,12 @@ def _first_job(typed: list[Override]) -> list[str]:
     return [_choices(override, multirun=True)[0] for override in typed]
 
 
-def _hydra_settings(search_path: list[str], typed: list[Override]) -> DictConfig:
+def _with_hydra_settings(search_path: list[str], typed: list[Override]) -> DictConfig:
+    """The first job's config, with Hydra's own under `hydra`."""
     if any(override.key_or_group == "experiment" and override.is_sweep_override() for override in typed):
         raise UserError("An experiment is a sweep of its own. Run one at a time.")
-    settings: DictConfig = _compose(search_path, _first_job(typed), return_hydra_config=True).hydra
+    composed = _compose(search_path, _first_job(typed), return_hydra_config=True)
+    settings = composed.hydra
     if settings.runtime.choices["hydra/sweeper"] != "basic":
         raise UserError("Only Hydra's basic sweeper is supported: tuning on outer scores would make them optimistic.")
     folders: Any = OmegaConf.to_container(settings)
@@ -133,7 +139,7 @@ def _hydra_settings(search_path: list[str], typed: list[Override]) -> DictConfig
                 f"hydra.{section}.{key} has no effect, because a sweep makes its own folders beside the MLflow store. "
                 "Choose their place with output_dir."
             )
-    return settings
+    return composed
 
 
 def _launcher(settings: DictConfig) -> dict[str, Any] | None:
@@ -168,7 +174,7 @@ def _choices(override: Override, multirun: bool) -> list[str]:
         return [line]
     if not multirun:
         values = line.partition("=")[2]
-        remedy, listed = "Add -m to run one study for each", shlex.quote(f"{key}=[{values}]")
+        remedy, listed = "Add -m to run one study for each", quote(f"{key}=[{values}]")
         if key in LIST_KEYS:
             remedy += f", or write {listed} for all of them at once"
         elif key in ("search.C", "search.epsilon") or key.startswith(("kernel.", "preprocess.")):

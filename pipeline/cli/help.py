@@ -19,26 +19,30 @@ from pipeline.config import BUNDLES, CONFIG_DIR, GROUPS
 from pipeline.credentials import scrubbed
 
 TEXT = """\
-kernelsweep chooses a kernel SVM by nested cross-validation.
+kernelsweep chooses a kernel SVM by nested cross-validation, and writes a report.
 
-  python -m pipeline [key=value ...]            one study
-  python -m pipeline key=a,b [...] -m           a sweep: one study per combination
-  python -m pipeline ui [--port N]              browse and compare runs in MLflow
-  python -m pipeline predict RUN DATA -o FILE   predict new rows
-  python -m pipeline evaluate RUN DATA -o DIR   score a run's model on labelled rows
-  python -m pipeline register RUN NAME          put a run's model into MLflow's registry
+Most people want one of these
+
+  Study your own table
+    python -m pipeline dataset=file dataset.path=data.csv dataset.target=diagnosis
+  Compare kernels, or the SVM with other learners (add the keys for your table)
+    python -m pipeline -m kernel=linear,polynomial,rbf
+    python -m pipeline -m learner=svm,logistic,forest
+  Predict new rows with a run's model
+    python -m pipeline predict RUN new.csv -o predictions.csv
+  Validate a run's model on other labelled rows
+    python -m pipeline evaluate RUN other_site.csv -o validation
+  Browse and compare runs in MLflow
+    python -m pipeline ui
+
+Each study prints the path of its report, and that of its folder, which is RUN above.
+
+Other commands (each has a --help of its own)
+
   python -m pipeline report SWEEP [SWEEP ...]   rebuild a report, or compare sweeps
   python -m pipeline reproduce SWEEP_OR_RUN     run it again and compare
   python -m pipeline resume SWEEP               finish an interrupted sweep
-
-Examples
-
-  python -m pipeline kernel=rbf,polynomial solver=osqp -m
-  python -m pipeline learner=svm,logistic,forest,boosting -m
-  python -m pipeline dataset=file dataset.path=data.csv dataset.target=diagnosis
-  python -m pipeline dataset=diabetes learner=svm,ridge -m
-  python -m pipeline 'preprocess.select=[5,10]' report.importance=true
-  python -m pipeline 'search.C=[1,10,100]' cv.repeats=3
+  python -m pipeline register RUN NAME          put a run's model into MLflow's registry
 
 Choices
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from pipeline.cli import commands, terminal
 from pipeline.cli.composition import split_changes
-from pipeline.config import DATA_FILE_KEYS, FRESH, LAUNCHER_PREFIX, READING_KEYS
+from pipeline.config import DATA_FILE_KEYS, LAUNCHER_PREFIX, READING_KEYS, RESET_ON_REPRODUCE
 from pipeline.errors import UserError, suggestion
 from pipeline.interrupts import handle_interrupts
+from pipeline.messages import unquoted
 from pipeline.tracking import set_mlflow_defaults
 
 # Each command, with the settings that it takes as key=value.
@@ -25,7 +26,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     ),
     "register": ("tracking.uri",),
     "report": ("report.margin",),
-    "reproduce": (*FRESH, "tracking.experiment", "memory_gb", "max_days", *DATA_FILE_KEYS, *READING_KEYS),
+    "reproduce": (*RESET_ON_REPRODUCE, "tracking.experiment", "memory_gb", "max_days", *DATA_FILE_KEYS, *READING_KEYS),
     "resume": (
         *(
             "n_jobs",
@@ -42,7 +43,8 @@ COMMANDS: dict[str, tuple[str, ...]] = {
 
 
 def main() -> None:
-    argv = sys.argv[1:]
+    argv = [unquoted(word) for word in sys.argv[1:]]
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # For Apple's BLAS, which threadpoolctl cannot reach.
     gc.set_threshold(50_000)  # At the default, collections during the big imports take about a second.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -108,7 +110,6 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("-o", "--output", metavar="FILE", type=Path, required=True, help="the CSV file to write")
     predict.add_argument("--id", metavar="COLUMN", action="append", default=[], help="a column to copy to the output")
     evaluate.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True, help="the folder to write")
-    evaluate.add_argument("--id", metavar="COLUMN", help="the same as dataset.row_id")
 
     register = add("register", commands.run_register, "Put a run's model into MLflow's model registry.")
     register.add_argument("run", metavar="RUN", help="a run's folder, or its MLflow run id")

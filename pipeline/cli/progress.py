@@ -15,7 +15,7 @@ from pipeline.messages import counted
 from pipeline.progress_lines import ProgressLines
 from pipeline.reporting.report import Report
 from pipeline.results.sweep_folder import SweepFolder
-from pipeline.sweeps.datasets import describe
+from pipeline.sweeps.data_description import describe
 from pipeline.sweeps.listener import Listener
 
 

@@ -103,7 +103,7 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
             stability = "" if found.stability is None else f" Stability of the selection: {found.stability:.2f}."
             footnotes.append(tag + describe_importance(found) + stability)
     if any(record and record.unreliable for record in records):
-        footnotes.append("! A refit behind this score did not converge.")
+        footnotes.append("! This score is unreliable, because the fit of a selected model did not converge.")
     console.print(terminal.plain("\n" + "\n".join(footnotes), "dim"), soft_wrap=True)
 
 

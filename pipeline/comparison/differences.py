@@ -20,7 +20,7 @@ ESTIMATOR_TOLERANCE = 1e-4  # scikit-learn's usual one.
 def differences(original: StoredRun, again: StoredRun) -> list[str]:
     """Empty if the data, folds, selections, predictions and scores all match."""
     old, new = original.record, again.record
-    found = [f"the {part} are other ones" for part in _changed_data(old, new)]
+    found = [f"the {part} differ" for part in _changed_data(old, new)]
     if old.design.fingerprints != new.design.fingerprints:
         return [*found, "the folds hold other rows", *_scores(original, new)]
     if other := old.same_selections(new).count(False):
@@ -61,7 +61,7 @@ def likely_causes(original: StoredRun, again: StoredRun, *, same_files: bool) ->
     ]
     if causes and same_files and dataset.path:
         return [
-            f"{dataset.path} is unchanged, but is now read otherwise: by other dataset keys, or because this "
+            f"{dataset.path} is unchanged, but is now read differently, with other dataset keys or because this "
             "version corrects a misreading. Compare the summary above with `dataset` in the original's result.json."
         ]
     if causes:
@@ -78,7 +78,7 @@ def likely_causes(original: StoredRun, again: StoredRun, *, same_files: bool) ->
             changes = ", with changes" if state.dirty else ""
             causes.append(f"The {name}'s code may differ: it was at {state.commit[:10]}{changes}.")
     if old.hardware.processor != new.hardware.processor:
-        causes.append("The processor is another, so sums round differently and near ties can fall the other way.")
+        causes.append("The processor differs, so sums round differently and near ties can fall the other way.")
     if old.memory_gb != new.memory_gb:
         causes.append("memory_gb differs, and with it the rounding.")
     return causes or ["The data, versions and processor are the same. Were the run's files or your own code edited?"]

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from pipeline.selection.held_out import HeldOut
-from pipeline.selection.intervals import corrected_standard_error
 from solvers.compilation import Floats
 
 ALPHA = 0.05
@@ -28,12 +27,6 @@ class Difference:
     adjusted_p: float = 1.0
     larger_is_better: bool = True
     adjustment: float = 1.0  # The factor by which its p was adjusted.
-
-    @classmethod
-    def of_scores(cls, differences: ArrayLike, test_to_train: float) -> Self:
-        """Nadeau and Bengio's corrected t, from the differences in each fold."""
-        values = np.asarray(differences).tolist()
-        return cls(float(np.mean(values)), float(corrected_standard_error(values, test_to_train)), len(values) - 1)
 
     @classmethod
     def between(cls, run: HeldOut, other: HeldOut) -> Self:
@@ -78,11 +71,12 @@ class Difference:
         return INCONCLUSIVE
 
 
-def holm(p_values: ArrayLike, most: float = 1) -> Floats:
+def holm(p_values: ArrayLike) -> Floats:
+    """Not clipped at 1, so that each one's factor can be read off."""
     values = np.asarray(p_values, dtype=float)
     order, adjusted = np.argsort(values, kind="stable"), np.empty(len(values))
     adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
-    return np.minimum(adjusted, most)
+    return adjusted
 
 
 def all_pairs(runs: Sequence[HeldOut]) -> dict[tuple[int, int], Difference]:
@@ -91,7 +85,7 @@ def all_pairs(runs: Sequence[HeldOut]) -> dict[tuple[int, int], Difference]:
     pairs = list(itertools.combinations(range(len(runs)), 2))
     found = [Difference.between(runs[a], runs[b]) for a, b in pairs]
     differences = {}
-    for (a, b), difference, p in zip(pairs, found, holm([one.p for one in found], np.inf).tolist(), strict=True):
+    for (a, b), difference, p in zip(pairs, found, holm([one.p for one in found]).tolist(), strict=True):
         adjustment = p / difference.p if difference.p else len(pairs)
         differences[a, b] = replace(difference, adjusted_p=min(p, 1.0), adjustment=adjustment)
         differences[b, a] = replace(differences[a, b], mean=0.0 - difference.mean)

@@ -65,8 +65,10 @@ class Notation:
 
     @cached_property
     def _missing_numbers(self) -> list[float]:
+        # A marker with a comma is written as the file writes it. Any other may have been typed with a point.
+        as_typed = (None if "," in marker else POINT.number(marker) for marker in self.missing)
         found = (
-            self.number(marker) if POINT.number(marker) is None else POINT.number(marker) for marker in self.missing
+            self.number(marker) if one is None else one for marker, one in zip(self.missing, as_typed, strict=True)
         )
         return [number for number in found if number is not None]
 

@@ -21,6 +21,7 @@ from solvers.compilation import Indices
 
 MAX_SCANNED_VALUES = 20_000_000
 MAX_GIVEAWAYS = 3
+FEWEST_REPEATS = 0.05  # The share of rows that must repeat an earlier row's identifier.
 MOST_MISTAKES = 0.035  # The share of rows that a column may get wrong and still give the label away.
 MOST_UNEXPLAINED, LEAST_ROWS = 0.005, 20  # The same for a numeric target, as a share of its variance.
 BY_DROPPING = Either(Message("with ", Setting("dataset.drop")), "of X")  # Follows "leave it out".
@@ -77,6 +78,20 @@ def warn_of_fold_columns(features: Iterable[str]) -> Iterator[Message]:
         )
 
 
+def warn_of_repeated_ids(name: str, keys: Cells) -> Iterator[Message]:
+    """An identifier that repeats probably names subjects, and a model must not be tested on one that it has seen."""
+    ids = [key for key in keys if key]
+    if 2 < (distinct := len(set(ids))) <= (1 - FEWEST_REPEATS) * len(ids):
+        yield Message(
+            f"Column {name!r} has only {distinct:,} different values in {len(ids):,} rows. If rows that share one are "
+            "of the same subject, the score is too good: keep them in one fold with ",
+            Setting("dataset.groups", name),
+            ". If not, say so by leaving it out with ",
+            Setting("dataset.drop"),
+            ".",
+        )
+
+
 def warn_of_giveaways(sample: Sample) -> Iterator[Message]:
     size = min(len(sample), 5000)
     if size * sample.X.shape[1] > MAX_SCANNED_VALUES:
@@ -85,8 +100,8 @@ def warn_of_giveaways(sample: Sample) -> Iterator[Message]:
     noun, find = ("target", _giving_numbers_away) if sample.is_regression else ("label", _giving_classes_away)
     for column in find(sample.take(rows))[:MAX_GIVEAWAYS]:
         yield Message(
-            f"Column {sample.layout.features[column]!r} alone all but determines the {noun}. If it is derived from "
-            f"the {noun}, or will not be known when you predict, leave it out ",
+            f"Column {sample.layout.features[column]!r} alone predicts the {noun} almost perfectly. If it is derived "
+            f"from the {noun}, or will not be known when you predict, leave it out ",
             BY_DROPPING,
             ".",
         )

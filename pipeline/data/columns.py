@@ -60,7 +60,7 @@ class Features:
         table = self.table
         values, words = table.numbers(names, self.notation)
         declared = {*self.choices.categorical, *table.nominal, *table.asides}
-        plain = _are_measurements(names, values, words).tolist()
+        plain = _plainly_numeric(names, values, words).tolist()
         spellings: list[str] = []
         for at in [at for at, name in enumerate(names) if not plain[at] or name in declared]:
             name = names[at]
@@ -211,7 +211,7 @@ class Features:
         )
 
 
-def _are_measurements(names: Sequence[str], values: Floats, words: Mask) -> Mask:
+def _plainly_numeric(names: Sequence[str], values: Floats, words: Mask) -> Mask:
     """For all columns at once: those that are beyond doubt numeric features."""
     if not values.size:
         return np.zeros(len(names), dtype=bool)

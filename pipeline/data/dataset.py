@@ -21,6 +21,7 @@ class Dataset:
     rows: Indices  # Each sample row's position among the data rows as read.
     test: Sample | None = None
     test_rows: Indices | None = None
+    unlabelled_test_rows: int = 0  # Left out of `test`, as are those of a dropped class.
     roles: dict[str, str] = field(default_factory=dict)  # The columns for groups, weights, time, ids and so on.
     left_out: dict[str, str] = field(default_factory=dict)  # Columns, each with the reason.
     dropped_classes: list[str] = field(default_factory=list)

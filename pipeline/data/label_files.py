@@ -44,7 +44,7 @@ def read_labels(
     joined = f"Labels are matched to the rows of {origin} by their order."
     both_named = any(not is_number(known[0]) for known in names.values()) and any(map(_are_names, table.columns[:-1]))
     if both_named or shared:
-        return replace(table, warnings=[*table.warnings, f"{joined} Both files name their rows, but not alike."])
+        return replace(table, warnings=[*table.warnings, f"{joined} Both files name their rows, but the names differ."])
     return replace(table, notes=[*table.notes, joined])
 
 
@@ -120,14 +120,16 @@ def _are_names(cells: np.ndarray) -> bool:
 
 def _by_name(labels: Table, origin: str, names: Mapping[str, Sequence[str]]) -> Table | None:
     """None if no column of the labels has most of the names."""
-    best, most = None, 0.5
+    best, best_rank = None, (False, 0.0)
     columns = labels.names[:NAME_COLUMNS]
     spellings: list[Callable[[str], str]] = [str, _plain]
     for spelling, (title, known), column in itertools.product(spellings, names.items(), columns):
         wanted, given = list(map(spelling, known)), list(map(spelling, as_text(labels[column])))
-        is_key = len(set(wanted)) == len(wanted) or title == column
-        if is_key and (share := len({*wanted} & {*given}) / len({*wanted})) > most:
-            best, most = (known, column, wanted, given), share
+        unique_in_data, share = len(set(wanted)) == len(wanted), len({*wanted} & {*given}) / len({*wanted})
+        # A column that repeats in both files, such as the study's name, must not beat ids of which one has a typo.
+        rank = unique_in_data or len(set(given)) == len(given), share
+        if (unique_in_data or title == column) and share > 0.5 and rank > best_rank:
+            best, best_rank = (known, column, wanted, given), rank
     if best is None:
         return None
     known, column, wanted, given = best

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.data.cells import Mask, Notation, text_of
 from pipeline.data.decimals import Decimals
 from pipeline.data.table import NameIndex, SparseTable, Table
-from pipeline.data.units import without_unit
+from pipeline.data.units import check_not_shares, without_unit
 from pipeline.errors import UserError, errors_worded, suggestion
 from pipeline.messages import as_keywords, listing, worded
 from pipeline.objects import VECTORS
@@ -131,7 +131,7 @@ class Layout:
         values, words = table.numbers([names[column] for column in numeric], notation)
         for at, column in enumerate(numeric):
             if unit := self.units.get(self.features[column]):
-                _check_not_shares(table, names[column], unit, values[at])
+                check_not_shares(table, names[column], unit, values[at])
                 values[at], words[at] = notation.numbers(without_unit(table[names[column]], unit))
         for at in np.flatnonzero((words | np.isinf(values)).any(axis=1)).tolist():
             check_numbers(table, names[numeric[at]], values[at], words[at], self.units.get(self.features[numeric[at]]))
@@ -182,17 +182,6 @@ def check_numbers(table: Table, name: str, values: Floats, words: Mask, unit: st
         row, wanted = int(wrong.argmax()), f"a finite number in {unit}, as in training" if unit else "a finite number"
         raise UserError(
             f"{table.place(row, name)}: {text_of(table[name][row])!r} is not {wanted}. Correct or empty it."
-        )
-
-
-def _check_not_shares(table: Table, name: str, unit: str, values: Floats) -> None:
-    """A spreadsheet keeps 20% as 0.2."""
-    fractions = (values != 0) & (np.abs(values) < 1)
-    if unit == "%" and fractions.any() and fractions.sum() >= (np.abs(values) > 1).sum():
-        row = int(fractions.argmax())
-        raise UserError(
-            f"{table.place(row, name)}: {values[row]:g} could be {values[row]:g}% or {100 * values[row]:g}%. The "
-            "training file had this column in percent, so write it as text with the sign %."
         )
 
 

@@ -64,7 +64,7 @@ def setting_of(role: str, value: Any = ...) -> Setting:
 
 
 @dataclass(frozen=True)
-class Cast:
+class ColumnRoles:
     """The roles, filled with one table's columns."""
 
     named: dict[str, list[str]]
@@ -97,15 +97,15 @@ class Cast:
         return cls(named, special, target, others, Notation(mark, roles.missing, roles.not_missing), decimals)
 
 
-def label_table(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
+def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> Dataset:
     """The rows that have a wanted label, with their groups, weights and times, as yet without features."""
-    special, notation = dict(cast.special), cast.notation
-    if "by" in cast.named:
-        special["by"] = cast.named["by"][0]
-    if special.get("by") == cast.target:
-        raise UserError(tags.BY, f" names the target, {cast.target!r}. Name a column such as a site or the sex.")
-    dataset = _label_rows(name, table, roles, cast)
-    notes, warnings = list(table.notes), [*table.warnings, *cast.decimals.warnings.values(), *dataset.warnings]
+    special, notation = dict(filled.special), filled.notation
+    if "by" in filled.named:
+        special["by"] = filled.named["by"][0]
+    if special.get("by") == filled.target:
+        raise UserError(tags.BY, f" names the target, {filled.target!r}. Name a column such as a site or the sex.")
+    dataset = _label_rows(name, table, roles, filled)
+    notes, warnings = list(table.notes), [*table.warnings, *filled.decimals.warnings.values(), *dataset.warnings]
     warnings += _warn_of_positions(table, roles)
     table = table.take(dataset.rows)
     sample = replace(
@@ -116,7 +116,7 @@ def label_table(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
         tags=tags.read_tags(table, special, notation),
     )
     if "folds" in special:
-        _filled_keys(table, special["folds"], notation, "folds")
+        _filled_keys(table, special["folds"], notation.for_labels, "folds")
     for column in dict.fromkeys(special[role] for role in tags.HEADERS if role in special):
         warnings += warn_of_spellings(f"Column {column!r}", table[column], table.keys(column, notation))
     if table.weights is not None:
@@ -126,16 +126,16 @@ def label_table(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
     return replace(dataset, sample=sample, roles=special, notes=[*notes, *dataset.notes], warnings=warnings)
 
 
-def _label_rows(name: str, table: Table, roles: Roles, cast: Cast) -> Dataset:
-    target = cast.target
-    keys = table.keys(target, cast.notation.for_labels)
-    subject = f"The target, column {target!r}" + ("," if "target" in cast.named or table.target else " (the last),")
-    listed = target in cast.named.get("categorical", [])
+def _label_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> Dataset:
+    target = filled.target
+    keys = table.keys(target, filled.notation.for_labels)
+    subject = f"The target, column {target!r}" + ("," if "target" in filled.named or table.target else " (the last),")
+    listed = target in filled.named.get("categorical", [])
     if listed and roles.task == REGRESSION:
         raise targets.unsuited(Setting("dataset.categorical", [target]), REGRESSION)
     declared = listed or target in table.nominal or roles.task == CLASSIFICATION
     if roles.task == REGRESSION or (not declared and targets.holds_measurements(keys)):
-        return _measured_rows(name, table, roles, cast, subject)
+        return _measured_rows(name, table, roles, filled, subject)
     labels.check_classes(keys, subject, declared=declared)
     dataset = _classed_rows(name, table, roles, keys, table[target])
     hints = [] if declared else targets.hint_of_regression(dataset.sample.names)
@@ -154,13 +154,13 @@ def _in_two_classes(dataset: Dataset, positives: tuple[Any, ...]) -> Dataset:
     return replace(dataset, sample=sample, positive=positive, merged=merged)
 
 
-def _measured_rows(name: str, table: Table, roles: Roles, cast: Cast, subject: str) -> Dataset:
-    target, is_guess = cast.target, "target" not in cast.named and not table.target
+def _measured_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, subject: str) -> Dataset:
+    target, is_guess = filled.target, "target" not in filled.named and not table.target
     if roles.drop_classes:
         raise targets.unsuited(Setting("dataset.drop_classes"), REGRESSION)
     if roles.positives is not None:
         raise targets.unsuited(Setting("dataset.positive"), REGRESSION)
-    notation = replace(cast.notation, decimal=cast.decimals.mark(table, [target]))
+    notation = replace(filled.notation, decimal=filled.decimals.mark(table, [target]))
     values, unit = targets.read_measurements(table, target, notation)
     rows, naming = (
         np.flatnonzero(~np.isnan(values)),
@@ -253,7 +253,10 @@ def read_weights(table: Table, name: str | None, notation: Notation) -> Floats |
     check_numbers(table, name, weights, words)
     if not (weights >= 0).all():
         row = int((weights >= 0).argmin())
-        raise UserError(f"{table.place(row, name)}: a weight must be 0 or more, not {text_of(table[name][row])!r}.")
+        place, word = table.place(row, name), text_of(table[name][row])
+        if notation.for_labels.numbers(table[name])[0][row] >= 0:
+            raise UserError(f"{place} needs a weight, but ", Setting("dataset.missing"), f" marks {word!r} as missing.")
+        raise UserError(f"{place}: a weight must be 0 or more, not {word!r}.")
     return weights
 
 

@@ -89,6 +89,11 @@ class Sample:
         codes = self.y[rows] if self.weights is None else self.y[rows][self.weights[rows] > 0]
         return np.bincount(codes, minlength=len(self.classes))
 
+    def lacking(self, rows: Indices) -> list[str]:
+        """The classes that none of these rows has."""
+        counts = () if self.is_regression else self.class_counts(rows)
+        return [name for name, count in zip(self.names, counts, strict=True) if not count]
+
     def class_totals(self) -> Floats:
         """Each class's weight."""
         return np.bincount(self.y, self.weights, len(self.classes)).astype(np.float64)

@@ -13,7 +13,6 @@ from pipeline.messages import Setting
 Tags = Mapping[str, Cells]  # By their headers in predictions.csv.
 GROUP, SUBGROUP, FOLD = "group_name", "subgroup", "fold_name"
 HEADERS = {"groups": GROUP, "by": SUBGROUP, "folds": FOLD}  # By role. Ids keep their column's name.
-ROLES = (*HEADERS, "row_id")
 OWN_HEADERS = ("row", "repeat", "fold", "label", "prediction", "decision", "weight", "group")
 NO_VALUE = "(missing)"
 MAX_SUBGROUPS = 100
@@ -27,7 +26,11 @@ def is_own_header(name: str) -> bool:
 
 def read_tags(table: Table, columns: Mapping[str, str], notation: Notation) -> Tags:
     """`columns` has the table's column for each role."""
-    tags = {header: _names(table, columns[role], notation) for role, header in HEADERS.items() if role in columns}
+    tags = {
+        header: _names(table, columns[role], notation.for_labels if role == "folds" else notation)
+        for role, header in HEADERS.items()
+        if role in columns
+    }
     if SUBGROUP in tags and columns["by"] != columns.get("groups"):
         check_subgroups(tags[SUBGROUP], f"column {columns['by']!r}")
     if (ids := columns.get("row_id")) is not None:

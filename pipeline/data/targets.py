@@ -53,6 +53,8 @@ def read_measurements(table: Table, name: str, notation: Notation, unit: str | N
     """`unit` is the training file's, if this is a test file."""
     cells = table[name]
     values, is_word = notation.numbers(cells)
+    if unit:
+        units.check_not_shares(table, name, unit, values)
     if is_word.any() and (unit := unit or units.main_unit(Counter(cells[is_word]))):
         bare = np.nan_to_num(values) != 0  # Zero is the same in any unit.
         values, is_word = notation.numbers(units.without_unit(cells, unit))

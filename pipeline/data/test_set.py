@@ -28,7 +28,6 @@ DROPPED, UNKNOWN = -2, -1
 ROLES = ("weights", "groups", "by", "row_id")  # Those that test rows can have too.
 TEST_WHERE = Setting("dataset.test_where")
 MARKS_TEST_ROWS = "marks the test rows"
-LEAVING_OUT = "leaving out"
 NOTABLE_COPIES = 0.05  # By this share, test rows must have copies more often than training rows do.
 MAX_COMPARED_CELLS = 50_000_000
 
@@ -119,11 +118,11 @@ def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) ->
     test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found)
     summary = f"{len(rows):,} rows"
     if len(rows) < len(y):
-        summary += f", {LEAVING_OUT} {len(y) - len(rows):,} with no label or a dropped one"
+        summary += f", leaving out {len(y) - len(rows):,} with no label or a dropped one"
     warnings = [*dataset.warnings, *remarks.warnings(origin)]
     if "weights" in places and weights is None:
         warnings.append(
-            f"The column of weights, {dataset.roles['weights']!r}, is not in {origin}, so its rows count alike."
+            f"The column of weights, {dataset.roles['weights']!r}, is not in {origin}, so its rows have equal weight."
         )
     if "groups" in places and groups is None:
         warnings.append(
@@ -133,6 +132,7 @@ def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) ->
     return replace(
         dataset,
         test=test,
+        unlabelled_test_rows=len(y) - len(rows),
         test_rows=rows if batch.rows is None else batch.rows[rows],
         notes=[*dataset.notes, *(Message("Test set: ", note) for note in [f"{summary}.", *remarks.notes])],
         warnings=warnings,
@@ -154,7 +154,7 @@ def warn_of_overlap(training: Sample, test: Sample) -> Iterator[str]:
         if share > usual + max(NOTABLE_COPIES, 3 * np.sqrt(usual * (1 - usual) / len(new))):
             yield (
                 f"{share:.0%} of the test rows have a copy among the training rows. If they are the same cases, the "
-                "test score is too good, and is no external validation."
+                "test score is too good, and is not an external validation."
             )
 
 

@@ -10,6 +10,9 @@ import pandas as pd
 
 from pipeline.data.cells import Cells, is_number
 from pipeline.data.dates import MONTH
+from pipeline.data.table import Table
+from pipeline.errors import UserError
+from solvers.compilation import Floats
 
 _CURRENCY = r"(?:US|R|[ACS])?\$|[€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 # Only these may touch their number: 2A, 3rd and 4WD are names.
@@ -91,3 +94,14 @@ def _stripped(cells: Cells, unit: str) -> Iterable[Any]:
     for cell in cells:
         found = quantity(cell)
         yield found.number if found and same_unit(found.unit, unit) else cell
+
+
+def check_not_shares(table: Table, name: str, unit: str, values: Floats) -> None:
+    """A spreadsheet keeps 20% as 0.2."""
+    fractions = (values != 0) & (np.abs(values) < 1)
+    if unit == "%" and fractions.any() and fractions.sum() >= (np.abs(values) > 1).sum():
+        row = int(fractions.argmax())
+        raise UserError(
+            f"{table.place(row, name)}: {values[row]:g} could be {values[row]:g}% or {100 * values[row]:g}%. The "
+            "training file had this column in percent, so write it as text with the sign %."
+        )

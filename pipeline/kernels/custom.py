@@ -29,10 +29,22 @@ RESERVED = re.compile(
 
 @dataclass(frozen=True, repr=False, init=False)
 class Custom(Kernel):
-    """`function(X, Z, **params)` returns the len(X) × len(Z) matrix. A list of a parameter's values is a grid.
+    """A kernel of your own. Every fit first puts it through the Mercer check, on up to 1,000 training rows.
 
-    `function` may be a name such as "my_kernels.laplacian", which is then imported. Every fit first puts it through
-    the Mercer check, on up to 1,000 of its training rows.
+    Parameters
+    ----------
+    function
+        `function(X, Z, **params)` returns the len(X) × len(Z) matrix. A name such as "my_kernels.laplacian" is
+        imported.
+    **params
+        Its further arguments. A list of values is a grid.
+
+    Examples
+    --------
+    >>> def shifted(X, Z, by):
+    ...     return X @ Z.T + by
+    >>> Custom(shifted, by=1)([[1, 2]], [[3, 1]]).item()
+    6.0
     """
 
     function: Callable[..., Any]

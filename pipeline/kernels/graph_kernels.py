@@ -21,9 +21,20 @@ DISTANCES_AT_ONCE = 1 << 20
 
 @dataclass(frozen=True, repr=False)
 class WeisfeilerLehman(CountKernel):
-    """The pairs of nodes, one from each graph, with equal labels, summed over rounds 0 to h.
+    """For graphs: the pairs of nodes, one from each graph, with equal labels, summed over rounds 0 to h.
 
     In each round, a node's label becomes the pair of its own label and the multiset of its neighbours'.
+
+    Parameters
+    ----------
+    h
+        The number of rounds.
+
+    Examples
+    --------
+    >>> edge = {"labels": ["C", "O"], "edges": [(0, 1)]}
+    >>> WeisfeilerLehman(h=1)([edge]).item()
+    4.0
     """
 
     h: Grid = 3
@@ -45,9 +56,15 @@ class WeisfeilerLehman(CountKernel):
 
 @dataclass(frozen=True, repr=False)
 class ShortestPath(CountKernel):
-    """The pairs of shortest paths, one from each graph, that agree in length and in the labels at their ends.
+    """For graphs: the pairs of shortest paths, one from each, that agree in length and in the labels at their ends.
 
     Each two distinct nodes that are connected give one path, which has no direction.
+
+    Examples
+    --------
+    >>> edge = {"labels": ["C", "O"], "edges": [(0, 1)]}
+    >>> ShortestPath()([edge]).item()
+    1.0
     """
 
     name = "shortest_path"

@@ -1,24 +1,21 @@
 """What every kernel can do, and the kernels that its operators make. Each operation keeps a kernel valid."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from pipeline.errors import UserError, check_whole
+from pipeline.errors import UserError, check_whole, listed
 from pipeline.kernels.computing.measures import as_vectors
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.parameters import Grid, Parameterised
 from pipeline.kernels.prior import Priors
 from pipeline.messages import series
 from pipeline.objects import COLLECTIONS, VECTORS, GramRows, Objects, Sets, kind_of
-from pipeline.workspace import Share
 from solvers.compilation import Floats, Indices
 
 Column = int | str
@@ -28,15 +25,20 @@ MAX_POWER = 16
 # A kernel that overflows is flagged by the solver, and its predictions are checked.
 quietly = np.errstate(over="ignore", invalid="ignore")
 
-SHARED_VALUES = 1 << 17  # Fewer are not worth handing to another thread.
-
 
 @dataclass(frozen=True, repr=False)
 class Kernel(Parameterised, ABC):
-    """`k(X)` is the Gram matrix of X's rows, and `k(X, Z)` the matrix between X's and Z's.
+    """What every kernel can do. Kernels are immutable, and a parameter that is given as a list is a grid to search.
 
-    `λ * k`, `k1 + k2`, `k1 * k2` and `k ** n` are kernels too. For one of your own, use `Custom`: what a subclass
-    must implement is internal.
+    `k(X)` is the Gram matrix of X's rows, and `k(X, Z)` the matrix between X's rows and Z's. `λ * k`, `k1 + k2`,
+    `k1 * k2` and `k ** n` are kernels too. For a kernel of your own, use `Custom`: what a subclass must implement is
+    internal.
+
+    Examples
+    --------
+    >>> k = 2 * Linear() + Polynomial(degree=2, offset=0)
+    >>> k([[1, 2]], [[3, 1]]).item()
+    35.0
     """
 
     name: ClassVar[str]
@@ -140,31 +142,6 @@ def _position(column: Column, names: list[str], width: int) -> int:
     return column % width
 
 
-@dataclass(frozen=True)
-class KernelMatrix:
-    """A kernel's Gram matrix on some rows, computed as a solver asks for it."""
-
-    kernel: Kernel
-    pairs: Pairwise
-    share: Share | None = None  # For one fit, which other threads may help with.
-
-    def diagonal(self) -> Floats:
-        return self.kernel.diagonal(self.pairs)
-
-    def fill_rows(self, indices: Indices, out: Floats) -> None:
-        if self.share is None:
-            self.kernel.fill(self.pairs, indices, out)
-            return
-        # The pieces are the same with any number of threads.
-        step = self.pairs.block_rows * math.ceil(SHARED_VALUES / (self.pairs.block_rows * out.shape[1]))
-        pieces = (slice(start, start + step) for start in range(0, len(indices), step))
-        self.share([partial(self.kernel.fill, self.pairs, indices[piece], out[piece]) for piece in pieces])
-
-    def among(self, indices: Indices) -> "KernelMatrix":
-        rows = self.pairs.left[indices]
-        return replace(self, pairs=Pairwise(rows, rows))
-
-
 @dataclass(frozen=True, repr=False)
 class Wrapper(Kernel):
     """Goes by the name and the parameters of the kernel in it."""
@@ -192,8 +169,7 @@ class Scaled(Wrapper):
     name = "scaled"
 
     def __post_init__(self) -> None:
-        weights = self.weight if np.iterable(self.weight) else [self.weight]
-        if any(isinstance(weight, Real) and weight < 0 for weight in weights):
+        if any(isinstance(weight, Real) and weight < 0 for weight in listed(self.weight)):
             raise UserError(
                 f"A kernel cannot be subtracted or multiplied by a negative number (here {self.weight!r}): "
                 "the result would not be positive semidefinite, so the SVM would have no well-defined optimum."
@@ -387,10 +363,10 @@ class OnColumns(Wrapper):
 
 
 def _checked(columns: Any) -> tuple[Column, ...]:
-    listed = list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
-    if not listed or not all(isinstance(column, str | Integral) and not isinstance(column, bool) for column in listed):
+    given = listed(columns)
+    if not given or not all(isinstance(column, str | Integral) and not isinstance(column, bool) for column in given):
         raise UserError(f"A kernel's columns must be one or more names or positions, not {columns!r}.")
-    return tuple(str(column) if isinstance(column, str) else int(column) for column in listed)
+    return tuple(str(column) if isinstance(column, str) else int(column) for column in given)
 
 
 def _sum(kernel: Kernel, other: Any) -> Kernel:

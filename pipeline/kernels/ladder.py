@@ -12,7 +12,8 @@ import numpy as np
 
 from pipeline.kernels.computing.elementwise import fourth_powers, raise_to_fourth_powers
 from pipeline.kernels.computing.pairwise import Pairwise
-from pipeline.kernels.kernel import Kernel, KernelMatrix
+from pipeline.kernels.kernel import Kernel
+from pipeline.kernels.matrix import KernelMatrix
 from pipeline.kernels.vector_kernels import RBF
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats, Indices

@@ -13,7 +13,14 @@ from solvers.compilation import Floats, Indices
 
 @dataclass(frozen=True, repr=False)
 class Precomputed(Kernel):
-    """Fitting takes the square Gram matrix. Prediction takes each new row's values against all training rows."""
+    """Your own matrix. Fitting takes the square Gram matrix, and prediction each new row's values with all its rows.
+
+    Examples
+    --------
+    >>> svc = KernelSVC(Precomputed()).fit([[1, -1], [-1, 1]], [0, 1])
+    >>> svc.predict([[-2, 2]]).tolist()
+    [1]
+    """
 
     name = "precomputed"
     takes = (GramRows.kind,)

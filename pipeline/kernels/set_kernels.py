@@ -50,7 +50,20 @@ class SetKernel(Kernel):
 
 @dataclass(frozen=True, repr=False)
 class MeanEmbedding(SetKernel):
-    """The mean of base(a, b) over all points a of one set and b of the other."""
+    """For sets of points: the mean of base(a, b) over all points a of one set and b of the other.
+
+    Parameters
+    ----------
+    base
+        A kernel on vectors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> a, b = np.array([[1.0], [3.0]]), np.array([[4.0]])
+    >>> MeanEmbedding(Linear())([a], [b]).item()
+    8.0
+    """
 
     name = "mean_embedding"
 
@@ -86,9 +99,23 @@ class MeanEmbedding(SetKernel):
 
 @dataclass(frozen=True, repr=False)
 class EmbeddingRBF(SetKernel, DistanceKernel):
-    """exp(−‖μ(A) − μ(B)‖² / (2σ²)) for the mean embeddings μ under `base`.
+    """For sets of points: exp(−‖μ(A) − μ(B)‖² / (2σ²)), where μ is the mean embedding.
 
-    Unless given, σ is `scale` (1 by default) times the median distance between the training sets' embeddings.
+    Parameters
+    ----------
+    base
+        The kernel on vectors that defines μ.
+    sigma
+        The width σ.
+    scale
+        In place of `sigma`: σ as a multiple of the median distance between the training sets' embeddings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> a, b = np.array([[1.0], [3.0]]), np.array([[4.0]])
+    >>> EmbeddingRBF(Linear(), sigma=2)([a], [b]).round(4).item()
+    0.6065
     """
 
     sigma: Grid | None = None

@@ -25,7 +25,18 @@ NEGLIGIBLE = 1e-280  # Smaller values would decay into slow subnormal numbers.
 
 @dataclass(frozen=True, repr=False)
 class Spectrum(CountKernel):
-    """Σ over all strings u of length k: (how often u occurs in s) · (how often in t)."""
+    """For strings: the dot product of the counts of all substrings of length k.
+
+    Parameters
+    ----------
+    k
+        The length.
+
+    Examples
+    --------
+    >>> Spectrum(k=2)(["abab"], ["aba"]).item()
+    3.0
+    """
 
     k: Grid = 3
 
@@ -47,7 +58,20 @@ class Spectrum(CountKernel):
 
 @dataclass(frozen=True, repr=False)
 class Subsequence(PooledKernel):
-    """Σ over common subsequences of length k, gaps allowed: decay^(its span in s + its span in t)."""
+    """For strings: the sum over common subsequences of length k of decay^(span in one + span in the other).
+
+    Parameters
+    ----------
+    k
+        The length, not counting gaps.
+    decay
+        The weight of each character that a subsequence spans, up to 1.
+
+    Examples
+    --------
+    >>> Subsequence(k=2, decay=0.5)(["cat"], ["car"]).item()
+    0.0625
+    """
 
     k: Grid = 3
     decay: Grid = 0.5

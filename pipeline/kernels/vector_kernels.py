@@ -60,7 +60,18 @@ class DotProductKernel(Kernel):
 
 @dataclass(frozen=True, repr=False)
 class Linear(DotProductKernel):
-    """γ⟨x, z⟩. Unless given, γ is 1, and in a search 1 / (mean squared norm of the training rows)."""
+    """The linear kernel, γ⟨x, z⟩.
+
+    Parameters
+    ----------
+    gamma
+        γ. Unless given, it is 1, and in a search 1 / (mean squared norm of the training rows).
+
+    Examples
+    --------
+    >>> Linear()([[1, 2]], [[3, 1]]).item()
+    5.0
+    """
 
     gamma: Grid | None = None
 
@@ -72,7 +83,22 @@ class Linear(DotProductKernel):
 
 @dataclass(frozen=True, repr=False)
 class Polynomial(DotProductKernel):
-    """(γ⟨x, z⟩ + offset)^degree, homogeneous if the offset is 0. γ is as for `Linear`."""
+    """The polynomial kernel, (γ⟨x, z⟩ + offset)^degree.
+
+    Parameters
+    ----------
+    degree
+        A whole number.
+    offset
+        0 gives the homogeneous kernel.
+    gamma
+        γ. Unless given, it is 1, and in a search 1 / (mean squared norm of the training rows).
+
+    Examples
+    --------
+    >>> Polynomial(degree=2, offset=1)([[1, 2]], [[3, 1]]).item()
+    36.0
+    """
 
     degree: Grid = 2
     offset: Grid = 1.0
@@ -124,7 +150,20 @@ class DistanceKernel(Kernel):
 
 @dataclass(frozen=True, repr=False)
 class RBF(DistanceKernel):
-    """exp(−‖x − z‖² / (2σ²)). Unless given, σ is `scale` (1 by default) times the median distance."""
+    """The Gaussian kernel, exp(−‖x − z‖² / (2σ²)). scikit-learn's `gamma` is 1 / (2σ²).
+
+    Parameters
+    ----------
+    sigma
+        The width σ, in the units of the preprocessed features.
+    scale
+        In place of `sigma`: σ as a multiple of the median distance between training rows. The default is 1.
+
+    Examples
+    --------
+    >>> RBF(sigma=5)([[0, 0]], [[3, 4]]).round(4).item()
+    0.6065
+    """
 
     sigma: Grid | None = None
     scale: Grid | None = None
@@ -139,7 +178,20 @@ class RBF(DistanceKernel):
 
 @dataclass(frozen=True, repr=False)
 class Laplace(DistanceKernel):
-    """exp(−‖x − z‖ / σ), with the Euclidean distance. Unless given, σ is `scale` times the median distance."""
+    """The Laplace kernel, exp(−‖x − z‖ / σ), with the Euclidean distance.
+
+    Parameters
+    ----------
+    sigma
+        The width σ, in the units of the preprocessed features.
+    scale
+        In place of `sigma`: σ as a multiple of the median distance between training rows. The default is 1.
+
+    Examples
+    --------
+    >>> Laplace(sigma=5)([[0, 0]], [[3, 4]]).round(4).item()
+    0.3679
+    """
 
     sigma: Grid | None = None
     scale: Grid | None = None
@@ -154,7 +206,20 @@ class Laplace(DistanceKernel):
 
 @dataclass(frozen=True, repr=False)
 class RationalQuadratic(DistanceKernel):
-    """1 − ‖x − z‖² / (‖x − z‖² + c). Unless given, c is the square of `scale` times the median distance."""
+    """The rational quadratic kernel, 1 − ‖x − z‖² / (‖x − z‖² + c).
+
+    Parameters
+    ----------
+    c
+        The squared distance at which the kernel is ½.
+    scale
+        In place of `c`: its root as a multiple of the median distance between training rows. The default is 1.
+
+    Examples
+    --------
+    >>> RationalQuadratic(c=25)([[0, 0]], [[3, 4]]).item()
+    0.5
+    """
 
     c: Grid | None = None
     scale: Grid | None = None
@@ -169,7 +234,13 @@ class RationalQuadratic(DistanceKernel):
 
 @dataclass(frozen=True, repr=False)
 class Hellinger(Kernel):
-    """Σ √(pᵢ·qᵢ), where p and q are the rows divided by their sums. No value may be negative."""
+    """For histograms: Σ √(pᵢ·qᵢ), where p and q are the rows divided by their sums. No value may be negative.
+
+    Examples
+    --------
+    >>> Hellinger()([[1, 3]], [[7, 0]]).item()
+    0.5
+    """
 
     name = "hellinger"
 

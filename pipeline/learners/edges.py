@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.messages import Either, Message, Setting
 from solvers.compilation import Floats
 
-Steps = tuple[Callable[[float], float], Callable[[float], float]]  # To the next value below, and above.
+Neighbours = tuple[Callable[[float], float], Callable[[float], float]]  # To the next value below, and above.
 CLEAR = 2  # Standard errors.
 
 
@@ -19,7 +19,7 @@ class Winner:
 
     candidate: Any
     gains: Mapping[Any, Floats]  # Each one's scores in the inner folds, with the sign that makes a larger one better.
-    least_lead: float = 1e-12  # A smaller one is not worth a wider grid.
+    least_lead: float  # A smaller one is not worth a wider grid.
 
     def rises_in(self, name: str) -> bool:
         """Whether it clearly beats the best candidate of its family that has another value of this parameter."""
@@ -34,7 +34,7 @@ class Winner:
 
 
 def warn_of_edge(
-    key: Setting | None, winner: Winner, grid: Sequence[float], steps: Steps, name: str = "C"
+    key: Setting | None, winner: Winner, grid: Sequence[float], steps: Neighbours, name: str = "C"
 ) -> Iterator[str]:
     """`key` is the setting that holds this grid, if there is one."""
     chosen = winner.candidate[name]

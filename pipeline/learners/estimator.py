@@ -164,10 +164,10 @@ class EstimatorLearner(Learner):
             y = self.target_scale(train, estimator).standardised(sample.y)
         else:
             y = sample.for_estimators
-        with guarded(f"Fitting {self.title}{_with(candidate)}") as heard:
+        with guarded(f"Fitting {self.title}{_with(candidate)}") as caught:
             estimator.fit(as_input(sample.X, estimator), y, **options)
-        failed = not self.converged(estimator, heard.convergence_warning)
-        return estimator, Diagnostics(unconverged_fits=int(failed), remarks=sorted(heard.remarks))
+        failed = not self.converged(estimator, caught.convergence_warning)
+        return estimator, Diagnostics(unconverged_fits=int(failed), remarks=sorted(caught.remarks))
 
     def _configured(self, candidate: Candidate, seed: int) -> Any:
         with guarded(f"Setting up {self.title}{_with(candidate)}"):

@@ -66,7 +66,7 @@ class FittedEstimator(Predictor):
         if self.probe is not None and not np.allclose(
             self._comparable(self.outputs(self.probe)), self._comparable(arrays["probe_outputs"]), 1e-5, 1e-6, True
         ):
-            raise ValueError("it answers otherwise than when it was saved")
+            raise ValueError("its output differs from when it was saved")
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,8 +32,11 @@ class Forest(EstimatorLearner):
 
     def model_bytes(self, sample: Sample) -> float:
         """On noisy labels, a tree has about as many nodes as rows."""
-        return TREES * len(sample) * (NODE_BYTES + 8 * max(len(sample.classes), 1))
+        return self._most_trees * len(sample) * (NODE_BYTES + 8 * max(len(sample.classes), 1))
 
     def rough_seconds(self, sample: Sample, rows: int) -> float:
-        trees = max((count for count in self.grid["n_estimators"] if isinstance(count, int)), default=TREES)
-        return super().rough_seconds(sample, rows) + 0.0015 * trees
+        return super().rough_seconds(sample, rows) + 0.0015 * self._most_trees
+
+    @property
+    def _most_trees(self) -> int:
+        return max((count for count in self.grid["n_estimators"] if isinstance(count, int)), default=TREES)

@@ -131,6 +131,8 @@ class Learner(ABC):
     # Whether a candidate that did not converge is barred from winning, rather than only flagged.
     needs_convergence: ClassVar[bool] = False
     convergence_remedy: ClassVar[str] = "Scale the features."
+    # Whether it does its own choosing on the inner folds, in `selection.cells`. To the study it is then one candidate.
+    tunes_itself: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

@@ -15,7 +15,7 @@ from pipeline.learners.fitted_estimator import labels_of
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.training import TrainingSet
 from pipeline.messages import Setting
-from pipeline.steps.step import Stored
+from pipeline.steps.step import MISMATCH, Stored
 from pipeline.trust import Trusted
 from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
@@ -65,7 +65,7 @@ class LinearScores(Predictor):
     def from_stored(cls, stored: Stored, frame: Frame, trusted: Trusted) -> Self:
         coef, intercept, size = stored.arrays["coef"], stored.arrays["intercept"], len(frame.classes)
         if (coef.shape, intercept.shape) != ((size, frame.n_features), (size,)):
-            raise ValueError("model.json and arrays.npz do not belong together")
+            raise ValueError(MISMATCH)
         return cls(coef, intercept)
 
 

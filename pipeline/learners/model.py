@@ -51,9 +51,29 @@ class NotOffered(UserError, AttributeError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(BaseEstimator):
-    """Takes a DataFrame, whose columns are matched by name, or an array or sparse matrix with the features in order.
+    """A fitted model with its preprocessing, as `load_model` and `Study.model` give it.
 
-    A model of strings, graphs or sets also takes a list of them.
+    Its methods take a DataFrame, whose columns are matched by name, or an array or sparse matrix with the columns of
+    `layout.features`. A model of strings, graphs or sets takes a list of them.
+
+    Attributes
+    ----------
+    classes : ndarray
+        The labels, in the order of the probabilities' columns. It is empty for regression.
+    params : dict
+        What was chosen. For an SVM: C, any ε, and the kernel's parameters.
+    learner : str
+        As in `learner=`. Only an SVM has a `kernel`, support vectors and a `margin`.
+    layout : Layout
+        `layout.features` lists the input columns, and `layout.required` those that feature selection has kept.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = nested_cv(X, y, kernel="linear").model
+    >>> model.predict(X[X.columns[::-1]].head(2)).tolist()
+    [0, 0]
     """
 
     learner: str
@@ -75,8 +95,8 @@ class Model(BaseEstimator):
     def of(cls, learner: Learner, train: TrainingSet, fitted: Fitted) -> Self:
         predictor, params, diagnostics = fitted
         layout, transforms = train.sample.layout, train.steps.transforms
-        if heard := [remark for transform in transforms for remark in transform.heard]:
-            diagnostics = replace(diagnostics, remarks=[*diagnostics.remarks, *heard])
+        if caught := [remark for transform in transforms for remark in transform.caught]:
+            diagnostics = replace(diagnostics, remarks=[*diagnostics.remarks, *caught])
         if any(isinstance(transform, Selected) for transform in transforms):
             apart = train.steps.split()[0]
             layout = replace(layout, needed=[name for at, name in enumerate(layout.features) if apart.places(at)])
@@ -176,6 +196,7 @@ class Model(BaseEstimator):
 
     @property
     def intercept_(self) -> Floats:
+        """The bias of each decision function."""
         return self.predictor.linear_form()[1] if isinstance(self.predictor, LINEAR) else self._svm.intercept
 
     @property
@@ -203,6 +224,7 @@ class Model(BaseEstimator):
 
     @property
     def kernel(self) -> Kernel:
+        """The kernel, with absolute values for its parameters."""
         return self._svm.kernel
 
     @property
@@ -212,16 +234,18 @@ class Model(BaseEstimator):
 
     @property
     def n_support(self) -> int:
+        """The number of support vectors."""
         return len(self._svm.support)
 
     @property
     def n_bounded(self) -> int:
+        """How many support vectors have a coefficient at its bound, C."""
         return int(self._svm.bounded.sum())
 
     @property
     def rkhs_norm(self) -> float:
         """‖f − b‖ = √(βᵀKβ) in the kernel's feature space. With several classes, the largest of any pair."""
-        _ = self._svm
+        _ = self._svm  # It raises for another learner.
         return float(self.diagnostics.facts["rkhs_norm"])
 
     @property

@@ -12,7 +12,7 @@ from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.predictor import Frame, NumericPredictor
 from pipeline.learners.training import TargetScale, TrainingSet
 from pipeline.messages import Setting
-from pipeline.steps.step import Stored
+from pipeline.steps.step import MISMATCH, Stored
 from pipeline.trust import Trusted
 from solvers.compilation import Floats
 
@@ -39,7 +39,7 @@ class LinearValues(NumericPredictor):
     def from_stored(cls, stored: Stored, frame: Frame, trusted: Trusted) -> Self:
         coef, intercept = stored.arrays["coef"], stored.arrays["intercept"]
         if (coef.shape, intercept.shape, len(frame.classes)) != ((frame.n_features,), (), 0):
-            raise ValueError("model.json and arrays.npz do not belong together")
+            raise ValueError(MISMATCH)
         return cls(coef, float(intercept))
 
 

@@ -23,7 +23,7 @@ def plot_cells(target: Target, dataset_name: str, model: LocalClassifier) -> Non
             counts[rows.index(kernel), Cs.index(params["C"])] += 1
     about = ["Each cell has its own search. The numbers count the cells that chose these parameters."]
     if constant := len(model.cells) - len(chosen):
-        about.append(f"In {constant:,} more there was nothing to separate.")
+        about.append(f"Another {constant:,} predict a constant.")
     title = f"{shorten(dataset_name, 24)}: the choices of {counted(len(chosen), 'cell')}"
     heading = style.heading_of(title, about, style.RUN_WIDTH)
     height = style.height_of(heading) + 0.75 + ROW_HEIGHT * max(len(rows), 2)

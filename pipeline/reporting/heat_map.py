@@ -99,7 +99,7 @@ def view_search(study: NestedResult) -> SearchView:
     if kernels[0] and any(words):  # The prior differs with the steps, so there is no one to mark.
         labels["rows"] = [f"{steps}, {kernel}" for steps, kernel in zip(words, _row_names(kernels), strict=True)]
     elif kernels[0]:
-        labels |= _kernel_labels(kernels, study.model.facts["median_distance"])
+        labels |= _kernel_labels(kernels, study.model.facts["median_distance"], table.prior_quantile)
     left_out = [f"The best {len(rows)} of {len(every_row)} rows are shown."] if len(rows) < len(every_row) else []
     remarks = _describe_tubes(table, metric) if study.sample.is_regression else [SMOOTH] if table.is_smooth else []
     dropped = {
@@ -274,17 +274,18 @@ def _row_names(kernels: list[Kernel]) -> list[str]:
     return [name or kernel_title(kernels[0].family) for name in names]
 
 
-def _kernel_labels(kernels: list[Kernel], prior: float | None) -> dict[str, Any]:
+def _kernel_labels(kernels: list[Kernel], prior: float | None, quantile: float) -> dict[str, Any]:
     """The rows' names, and where the prior lies among them."""
     widths = [kernel for kernel in kernels if isinstance(kernel, DistanceKernel)]
     if len(widths) < len(kernels) or len({kernel.family for kernel in kernels}) > 1 or prior is None or widths[0].parts:
         return {"rows": _row_names(kernels)}
     name, power = widths[0].width, widths[0].width_power
     scales = np.array([k.params().get("scale") or k.params()[name] ** (1 / power) / prior for k in widths])
+    prior_name = "median distance" if quantile == 0.5 else f"{quantile:g} quantile of the distances,"
     exponent, inside = "²" if power == 2 else "", scales.min() <= 1 <= scales.max()
     return {
         "rows": [f"{number((scale * prior) ** power)} = ({number(scale)} × m){exponent}" for scale in scales],
         "axis_names": ("C", SYMBOLS.get(name, name)),
-        "prior": f"median distance m = {number(prior)}",
+        "prior": f"{prior_name} m = {number(prior)}",
         "prior_row": float(np.interp(0, -np.log(scales), range(len(scales)))) if inside else None,
     }

@@ -16,7 +16,7 @@ def describe_loss(metric: Metric) -> str:
 def plot_importance(target: Target, dataset_name: str, found: ImportanceFacts, metric: Metric) -> None:
     top, selects = found.top, found.top[0].selected_share is not None
     which = f"The first {len(top)} of {found.columns:,} columns. " if len(top) < found.columns else ""
-    about = f"{which}Lines are 95% intervals, blue if above 0. Correlated columns share their credit."
+    about = f"{which}Lines are 95% intervals, blue if above 0. Correlated columns share their importance."
     heading = style.heading_of(f"{shorten(dataset_name, 28)}: what matters on held-out rows", [about], style.RUN_WIDTH)
     height = style.height_of(heading) + 0.7 + ROW_HEIGHT * max(len(top), 3)
     with style.figure_at(target, style.RUN_WIDTH, height) as figure:

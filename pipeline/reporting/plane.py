@@ -133,6 +133,7 @@ class FeatureSpace:
     names: list[str]
     boundary: float
     calibrated: bool
+    has_threshold: bool
 
     @classmethod
     def of(cls, model: Model, sample: Sample) -> Self:
@@ -149,13 +150,15 @@ class FeatureSpace:
             across, share = _leading_component(model.kernel.matrix(features, features))
         else:
             across, share = np.random.default_rng(0).uniform(size=len(rows)), None
-        return cls(rows, np.column_stack([across, heights]), share, sample.names, boundary, bool(calibration))
+        points = np.column_stack([across, heights])
+        return cls(rows, points, share, sample.names, boundary, bool(calibration), model.cutoff is not None)
 
     @property
     def caption(self) -> str:
         if len(self.names) == 2:
             exact = "Heights and boundary" if self.variance_share is None else "Heights, boundary and margins"
-            return f"{exact} are exact." + (" The boundary is at probability ½." if self.boundary else "")
+            level = "the model's threshold" if self.has_threshold else "probability ½"
+            return f"{exact} are exact." + (f" The boundary is at {level}." if self.boundary else "")
         return "Above the boundary, a row's own class wins all of its pairs" + (
             ", before calibration." if self.calibrated else "."
         )

@@ -12,6 +12,7 @@ from pipeline.data.sample import Sample
 from pipeline.objects import VECTORS
 from pipeline.objects.collection import dense
 from pipeline.results.tables import Table
+from pipeline.results.wording import describe_target
 from solvers.compilation import Floats, Indices
 
 FILE = "data_summary.csv"
@@ -45,7 +46,7 @@ def _parts(sample: Sample) -> Iterator[tuple[str, str, Indices]]:
 
 def _summaries(source: Sample, rows: Indices, training: Sample) -> Iterator[list[Any]]:
     layout = training.layout
-    target = "target" if layout.target is None or layout.target.isdecimal() else layout.target
+    target = describe_target(layout.target, None)
     if source.is_regression:
         yield _of_numbers(target, source.y[rows])
     else:

@@ -7,13 +7,14 @@ import json
 import math
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
+from pipeline.messages import quote
 
 _HARMLESS = re.compile(r"[+-]+|[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -83,4 +84,9 @@ def near(path: Path) -> str:
 
 def quoted(path: Path) -> str:
     """For a command to copy."""
-    return shlex.quote(near(path))
+    return quote(near(path))
+
+
+def command_line(words: Iterable[str]) -> str:
+    """To show or to store, and so without credentials."""
+    return " ".join(["python -m pipeline", *(quote(without_credentials(word)) for word in words)])

@@ -4,6 +4,7 @@ import hashlib
 import os
 import platform
 import subprocess
+import time
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
@@ -129,3 +130,7 @@ def _relative(path: str, sweep: Path) -> str | None:
         return Path(os.path.relpath(path, sweep)).as_posix()
     except ValueError:  # On another drive.
         return None
+
+
+def now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S%z")

@@ -28,6 +28,8 @@ from pipeline.tasks.calibration import probability_losses
 
 TOP_COLUMNS = 20
 
+GIVEN_ROWS = "the rows"  # In `given_in_python`, if they came from no file.
+
 
 class TargetFacts(Part):
     """Of a numeric target."""
@@ -249,7 +251,9 @@ class Record(Findings, Document):
 
     def with_warning(self, warning: str | None) -> Self:
         """It comes first."""
-        return self if warning is None else self.model_copy(update={"warnings": [warning, *self.warnings]})
+        if warning is None or warning in self.warnings:
+            return self
+        return self.model_copy(update={"warnings": [warning, *self.warnings]})
 
     @property
     def threshold(self) -> float | None:

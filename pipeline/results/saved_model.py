@@ -22,7 +22,7 @@ from pipeline.learners.profile import Profile
 from pipeline.messages import listing
 from pipeline.results.files import damaged, plain, replacing
 from pipeline.results.formats import Document
-from pipeline.steps.step import MISMATCH, Chain, Place, Stored, Transform
+from pipeline.steps.step import MISMATCH, Chain, Destination, Stored, Transform
 from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import Cutoff
 from pipeline.trust import Trusted
@@ -98,9 +98,25 @@ def save_model(model: Model, folder: Path) -> None:
 
 
 def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Model:
-    """The final model of a run, with its preprocessing. Takes the run's folder, or the `model` folder in it.
+    """Open a saved model, with its preprocessing. No code in the folder is run.
 
-    `trusted` lists the custom kernels and the types of an estimator that it may use, as objects or as names.
+    Parameters
+    ----------
+    run_folder
+        A run's folder, the `model` folder in it, or one that `save_model` wrote.
+    trusted
+        The custom kernels, and the types in a scikit-learn estimator, that the model may import: as objects or as
+        names. An error lists any that are missing.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> svc = KernelSVC("linear").fit([[0], [1], [3], [4]], ["low", "low", "high", "high"])
+    >>> load_model(save_model(svc, "model")).predict([[3.5]]).tolist()
+    ['high']
     """
     folder = find_model_folder(Path(run_folder))
     description = Description.read(folder / "model.json")
@@ -112,7 +128,7 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
         transforms: list[Transform] = []
         for kind in description.transform_types:
             width = transforms[-1].n_features if transforms else len(layout.features)
-            transforms.append(kind.from_stored(stored, Place(layout, width, trusted)))
+            transforms.append(kind.from_stored(stored, Destination(layout, width, trusted)))
         steps = Chain(transforms)
         predictor = description.predictor_type.from_stored(
             stored, Frame(classes, layout.kind, steps.n_features), trusted

@@ -55,7 +55,7 @@ class StoredRun:
     def test(self) -> HeldOut | None:
         """None without a test set. So too where format 1 left out the weights that its score needs."""
         path, stored = self.folder.path / "test_predictions.csv", self.record.test
-        if stored is None or not (self.folder.path / "result.json").exists():
+        if stored is None or self.folder.path == Path():  # A study in memory has no folder.
             return None
         try:
             table = _read(path)

@@ -80,8 +80,8 @@ def _cells_with_own_folds(study: NestedResult) -> Iterator[str]:
 def _flat_probabilities(study: NestedResult) -> Iterator[str]:
     if (calibration := study.model.calibration) and not calibration.slopes.any():
         yield Message(
-            "The final model gives every row the same probability, because its inner held-out values did not rise with "
-            "the class.",
+            "The final model gives every row the same probability, because its held-out decision values did not "
+            "predict the class.",
             "" if study.held_out.metric.ranks else Message(" Tune it by how it ranks the rows, with ", BY_AUC, "."),
         )
 
@@ -94,8 +94,7 @@ def _unscored_folds(study: NestedResult, design: Design) -> Iterator[str]:
     names = []
     for split in unscored:
         name = sample.tags[header][split.test[0]] if header in sample.tags else f"number {split.fold}"
-        counts = () if sample.is_regression else sample.class_counts(split.test)
-        lacking = [repr(label) for label, count in zip(sample.names, counts, strict=True) if not count]
+        lacking = list(map(repr, sample.lacking(split.test)))
         names.append(f"{name} (no row of class {listing(lacking, 3)})" if lacking else f"{name} (one value)")
     yield (
         f"The {metric.title} is not defined in {counted(len(names), noun)}: {listing(names, 6)}. The score is the mean "
@@ -111,8 +110,8 @@ def _required_rate(study: NestedResult, design: Design) -> Iterator[str]:
     rows = int(design.sample.class_counts()[positive if name == "sensitivity" else 1 - positive])
     if rows / (rows + 1) < level:
         yield (
-            f"A {name} of {level:g} cannot be set from {counted(rows, 'row')} of that class. The threshold takes in "
-            f"all of them, which on new rows gives about {rows / (rows + 1):.3f}."
+            f"A {name} of {level:g} cannot be set from {counted(rows, 'row')} of that class. The threshold classifies "
+            f"all of them correctly, which on new rows gives about {rows / (rows + 1):.3f}."
         )
     elif (reached := rates(study.held_out)[name]) and reached.high < level:
         yield (
@@ -162,7 +161,12 @@ def warn_of_duplicates(sample: Sample, splits: Sequence[Split]) -> Iterator[str]
 
 def warn_of_unconverged_candidates(tables: Sequence[SearchTable], learner: Learner) -> Iterator[str]:
     lines = [line for table in tables for line in table.lines]
-    if failed := sum(not line.converged for line in lines):
+    failed = sum(not line.converged for line in lines)
+    if failed and learner.tunes_itself:
+        yield Message(
+            "Some candidates did not converge, and could not win in their cells. ", learner.convergence_remedy
+        )
+    elif failed:
         outcome = (
             " or overflowed, and could not win" if learner.needs_convergence else ", so their scores may be too low"
         )

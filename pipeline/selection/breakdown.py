@@ -101,9 +101,8 @@ def divided_by(held_out: HeldOut) -> list[str]:
     return headers[:1] if len(headers) == 2 and (found[headers[0]] == found[headers[1]]).all() else headers
 
 
-def subgroups(held_out: HeldOut, header: str, metric: Metric | None = None) -> list[Subgroup]:
-    """By the study's metric, unless another is given."""
-    truth, task, metric, found = held_out.prediction.truth, held_out.task, metric or held_out.metric, []
+def subgroups(held_out: HeldOut, header: str) -> list[Subgroup]:
+    truth, task, metric, found = held_out.prediction.truth, held_out.task, held_out.metric, []
     # Ranks in a fold that lacks a class say nothing about how the classes are ordered.
     complete = np.array([fold.truth.is_regression or fold.truth.class_counts().all() for fold in held_out.by_fold])
     for name, lines in tags.rows_by_name(truth.tags[header]):
@@ -114,9 +113,9 @@ def subgroups(held_out: HeldOut, header: str, metric: Metric | None = None) -> l
             if task.defines(one, part):
                 scores[one.name] = one.compute(part)
         score = estimate_on(held_out, ranked if metric.ranks else lines, metric)
-        counts = () if truth.is_regression else truth.class_counts(lines)
-        lacks = [label for label, count in zip(truth.names, counts, strict=True) if not count]
         ends = [None] * 3 if score is None else [score.mean, score.low, score.high]
         mean, low, high = (end if end is not None and math.isfinite(end) else None for end in ends)
-        found.append(Subgroup(name, len(np.unique(held_out.rows[lines])), mean, low, high, scores, lacks))
+        found.append(
+            Subgroup(name, len(np.unique(held_out.rows[lines])), mean, low, high, scores, truth.lacking(lines))
+        )
     return found

@@ -11,7 +11,7 @@ from pipeline.learners.learner import Diagnostics, Fitted
 from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.local_svm.cell import predictor_of
 from pipeline.learners.local_svm.partition import Partition
-from pipeline.learners.local_svm.search import CellSearch, Fold, SearchedCell, together
+from pipeline.learners.local_svm.search import CellSearch, CellSplit, SearchedCell, together
 from pipeline.learners.model import Model
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import TrainingSet
@@ -31,12 +31,12 @@ class Division(NamedTuple):
     cells: list[Indices]  # As rows of the study.
 
 
-class Selected(NamedTuple):
+class TableAndModel(NamedTuple):
     table: SearchTable
     model: Model
 
 
-def select_in_cells(executor: Executor, selection: Selection, advance: Advance) -> Selected:
+def select_in_cells(executor: Executor, selection: Selection, advance: Advance) -> TableAndModel:
     design: Design = executor.design
     division: Division = executor.result(executor.submit(partial(executor.call, divide, selection)))
     train, search, splits = division.train, design.search, design.held_out_splits(selection)
@@ -47,10 +47,10 @@ def select_in_cells(executor: Executor, selection: Selection, advance: Advance) 
         own[split.train], own[split.test] = TRAIN, TEST
     tasks = (partial(executor.call, search_cell, within, rows, _folds(roles[:, rows])) for rows in division.cells)
     found: list[SearchedCell] = []
-    steps, count = design.steps([selection]), len(division.cells)
+    ticks, count = design.ticks([selection]), len(division.cells)
     for cell in executor.in_order(tasks):
         found.append(cell)
-        for _ in range(steps * (len(found) - 1) // count, steps * len(found) // count):
+        for _ in range(ticks * (len(found) - 1) // count, ticks * len(found) // count):
             advance()
     predictor = predictor_of(division.partition, [one.cell for one in found])
     held_out = [_held_out(division.cells, found, roles, fold) for fold in range(len(splits))]
@@ -62,8 +62,9 @@ def select_in_cells(executor: Executor, selection: Selection, advance: Advance) 
         model = search.calibrated(model, predictor.pair_decisions(outputs), truth, within.class_weights, design.task)
     scores = [_score(design, predictor, *fold) for fold, split in zip(held_out, splits, strict=True) if split.scored]
     inner_fits = together([one.inner_fits for one in found])
+    # The first fold stands for all fits, so that they are counted once.
     fits = [inner_fits, *[Diagnostics(0, facts=inner_fits.facts)] * (len(scores) - 1)]
-    return Selected(SearchTable(search, [{0: Trial(*trial)} for trial in zip(scores, fits, strict=True)]), model)
+    return TableAndModel(SearchTable(search, [{0: Trial(*trial)} for trial in zip(scores, fits, strict=True)]), model)
 
 
 def divide(design: Design, workspace: Workspace, selection: Selection) -> Division:
@@ -79,13 +80,13 @@ def divide(design: Design, workspace: Workspace, selection: Selection) -> Divisi
 
 
 def search_cell(
-    design: Design, workspace: Workspace, within: CellSearch, rows: Indices, folds: list[Fold]
+    design: Design, workspace: Workspace, within: CellSearch, rows: Indices, folds: list[CellSplit]
 ) -> SearchedCell:
     sample = design.sample.take(rows)
     return within.run(replace(sample, X=within.steps.transform(sample.X)), folds, workspace)
 
 
-def _folds(roles: np.ndarray) -> list[Fold]:
+def _folds(roles: np.ndarray) -> list[CellSplit]:
     return [(np.flatnonzero(own == TRAIN), np.flatnonzero(own == TEST)) for own in roles]
 
 

@@ -91,9 +91,9 @@ class _Cluster(Executor):
             except (distributed.CancelledError, OSError) as error:
                 raise UserError(f"The Dask cluster was lost ({error}). Restart it, then resume the sweep.") from None
 
-    def call_in_steps(self, steps: int, advance: Callable[[], None], task: Callable[..., Any], *arguments: Any) -> Any:
+    def call_in_ticks(self, ticks: int, advance: Callable[[], None], task: Callable[..., Any], *arguments: Any) -> Any:
         result = self.call(task, *arguments)
-        for _ in range(steps):
+        for _ in range(ticks):
             advance()
         return result
 

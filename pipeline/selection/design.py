@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.learners.local_svm import LocalSVM
 from pipeline.messages import Either, Message, Setting
 from pipeline.resources import GIGABYTE
 from pipeline.selection import importance, shared_folds
@@ -117,7 +116,7 @@ class Design:
             importance.check_folds(sample, outer)
         if resampling.share_folds:
             shared_folds.check(outer)
-        shares = resampling.share_folds and not isinstance(self.search.learner, LocalSVM)  # Its cells differ.
+        shares = resampling.share_folds and not self.search.learner.tunes_itself
         return replace(self, outer=outer, inner=self._within(outer), shares_fits=shares)
 
     def _within(self, outer: list[Split]) -> list[list[Split]]:
@@ -199,7 +198,7 @@ class Design:
             sizes += [(len(one.train), len(self.sample) - len(one.train)) for one in itertools.chain(*self.inner)]
         return self.search.learner.thread_bytes(self.sample, self.search.recipe, sizes)
 
-    def steps(self, selections: Iterable[Selection]) -> int:
+    def ticks(self, selections: Iterable[Selection]) -> int:
         """How often these report progress: once per inner fold and batch of candidates."""
         return sum(len(self.scored_folds(selection)) for selection in selections) * len(self.search.batches)
 
@@ -208,12 +207,12 @@ class Design:
         return sum(len(split.test) for split in self.outer) / sum(len(split.train) for split in self.outer)
 
     @property
-    def outer_steps(self) -> int:
-        return self.steps(range(len(self.outer)))
+    def outer_ticks(self) -> int:
+        return self.ticks(range(len(self.outer)))
 
-    def total_steps(self, permutations: int = 0) -> int:
-        curve = sum(design.outer_steps for design in self.smaller)
-        return self.steps([None]) + (1 + permutations) * self.outer_steps + curve
+    def total_ticks(self, permutations: int = 0) -> int:
+        curve = sum(design.outer_ticks for design in self.smaller)
+        return self.ticks([None]) + (1 + permutations) * self.outer_ticks + curve
 
     @property
     def fingerprints(self) -> dict[str, str]:

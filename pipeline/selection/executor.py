@@ -6,11 +6,13 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Self, TypeVar
 
+from pipeline.guard import diverting_warnings
 from pipeline.resources import one_thread
-from pipeline.workspace import Workspace, in_turn
+from pipeline.workspace import Workspace, serially
 from solvers.cancellation import Cancelled, cancelled_by
 
 Result = TypeVar("Result")
@@ -29,12 +31,15 @@ class Executor:
         self._pool, self._stop, self._own = ThreadPoolExecutor(threads, "fold"), threading.Event(), threading.local()
 
     def __enter__(self) -> Self:
-        self._blas = one_thread("blas")
+        self._held = ExitStack()
+        self._held.enter_context(one_thread("blas"))
+        if self.threads > 1:
+            self._held.enter_context(diverting_warnings())
         return self
 
     def __exit__(self, *_error: object) -> None:
         self.stop()
-        self._blas.restore_original_limits()
+        self._held.close()
 
     def stop(self) -> None:
         self._stop.set()
@@ -44,7 +49,7 @@ class Executor:
     def workspace(self) -> Workspace:
         """The calling thread's."""
         if not hasattr(self._own, "workspace"):
-            self._own.workspace = Workspace(partial(_share, weakref.proxy(self)) if self.threads > 1 else in_turn)
+            self._own.workspace = Workspace(partial(_share, weakref.proxy(self)) if self.threads > 1 else serially)
         workspace: Workspace = self._own.workspace
         return workspace
 
@@ -52,7 +57,7 @@ class Executor:
         """From a function that was submitted. It returns when the task has ended."""
         return task(self.design, self.workspace, *arguments)
 
-    def call_in_steps(self, steps: int, advance: Advance, task: Callable[..., Any], *arguments: Any) -> Any:
+    def call_in_ticks(self, ticks: int, advance: Advance, task: Callable[..., Any], *arguments: Any) -> Any:
         """For a task that takes `advance` as its last argument, and calls it so many times."""
         return self.call(task, *arguments, advance)
 
@@ -83,7 +88,7 @@ def _share(executor: Executor, pieces: Sequence[Callable[[], None]]) -> None:
         offers = [(piece, executor.submit(piece)) for piece in pieces[:0:-1]]
     except (RuntimeError, ReferenceError):  # It has been stopped.
         raise Cancelled from None
-    in_turn(pieces[:1])
+    serially(pieces[:1])
     for piece, offer in reversed(offers):
         if offer.cancel():
             piece()

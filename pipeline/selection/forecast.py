@@ -205,7 +205,7 @@ def _remedies(design: Design, repeats: int, permutations: int) -> Iterator[Messa
             yield Message(" With ", LOCAL, ", time grows only in proportion to the rows.")
         if search.learner.solver.name != "smo":
             yield Message(" ", Setting("solver", "smo"), " reaches the same optimum far sooner.")
-    if not search.race and (len(search.candidates) > 1 or isinstance(search.learner, LocalSVM)):
+    if not search.race and (len(search.candidates) > 1 or search.learner.tunes_itself):
         plain = resampling.scheme == "stratified" and (resampling.outer, resampling.inner) == (5, 5)
         plain &= not resampling.prescribed and not search.recipe.steps.searched
         yield Message(" ", FAST if plain else Setting("search.race", True), " needs fewer fits.")

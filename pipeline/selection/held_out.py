@@ -94,19 +94,19 @@ class HeldOut:
         return [at for at, fold in enumerate(self.by_fold) if self.task.defines(self.metric, fold)]
 
     @property
-    def is_pooled(self) -> bool:
-        """Decision values of different folds cannot be."""
+    def scores_rows_together(self) -> bool:
+        """Never for a ranking metric, since decision values differ in scale between folds."""
         return self.pooled and not self.metric.ranks
 
     @cached_property
     def scores(self) -> Floats:
         """The folds' scores. If predictions are pooled, the scores of resampled groups, which all runs draw alike."""
-        scored = self._group_draws() if self.is_pooled else (self.by_fold[at] for at in self.scored_folds)
+        scored = self._group_draws() if self.scores_rows_together else (self.by_fold[at] for at in self.scored_folds)
         return np.array([self.metric.compute(one) for one in scored])
 
     @cached_property
     def mean(self) -> float:
-        return self.metric.compute(self.prediction) if self.is_pooled else float(self.scores.mean())
+        return self.metric.compute(self.prediction) if self.scores_rows_together else float(self.scores.mean())
 
     @property
     def repeats(self) -> float:
@@ -115,7 +115,7 @@ class HeldOut:
 
     @property
     def degrees(self) -> int:
-        return len(self.inner_scores if self.is_pooled else self.scores) - 1
+        return len(self.inner_scores if self.scores_rows_together else self.scores) - 1
 
     def estimate(self) -> Estimate:
         """Its interval covers each of several, since any one of them can be too narrow by chance."""
@@ -123,7 +123,8 @@ class HeldOut:
         if self.degrees:
             half = self._among_folds(self.scores).half_width
             ends += [mean - half, mean + half, *self._narrowest()]
-        if self.is_pooled:  # The percentiles follow a skew, but alone they are too close together with few groups.
+        if self.scores_rows_together:
+            # The percentiles follow a skew, but alone they are too close together with few groups.
             ends += list(np.quantile(self.scores, [1 - UPPER_TAIL, UPPER_TAIL]))
         for spread in self._among_rows(None):
             ends += ends_around(mean, spread.half_width, metric)
@@ -139,7 +140,7 @@ class HeldOut:
 
     def _is_defined(self, is_the_score: bool) -> bool:
         """Beside the score, a metric is left out if only a few of the groups define it."""
-        if self.is_pooled:
+        if self.scores_rows_together:
             return self.task.defines(self.metric, self.prediction)
         needed = 1 if is_the_score else len(self.by_fold) / (2 if self.pooled else 1)
         return len(self.scored_folds) >= needed
@@ -156,12 +157,12 @@ class HeldOut:
 
     def least_error(self, other: "HeldOut") -> float:
         """The standard error that the rows on which two runs differ would give their difference on one test set."""
-        numbers = range(len(self.by_fold)) if self.is_pooled else self.scored_folds
+        numbers = range(len(self.by_fold)) if self.scores_rows_together else self.scored_folds
         ours, theirs = ([run.by_fold[at] for at in numbers] for run in (self, other))
         return float(np.sqrt(self.repeats) * self.task.least_error(ours, theirs, self.metric))
 
     def _among_folds(self, scores: Floats) -> Spread:
-        if self.is_pooled:
+        if self.scores_rows_together:
             return Spread(float(np.std(scores) * np.sqrt(1 + 1 / self.degrees)), self.degrees)
         return Spread(float(corrected_standard_error(scores, self.test_to_train)), self.degrees)
 
@@ -194,7 +195,7 @@ class HeldOut:
 
     @cached_property
     def scored_lines(self) -> Indices:
-        return np.flatnonzero(np.isin(self.folds, self.scored_folds) | self.is_pooled)
+        return np.flatnonzero(np.isin(self.folds, self.scored_folds) | self.scores_rows_together)
 
     @cached_property
     def comparable(self) -> Prediction:
@@ -208,7 +209,7 @@ class HeldOut:
     def whole_repeats(self) -> int:
         """How many times the same rows were divided into as many folds. It is 1 for other kinds of resampling."""
         repeats, folds = round(self.repeats), len(self.inner_scores)
-        if repeats != self.repeats or folds % repeats or len(self.scored_folds) < folds or self.is_pooled:
+        if repeats != self.repeats or folds % repeats or len(self.scored_folds) < folds or self.scores_rows_together:
             return 1
         ordered = np.sort(self.rows.reshape(repeats, -1), axis=1)
         starts = self.folds.reshape(repeats, -1)[:, 0]

@@ -84,7 +84,7 @@ def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance
 def _run(executor: Executor, passes: Sequence[Pass], advance: Advance) -> Iterator[list[Trials]]:
     shares = _shares(len(passes), len(executor.design.search.batches), executor.threads)
     results = executor.in_order(
-        partial(executor.call_in_steps, len(part) * len(one.folds), advance, score_pass, one, part)
+        partial(executor.call_in_ticks, len(part) * len(one.folds), advance, score_pass, one, part)
         for one, parts in zip(passes, shares, strict=True)
         for part in parts
     )

@@ -17,7 +17,7 @@ MOST_DEGREES = 10**9  # Student's t is then the normal distribution.
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score with its approximate 95% interval."""
+    """A score, as `mean`, with its approximate 95% interval from `low` to `high`."""
 
     mean: float
     low: float

@@ -9,11 +9,10 @@ import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.learners.learner import Diagnostics
-from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.model import Model
 from pipeline.objects import rows_of
 from pipeline.selection.advice import advise
-from pipeline.selection.cells import Selected, select_in_cells
+from pipeline.selection.cells import TableAndModel, select_in_cells
 from pipeline.selection.checkpoints import Checkpoints, Storage
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor, InlineExecutor
@@ -96,9 +95,9 @@ def _select_and_test(
     design, final = executor.design, checkpoints.final_table()
     done = {number: fold for number in range(len(design.outer)) if (fold := checkpoints.fold(number))}
     missing = [number for number in range(len(design.outer)) if number not in done]
-    for _ in range(design.steps([*done, *([None] if final is not None else [])])):
+    for _ in range(design.ticks([*done, *([None] if final is not None else [])])):
         advance()
-    if isinstance(design.search.learner, LocalSVM):
+    if design.search.learner.tunes_itself:
         done |= _test_in_cells(executor, missing, advance, checkpoints)
         final, whole = select_in_cells(executor, None, advance)
         return final, whole.finished(design.sample), [done[number] for number in sorted(done)]
@@ -125,7 +124,7 @@ def _test(
 def _test_in_cells(
     executor: Executor, numbers: Sequence[int], advance: Advance, checkpoints: Checkpoints
 ) -> dict[int, SearchedFold]:
-    def test(number: int, selected: Selected) -> SearchedFold:
+    def test(number: int, selected: TableAndModel) -> SearchedFold:
         checkpoints.save_fold(number, fold := _tested(executor.design, number, *selected))
         return fold
 
@@ -134,28 +133,28 @@ def _test_in_cells(
 
 
 def _permute(executor: Executor, number: int, checkpoints: Checkpoints, advance: Advance) -> Permuted:
-    steps = executor.design.outer_steps
+    ticks = executor.design.outer_ticks
     return Permuted(
-        **_repeat(executor, f"permutation-{number}", steps, checkpoints, advance, score_permutation, number)
+        **_repeat(executor, f"permutation-{number}", ticks, checkpoints, advance, score_permutation, number)
     )
 
 
 def _on_part(executor: Executor, number: int, checkpoints: Checkpoints, advance: Advance) -> CurvePoint | None:
-    steps = executor.design.smaller[number].outer_steps
-    content = _repeat(executor, f"curve-{number}", steps, checkpoints, advance, score_part, number)
+    ticks = executor.design.smaller[number].outer_ticks
+    content = _repeat(executor, f"curve-{number}", ticks, checkpoints, advance, score_part, number)
     return CurvePoint(**content) if content else None
 
 
 def _repeat(
-    executor: Executor, name: str, steps: int, checkpoints: Checkpoints, advance: Advance, *task: Any
+    executor: Executor, name: str, ticks: int, checkpoints: Checkpoints, advance: Advance, *task: Any
 ) -> dict[str, Any]:
     """A task that runs the whole nested procedure again, unless a checkpoint has its result."""
     if (content := checkpoints.load(name, timed=False)) is None:
-        checkpoints.save(name, content := executor.call_in_steps(steps, advance, *task))
+        checkpoints.save(name, content := executor.call_in_ticks(ticks, advance, *task))
     else:
-        for _ in range(steps):
+        for _ in range(ticks):
             advance()
-    return {key: value for key, value in content.items() if key != "seconds"}
+    return content
 
 
 def score_permutation(
@@ -185,7 +184,7 @@ def _point(design: Design, held_out: HeldOut) -> CurvePoint:
 
 def _all_folds(design: Design, workspace: Workspace, advance: Advance) -> list[SearchedFold]:
     inline, every = InlineExecutor(design, workspace), range(len(design.outer))
-    if isinstance(design.search.learner, LocalSVM):
+    if design.search.learner.tunes_itself:
         return list(_test_in_cells(inline, every, advance, Checkpoints(design, None)).values())
     return list(_test(inline, every, search_tables(inline, every, advance), Checkpoints(design, None)).values())
 

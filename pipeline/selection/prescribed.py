@@ -10,7 +10,7 @@ from solvers.compilation import Indices
 
 FOLDS = Setting("dataset.folds")
 MAX_FOLDS = 1000
-TRAINING = {"train", "training", "tr", "trn", "derivation", "-1"}  # −1 as in scikit-learn's PredefinedSplit.
+TRAINING = {"train", "training", "trn", "derivation", "-1"}  # −1 as in scikit-learn's PredefinedSplit.
 VALIDATION = {"validation", "valid", "val", "dev", "development"}
 TEST = {"test", "testing", "te", "tst", "holdout", "hold-out"}
 
@@ -19,6 +19,8 @@ def never_tested(names: list[str]) -> list[str]:
     """Beside test rows, validation rows are for tuning, which the inner folds do."""
     words = {name: name.casefold().removesuffix("set").strip(" _-") if name != "-1" else name for name in names}
     untested = set(TRAINING)
+    if (TEST | VALIDATION) & set(words.values()):
+        untested.add("tr")  # Among other names it could be Turkey.
     if TEST & set(words.values()):
         untested |= VALIDATION
     elif (VALIDATION - {"development"}) & set(words.values()):

@@ -153,7 +153,8 @@ def _by_splitter(cv: Any, sample: Sample, rows: Indices, key: Setting) -> Pairs:
     groups = None if sample.groups is None else sample.groups[whole]
     pairs, numbers = list(cv.split(sample.X[whole], sample.labels[whole], groups)), np.arange(len(whole))
     try:
-        pairs = [(numbers[np.asarray(train)], numbers[np.asarray(test)]) for train, test in pairs]
+        # Test rows are in order, as they are in a saved run, so that the two can be paired.
+        pairs = [(numbers[np.asarray(train)], np.sort(numbers[np.asarray(test)])) for train, test in pairs]
     except IndexError:
         raise UserError(key, f": {cv!r:.80} names rows that are not among the {len(whole):,} to split.") from None
     if any(np.isin(test, train).any() for train, test in pairs):

@@ -18,9 +18,28 @@ from solvers.compilation import Floats, Indices
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """One outer fold: what its training rows selected, and how that did on its test rows.
+    """One outer fold: what its training rows chose, and how well that did on its test rows.
 
-    `kernel`, `median_distance`, `n_support` and `n_bounded` are None unless the learner is an SVM.
+    Attributes
+    ----------
+    repeat, fold : int
+        Its place in the study, counted from 0.
+    score : float or None
+        On its test rows. It is None where they do not define the metric.
+    scores : dict
+        Every metric that they define.
+    inner_score : float
+        The winner's mean score in the inner folds.
+    kernel : str or None
+        The family that won. It is None for another learner, as are `median_distance`, `n_support` and `n_bounded`.
+    params : dict
+        The winner's parameters.
+    n_train : int
+        The number of training rows.
+    test_rows : ndarray
+        Their positions in X. For data from a file, the positions among all its data rows, also any that were left out.
+    predicted : ndarray
+        For each test row, a position in the model's `classes`, or a number.
     """
 
     repeat: int

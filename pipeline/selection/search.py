@@ -95,7 +95,7 @@ class Search:
             self.operating_point.check_suits(sample)
         if sample.is_regression and self.probability:
             raise unsuited(Setting("model.probability"), sample.task)
-        self.recipe.class_weights(sample)
+        self.recipe.class_weights(sample)  # It refuses labels that the data lacks.
         needs = [
             *([Setting("search.metric", self.metric.name)] if self.metric.ranks else []),
             *([self.operating_point.setting] if self.operating_point else []),

@@ -11,6 +11,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
 from pipeline.learners.learner import Diagnostics
+from pipeline.learners.svm.tuning import SVM
 from pipeline.selection.search import Choice, Search
 from pipeline.tasks import smooth_loss
 from pipeline.tasks.task import NEGLIGIBLE
@@ -68,6 +69,7 @@ class SearchTable:
     def __init__(self, search: Search, folds: Sequence[Mapping[int, Trial]]) -> None:
         """Each fold has its trials by the candidates' numbers."""
         learner = search.learner
+        self.prior_quantile = learner.prior.quantile if isinstance(learner, SVM) else 0.5
         trials = [[fold[one.number] for fold in folds if one.number in fold] for one in search.candidates]
         self.lines = [
             Tried(one, own, learner.needs_convergence, len(own) < len(folds))

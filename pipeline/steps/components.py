@@ -8,7 +8,7 @@ from scipy import linalg
 
 from pipeline.data.sample import Sample
 from pipeline.objects.collection import dense
-from pipeline.steps.step import MISMATCH, Input, Place, Step, Stored, Transform
+from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
 from solvers.compilation import Floats
 
 NO_VARIANCE = 1e-10  # Of the largest singular value. Such a component's direction is rounding alone.
@@ -55,7 +55,7 @@ class Projection(Transform):
         return Stored({}, {"centre": self.centre, "components": self.components})
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Place) -> Self:
+    def from_stored(cls, stored: Stored, place: Destination) -> Self:
         centre, components = stored.arrays["centre"], stored.arrays["components"]
         if not centre.shape == components.shape[1:] == (place.width,):
             raise ValueError(MISMATCH)

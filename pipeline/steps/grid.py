@@ -11,10 +11,10 @@ from scipy import sparse
 
 from pipeline.config import PreprocessConfig
 from pipeline.data.sample import Sample
-from pipeline.errors import UserError
+from pipeline.errors import UserError, listed
 from pipeline.messages import Setting, counted
 from pipeline.objects import VECTORS, GramRows, Sets
-from pipeline.ranges import check, listed
+from pipeline.ranges import check
 from pipeline.steps.components import PCA
 from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.steps.preprocessing import MAX_DENSE_VALUES, Preprocessing
@@ -102,9 +102,9 @@ class StepGrid:
         kind = sample.layout.kind
         if kind != VECTORS:
             searches_scaling = kind != Sets.kind and len(self.scale) > 1
-            for key in [*self.beyond_scaling, *([SCALE] if searches_scaling else [])]:
+            if keys := [*self.beyond_scaling, *([SCALE] if searches_scaling else [])]:
                 data = "a Gram matrix" if kind == GramRows.kind else kind
-                raise UserError(key, f" needs a table of features, not {data}. So does a preset that sets it.")
+                raise UserError(keys[0], f" needs a table of features, not {data}. So does a preset that sets it.")
             return sample
         if sparse.issparse(sample.X) and np.prod(sample.X.shape) > MAX_DENSE_VALUES:
             self._check_stays_sparse(*sample.X.shape)
@@ -124,9 +124,9 @@ class StepGrid:
         problem = f" needs dense rows, and these sparse ones would fill more than {MAX_DENSE_VALUES:,} cells."
         if "quantile" in self.scale:
             raise UserError(Setting(SCALE.key, "quantile"), problem, " Use ", Setting(SCALE.key, "standard"), ".")
-        if rows * (self.select[0] or width) > MAX_DENSE_VALUES:
-            for key in (key for key in self.beyond_scaling if key in (COMPONENTS, RELEVANCE)):
-                raise UserError(key, problem, " Keep fewer features with ", SELECT, ".")
+        keys = [key for key in self.beyond_scaling if key in (COMPONENTS, RELEVANCE)]
+        if keys and rows * (self.select[0] or width) > MAX_DENSE_VALUES:
+            raise UserError(keys[0], problem, " Keep fewer features with ", SELECT, ".")
 
     def check_rows(self, rows: int) -> None:
         """For the smallest training set."""

@@ -14,7 +14,7 @@ from pipeline.errors import UserError
 from pipeline.guard import guarded, seeded
 from pipeline.objects.collection import dense
 from pipeline.packing import pack, unpack, warn_if_unchecked
-from pipeline.steps.step import Input, Place, Step, Stored, Transform
+from pipeline.steps.step import Destination, Input, Step, Stored, Transform
 from pipeline.trust import import_function
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats
@@ -58,10 +58,10 @@ class OwnTransformer(Step):
         checkpoint()
         sample = given.sample
         options = {"sample_weight": sample.weights.copy()} if sample.weights is not None and self.takes_weights else {}
-        with guarded(f"Fitting {type(self.given).__name__}") as heard:
+        with guarded(f"Fitting {type(self.given).__name__}") as caught:
             fitted = seeded(clone(self.given), given.seed)
             X = _checked(fitted.fit_transform(_as_input(sample.X, fitted), sample.for_estimators, **options), sample.X)
-        remarks = [f"in {type(fitted).__name__}, {remark}" for remark in sorted(heard.remarks)]
+        remarks = [f"in {type(fitted).__name__}, {remark}" for remark in sorted(caught.remarks)]
         return FittedTransformer(fitted, X.shape[1], sample.probe(), remarks), X
 
 
@@ -92,7 +92,7 @@ class FittedTransformer(Transform):
             return _checked(self.transformer.transform(_as_input(X, self.transformer)), X)
 
     @property
-    def heard(self) -> Sequence[str]:
+    def caught(self) -> Sequence[str]:
         return self.remarks
 
     @property
@@ -107,7 +107,7 @@ class FittedTransformer(Transform):
         return Stored({"transformer": about | {"width": self.width}}, arrays, {FILE: content})
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Place) -> Self:
+    def from_stored(cls, stored: Stored, place: Destination) -> Self:
         about, probe = stored.description["transformer"], stored.arrays.get("transformer_probe")
 
         def restore(transformer: Any) -> Any:
@@ -126,4 +126,4 @@ class FittedTransformer(Transform):
 
     def _check_probe(self, arrays: Mapping[str, Any]) -> None:
         if self.probe is not None and not np.allclose(dense(self.transform(self.probe)), arrays["transformer_outputs"]):
-            raise ValueError("it answers otherwise than when it was saved")
+            raise ValueError("its output differs from when it was saved")

@@ -13,7 +13,7 @@ from pipeline.errors import UserError
 from pipeline.objects import VECTORS, Objects, Sets
 from pipeline.objects.collection import dense
 from pipeline.steps.quantiles import normal_scores, quantiles_of
-from pipeline.steps.step import MISMATCH, Input, Place, Step, Stored, Transform
+from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
 from solvers.compilation import Floats
 
 # Scaling shifts the columns, which fills in every zero. Larger sparse data is only divided, and stays sparse.
@@ -120,7 +120,7 @@ class Preprocessor(Transform):
         return Stored({"one_hots": [step._asdict() for step in self.one_hots]}, present)
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Place) -> Self:
+    def from_stored(cls, stored: Stored, place: Destination) -> Self:
         width = place.width if place.layout.kind in (VECTORS, Sets.kind) else 0
         one_hots = [OneHot(**step) for step in stored.description["one_hots"]]
         arrays = [stored.arrays.get(name) for name in ("fill", "shift", "spread", "quantiles")]

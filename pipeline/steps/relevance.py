@@ -14,7 +14,7 @@ from pipeline.data.sample import Sample
 from pipeline.kernels.computing.measures import SquaredDistances
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.objects.collection import dense
-from pipeline.steps.step import MISMATCH, Input, Place, Step, Stored, Transform
+from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
 from solvers.cancellation import checkpoint
 from solvers.compilation import Floats
 
@@ -90,7 +90,7 @@ class Weighted(Transform):
         return Stored({}, {"relevance": self.weights})
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Place) -> Self:
+    def from_stored(cls, stored: Stored, place: Destination) -> Self:
         if stored.arrays["relevance"].shape != (place.width,):
             raise ValueError(MISMATCH)
         return cls(stored.arrays["relevance"])

@@ -10,7 +10,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from pipeline.data.sample import Sample
 from pipeline.objects.collection import dense
-from pipeline.steps.step import MISMATCH, Input, Place, Step, Stored, Transform
+from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
 from solvers.compilation import Floats, Indices
 
 
@@ -75,7 +75,7 @@ class Selected(Transform):
         return Stored({}, {"selected": self.kept})
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Place) -> Self:
+    def from_stored(cls, stored: Stored, place: Destination) -> Self:
         kept = stored.arrays["selected"]
         if kept.ndim != 1 or kept.dtype.kind != "i" or not 0 <= kept.min() <= kept.max() < place.width:
             raise ValueError(MISMATCH)

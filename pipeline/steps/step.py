@@ -25,7 +25,7 @@ class Stored(NamedTuple):
     files: Mapping[str, bytes] = {}
 
 
-class Place(NamedTuple):
+class Destination(NamedTuple):
     """What a stored transform must fit into."""
 
     layout: Layout
@@ -53,7 +53,7 @@ class Transform(ABC):
         return None
 
     @property
-    def heard(self) -> Sequence[str]:
+    def caught(self) -> Sequence[str]:
         """What the user's own code warned of."""
         return ()
 
@@ -67,7 +67,7 @@ class Transform(ABC):
 
     @classmethod
     @abstractmethod
-    def from_stored(cls, stored: Stored, place: Place) -> Self:
+    def from_stored(cls, stored: Stored, place: Destination) -> Self:
         """Raises ValueError if the parts do not belong together."""
 
     @classmethod

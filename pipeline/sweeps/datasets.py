@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any
 
 from pipeline.config import DATA_FILES, TASKS, DatasetConfig
 from pipeline.data.builtin import BUILTIN
-from pipeline.data.columns import DATES
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vector_files import assemble
@@ -18,12 +16,10 @@ from pipeline.data.readers import ReadOptions, openml
 from pipeline.data.roles import Column, Roles
 from pipeline.data.tags import BY
 from pipeline.data.test_set import TEST_WHERE, load_divided, parse_conditions, warn_of_overlap, with_test_set
-from pipeline.data.typed import RAGGED
 from pipeline.errors import UserError, check_choice
-from pipeline.messages import Message, Setting, counted, listing
-from pipeline.objects import VECTORS, rows_of
+from pipeline.messages import Setting
+from pipeline.objects import VECTORS
 from pipeline.results.files import near
-from pipeline.results.record import TargetFacts
 from pipeline.sweeps.listener import Listener
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -42,7 +38,6 @@ DATASET_KEYS = {
     "sets": _FILE_KEYS | _FEATURE_KEYS | {"set"},
     "gram": _FILE_KEYS | {"labels", "test_labels"},
 }
-COUNTED_BY_KIND = ("strings", "graphs", "sets")
 REQUIRED = {"path": "FILE", "id": "NUMBER_OR_NAME"}
 
 
@@ -191,47 +186,3 @@ def as_tuple(key: str, value: Any) -> tuple[Any, ...]:
             ".",
         )
     return values
-
-
-def _target_facts(dataset: Dataset) -> dict[str, str]:
-    sample = dataset.sample
-    if sample.is_regression:
-        return {"task": f"regression: {TargetFacts.of(dataset)}"}
-    classes = [f"{name} ({count:,})" for name, count in zip(sample.names, sample.class_counts(), strict=True)]
-    return {"classes": listing(classes, 30)}
-
-
-def describe(dataset: Dataset) -> list[str]:
-    """How it was understood, for a person."""
-    sample, layout = dataset.sample, dataset.sample.layout
-    has_features = rows_of(sample.X).coordinates is not None
-    numeric = [name for name in layout.features if name not in layout.categories and has_features]
-    categorical = [
-        f"{name} ({len(set(values) - {''})}{' and missing' if '' in values else ''})"
-        for name, values in layout.categories.items()
-    ]
-    facts = {
-        "target": layout.target,
-        **_target_facts(dataset),
-        "numeric": listing(numeric, 8) if layout.first_index is None else f"features {numeric[0]} to {numeric[-1]}",
-        "categorical": listing(categorical),
-        "missing": (missing := dataset.missing_values) and f"{missing:,} numbers, filled in within each fold",
-        **dataset.roles,
-    }
-    sizes = [f"{len(sample):,} {layout.kind if layout.kind in COUNTED_BY_KIND else 'rows'}"]
-    sizes += [sample.X.summary()] if layout.kind != VECTORS else []
-    if has_features:
-        sizes.append(counted(len(layout.features), "feature"))
-    lines = [f"{dataset.name}: {', '.join(sizes)}"]
-    lines += [f"  {title:12}{fact}" for title, fact in facts.items() if fact]
-    by_reason = defaultdict(list)
-    for column, reason in dataset.left_out.items():
-        by_reason[reason].append(column)
-    for reason, columns in by_reason.items():
-        line = Message(f"  {'left out':12}{listing(columns)}: {reason}")
-        if reason == DATES:
-            line += Message("; ", Setting("dataset.time"), " splits by them")
-        elif reason not in ("empty", "dropped", "not the text", RAGGED):
-            line += Message("; ", Setting("dataset.keep"), " uses them")
-        lines.append(line)
-    return lines + [Message("  ", note) for note in dataset.notes]

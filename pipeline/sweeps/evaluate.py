@@ -16,27 +16,29 @@ from pipeline.data.readers import ReadOptions
 from pipeline.data.roles import setting_of
 from pipeline.data.sample import Sample
 from pipeline.data.tags import HEADERS
-from pipeline.data.test_set import LEAVING_OUT, ROLES, warn_of_overlap, with_test_set
+from pipeline.data.test_set import ROLES, warn_of_overlap, with_test_set
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.learners.profile import Profile
-from pipeline.messages import Setting
+from pipeline.messages import Setting, counted
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.evaluation import write_evaluation_report
 from pipeline.results import provenance, tables
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.results.files import write_csv
 from pipeline.results.findings import Findings, SeparateTest
+from pipeline.results.record import GIVEN_ROWS
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.stored_run import StoredRun, read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
+from pipeline.selection.intervals import Estimate
 from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, relocated
 from pipeline.sweeps.publishing import stored_tracking_uri
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.calibration import probability_losses
 from pipeline.tasks.classification import Classification
-from pipeline.tasks.task import Task
+from pipeline.tasks.task import Prediction, Task
 from pipeline.tracking.evaluations import log_evaluation
 from pipeline.tracking.store import Store, open_store, tracking_uri
 
@@ -56,7 +58,7 @@ class Subject:
     def of(cls, name: str, model: Model, saved: Path) -> Self:
         """`saved` is the model's own folder."""
         folder = RunFolder(saved.resolve().parent)
-        if not (folder.finished and saved.name == "model"):
+        if not (folder.finished and saved.resolve().name == "model"):
             return cls(name, model, None, None)
         in_sweep = (folder.path.parent / MANIFEST).exists()
         return cls(
@@ -72,7 +74,7 @@ class Subject:
 
     def training_rows(self) -> Sample | None:
         """If they are still where they were, unchanged. Nothing is downloaded for this."""
-        if self.run is None or self.run.config.dataset.id is not None or "the rows" in self.run.record.given_in_python:
+        if self.run is None or self.run.config.dataset.id is not None or GIVEN_ROWS in self.run.record.given_in_python:
             return None
         config, sweep = self.run.config.changed({"dataset.test_path": None, "dataset.test_labels": None}), self.sweep
         config = config.changed(relocated(config.dataset, lambda path: sweep.places_of(path)[0] if sweep else path))
@@ -106,7 +108,7 @@ def evaluate(
 ) -> tuple[Evaluation, SeparateTest]:
     """`changes` holds the settings that replace the run's own."""
     model, run = subject.model, subject.run
-    options = replace(options, labels=changes.get("dataset.labels"))
+    options = replace(options, labels=(labels := changes.get("dataset.labels")) and str(Path(labels).expanduser()))
     dataset = with_test_set(_expected(subject, changes), data, options, decimal)
     assert dataset.test is not None and dataset.test_rows is not None
     _check_named_columns(dataset.test, changes, data)
@@ -115,12 +117,12 @@ def evaluate(
     metric = find_metric(changes.get("search.metric") or (run.record.metric if run else task.default_metric))
     task.check_metric(metric)
     doubts = [*_about_the_model(subject, training, dataset.test), *_warn_of_lacking_class(dataset.test, model)]
-    left_out = [str(note) for note in dataset.notes if LEAVING_OUT in note]
-    warnings = [*left_out, *dataset.warnings, *watch.warnings(data), *doubts]
+    warnings = [*_warn_of_choices(subject, dataset, prediction.positive, changes), *dataset.warnings]
+    warnings += [*watch.warnings(data), *doubts]
     if not task.defines(metric, prediction):
         warnings.append(f"The {metric.title} is not defined on these rows, so the score is {task.default_metric}.")
         metric = find_metric(task.default_metric)
-    test, nested = HeldOut.of_test_set(prediction, dataset.test_rows, task, metric), run.record.scores if run else {}
+    test, nested = HeldOut.of_test_set(prediction, dataset.test_rows, task, metric), _nested_scores(run, prediction)
     # A model of version 0.1 does not describe its training rows.
     described = replace(model, profile=model.profile or (Profile.of(training) if training else None))
     found = SeparateTest.of_model(described, test, nested)
@@ -151,7 +153,7 @@ def evaluate(
     folder.mkdir(parents=True, exist_ok=True)
     evaluation.write(folder / FILE)
     write_csv(folder / "predictions.csv", *tables.predictions_on_test_set(test, bool(model.calibration)))
-    write_evaluation_report(folder, evaluation, found, test, model, run, dataset.roles, is_sound=not doubts)
+    write_evaluation_report(folder, evaluation, found, test, nested, model, run, dataset.roles, is_sound=not doubts)
     return evaluation, found
 
 
@@ -221,13 +223,34 @@ def _task(subject: Subject, test: Sample, changes: Mapping[str, Any]) -> Task:
     return Classification(model.cutoff.positive if model.cutoff else test.rarer_class())
 
 
+def _nested_scores(run: StoredRun | None, prediction: Prediction) -> dict[str, Estimate]:
+    """Those to compare with. The study's average precision is about the study's positive class."""
+    if run is None:
+        return {}
+    scores, positive = dict(run.record.scores), run.record.dataset.positive
+    if positive is not None and positive != prediction.truth.names[prediction.positive]:
+        scores.pop("average_precision", None)
+    return scores
+
+
+def _warn_of_choices(subject: Subject, dataset: Dataset, positive: int, changes: Mapping[str, Any]) -> Iterator[str]:
+    if count := dataset.unlabelled_test_rows:
+        yield f"Left out: {counted(count, 'row')} with no label or a dropped one."
+    is_settled = subject.run or subject.model.cutoff or changes.get("dataset.positive") is not None
+    if len(subject.model.classes) == 2 and not is_settled:
+        yield (
+            f"The positive class is {dataset.sample.names[positive]!r}, because it is the rarer one in this file. To "
+            "compare sensitivities between files, name it with dataset.positive."
+        )
+
+
 def _about_the_model(subject: Subject, training: Sample | None, test: Sample) -> Iterator[str]:
     if not subject.model.diagnostics.converged:
         yield "This model's fit did not converge."
     if training is not None:
         yield from warn_of_overlap(training, test)
     elif subject.run and fingerprint(test) == subject.run.record.dataset.fingerprint:
-        yield "These are the model's training rows, so the score is too good, and is no external validation."
+        yield "These are the model's training rows, so the score is too good, and is not an external validation."
 
 
 def _warn_of_lacking_class(test: Sample, model: Model) -> Iterator[str]:

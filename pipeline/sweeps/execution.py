@@ -1,14 +1,13 @@
 """Runs whatever a sweep still lacks, keeps MLflow in step, and ends with the report."""
 
 import gc
-import shlex
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
-from pipeline.results.files import near
+from pipeline.results.files import command_line, near
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.sweeps.datasets import Datasets
 from pipeline.sweeps.job import NO_ROOM, TIME_LIMIT, Invocation, Job, run_job
@@ -44,12 +43,12 @@ class Execution:
             self.tracker.abandon()
             if isinstance(error, OSError) and error.errno in NO_ROOM:
                 raise UserError(
-                    f"Cannot write any more: {error.strerror}. Make room, then go on with: {self._resume_command}"
+                    f"Cannot write any more: {error.strerror}. Make room, then continue with: {self._resume_command}"
                 ) from None
             if isinstance(error, KeyboardInterrupt):
                 if self.launcher is not None and self.launcher.is_remote:
                     self.listener.inform("Submitted jobs run on unless you cancel them.")
-                self.listener.inform(f"To go on: {self._resume_command}")
+                self.listener.inform(f"To continue: {self._resume_command}")
             raise
         self.listener.sweep_ended(self.sweep, report)
         if self.tracker.problem:
@@ -59,7 +58,7 @@ class Execution:
         if self.launcher and any((run.failure() or "").startswith(TIME_LIMIT) for run in self.sweep.runs):
             minutes = 2 * self.launcher.settings.get("timeout_min", 60)
             self.listener.inform(
-                f"To go on with more time: {self._resume_command} hydra.launcher.timeout_min={minutes}"
+                f"To continue with more time: {self._resume_command} hydra.launcher.timeout_min={minutes}"
             )
         elif self.launcher and failed:
             self.listener.inform(f"To try the unfinished jobs again: {self._resume_command}")
@@ -73,9 +72,7 @@ class Execution:
         schedulers = {job.config.cluster.scheduler for job in self.jobs} - {None}
         words = [*self.resume_with, *(f"cluster.scheduler={address}" for address in schedulers if len(schedulers) == 1)]
         distinct = dict.fromkeys(map(without_credentials, words))
-        return shlex.join(["python", "-m", "pipeline", "resume", near(self.sweep.path), *distinct]) + trust_flags(
-            dict.fromkeys(trusted)
-        )
+        return command_line(["resume", near(self.sweep.path), *distinct]) + trust_flags(dict.fromkeys(trusted))
 
     def _run_jobs(self) -> None:
         for run in self.sweep.runs:
@@ -102,6 +99,8 @@ class Execution:
                         self.tracker.sync_job(number)
 
         watcher = threading.Thread(target=watch, name="uploads", daemon=True)
+        for number in waiting:
+            self.tracker.relaunch(number)
         self.listener.jobs_launched(len(waiting))
         watcher.start()
         try:

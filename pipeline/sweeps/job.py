@@ -57,7 +57,7 @@ class Job:
     number: int
     config: Config
     facets: dict[str, str]  # What tells it from others: its groups, then any other key that the sweep varies.
-    forecasts: list[Forecast | None] = field(default_factory=list, compare=False)  # The one, once it is prepared.
+    forecast: Forecast | None = field(default=None, compare=False)  # If it has been timed already.
 
     @classmethod
     def of(cls, number: int, config: Config, varied: Mapping[str, str]) -> Self:
@@ -86,7 +86,7 @@ class Job:
     def planned(self) -> PlannedJob:
         return PlannedJob.of(self.number, self.facets, self.config)
 
-    def prepare(self, datasets: Datasets) -> tuple[Dataset, Design]:
+    def prepare(self, datasets: Datasets) -> tuple[Dataset, Design, Forecast | None]:
         """Read the data and lay out the folds. Whatever is wrong with the data shows here, before any fit."""
         dataset, config = datasets.get(self.config.dataset, self.config.report.by), self.config
         sample = dataset.sample
@@ -94,11 +94,9 @@ class Job:
             sample = replace(sample, groups=groups_with_duplicates(sample))
         task = task_of(sample, dataset.positive or config.dataset.positive)
         parts = sample, self.search, build_resampling(config), task
-        if self.forecasts:
-            return dataset, Design.nested(*parts)
-        design, forecast = planned(*parts, config.report.permutations, self._most_threads, config.max_days)
-        self.forecasts.append(forecast)
-        return dataset, design
+        if self.forecast:
+            return dataset, Design.nested(*parts), self.forecast
+        return dataset, *planned(*parts, config.report.permutations, self._most_threads, config.max_days)
 
     def _most_threads(self, design: Design) -> int:
         return design.threads(self.config.n_jobs or 1) if self.config.cluster.scheduler is None else LARGE_CLUSTER
@@ -162,16 +160,16 @@ def _study(
 ) -> None:
     started, folder, permutations = time.perf_counter(), sweep.run(job.number), job.config.report.permutations
     try:
-        dataset, design = job.prepare(datasets)
+        dataset, design, forecast = job.prepare(datasets)
     finally:  # Afterwards, so that an edit during the reading shows too. It explains any error better.
         _check_files(job, sweep, datasets)
     identity = " ".join([fingerprint(dataset.sample), *design.fingerprints.values()])
     origin, learner = sweep.manifest.origin.with_git_of(project), design.search.learner
     software = [checkpoints.FORMAT, provenance.versions(), repr(origin.git["kernelsweep"]), _own_code(job)]
-    steps = design.total_steps(permutations)
+    steps = design.total_ticks(permutations)
     advance = listener.job_started(job.number, job.name, steps)
     with _executor(job, design, str(folder.path)) as executor:
-        estimates = [forecast.message(executor.threads) for forecast in job.forecasts if forecast]
+        estimates = [forecast.message(executor.threads)] if forecast else []
         for note in filter(None, [*estimates, *learner.cost_notes(design.sample)]):
             listener.note(note)
         study = run_study(

@@ -1,13 +1,13 @@
 """A sweep whose jobs have ended: its report, its place in MLflow, and a run's model in the registry."""
 
 import os
-import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
+from pipeline.messages import quote
 from pipeline.reporting.report import Report, write_report
 from pipeline.reporting.report.gallery import searches_on_one_scale
 from pipeline.results.run_folder import RunFolder
@@ -69,6 +69,6 @@ def stored_tracking_uri(sweep: SweepFolder, changes: dict[str, Any]) -> str | No
     if not is_plain_address(stored):
         raise UserError(
             "The sweep's tracking address has options or a scheme that could load code. If you trust it, add "
-            f"{shlex.quote(f'tracking.uri={stored}')}. To track in the output folder, add tracking.uri=null."
+            f"{quote(f'tracking.uri={stored}')}. To track in the output folder, add tracking.uri=null."
         )
     return stored

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.comparison.differences import differences, likely_causes
-from pipeline.config import DATA_FILE_KEYS, FRESH
+from pipeline.config import DATA_FILE_KEYS, RESET_ON_REPRODUCE
 from pipeline.errors import UserError
 from pipeline.messages import series
 from pipeline.results.files import quoted, write_text
@@ -56,7 +56,7 @@ def _jobs(source: Source, home: SweepFolder | None, trusted: Sequence[str], chan
     for number, run in enumerate(source.runs):
         planned = home and home.manifest.jobs[run.record.job]
         moved.append(relocated((planned or run).config.dataset, lambda path: home.places_of(path)[0] if home else path))
-        config = stored_config(run.config, source.origin.code_dirs, trusted, FRESH | moved[-1] | changes)
+        config = stored_config(run.config, source.origin.code_dirs, trusted, RESET_ON_REPRODUCE | moved[-1] | changes)
         jobs.append(Job(number, config, planned.facets) if planned else Job.of(number, config, {}))
     for key in changes.keys() & DATA_FILE_KEYS:
         if len({paths.get(key) for paths in moved}) > 1:

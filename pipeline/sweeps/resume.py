@@ -1,12 +1,12 @@
 """Finishing a sweep that was interrupted, trying its failed jobs again, and uploading what MLflow lacks."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pipeline.config import LAUNCHER_PREFIX
 from pipeline.errors import UserError
+from pipeline.messages import quote
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.sweeps.datasets import Datasets
 from pipeline.sweeps.execution import Execution, check_clusters
@@ -67,6 +67,6 @@ def _without_stored_cluster(
     """What a Dask scheduler sends back is unpickled, so only the user may name one."""
     addresses = (sweep.manifest.jobs[number].config.cluster.scheduler for number in numbers)
     if "cluster.scheduler" not in changes and (address := next(filter(None, addresses), None)):
-        again = shlex.quote(f"cluster.scheduler={address}")
+        again = quote(f"cluster.scheduler={address}")
         listener.warn(f"The jobs run here, with the same results. To use the sweep's Dask cluster again, add {again}.")
     return {"cluster.scheduler": None} | changes

@@ -1,7 +1,5 @@
 """From composed configs to a new sweep, run to its end."""
 
-import shlex
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +8,8 @@ from typing import Any
 from pipeline.config import Config
 from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
-from pipeline.results.provenance import Origin, describe_files, git_states
+from pipeline.results.files import command_line
+from pipeline.results.provenance import Origin, describe_files, git_states, now
 from pipeline.results.sweep_folder import Manifest, SweepFolder, new_name
 from pipeline.sweeps.datasets import Datasets, data_paths
 from pipeline.sweeps.execution import Execution, check_clusters
@@ -58,7 +57,7 @@ def start_sweep(
     files = describe_files((path for job in jobs for path in data_paths(job.config.dataset).values()), path)
     if typed is not None:
         jobs = settled(jobs, typed, datasets)
-    _refuse_what_cannot_start(jobs, datasets)
+    jobs = _checked(jobs, datasets)
     check_clusters(jobs)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,10 +72,10 @@ def start_sweep(
     tracking = replace(first.tracking, uri=uri and without_credentials(uri))
     jobs = [replace(job, config=replace(job.config, tracking=tracking)) for job in jobs]
     origin = Origin(
-        command=shlex.join(["python", "-m", "pipeline", *map(without_credentials, argv)]),
+        command=command_line(argv),
         directory=str(Path.cwd()),
         code_dirs=code_dirs,
-        started=time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+        started=now(),
         git=git_states(project),
     )
     manifest = Manifest(
@@ -95,9 +94,9 @@ def start_sweep(
         return execution.run(), sweep
 
 
-def _refuse_what_cannot_start(jobs: list[Job], datasets: Datasets) -> None:
-    """Each learner with its steps must have a job that can. So a wrong path or column leaves no failed runs behind, and
-    neither does a method that does not suit the data. One bad file among good ones fails on its own.
+def _checked(jobs: list[Job], datasets: Datasets) -> list[Job]:
+    """Each learner with its steps must have a job that can start. So a wrong path or column leaves no failed runs
+    behind, and neither does a method that does not suit the data. One bad file among good ones fails on its own.
     """
 
     def method(job: Job) -> str:
@@ -105,13 +104,15 @@ def _refuse_what_cannot_start(jobs: list[Job], datasets: Datasets) -> None:
         extras = search.importance, search.learning_curve, search.operating_point, config.cv.share_folds
         return repr([config.learner.name, config.learner.function, config.preprocess, *extras])
 
+    prepared = {}
     for wanted in dict.fromkeys(map(method, jobs)):
         errors = []
         for job in (job for job in jobs if method(job) == wanted):
             try:
-                job.prepare(datasets)
+                prepared[job.number] = replace(job, forecast=job.prepare(datasets)[2])
                 break
             except UserError as error:
                 errors.append(error)
         else:
             raise errors[0]
+    return [prepared.get(job.number, job) for job in jobs]

@@ -34,11 +34,14 @@ class Race(Generic[Entrant]):
     def running(self) -> list[Entrant]:
         return list(self._parts)
 
-    def record(self, fold: Mapping[Entrant, Floats | None]) -> None:
+    def record(self, fold: Mapping[Entrant, Floats | None], *, drop: bool = True) -> None:
         """None is for a candidate that can no longer win. If none can, all go on, and the search says why it fails."""
         self._left -= 1
         parts = {one: np.append(past, new) for one, past in self._parts.items() if (new := fold[one]) is not None}
         if not parts or not self._left:
+            return
+        if not drop:
+            self._parts = parts
             return
         leader, errors = max(parts.values(), key=np.sum), CLEAR * math.sqrt(self._left / self._folds)
         tie = TIE * np.abs(leader).sum()

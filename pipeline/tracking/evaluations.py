@@ -42,8 +42,7 @@ def log_evaluation(
             for path in files:
                 if path.name == FILE:
                     evaluation.model_copy(update={"mlflow_run_id": run_id}).write(path)
-                upload = client.log_artifacts if path.is_dir() else client.log_artifact
-                upload(run_id, str(path), path.name if path.is_dir() else None)
+                store.upload(run_id, path)
             client.set_terminated(run_id)
     except UserError:
         raise

@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import shlex
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from pipeline.credentials import login, scrubbed, without_credentials
 from pipeline.errors import UserError
+from pipeline.messages import quote
 from pipeline.tracking.database import (
     SET_MODEL_PLACE,
     SET_RUN_PLACE,
@@ -72,13 +72,11 @@ class Store:
                     raise
             return self._experiment_id(name)
         if experiment.lifecycle_stage == "deleted":
-            other = shlex.quote(f"tracking.experiment={name}-2")
-            variables = (
-                f"MLFLOW_DISABLE_TELEMETRY=true MLFLOW_TRACKING_URI={shlex.quote(without_credentials(self.uri))}"
-            )
+            other = quote(f"tracking.experiment={name}-2")
+            variables = f"MLFLOW_DISABLE_TELEMETRY=true MLFLOW_TRACKING_URI={quote(without_credentials(self.uri))}"
             raise UserError(
                 f"The MLflow experiment {name!r} was deleted, which blocks its name. Add {other}, or restore it: "
-                f"{variables} python -m mlflow experiments restore -x {shlex.quote(experiment.experiment_id)}"
+                f"{variables} python -m mlflow experiments restore -x {quote(experiment.experiment_id)}"
             )
         return str(experiment.experiment_id)
 
@@ -99,6 +97,13 @@ class Store:
         except MlflowException:
             return False
         return bool(info.lifecycle_stage == "active" and info.status == "FINISHED")
+
+    def upload(self, run_id: str, path: Path) -> None:
+        """A file or a folder, under its own name."""
+        if path.is_dir():
+            self.client().log_artifacts(run_id, str(path), path.name)
+        else:
+            self.client().log_artifact(run_id, str(path))
 
     def keep_artifacts(self, owner: Run | LoggedModel) -> None:
         """In a shared database, an experiment's folder is that of whoever made it. Each run gets its own user's."""

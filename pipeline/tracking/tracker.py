@@ -77,6 +77,11 @@ class Tracker:
                 return run_id
         return None
 
+    def relaunch(self, number: int) -> None:
+        """If it fails again, the new reason is to be uploaded."""
+        if self._statuses.get(str(number)) == "FAILED":
+            self._statuses[str(number)] = "SCHEDULED"
+
     def sync_job(self, number: int) -> None:
         """Upload the job if it has ended, unless that is done."""
         folder, key = self._sweep.run(number), str(number)
@@ -137,8 +142,7 @@ class Tracker:
         if self.problem is None:
             with self._guarded():
                 for path in files:
-                    upload = self._client.log_artifacts if path.is_dir() else self._client.log_artifact
-                    upload(self._ids[PARENT], str(path), path.name if path.is_dir() else None)
+                    self._store.upload(self._ids[PARENT], path)
                 self._close(PARENT, "FAILED" if error else "FINISHED", error)
 
     def abandon(self) -> None:

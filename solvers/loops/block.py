@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from solvers.compilation import Floats, Indices, helper
 from solvers.loops.rows import Rows
 
+# Scaling β to the next C keeps bounded variables bounded. With so few per free one, β itself is the nearer start.
+FEW_BOUNDED = 0.7
+
 
 class Point(NamedTuple):
     coef: Floats

@@ -28,7 +28,23 @@ MANY_PAIRS = 10  # Fewer are not worth compiling their loop.
 
 @dataclass(frozen=True)
 class SMO(Solver):
-    """The native solver, and the fastest. An iteration is one pair update; a pivot counts once per free row."""
+    """Sequential minimal optimisation. It is the default solver, and the fastest.
+
+    Parameters
+    ----------
+    tol
+        The largest KKT violation of a converged fit.
+    max_iter
+        The most pair updates for one fit, by default 50,000,000. A Newton step counts once per free row.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X, y = np.array([[-2.0], [-1], [1], [3]]), [-1, -1, 1, 1]
+    >>> (solution,) = SMO().path(DualProblem(X @ X.T, y), [10])
+    >>> solution.coef.round(3).tolist()
+    [0.0, -0.5, 0.5, 0.0]
+    """
 
     name: ClassVar[str] = "smo"
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvers.certificate import judge, snap
-from solvers.class_pairs import ClassPairs, PairPaths
+from solvers.class_pairs import VERDICT, ClassPairs, PairPaths
 from solvers.compilation import Floats, Indices, compiled, helper
 from solvers.loops.active_set import pivot
 from solvers.loops.block import Block, Point, copy_in
@@ -17,7 +17,7 @@ from solvers.smo.residents import Residents
 from solvers.smo.rounds import FINISHED, PAUSED, WORK_BETWEEN_PAUSES, Path, Scratch, run_rounds
 
 PAIR, BEGUN = 0, 1
-N_SUPPORT, N_BOUNDED, CONVERGED, ITERATIONS = 5, 6, 7, 8  # In a verdict.
+N_SUPPORT, N_BOUNDED, CONVERGED, ITERATIONS = map(VERDICT.index, ("n_support", "n_bounded", "converged", "iterations"))
 
 
 class Batch(NamedTuple):
@@ -115,9 +115,8 @@ def _conclude(rows: Rows, path: Path, point: Point, space: Scratch, batch: Batch
     for i in range(size):
         space.chosen[i], point.coef[i], point.gradient[i] = i, path.coefs[0, i], batch.matrices[size + i]
     copy_in(space.block, rows, point, space.chosen[:size])
-    pivot(
-        space.block, size, space.free, min(EXACT, tol / 2), size - size + FINAL_PIVOTS
-    )  # A literal would compile it anew.
+    most = size - size + FINAL_PIVOTS  # A literal would have numba compile `pivot` again.
+    pivot(space.block, size, space.free, min(EXACT, tol / 2), most)
     for coef in (space.block.coef, point.coef):
         for i in range(size):
             path.coefs[0, i] = coef[i]

@@ -23,7 +23,7 @@ def update_pairs(block: Block, residents: Residents, gradients: Singles, tol: fl
     # The gradient twice: as −BARRED where a row cannot rise, and as +BARRED where it cannot fall.
     rising, falling = gradients[0, :width], gradients[1, :width]
     coef, lower, upper = block.coef, block.lower, block.upper
-    i = size - size
+    i = size - size  # A literal 0 would have numba compile each callee twice.
     for a in range(width):
         rising[a] = block.gradient[a] if a < size and coef[a] < upper[a] else -BARRED
         falling[a] = block.gradient[a] if a < size and coef[a] > lower[a] else BARRED

@@ -1,7 +1,7 @@
 """From the solution for one C to a feasible start for the next, without touching the kernel."""
 
 from solvers.compilation import Floats, helper
-from solvers.loops.block import Point
+from solvers.loops.block import FEW_BOUNDED, Point
 
 
 @helper
@@ -12,8 +12,7 @@ def warm_start(point: Point, linear: Floats, unit_lower: Floats, unit_upper: Flo
         at_bound = (coefs[i] == upper[i]) | (coefs[i] == lower[i])
         bounded += (coefs[i] != 0) & at_bound
         free += (coefs[i] != 0) & (not at_bound)
-    # Scaling β keeps bounded rows bounded. Where they are few, the old solution itself is the nearer start.
-    ratio = 1.0 if old_C < C and bounded <= 0.7 * free else C / old_C
+    ratio = 1.0 if old_C < C and bounded <= FEW_BOUNDED * free else C / old_C
     for i in range(len(coefs)):
         coef, floor, ceiling = coefs[i], C * unit_lower[i], C * unit_upper[i]
         bound = ceiling if coef > 0 else floor

@@ -151,7 +151,7 @@ def test_a_column_that_gives_most_labels_away_in_no_order_is_named(codes):
     y[rng.choice(300, 6, replace=False)] += 1
     X = pd.DataFrame(rng.normal(size=(300, 5))).assign(leak=leak).rename(columns=str)
     for run in (lambda: KernelSearchCV(**ONE_FIT).fit(X, y % 3), lambda: nested_cv(X, y % 3, **ONE_FIT)):
-        with pytest.warns(UserWarning, match="'leak' alone all but determines") as caught:
+        with pytest.warns(UserWarning, match="'leak' alone predicts the .* almost perfectly") as caught:
             result = run()
         assert sum("determines" in str(one.message) for one in caught) == 1
     assert "leave it out of X" in result.warnings[0]

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import pipeline
+from pipeline import messages
 from pipeline.config import GROUPS, Config, DatasetConfig
 from pipeline.data.python_input import encode_frame
 from pipeline.data.readers import ReadOptions, read_whole
@@ -199,3 +200,18 @@ def test_no_config_key_is_written_as_text(package):
     ]
     assert paths
     assert found == []
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [
+        (r"outputs\sweeps\run-1", r"outputs\sweeps\run-1"),
+        ("search.C=[1,10]", '"search.C=[1,10]"'),
+        ("C:\\my data\\", '"C:\\my data\\\\"'),
+        ('dataset.drop=["a&b"]', r'"dataset.drop=[\"a&b\"]"'),
+    ],
+)
+def test_words_are_quoted_for_windows_by_its_own_rules(word, expected, monkeypatch):
+    assert messages.unquoted(f"'{word}'") == f"'{word}'"
+    monkeypatch.setattr(messages, "WINDOWS", True)
+    assert (messages.quote(word), messages.unquoted(f"'{word}'"), messages.unquoted(word)) == (expected, word, word)

@@ -10,20 +10,9 @@ from sklearn.svm import SVC
 from solvers import CVXPY, OSQP, SMO, DualProblem
 from solvers.gram import RowCache
 from solvers.smo import driver
+from tests.solvers.sources import RowsOnDemand
 
 TOL = 1e-6
-
-
-class RowsOnDemand:
-    def __init__(self, gram):
-        self.gram, self.rows_served = gram, 0
-
-    def diagonal(self):
-        return self.gram.diagonal()
-
-    def fill_rows(self, indices, out):
-        self.rows_served += len(indices)
-        out[:] = self.gram[indices]
 
 
 def smallest_cache(gram):
@@ -144,7 +133,7 @@ def test_more_rows_than_one_working_set_holds(gamma, cached_rows):
         assert solution.converged
         assert_certificate_is_true(solution, gram, y, weights)
         assert solution.objective == pytest.approx(coef @ gram @ coef / 2 - y @ coef, rel=1e-5)
-    assert (source.rows_served > 2600) == (cached_rows < 2600)
+    assert (len(source.served) > 2600) == (cached_rows < 2600)
 
 
 def test_free_rows_that_overfill_the_working_set_reach_the_optimum(monkeypatch):

@@ -10,22 +10,11 @@ from solvers import CVXPY, OSQP, SMO, DualProblem
 from solvers.certificate import certify
 from solvers.gram import RowCache
 from solvers.problem import BoxQP
+from tests.solvers.sources import RowsOnDemand
 
 TOL = 1e-7
 
 every_solver = pytest.mark.parametrize("solver", [SMO, OSQP, CVXPY])
-
-
-class RowsOnDemand:
-    def __init__(self, gram):
-        self.gram, self.served = gram, []
-
-    def diagonal(self):
-        return self.gram.diagonal()
-
-    def fill_rows(self, indices, out):
-        self.served += indices.tolist()
-        out[:] = self.gram[indices]
 
 
 def regression(size):

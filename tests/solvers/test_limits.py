@@ -12,7 +12,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 from solvers import CVXPY, OSQP, SMO, DualProblem, ProblemTooLarge, scratch
 from solvers.cancellation import Cancelled, cancelled_by
 from solvers.certificate import certify
-from solvers.solver import InvalidSetting
 
 every_solver = pytest.mark.parametrize("solver", [SMO, OSQP, CVXPY])
 
@@ -114,32 +113,25 @@ def test_bad_input_is_named(mistake, message):
 
 
 @pytest.mark.parametrize(
-    ("settings", "owner", "problem"),
+    ("settings", "message"),
     [
-        ({"tol": 2}, "The solver's", "must lie between 0 and 1, not 2."),
-        ({"max_iter": 0}, "The solver's", "must be a whole number of at least 1, not 0."),
-        ({"backend": "x"}, "The cvxpy", "must be one of CLARABEL, OSQP, SCS, not 'x'."),
+        ({"tol": 2}, "The solver's tol must lie between 0 and 1, not 2."),
+        ({"max_iter": 0}, "The solver's max_iter must be a whole number of at least 1, not 0."),
+        ({"backend": "x"}, "The cvxpy backend must be one of CLARABEL, OSQP, SCS, not 'x'."),
     ],
 )
-def test_an_invalid_setting_keeps_its_parts_through_a_pickle(settings, owner, problem):
-    (name,) = settings
-    with pytest.raises(InvalidSetting) as raised:
+def test_an_invalid_setting_is_named(settings, message):
+    with pytest.raises(ValueError) as raised:
         CVXPY(**settings)
-    error = pickle.loads(pickle.dumps(raised.value))
-    assert (error.name, error.problem, str(error)) == (name, problem, f"{owner} {name} {problem}")
+    assert str(raised.value) == message
 
 
-def test_a_problem_too_large_keeps_its_parts_through_a_pickle(monkeypatch):
+def test_only_a_backend_that_sets_a_limit_refuses_rows(monkeypatch):
     OSQP().check_size(3000)
     monkeypatch.setattr(OSQP, "max_rows", 2500)  # As a backend of the user's may have.
-    with pytest.raises(ProblemTooLarge) as raised:
+    with pytest.raises(ProblemTooLarge, match=r"osqp handles up to 2,500 rows .* this problem has 3,000"):
         OSQP().check_size(3000)
-    error = pickle.loads(pickle.dumps(raised.value))
-    assert (error.solver, error.limit, error.rows) == ("osqp", 2500, 3000)
-    assert str(error) == (
-        "solver=osqp factorises the whole kernel matrix and handles up to 2,500 rows per pair of classes, "
-        "but this problem has 3,000. Use solver=smo: it finds the same optimum."
-    )
+    assert str(ProblemTooLarge("A message, as in version 0.1.")) == "A message, as in version 0.1."
 
 
 def test_what_earlier_fits_left_in_memory_changes_nothing():

@@ -11,17 +11,7 @@ from pipeline.kernels import RBF
 from solvers import CVXPY, OSQP, SMO, DualProblem, RegressionProblem, Solver, decomposition, qp
 from solvers.class_pairs import ClassPairs
 from solvers.gram import RowCache
-
-
-class Source:
-    def __init__(self, gram):
-        self.gram, self.rows = gram, 0
-
-    def diagonal(self):
-        return self.gram.diagonal()
-
-    def fill_rows(self, indices, out):
-        out[:], self.rows = self.gram[indices], self.rows + len(indices)
+from tests.solvers.sources import RowsOnDemand
 
 
 def classes(rows, gamma):
@@ -64,7 +54,7 @@ def test_osqp_with_more_free_rows_than_a_working_set_holds():
 def test_a_regression_whose_free_rows_outgrow_the_cache(solver):
     X, y = make_friedman1(500, 5, noise=0.2, random_state=0)
     gram, y = rbf_kernel(X, gamma=3), (y - y.mean()) / y.std()
-    cache = RowCache.empty(500, 8 * 500 * 60).serve(Source(gram))
+    cache = RowCache.empty(500, 8 * 500 * 60).serve(RowsOnDemand(gram))
     for epsilon, path in zip((0.01, 0.1), solver().grid(RegressionProblem(cache, y), [1, 8], [0.01, 0.1]), strict=True):
         for solution in path:
             assert solution.n_support - solution.n_bounded > 60
@@ -75,10 +65,10 @@ def test_parts_spare_smo_most_kernel_rows_when_the_cache_is_small(monkeypatch):
     gram, y = classes(1500, 0.5)
 
     def computed():
-        source = Source(gram)
+        source = RowsOnDemand(gram)
         (solution,) = SMO().path(DualProblem(RowCache.empty(1500, 8 * 1500 * 128).serve(source), y), [30])
         assert_equals_libsvm(solution, gram, SVC(C=30, kernel="precomputed", tol=1e-6), y)
-        return source.rows
+        return len(source.served)
 
     in_parts = computed()
     monkeypatch.setattr("solvers.smo.driver.CROWDED", np.inf)
@@ -100,7 +90,7 @@ def test_all_pairs_in_one_call_equal_one_pair_after_another(counts, Cs):
     X = rng.normal(size=(starts[-1], 3)) + np.repeat(rng.normal(size=(len(counts), 3)), counts, axis=0)
     gram, weights = rbf_kernel(X), rng.uniform(0.5, 2, len(X))
     together, in_turn = (
-        solve(SMO(), ClassPairs(RowCache.empty(len(X), 1e9).serve(Source(gram)), starts, weights), Cs)
+        solve(SMO(), ClassPairs(RowCache.empty(len(X), 1e9).serve(RowsOnDemand(gram)), starts, weights), Cs)
         for solve in (SMO.pair_paths, Solver.pair_paths)
     )
     assert together.of("converged").all()

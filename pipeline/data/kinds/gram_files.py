@@ -13,7 +13,7 @@ from pipeline.data.label_files import read_labels
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, is_sparse
 from pipeline.data.readers.matrix import Matrix, read_matrix
-from pipeline.data.roles import Cast, Roles, label_table
+from pipeline.data.roles import ColumnRoles, Roles, label_table
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.messages import Setting, listing
@@ -31,11 +31,11 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
     matrix = _square_matrix(path, replace(options, expected=(), target=None), roles.decimal)
     X, width = GramRows.of(matrix.values).for_training(), len(matrix.values)
     table = _labels(path, options, matrix, matrix.row_names or matrix.column_names)
-    cast = Cast.of(table, roles, has_features=False)
-    dataset = label_table(name, table, roles, cast)
+    filled = ColumnRoles.of(table, roles, has_features=False)
+    dataset = label_table(name, table, roles, filled)
     names = matrix.column_names or [str(column) for column in range(width)]
     has_header = matrix.column_names is not None
-    layout = Layout(names, {}, cast.notation, table.names, target=cast.target, has_header=has_header, kind=X.kind)
+    layout = Layout(names, {}, filled.notation, table.names, target=filled.target, has_header=has_header, kind=X.kind)
     layout = replace(layout, merged=dataset.merged)
     return replace(dataset, sample=replace(dataset.sample, X=X[dataset.rows], layout=layout))
 

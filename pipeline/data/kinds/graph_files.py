@@ -10,7 +10,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, tu
-from pipeline.data.roles import Cast, Roles, label_table
+from pipeline.data.roles import ColumnRoles, Roles, label_table
 from pipeline.errors import UserError
 from pipeline.objects import Graphs
 
@@ -23,7 +23,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
             "so there is nothing to learn."
         )
     roles = replace(roles, target=tu.LABEL, decimal=".")
-    dataset = label_table(name, table, roles, Cast.of(table, roles, has_features=False))
+    dataset = label_table(name, table, roles, ColumnRoles.of(table, roles, has_features=False))
     layout = Layout([tu.NUMBER], target=tu.LABEL, kind=Graphs.kind, merged=dataset.merged)
     return replace(dataset, sample=replace(dataset.sample, X=graphs[dataset.rows], layout=layout))
 

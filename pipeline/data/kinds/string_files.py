@@ -13,7 +13,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, fasta, only_tables, read_chunks, read_whole
-from pipeline.data.roles import Cast, Roles, label_table
+from pipeline.data.roles import ColumnRoles, Roles, label_table
 from pipeline.data.table import Table
 from pipeline.data.targets import holds_measurements
 from pipeline.errors import UserError
@@ -34,13 +34,13 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
     is_fasta = table.separator == fasta.MARK
     table.check_split()
     roles = _completed(roles, table)
-    cast = Cast.of(table, roles, has_features=False)
-    dataset = label_table(name, table, roles, cast)
+    filled = ColumnRoles.of(table, roles, has_features=False)
+    dataset = label_table(name, table, roles, filled)
     layout = Layout(
-        [cast.special["text"]],
-        notation=cast.notation,
+        [filled.special["text"]],
+        notation=filled.notation,
         source=table.names,
-        target=cast.target,
+        target=filled.target,
         has_header=table.has_header,
         kind=Strings.kind,
         separator=None if is_fasta else table.separator,
@@ -49,7 +49,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
     )
     sample = replace(dataset.sample, X=encode(layout, table.take(dataset.rows)), layout=layout)
     notes = [*dataset.notes, *(["FASTA: letters are read as capitals."] if is_fasta else [])]
-    return replace(dataset, sample=sample, notes=notes, left_out=dict.fromkeys(cast.others, "not the text"))
+    return replace(dataset, sample=sample, notes=notes, left_out=dict.fromkeys(filled.others, "not the text"))
 
 
 def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:

@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data.cells import as_text, is_number, text_of
-from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways
-from pipeline.data.columns import Choices, Features
+from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways, warn_of_repeated_ids
+from pipeline.data.columns import IDENTIFIERS, Choices, Features
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
-from pipeline.data.roles import Cast, Roles, label_table, setting_of
+from pipeline.data.roles import ColumnRoles, Roles, label_table, setting_of
 from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError
 from pipeline.messages import Message, Setting, listing
@@ -96,12 +96,12 @@ def assemble(name: str, table: Table | SparseTable, roles: Roles) -> Dataset:
     return dataset
 
 
-def with_features(dataset: Dataset, table: Table, cast: Cast) -> Dataset:
+def with_features(dataset: Dataset, table: Table, filled: ColumnRoles) -> Dataset:
     """`table` holds the rows to encode."""
-    named = cast.named
+    named = filled.named
     choices = Choices(named.get("keep", []), named.get("categorical", []), named.get("drop", []))
-    features = Features(table, cast.notation, cast.decimals, choices)
-    X, layout = features.encode(cast.others)
+    features = Features(table, filled.notation, filled.decimals, choices)
+    X, layout = features.encode(filled.others)
     left_out = features.left_out | dict.fromkeys(choices.drop, "dropped")
     if not layout.features:
         reasons = listing([f"{column} ({reason})" for column, reason in left_out.items()])
@@ -119,16 +119,22 @@ def with_features(dataset: Dataset, table: Table, cast: Cast) -> Dataset:
     if layout.thousands:
         notes.append(f"Thousands marks in {listing(layout.thousands)}.")
     source = [name for name in layout.source if table.asides.get(name) != IN_LABELS_FILE or name in choices.keep]
-    layout = replace(layout, source=source, target=cast.target, merged=dataset.merged)
+    layout = replace(layout, source=source, target=filled.target, merged=dataset.merged)
     sample = replace(dataset.sample, X=X, layout=layout)
     return replace(dataset, sample=sample, left_out=left_out, notes=notes, warnings=warnings)
 
 
 def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
     table.check_split()
-    cast = Cast.of(table, roles)
-    dataset = label_table(name, table, roles, cast)
-    return with_features(dataset, table.take(dataset.rows), cast)
+    filled = ColumnRoles.of(table, roles)
+    dataset = label_table(name, table, roles, filled)
+    table = table.take(dataset.rows)
+    dataset = with_features(dataset, table, filled)
+    if "groups" not in filled.special:
+        ids = [column for column, reason in dataset.left_out.items() if reason == IDENTIFIERS]
+        for column in ids + [column for column in filled.named.get("row_id", []) if column not in dataset.left_out]:
+            dataset.warnings.extend(warn_of_repeated_ids(column, table.keys(column, filled.notation)))
+    return dataset
 
 
 def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
@@ -149,9 +155,9 @@ def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
             raise UserError(
                 setting_of(key), f" names a column, but {data.origin} has only a label and numbered features."
             )
-    cast = Cast.of(table, roles, has_features=False)
-    dataset = label_table(name, table, roles, cast)
-    if libsvm.QUERY in table.names and "groups" not in cast.special and any(table[libsvm.QUERY]):
+    filled = ColumnRoles.of(table, roles, has_features=False)
+    dataset = label_table(name, table, roles, filled)
+    if libsvm.QUERY in table.names and "groups" not in filled.special and any(table[libsvm.QUERY]):
         dataset.warnings.append(
             Message(
                 f"The rows have a {libsvm.QUERY}, which is not used. If rows that share one belong together, "
@@ -164,7 +170,7 @@ def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
     features = list(map(str, range(first, data.matrix.shape[1])))
     if not features:
         raise UserError(f"{data.origin} has labels, but no features.")
-    layout = Layout(features, notation=cast.notation, first_index=first, merged=dataset.merged)
+    layout = Layout(features, notation=filled.notation, first_index=first, merged=dataset.merged)
     X = sparse.csr_matrix(layout.encode(data)[dataset.rows])
     X = X.toarray() if X.nnz > SPARSE_DENSITY * np.prod(X.shape) else X
     return replace(dataset, sample=replace(dataset.sample, X=X, layout=layout))

@@ -203,4 +203,4 @@ def _date(text: str, pattern: str) -> datetime.datetime:
             return datetime.datetime.fromisoformat(text)
         return datetime.datetime.strptime(text, re.sub(r"'([^']*)'|([A-Za-z])\2*", part, pattern))
     except (ValueError, re.error):
-        raise ValueError(f"is no date in the declared format, {pattern or 'ISO 8601'}") from None
+        raise ValueError(f"is not a date in the declared format, {pattern or 'ISO 8601'}") from None

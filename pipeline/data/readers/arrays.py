@@ -114,6 +114,8 @@ def _table(
         check_limit(origin, width, MAX_SPARSE_COLUMNS, "features", "Leave some out.")
         return SparseTable(sparse.csr_matrix(matrix, dtype=float).sorted_indices(), table, first_index=0)
     header = [""] * width if titles is None else list(as_text(_cells(titles)))
+    # The arrays keep their names, since the keys mean them. A feature that is called y too must not become the target.
+    header = [f"{title} (feature)" if title in extra else title for title in header]
     names = distinct_names([*header, *table.names])[0]
     return replace(table, names=names, columns=[*_cells(matrix).T, *table.columns])
 

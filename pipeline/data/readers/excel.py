@@ -30,7 +30,7 @@ def read(source: Source) -> Iterator[Table]:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         name, grid = _choose_sheet(workbook, content, source)
     except CalamineError as error:
-        raise UserError(f"{source.path} is no readable workbook ({error}).") from None
+        raise UserError(f"{source.path} is not a readable workbook ({error}).") from None
     notes = [f"Read sheet {name!r}."] if len(workbook.sheet_names) > 1 and source.options.sheet is None else []
     for table in _tables(grid, source):
         yield replace(table, notes=[*notes, *table.notes])

@@ -40,7 +40,7 @@ def read(source: Source) -> Iterator[Table]:
     kinds = [isinstance(record, dict) for record in records]
     if not all(kinds):
         raise UserError(
-            f'{source.path}: item {kinds.index(False) + 1} is no record, such as {{"age": 79, "sex": "f"}}.'
+            f'{source.path}: item {kinds.index(False) + 1} is not a record, such as {{"age": 79, "sex": "f"}}.'
         )
     if records:
         table = replace(table_of(pd.DataFrame(records, dtype=object), str(source.path), 1), notes=source.notes)

@@ -17,6 +17,7 @@ from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.messages import Setting
 from pipeline.ranges import check
 from pipeline.resources import GIGABYTE
+from pipeline.steps.grid import COMPONENTS
 from pipeline.workspace import Workspace
 
 SIZE = Setting("learner.cell_size")
@@ -25,8 +26,6 @@ DATA_COPIES = 4  # Of all rows, while they are scaled and divided.
 
 @dataclass(frozen=True, eq=False)
 class LocalSVM(Learner):
-    """The study sees one candidate, since the choosing is done within the cells (`selection.cells`)."""
-
     svm: SVM
     cell_size: int = CELL_SIZE
 
@@ -34,6 +33,7 @@ class LocalSVM(Learner):
     title = "local SVMs"
     keys = (*SVM.keys, SIZE.key)
     convergence_remedy = SVM.convergence_remedy
+    tunes_itself = True
 
     def __post_init__(self) -> None:
         check(SIZE, self.cell_size)
@@ -62,7 +62,16 @@ class LocalSVM(Learner):
                 searched[0],
                 ". Give one value, and no preset that sets several.",
             )
-        if (bytes_ := 16 * sample.X.shape[1] * len(sample) / self.cell_size) > recipe.memory_gb * GIGABYTE > 1 << 24:
+        if supervised := [key for key in recipe.steps.beyond_scaling if key != COMPONENTS]:
+            raise UserError(
+                Setting("learner", self.name),
+                " prepares the features once, before it divides the rows. So ",
+                supervised[0],
+                " would see the labels of the rows that the cells are tuned on. Leave it out, or use ",
+                Setting("learner", "svm"),
+                ".",
+            )
+        if (bytes_ := 16 * sample.X.shape[1] * len(sample) / self.cell_size) > recipe.memory_gb * GIGABYTE:
             raise UserError(
                 f"The cells' centres would take {bytes_ / GIGABYTE:.1f} GB. Keep fewer features, or raise ",
                 SIZE,

@@ -1,9 +1,8 @@
 """The search within one cell. Its folds are the study's inner folds, as far as they fall into it."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +23,8 @@ from pipeline.workspace import Workspace
 from solvers.compilation import Floats, Indices
 
 OWN_FOLDS = 5
-Fold = tuple[Indices, Indices]  # Training and test rows, as positions in the cell.
+UNRACED_FOLDS = 2  # All candidates run on these, so that each can choose for the other.
+CellSplit = tuple[Indices, Indices]  # Training and test rows, as positions in the cell.
 
 
 class SearchedCell(NamedTuple):
@@ -60,7 +60,7 @@ class CellSearch:
         totals, mean = (np.empty(0), sample.mean_and_sd()[0]) if sample.is_regression else (sample.class_totals(), 0.0)
         return cls(svm, judging, recipe, train.steps, recipe.class_weights(sample), totals, mean)
 
-    def run(self, sample: Sample, folds: Sequence[Fold], workspace: Workspace) -> SearchedCell:
+    def run(self, sample: Sample, folds: Sequence[CellSplit], workspace: Workspace) -> SearchedCell:
         """`sample` holds the cell's rows after the steps."""
         guesses = (Cell(0, self._constant(sample.take(train))) for train, _ in folds)
         held_out = [guess.calibrated(np.empty((0, len(test)))) for guess, (_, test) in zip(guesses, folds, strict=True)]
@@ -73,13 +73,14 @@ class CellSearch:
         folds = [folds[at] for at in usable]
         tried, fits = self._try_all(sample, codes, folds, workspace)
         for place, at in enumerate([] if own_folds else usable):
-            # The winner's own values would add up the cells' luck. So a fold gets what the other folds make of it.
-            trials, others = tried[_best(tried, without=place)], [one for one in range(len(folds)) if one != place]
+            # The winner's own values would add up the cells' luck. So a fold gets what other folds make of it.
+            others = self._judges(place, len(folds))
+            trials = tried[_best(tried, others, place)]
             if sample.is_regression:
                 held_out[at] = trials[place].values
             elif others:
                 held_out[at] = self._calibrated(sample, codes, folds, trials, others).calibrated(trials[place].values)
-        winner = _best(tried)
+        winner = _best(tried, range(len(folds)))
         workspace.release()
         svm, _, refit = self.svm.fit(self._training_set(sample, codes), winner, workspace)
         assert isinstance(svm, SupportVectors)
@@ -87,12 +88,18 @@ class CellSearch:
         cell = replace(cell, svm=svm, params={"kernel": winner.family, **winner}, own_folds=own_folds)
         return SearchedCell(cell, held_out, fits, refit)
 
+    def _judges(self, place: int, n_folds: int) -> list[int]:
+        """The folds that choose for the one at `place`. In a race it has had a say in who runs on later ones."""
+        last = max(place, UNRACED_FOLDS) if self.judging.race else n_folds
+        return [other for other in range(min(last, n_folds)) if other != place]
+
     def _try_all(
-        self, sample: Sample, codes: Indices, folds: Sequence[Fold], workspace: Workspace
-    ) -> tuple[dict[Candidate, list[_Tried]], Diagnostics]:
-        """Those that converged on every fold and were not dropped, in their order of preference."""
-        race, tried, fits = Race(self.svm.candidates, len(folds)), defaultdict[Candidate, list[_Tried]](list), []
-        for train, test in folds:
+        self, sample: Sample, codes: Indices, folds: Sequence[CellSplit], workspace: Workspace
+    ) -> tuple[dict[Candidate, dict[int, _Tried]], Diagnostics]:
+        """In their order of preference, each with the folds on which it ran and converged."""
+        race, fits = Race(self.svm.candidates, len(folds)), []
+        tried: dict[Candidate, dict[int, _Tried]] = {one: {} for one in self.svm.candidates}
+        for place, (train, test) in enumerate(folds):
             workspace.release()
             truth, running, parts = sample.take(test), set(race.running), dict[Candidate, Floats | None]()
             on_fold = self.svm.on_fold(self._training_set(sample.take(train), codes), [truth.X], workspace)
@@ -101,14 +108,13 @@ class CellSearch:
                     fits.append(answer.diagnostics)
                     parts[one] = None
                     if answer.predicted is not None and answer.diagnostics.converged:
-                        trial, losses = self._judged(answer, truth, codes)
-                        tried[one].append(trial)
+                        tried[one][place], losses = self._judged(answer, truth, codes)
                         parts[one] = by_unit(-losses, truth.groups)
             if self.judging.race:
-                race.record(parts)
-        if not (finished := {one: tried[one] for one in self.svm.candidates if len(tried[one]) == len(folds)}):
+                race.record(parts, drop=place + 1 >= UNRACED_FOLDS)
+        if all(len(trials) < len(folds) for trials in tried.values()):
             raise UserError("In a cell, no candidate converged on every inner fold. ", self.svm.convergence_remedy)
-        return finished, together(fits)
+        return tried, together(fits)
 
     def _judged(self, answer: Answer, truth: Sample, codes: Indices) -> tuple[_Tried, Floats]:
         """With each row's loss."""
@@ -147,7 +153,12 @@ class CellSearch:
         return np.asarray(np.log(totals / totals.sum()))
 
     def _calibrated(
-        self, sample: Sample, codes: Indices, folds: Sequence[Fold], trials: Sequence[_Tried], used: Sequence[int]
+        self,
+        sample: Sample,
+        codes: Indices,
+        folds: Sequence[CellSplit],
+        trials: Mapping[int, _Tried],
+        used: Sequence[int],
     ) -> Cell:
         """On the test rows of the folds at the places `used`."""
         intercepts = self._constant(sample)
@@ -168,20 +179,19 @@ def together(parts: Sequence[Diagnostics]) -> Diagnostics:
     return Diagnostics(sum(one.fits for one in parts), sum(one.unconverged_fits for one in parts), worst)
 
 
-def _best(tried: Mapping[Candidate, Sequence[_Tried]], without: int | None = None) -> Candidate:
-    def loss(trials: Sequence[_Tried]) -> Any:
-        return np.sum([one.losses for at, one in enumerate(trials) if at != without], axis=0).min()
+def _best(tried: Mapping[Candidate, Mapping[int, _Tried]], judges: Sequence[int], *wanted: int) -> Candidate:
+    """By the loss on the folds `judges`, among those that ran on them and on any `wanted` too."""
+    entrants = [one for one, trials in tried.items() if trials.keys() >= {*judges, *wanted}]
+    losses = np.array([np.sum([tried[one][at].losses for at in judges], axis=0).min() for one in entrants])
+    return entrants[(losses <= losses.min() * (1 + TIE)).argmax()]
 
-    losses = np.array([loss(trials) for trials in tried.values()])
-    return list(tried)[(losses <= losses.min() * (1 + TIE)).argmax()]
 
-
-def _random_folds(rows: int, seed: int) -> list[Fold]:
+def _random_folds(rows: int, seed: int) -> list[CellSplit]:
     numbers = np.random.default_rng(seed).permutation(rows) % OWN_FOLDS
     return [(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in range(OWN_FOLDS)]
 
 
-def _what_can_be_learned(sample: Sample, folds: Sequence[Fold]) -> tuple[Indices, list[int]]:
+def _what_can_be_learned(sample: Sample, folds: Sequence[CellSplit]) -> tuple[Indices, list[int]]:
     """The classes, and the folds that train on all of them. The rarest are left out until half of the folds do."""
     counts = np.empty(0, np.int64) if sample.is_regression else sample.class_counts()
     codes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

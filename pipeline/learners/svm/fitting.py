@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from pipeline.data.sample import Sample
 from pipeline.kernels.computing.pairwise import Pairwise
-from pipeline.kernels.kernel import Kernel, KernelMatrix
+from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.ladder import HeldOutLadder, Ladder
+from pipeline.kernels.matrix import KernelMatrix
 from pipeline.kernels.prior import Priors
 from pipeline.learners.learner import Answer, Candidate, Diagnostics, Fitted
 from pipeline.learners.svm import one_vs_one

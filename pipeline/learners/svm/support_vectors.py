@@ -17,7 +17,7 @@ from pipeline.learners.predictor import BLOCK_VALUES, Frame, NumericPredictor, P
 from pipeline.learners.svm import one_vs_one
 from pipeline.objects import COLLECTIONS, VECTORS, rows_of
 from pipeline.objects.collection import DenseRows, SparseRows
-from pipeline.steps.step import Stored
+from pipeline.steps.step import MISMATCH, Stored
 from pipeline.trust import Trusted
 from solvers.compilation import Floats, Indices
 
@@ -111,7 +111,7 @@ class SupportVectors(Predictor):
             or not kernel.suits(frame.kind)
             or (coordinates is not None and coordinates.shape[1] != frame.n_features)
         ):
-            raise ValueError("model.json and arrays.npz do not belong together")
+            raise ValueError(MISMATCH)
         return cls(kernel, description["median_distance"], vectors, machines, arrays["support"], arrays["bounded"])
 
     @classmethod

@@ -17,7 +17,7 @@ from pipeline.kernels.pooled import PooledKernel
 from pipeline.kernels.prior import Priors, PriorSettings
 from pipeline.kernels.string_kernels import Subsequence
 from pipeline.kernels.vector_kernels import Hellinger
-from pipeline.learners.edges import Steps, Winner, warn_of_edge
+from pipeline.learners.edges import Neighbours, Winner, warn_of_edge
 from pipeline.learners.learner import Candidate, Fitted, Judging, Learner
 from pipeline.learners.svm.fitting import ClassProblems, Problems, RegressionProblems, Sharing, SVMOnFold
 from pipeline.learners.svm.kernel_keys import build_kernels
@@ -25,16 +25,16 @@ from pipeline.learners.svm.memory import Budget, MemoryPlan
 from pipeline.learners.training import Recipe, TargetScale, TrainingSet
 from pipeline.messages import Either, Message, Setting
 from pipeline.objects import VECTORS, rows_of
+from pipeline.ranges import check
 from pipeline.resources import GIGABYTE
 from pipeline.steps.grid import COMPONENTS, RELEVANCE, StepGrid
 from pipeline.workspace import Workspace
 from solvers import CVXPY, OSQP, SMO, Solver
-from solvers.solver import InvalidSetting
 
 SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (SMO, OSQP, CVXPY)}
 EPSILON = Setting("search.epsilon")
 # The next value below and above. An offset's grid is a choice between two kernels, not a range.
-STEPS: dict[str, Steps] = {
+NEIGHBOURS: dict[str, Neighbours] = {
     **dict.fromkeys(("scale", "sigma", "c", "gamma", "weight"), (lambda value: value / 2, lambda value: value * 2)),
     **dict.fromkeys(("degree", "k", "h"), (lambda value: value - 1, lambda value: value + 1)),
     "decay": (lambda value: value / 2, lambda value: (1 + value) / 2),
@@ -84,10 +84,9 @@ class SVM(Learner):
 
     @classmethod
     def from_config(cls, config: Config, kind: str) -> Self:
-        try:
-            solver = SOLVERS[str(config.solver.name)](**given(config.solver))
-        except InvalidSetting as error:
-            raise UserError(Setting(f"solver.{error.name}"), f" {error.problem}") from None
+        for name, value in given(config.solver).items():
+            check(Setting(f"solver.{name}"), value)
+        solver = SOLVERS[str(config.solver.name)](**given(config.solver))
         kernels = build_kernels(str(config.kernel.name), given(config.kernel), kind)
         prior: Any = config.prior
         return cls(
@@ -204,7 +203,7 @@ class SVM(Learner):
         if any(isinstance(part, Custom) for part in family.walk()):
             return
         for name, values in family.grid().items():
-            if steps := STEPS.get(name.rpartition(".")[2]):
+            if steps := NEIGHBOURS.get(name.rpartition(".")[2]):
                 has_key = "." not in name and name != "weight" and self.option != "composite"
                 yield from warn_of_edge(Setting(f"kernel.{name}") if has_key else None, winner, values, steps, name)
 

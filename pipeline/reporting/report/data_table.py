@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.messages import significant
+from pipeline.objects import VECTORS
 from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Table
 from pipeline.results.data_summary import ALL, CLASS, FILE, TEST
 from pipeline.results.files import as_written, damaged
@@ -26,7 +27,8 @@ def section(run: StoredRun) -> Iterator[Block]:
     except (OSError, ValueError, LookupError) as error:
         raise damaged(path, error, "Restore it.") from None
     data = run.record.dataset
-    cut = f" These are the first {MAX_COLUMNS} of {data.features:,} columns." if data.features > MAX_COLUMNS else ""
+    is_cut = data.kind == VECTORS and data.features > MAX_COLUMNS
+    cut = f" These are the first {MAX_COLUMNS} of {data.features:,} columns." if is_cut else ""
     note = Paragraph(
         f"Numbers are given as mean (SD), and categories as count (share of those with a value).{cut}", "note"
     )

@@ -51,10 +51,10 @@ def solver_section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         return
     fits, unconverged = (sum(getattr(entry.record, key) for entry in entries) for key in ("fits", "unconverged_fits"))
     counted = f"{fits:,} fits" if len(entries) == len(every) else f"{fits:,} SVM fits"
-    yield Heading(2, "Solver evidence")
+    yield Heading(2, "Convergence of the solvers")
     yield Paragraph(
         (f"{unconverged:,} of {counted} did not converge. " if unconverged else f"All {counted} converged. ")
-        + "Each was judged on a recomputed gradient, and a candidate with an unconverged fit could not be chosen."
+        + "Each solution was checked independently of its solver. A candidate with an unconverged fit could not win."
     )
     yield Table([_certificates(entry) for entry in entries])
     yield Paragraph(

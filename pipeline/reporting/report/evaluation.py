@@ -8,7 +8,7 @@ from pipeline.learners.model import Model
 from pipeline.reporting.plots import quantity_of
 from pipeline.reporting.report import numbers, validation
 from pipeline.reporting.report.blocks import Block, Code, Heading, Paragraph, Picture, Table, Tile, Tiles
-from pipeline.reporting.report.evidence import Evidence
+from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.exports import latex_evaluation
 from pipeline.reporting.report.gallery import FOLDER
 from pipeline.reporting.report.render import as_html, as_markdown
@@ -19,6 +19,7 @@ from pipeline.results.findings import SeparateTest
 from pipeline.results.stored_run import StoredRun
 from pipeline.results.wording import describe_rates, describe_target
 from pipeline.selection.held_out import HeldOut
+from pipeline.selection.intervals import Estimate
 
 
 def write_evaluation_report(
@@ -26,6 +27,7 @@ def write_evaluation_report(
     evaluation: Evaluation,
     found: SeparateTest,
     test: HeldOut,
+    nested: Mapping[str, Estimate],
     model: Model,
     run: StoredRun | None,
     roles: Mapping[str, str],
@@ -40,13 +42,13 @@ def write_evaluation_report(
         paint(figures / f"{picture}.png", *arguments)
         return Picture(picture, description)
 
-    evidence = Evidence(test, name, roles, bool(model.calibration), model.threshold, draw)
-    nested, quantity = run.record.scores if run else {}, quantity_of(run) if run else describe_target(None, None)
+    evidence = ScoredRows(test, name, roles, bool(model.calibration), model.threshold, draw)
+    quantity = quantity_of(run) if run else describe_target(None, None)
     versions = ", ".join(f"{package} {version}" for package, version in evaluation.versions.items())
     facts = {"Model": evaluation.model, "Data": evaluation.data, "Fingerprint": found.fingerprint, "Versions": versions}
     blocks: list[Block] = [
         Heading(2, "Verdict"),
-        *_verdict(evaluation, found, test, run, is_sound),
+        *_verdict(evaluation, found, test, found.failure(nested), is_sound),
         Heading(2, "External validation"),
         *validation.blocks(evidence, found, nested, run.held_out if run else None, quantity),
         Heading(2, "Provenance"),
@@ -60,10 +62,9 @@ def write_evaluation_report(
 
 
 def _verdict(
-    evaluation: Evaluation, found: SeparateTest, test: HeldOut, run: StoredRun | None, is_sound: bool
+    evaluation: Evaluation, found: SeparateTest, test: HeldOut, failure: str | None, is_sound: bool
 ) -> Iterator[Block]:
     metric, nested = test.metric, evaluation.nested
-    failure = found.failure(run.record.scores) if run else None
     if failure:
         yield Paragraph(failure, "alarm")
     tiles = [test_tile(found, metric)]

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline.data.tags import GROUP
 from pipeline.messages import counted, listing, series
-from pipeline.reporting.evidence_plots import largest, plot_decision_curve, plot_subgroups
+from pipeline.reporting.evidence_plots import MAX_SUBGROUPS, largest, plot_decision_curve, plot_subgroups
 from pipeline.reporting.held_out_plots import plot_reliability
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Picture, Table
@@ -14,9 +15,10 @@ from pipeline.selection import breakdown
 from pipeline.selection.breakdown import Subgroup
 from pipeline.selection.held_out import HeldOut
 
+FEW_ROWS = 10  # The scores of many groups that are all smaller, such as patients, are only noise.
 MEANINGS = {
-    "sensitivity": ("Sensitivity", "the rows of {positive} that are predicted so"),
-    "specificity": ("Specificity", "the rows of {negative} that are predicted so"),
+    "sensitivity": ("Sensitivity", "the rows of {positive} that are predicted correctly"),
+    "specificity": ("Specificity", "the rows of {negative} that are predicted correctly"),
     "ppv": ("PPV", "the predictions of {positive} that are right"),
     "npv": ("NPV", "the predictions of {negative} that are right"),
 }
@@ -27,7 +29,7 @@ CALIBRATION = {
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ScoredRows:
     """Scored rows, and what is needed to show them."""
 
     rows: HeldOut
@@ -89,7 +91,8 @@ class Evidence:
     def subgroups(self, whose: str) -> Iterator[Block]:
         for place, header in enumerate(breakdown.divided_by(self.rows)):
             found, by = breakdown.subgroups(self.rows, header), divider_name(header, self.roles)
-            if len(found) < 2:
+            are_subjects = header == GROUP and len(found) > MAX_SUBGROUPS and max(one.rows for one in found) < FEW_ROWS
+            if len(found) < 2 or are_subjects:
                 continue
             yield Heading(3, f"{whose} by {by}")
             yield Table([self._line(one, by) for one in largest(found)])

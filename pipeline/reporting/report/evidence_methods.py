@@ -73,7 +73,9 @@ def intervals(held_out: HeldOut) -> str:
             f"Intervals (95%) come from the variance among the test {units}. Score and interval describe the model "
             "that was fitted to the training examples, and not the final one, which had the test examples too."
         )
-    variance = "a bootstrap over groups" if held_out.is_pooled else "the corrected variance of Nadeau and Bengio"
+    variance = (
+        "a bootstrap over groups" if held_out.scores_rows_together else "the corrected variance of Nadeau and Bengio"
+    )
     floor = "the spread of the examples' errors allows" if truth.is_regression else "Wilson's interval"
     text = f"Intervals (95%) are approximate: they use {variance}, and are no narrower than {floor}."
     if held_out.whole_repeats > 1:

@@ -39,7 +39,7 @@ def latex_table(comparisons: Sequence[Comparison]) -> str:
     flagged = any(entry.record.unreliable for comparison in comparisons for entry in comparison.entries)
     remarks = " Verdicts compare each run with the recommended one." if compared else ""
     if flagged:
-        remarks += " A dagger marks a score behind which a fit did not converge."
+        remarks += " A dagger marks a score that rests on an unconverged fit."
     with_support = shared_fact([record for comparison in comparisons for record in comparison.records], "n_support")
     tests = [record.test for comparison in comparisons for record in comparison.records if record.test]
     if tests:
@@ -87,7 +87,9 @@ def latex_evaluation(data: str, test: SeparateTest, nested: Mapping[str, Estimat
     for name, estimate in test.estimates.items():
         metric = find_metric(name)
         cells = [escape_latex(metric.title), *_cells(estimate, False, metric)]
-        lines.append(_latex_row(cells + (_cells(nested[name], False, metric) if name in nested else [])))
+        if nested:
+            cells += _cells(nested[name], False, metric) if name in nested else ["", ""]
+        lines.append(_latex_row(cells))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
 

@@ -45,7 +45,7 @@ def plot_forest(path: Path, comparison: Comparison) -> None:
         for row, entry in enumerate(entries):
             (colour, marker), score = STYLES[entry.verdict], entry.score
             _draw_interval(axes, row, score.mean, score.low, score.high, colour, marker)
-            folds = np.empty(0) if entry.run.held_out.is_pooled else entry.run.held_out.scores
+            folds = np.empty(0) if entry.run.held_out.scores_rows_together else entry.run.held_out.scores
             if len(folds) <= MAX_FOLD_MARKS:
                 axes.plot(folds, np.full(len(folds), row + 0.27), "|", color=colour, markersize=4, alpha=0.7)
         axes.set_yticks(range(len(names)), names)

@@ -62,7 +62,8 @@ class Gallery:
         yield Heading(3, "The inner searches" if len(self._shown) > 1 else "The inner search")
         if fixed := [entry.run.tag for entry in stored if entry not in views]:
             yield Paragraph(f"In {', '.join(fixed)} there was nothing to choose.")
-        if views and (scale := shared_scale(self.comparison)):
+        if views:
+            scale = ColourScale.of(list(_every_search(self.comparison).values()), self.comparison.metric)
             if len(self._shown) == 1:
                 ((entry, view),) = views.items()
                 yield self.draw("search", f"The inner scores of {entry.name}", plot_search, self._data, view, scale)
@@ -124,11 +125,6 @@ def _views(entries: Sequence[Entry], kind: type[View]) -> dict[Entry, View]:
 
 def _every_search(comparison: Comparison) -> dict[Entry, SearchView]:
     return _views([member for entry in comparison.entries for member in comparison.members(entry)], SearchView)
-
-
-def shared_scale(comparison: Comparison) -> ColourScale | None:
-    views = list(_every_search(comparison).values())
-    return ColourScale.of(views, comparison.metric) if views else None
 
 
 def searches_on_one_scale(comparison: Comparison, folder: Path) -> dict[int, Path]:

@@ -13,7 +13,7 @@ from pipeline.tasks.task import Metric
 
 MAX_RUNS, MAX_LINES = 3, 10
 CAUTION = (
-    "Correlated columns share their credit, so a column with a close copy can look unimportant. Importance says what "
+    "Correlated columns can stand in for each other, so each of them can look unimportant. Importance says what "
     "these models rely on, not what causes the outcome. The intervals are not adjusted for the number of columns."
 )
 

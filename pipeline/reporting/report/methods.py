@@ -7,6 +7,7 @@ from typing import Any
 from pipeline.comparison.runs import Comparison, Entry
 from pipeline.comparison.statistics import ALPHA
 from pipeline.config import Config, PreprocessConfig
+from pipeline.errors import listed
 from pipeline.messages import counted, listing, series
 from pipeline.reporting.report import evidence_methods, search_methods
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph
@@ -24,7 +25,7 @@ SOLVERS = {"smo": "sequential minimal optimisation", "osqp": "OSQP", "cvxpy": "c
 SVM, SVR = "soft-margin support vector machines", "ε-support vector regression"
 LOCAL = "local support vector machines"
 ERRORS = {"rmse": "root mean squared error (RMSE)", "mae": "mean absolute error (MAE)"}
-SMOOTH = "the Brier score of their pooled decision values after the best single sigmoid slope"
+SMOOTH = "the Brier score of their pooled decision values, mapped to probabilities by a fitted sigmoid"
 RELEVANCE = (
     "A relevance weight was the root mean square derivative of a Laplace-kernel ridge fit in that feature, as in the "
     "recursive feature machines of Radhakrishnan et al."
@@ -134,8 +135,8 @@ def _search(comparison: Comparison, svms: list[Entry], others: list[Record]) -> 
         prior = scaled[0].run.config.prior
         quantile = "median" if prior.quantile == 0.5 else f"{prior.quantile:g} quantile"
         yield (
-            f"A scale is a multiple of the {quantile} of the distances among up to {prior.sample_size:,} training "
-            "examples."
+            f"Kernel widths followed the median heuristic: a scale is a multiple of the {quantile} of the distances "
+            f"among up to {prior.sample_size:,} training examples."
         )
     if any(_gamma_from_data(entry.record) for entry in svms):
         yield (
@@ -197,7 +198,7 @@ def _at_most(items: list[str]) -> str:
 
 
 def _values(grid: Any) -> str:
-    return "{" + ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in _listed(grid)) + "}"
+    return "{" + ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in listed(grid)) + "}"
 
 
 def _preparation(record: Record, config: Config, varied: bool) -> Iterator[str]:
@@ -219,7 +220,7 @@ def _preparation(record: Record, config: Config, varied: bool) -> Iterator[str]:
         steps.append("probabilities were calibrated by Platt's method on inner held-out predictions")
     if steps:
         subject = "In the chosen configuration, " if varied else ""
-        text = f"{subject}{series(steps)}. Whatever was learned from data was learned from each training set alone."
+        text = f"{subject}{series(steps)}. Each of these steps was fitted to the training examples alone."
         yield _capitalised(text)
     if model.probability and model.class_weight is not None:
         yield "The calibration used the class weights, so the probabilities describe the reweighted classes."
@@ -239,31 +240,27 @@ def _other_steps(comparison: Comparison) -> Iterator[str]:
     for steps, method in list(said.items())[1:MAX_NAMED]:
         yield f"In another configuration ({method}), {steps}."
     every = [entry.run.config.preprocess for entry in comparison.entries]
-    if any(len(_listed(grid)) > 1 for config in every for grid in astuple(config)):
+    if any(len(listed(grid)) > 1 for config in every for grid in astuple(config)):
         yield "Where a step had alternatives, the inner folds chose among them together with the other parameters."
-    if any(any(_listed(config.relevance)) for config in every):
+    if any(any(listed(config.relevance)) for config in every):
         yield RELEVANCE
 
 
 def _steps(record: Record, config: PreprocessConfig) -> Iterator[str]:
-    yield f"numeric features were {' or '.join(SCALINGS[scaling] for scaling in _listed(config.scale))}"
-    if any(_listed(config.select)):
+    yield f"numeric features were {' or '.join(SCALINGS[scaling] for scaling in listed(config.scale))}"
+    if any(listed(config.select)):
         yield f"the features with the largest F-scores were kept ({_counts(config.select, 'all')})"
     if record.transformer:
         yield f"the features were passed through {record.transformer}"
-    if any(_listed(config.pca)):
+    if any(listed(config.pca)):
         yield f"they were projected on their leading principal components ({_counts(config.pca, 'not at all')})"
-    if any(weighs := _listed(config.relevance)):
+    if any(weighs := listed(config.relevance)):
         yield f"each feature was {'' if all(weighs) else 'optionally '}multiplied by a relevance weight"
 
 
-def _listed(grid: Any) -> list[Any]:
-    return grid if isinstance(grid, list) else [grid]
-
-
 def _counts(grid: Any, without: str) -> str:
-    counts = sorted({int(count) for count in _listed(grid) if count})
-    return " or ".join([*(f"{count:,}" for count in counts), *([without] if None in _listed(grid) else [])])
+    counts = sorted({int(count) for count in listed(grid) if count})
+    return " or ".join([*(f"{count:,}" for count in counts), *([without] if None in listed(grid) else [])])
 
 
 def _importance(record: Record) -> Iterator[str]:

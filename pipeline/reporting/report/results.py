@@ -12,7 +12,7 @@ from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, pl
 from pipeline.reporting.plots import quantity_of
 from pipeline.reporting.report import data_table, importance, numbers, significance, validation
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
-from pipeline.reporting.report.evidence import Evidence
+from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.figures import plot_curves, plot_forest, with_every_class
 from pipeline.reporting.report.gallery import Gallery
 from pipeline.results.record import shared_fact
@@ -25,7 +25,7 @@ from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
 
 MAX_DETAILED = 8  # Comparisons. Beyond these, only the tables follow.
 
-CHOICE = " It decides the runs' order. The score in bold takes, in each outer fold, the run that tuned best there."
+CHOICE = " The runs are ordered by it. For the score in bold, each outer fold uses its run with the best inner score."
 TUBE = " An SVR ignores errors within ε. Its C and ε are for the target in standard deviations (SD)."
 
 
@@ -54,9 +54,9 @@ def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]
             yield from data_table.section(entry.run)
 
 
-def _evidence(entry: Entry, rows: HeldOut, gallery: Gallery) -> Evidence:
+def _evidence(entry: Entry, rows: HeldOut, gallery: Gallery) -> ScoredRows:
     record = entry.record
-    return Evidence(
+    return ScoredRows(
         rows, record.dataset.name, record.dataset.roles, bool(record.probability), record.threshold, gallery.draw
     )
 
@@ -220,7 +220,7 @@ def _seeds(comparison: Comparison) -> Iterator[Block]:
         0,
     )
     yield Paragraph(
-        "A seed only deals the same rows into other folds, so the best seed is merely the luckiest.", "note"
+        "Each seed divides the same rows into different folds, so the seeds' scores differ only by chance.", "note"
     )
 
 

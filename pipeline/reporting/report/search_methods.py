@@ -38,7 +38,7 @@ def _cells(entry: Entry) -> str:
         loss = "absolute error" if record.metric == "mae" else "squared error"
     else:
         smooth = record.metric != "accuracy" or config.search.criterion == "smooth"
-        loss = "the Brier score after the best sigmoid slope" if smooth else "accuracy"
+        loss = "the Brier score of calibrated decision values" if smooth else "accuracy"
     calibrated = "" if record.is_regression else ", and calibrated on its inner held-out decision values"
     own = any(fit.facts["cells_with_own_folds"] for fit in record.selections)
     exception = " A cell that the inner folds could not tune had random folds, which ignored any groups or time order."
@@ -57,6 +57,6 @@ def describe_cells(record: Record) -> str:
     return (
         f"This model is not one SVM. The rows are divided into {facts['cells']:,} cells of {smallest:,} to {largest:,}"
         " rows, and each cell has its own search and its own exact fit"
-        + (f", except for {constant:,} with nothing to separate, where a constant is predicted" if constant else "")
+        + (f", except for {constant:,} with too little variation to fit, which predict a constant" if constant else "")
         + ". Predictions can jump at the border between two cells, and one SVM on all rows may score higher."
     )

@@ -16,7 +16,7 @@ MAX_LISTED_FOLDS = 15
 
 def paired_tests(comparison: Comparison) -> Iterator[Block]:
     best, top, honest = comparison.recommended, comparison.top, comparison.honest
-    yield Heading(3, "What choosing costs")
+    yield Heading(3, "The optimism of picking the best run")
     rows = [
         (
             "In each outer fold, the run with the best inner score",
@@ -53,7 +53,11 @@ def paired_tests(comparison: Comparison) -> Iterator[Block]:
     )
     yield Heading(3, f"Each run against {best.run.tag}", ("tests", comparison))
     yield Table([_paired_row(entry, comparison) for entry in comparison.ranked[1:]])
-    test = "t-test on resampled groups" if best.run.held_out.is_pooled else "corrected t-test on the folds' differences"
+    test = (
+        "t-test on resampled groups"
+        if best.run.held_out.scores_rows_together
+        else "corrected t-test on the folds' differences"
+    )
     if not best.run.held_out.degrees:
         test = "test on the paired differences of the test rows"
     yield Paragraph(

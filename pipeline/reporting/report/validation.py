@@ -6,7 +6,7 @@ from pipeline.messages import counted
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
-from pipeline.reporting.report.evidence import Evidence
+from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.figures import plot_test_curves
 from pipeline.results.findings import SeparateTest
 from pipeline.selection.held_out import HeldOut
@@ -15,7 +15,7 @@ from pipeline.tasks import find_metric
 
 
 def blocks(
-    evidence: Evidence, found: SeparateTest, nested: Mapping[str, Estimate], held_out: HeldOut | None, quantity: str
+    evidence: ScoredRows, found: SeparateTest, nested: Mapping[str, Estimate], held_out: HeldOut | None, quantity: str
 ) -> Iterator[Block]:
     """`nested` and `held_out` are the study's, where they are known."""
     test = evidence.rows

@@ -225,8 +225,8 @@ def _what_would_help(comparison: Comparison) -> str:
         and comparison.recommended.run.config.dataset.folds is None
     ):
         helped = [entry.run.tag for entry in comparison.settled_by(MORE_REPEATS * cv.outer)]
-        effect = f"may give {listing(helped, 6)} a verdict" if helped else "is unlikely to be enough alone"
-        advice.append(f"Add cv.repeats={MORE_REPEATS}, which sharpens every interval and {effect}.")
+        effect = f"and may give {listing(helped, 6)} a verdict" if helped else "but is unlikely to be enough alone"
+        advice.append(f"Adding cv.repeats={MORE_REPEATS} would narrow every interval, {effect}.")
     unit = "groups" if comparison.recommended.record.design.groups else "rows"
     if factor := comparison.growth_needed():
         advice.append(f"About {factor} times as many {unit} would show each run to be better, worse or equivalent.")
@@ -254,7 +254,7 @@ def cautions(comparison: Comparison) -> Iterator[Paragraph]:
         plain, balanced = (scores[name].mean for name in ("accuracy", "balanced_accuracy"))
         if plain - balanced > HIDDEN_IMBALANCE:
             yield Paragraph(
-                f"Accuracy flatters {comparison.recommended.run.tag}: with all classes counted equally, it scores "
+                f"Accuracy overstates how well {comparison.recommended.run.tag} does. Its balanced accuracy is "
                 f"{numbers.score(balanced)}.",
                 "caution",
             )

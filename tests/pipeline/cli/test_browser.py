@@ -9,6 +9,8 @@ import pytest
 
 from pipeline.cli.main import run
 
+pytestmark = pytest.mark.slow
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 QUICK = ("search.C=[0.125,1,8]", "cv.outer=3", "cv.inner=2")
 SWEEPS = {

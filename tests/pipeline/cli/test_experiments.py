@@ -1,6 +1,7 @@
 """Each ready-made experiment shows what it says."""
 
 import numpy as np
+import pytest
 
 from pipeline import load_model
 from pipeline.data.builtin import BUILTIN
@@ -12,6 +13,7 @@ def training_errors(folder):
     return int((load_model(folder).predict(MOONS.X) != MOONS.classes[MOONS.y]).sum())
 
 
+@pytest.mark.slow
 def test_circles_lift(command):
     results = command("experiment=circles_lift", "search.C=8", "cv.inner=2").results
     solved = {(result["dataset"]["name"], result["kernel"]): result["score"]["mean"] > 0.97 for result in results}
@@ -26,6 +28,7 @@ def test_degree_ladder_with_a_typed_sweep_in_place_of_its_own(command):
     assert line > 2 * cubic >= 2 * ninth
 
 
+@pytest.mark.slow
 def test_sigma_range(command):
     done = command("experiment=sigma_range", "cv.inner=2")
     tiny, *_, huge = done.folders

@@ -52,6 +52,7 @@ def check_tracking(done):
 @pytest.mark.parametrize(
     "seed", [pytest.param(n, marks=[pytest.mark.long] * (n not in ALWAYS_RUN)) for n in range(KILLS)]
 )
+@pytest.mark.slow
 def test_a_sweep_killed_at_a_random_moment_resumes_to_the_same(
     seed, command, spawn, wait_until, uninterrupted, outcomes
 ):
@@ -86,6 +87,7 @@ def test_an_interrupt_during_a_query_does_not_leave_the_store_locked(command, fi
     assert [run.info.status for run in finished(130, "", "", Path("outputs").resolve()).runs] == ["KILLED", "FINISHED"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_it_and_finished_folds_are_not_fitted_again(command, monkeypatch, uninterrupted, outcomes):
     writes, fitted, tested_fold = itertools.count(), [], nested.tested_fold
 
@@ -110,6 +112,7 @@ def test_a_full_disk_stops_it_and_finished_folds_are_not_fitted_again(command, m
     check_tracking(done)
 
 
+@pytest.mark.slow
 def test_it_refuses_a_running_sweep_and_changed_data_and_follows_a_move(command, spawn, wait_until, tmp_path, finished):
     X, y = make_moons(60, noise=0.3, random_state=0)
     project = Path("first")
@@ -152,6 +155,7 @@ def test_a_failed_job_is_tried_again_in_its_own_run(command):
 
 
 @pytest.mark.parametrize("count", [2, pytest.param(8, marks=pytest.mark.long)])
+@pytest.mark.slow
 def test_sweeps_start_together_on_a_store_whose_creation_was_killed(count, spawn, wait_until, tmp_path, finished):
     argv = ("-m", "pipeline", "dataset=moons", "n_jobs=1", "tracking.experiment=crowd", *QUICK)
     first = spawn(*argv, cwd=tmp_path)

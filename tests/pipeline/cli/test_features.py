@@ -24,6 +24,7 @@ def genes(command):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_a_study_with_selection_is_reported_tracked_used_and_reproduced(command, genes):
     steps = ("preprocess.select=[3,6]", "preprocess.relevance=[false,true]", "search.criterion=smooth")
     done = command(*QUICK, *steps, "report.importance=true", "report.permutations=2", "model.probability=true")
@@ -81,6 +82,7 @@ def test_your_own_transformer_needs_trust_wherever_its_name_is_stored(command, g
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 def test_the_preset_is_the_same_from_python_and_gives_way_to_what_is_typed(command, genes):
     done = command("-m", *FILE, "preset=none,accurate")
     study = nested_cv(read_data("genes.csv"), preset="accurate", outer=3, inner=2)

@@ -182,6 +182,7 @@ def test_auto_records_the_wins_and_the_margin(command):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_a_composite_model_predicts_the_same_in_a_new_process(command, cancer):
     expression = (
         "[0.5,2] * rbf(scale=1, columns=['mean radius', 3]) + normalised(polynomial(degree=2, offset=1)) * linear"
@@ -239,6 +240,7 @@ def test_histograms_are_plotted_in_feature_space(command):
         ("dataset=graphs dataset.path={}/tu/NCI1 kernel.h=5 search.C=8 cv.inner=2", 4110, 0.82),
     ],
 )
+@pytest.mark.slow
 def test_public_data_reaches_its_reference(line, rows, least, command, public_data):
     (result,) = command(*(word.format(public_data) for word in line.split())).results
     assert (result["dataset"]["rows"], result["unconverged_fits"]) == (rows, 0)

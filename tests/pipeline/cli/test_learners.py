@@ -74,6 +74,7 @@ def tables_of(report):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_five_learners_share_one_sweep_and_every_view(command, table):
     learners = "learner=svm,logistic,few_trees,few_rounds,custom"
     own = ("learner.function=own_learners.neighbours", "learner.params={n_neighbors:[9,3]}")
@@ -268,6 +269,7 @@ def test_a_model_that_no_longer_opens_as_it_was_is_refused(command, table, monke
         load_model(run, TREE)
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_resumes_to_the_same_results(command, table, outcomes, monkeypatch):
     words = ("-m", "learner=few_rounds,custom", "learner.function=own_learners.Plain", *TABLE, "n_jobs=1")
     (whole,) = command(*words).sweeps
@@ -287,6 +289,7 @@ def test_an_interrupted_sweep_resumes_to_the_same_results(command, table, outcom
     assert (tested[6:], outcomes(broken.sweeps[1])) == ([2, 2], outcomes(whole))
 
 
+@pytest.mark.slow
 def test_a_launcher_gives_what_one_process_does(command, table, outcomes):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
     words = ("-m", "learner=few_rounds,custom", "learner.function=own_learners.Plain", *TABLE, "n_jobs=2")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.datasets import load_breast_cancer
 
 from pipeline.cli.arguments import parse_arguments
@@ -45,6 +46,7 @@ def write_files():
     Path("mine/kernel/laplacian.yaml").write_text(re.search("```yaml\n(name: custom.*?)```", PAGES, re.DOTALL)[1])
 
 
+@pytest.mark.slow
 def test_every_command_works(command, small_sweep):
     write_files()
     (run,) = command("kernel=linear", "dataset=file", "dataset.path=patients.xlsx", *QUICK).folders

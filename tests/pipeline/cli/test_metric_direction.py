@@ -26,6 +26,7 @@ def cost(accuracy):
 
 
 @pytest.mark.parametrize("highest", [13, np.inf])
+@pytest.mark.slow
 def test_selections_intervals_and_verdicts_mirror_those_of_accuracy(highest, command, monkeypatch):
     mirrored = Metric(
         "cost", "cost", lambda one: cost(METRICS["accuracy"].compute(one)), 11, highest, False, needs_every_class=False

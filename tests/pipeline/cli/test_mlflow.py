@@ -66,6 +66,7 @@ def test_each_comparison_of_a_sweep_has_its_own_honest_score(command):
     assert children[1].info.run_name == "#1 moons seed=1 · linear smo"
 
 
+@pytest.mark.slow
 def test_registered_models_have_versions_and_survive_a_move(command, monkeypatch):
     done = command("-m", "dataset=iris", "kernel=linear,rbf", *QUICK)
     places = [done.folders[0], done.folders[0], done.results[1]["mlflow_run_id"]]

@@ -17,6 +17,7 @@ SWEEP = ("-m", "dataset=moons", "kernel.scale=1", "search.C=[1,8]", "solver.max_
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.slow
 def test_a_launcher_divides_the_machine_and_only_the_command_tracks(
     launcher, command, spawn, outcomes, finished, tmp_path
 ):
@@ -38,6 +39,7 @@ def test_a_launcher_divides_the_machine_and_only_the_command_tracks(
 
 
 @pytest.mark.parametrize("launcher", ["joblib", pytest.param("submitit_local", marks=pytest.mark.long)])
+@pytest.mark.slow
 def test_ctrl_c_ends_a_launchers_processes_and_resume_goes_on(launcher, command, spawn, wait_until):
     pytest.importorskip(f"hydra_plugins.hydra_{launcher.removesuffix('_local')}_launcher")
     process = spawn("-m", "pipeline", *SWEEP[:-1], "seed=0,1", "cv.repeats=8", f"hydra/launcher={launcher}", "n_jobs=2")
@@ -51,6 +53,7 @@ def test_ctrl_c_ends_a_launchers_processes_and_resume_goes_on(launcher, command,
     assert [run.info.status for run in done.runs] == ["FINISHED"] * 3
 
 
+@pytest.mark.slow
 def test_a_study_on_dask_survives_a_worker_and_sends_its_data_once(
     command, spawn, wait_until, outcomes, free_port, monkeypatch
 ):

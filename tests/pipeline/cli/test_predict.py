@@ -178,6 +178,7 @@ def test_sparse_models_take_shorter_and_longer_rows(command):
     )
 
 
+@pytest.mark.slow
 def test_mlflow_loads_the_model_in_a_new_process_and_serves_it(trained):
     folder, result = trained("model.probability=true")
     new = people(1, 20)

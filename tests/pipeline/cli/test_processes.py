@@ -15,6 +15,7 @@ import pytest
 @pytest.mark.parametrize(
     ("solver", "number"), [("smo", signal.SIGTERM), ("osqp", signal.SIGINT), ("cvxpy", signal.SIGINT)]
 )
+@pytest.mark.slow
 def test_an_interrupt_ends_the_sweep_and_its_runs(solver, number, command, finished, spawn, tmp_path):
     process = spawn("-m", "pipeline", f"solver={solver}", "cv.repeats=500", "n_jobs=2")
     assert any(f"rbf {solver}" in line for line in process.stderr)  # The job has started.
@@ -61,6 +62,7 @@ main.main()
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_the_ui_serves_runs_and_plots_and_leaves_no_process(command, spawn):
     (result,) = command("dataset=moons", "search.C=1").results
     with socket.create_server(("127.0.0.1", 0)) as taken:

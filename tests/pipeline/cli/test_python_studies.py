@@ -134,6 +134,7 @@ def test_what_no_config_can_name_is_saved_and_tracked_but_not_reproduced(options
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_plots_reports_and_reprs(people, command):
     study = nested_cv(people, probability=True, name="<i>", **QUICK)
     assert set(Path().iterdir()) == {Path("outputs"), Path("people.csv")}
@@ -184,6 +185,7 @@ def test_the_bar_shows_only_where_someone_watches(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("call", ["study.save()", "study.track()", "save_model(study.model, 'model')"])
+@pytest.mark.slow
 def test_telemetry_is_off_before_mlflow_is_imported(call, people):
     script = f"""
 import os, sys
@@ -209,6 +211,7 @@ def test_reading_fitting_and_comparing_load_nothing_heavy(people):
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
+@pytest.mark.slow
 def test_the_notebook_goes_from_a_spreadsheet_to_a_model_and_a_report(command, tmp_path):
     notebook = nbformat.read(ROOT / "examples/study.ipynb", 4)
     # Over local pipes, so that the kernel opens no port.
@@ -224,3 +227,23 @@ def test_the_notebook_goes_from_a_spreadsheet_to_a_model_and_a_report(command, t
     assert np.mean(pd.read_csv("out.csv").prediction == pd.read_excel("example_patients.xlsx").diagnosis) > 0.97
     assert (command("report", run.parent).status, len(done.runs)) == (0, 2)
     assert "logistic regression" in Path("comparison.html").read_text()
+
+
+def test_a_saved_study_pairs_with_a_fresh_one_whatever_order_a_splitter_gives(tmp_path, blank_plots):
+    from sklearn.datasets import make_moons
+    from sklearn.model_selection import StratifiedShuffleSplit
+
+    moons, outer = make_moons(120, noise=0.2, random_state=0), StratifiedShuffleSplit(3, test_size=0.3, random_state=0)
+    linear, rbf = (nested_cv(*moons, kernel=name, C=1, outer=outer, inner=2) for name in ("linear", "rbf"))
+    fresh, mixed = compare(linear, rbf), compare(linear, load_study(rbf.save(tmp_path)))
+    assert mixed.score == fresh.score and mixed.to_frame().equals(fresh.to_frame())
+
+
+def test_test_rows_count_the_files_rows_before_and_after_saving(tmp_path, blank_plots):
+    labels = np.resize(["other", "a", "b"], 60)
+    pd.DataFrame({"x": np.random.default_rng(0).normal(size=60) + (labels == "a"), "y": labels}).to_csv(
+        tmp_path / "rows.csv", index=False
+    )
+    study = nested_cv(read_data(tmp_path / "rows.csv", drop_classes="other"), kernel="linear", C=1, inner=2)
+    for fresh, loaded in zip(study.folds, load_study(study.save(tmp_path)).folds, strict=True):
+        assert fresh.test_rows.tolist() == loaded.test_rows.tolist() and set(labels[fresh.test_rows]) == {"a", "b"}

@@ -27,6 +27,7 @@ def houses(command):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_a_sweep_is_reported_tracked_used_and_reproduced(command, houses):
     learners = "learner=svm,ridge", "solver=smo,osqp"
     done = command(*FILE, *QUICK, *SVR, *learners, "dataset.test_path=new.csv", "report.permutations=3", "-m")
@@ -78,6 +79,7 @@ def test_other_predictions_are_no_reproduction(command, houses):
     assert again.status == 1 and re.search(r"predictions differ.*the score is [\d,]+, not", again.stdout + again.stderr)
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_resumes_to_the_same_numbers(command, houses, monkeypatch, outcomes):
     from pipeline.sweeps import job
 

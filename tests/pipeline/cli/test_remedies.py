@@ -49,6 +49,7 @@ def during_job(monkeypatch):
     return install
 
 
+@pytest.mark.slow
 def test_a_deleted_experiment_has_two_remedies(command, tmp_path, finished):
     elsewhere = ("output_dir=my outputs 100%",)
     command(*MOONS, *elsewhere)
@@ -194,6 +195,7 @@ def test_slurms_refusal_is_named_and_resume_takes_other_settings(command, fake_s
     assert "has no setting" in command("resume", done.sweeps[0], "hydra.launcher.partiton=x").stderr
 
 
+@pytest.mark.slow
 def test_slurms_time_limit_is_named_and_resume_gives_more(command, fake_slurm, as_printed):
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
     start = "(SLURM_JOB_ID=7 bash submitted; touch ended) >log 2>&1 &"

@@ -24,6 +24,7 @@ def report_of(sweep):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_the_numbers_follow_from_the_run_folders_and_can_be_rebuilt(command, monkeypatch):
     done = command(
         "-m", "dataset=moons", "kernel=linear,rbf,polynomial", *QUICK, "cv.repeats=3", "report.permutations=2"
@@ -79,6 +80,7 @@ def test_only_runs_on_the_same_data_folds_and_metric_are_paired(command):
     assert "| A0 | 4 of 4 | 300 of 300 |" in text
 
 
+@pytest.mark.slow
 def test_data_sets_are_ranked_once_each_however_many_seeds(command, monkeypatch, tmp_path):
     done = command("-m", "dataset=moons,circles,iris", "kernel=linear,rbf", "seed=0,1", "kernel.scale=0.5", *QUICK)
     scores = pd.DataFrame([(run["dataset"]["name"], run["kernel"], run["score"]["mean"]) for run in done.results])
@@ -91,6 +93,7 @@ def test_data_sets_are_ranked_once_each_however_many_seeds(command, monkeypatch,
     assert f"RBF ({ranks.rbf:.2f})" in (tmp_path / "drawn/figures/ranks.svg").read_text()
 
 
+@pytest.mark.slow
 def test_as_many_rows_right_is_a_tie_however_they_fall_into_folds(command):
     done = command("-m", "dataset=moons,wine", "kernel=linear,rbf")
     right = [(lines.label == lines.prediction).sum() for lines in map(predictions_of, done.folders[2:])]

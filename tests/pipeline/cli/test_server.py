@@ -53,6 +53,7 @@ class Gate(socketserver.ThreadingTCPServer):
                 (server if source is client else client).sendall(data)
 
 
+@pytest.mark.slow
 def test_an_outage_midway_loses_nothing_and_no_credential_is_kept(command, spawn, wait_until, free_port, monkeypatch):
     if not (database := os.environ.get("KERNELSWEEP_POSTGRES")):
         pytest.skip("KERNELSWEEP_POSTGRES does not name a PostgreSQL database")
@@ -133,6 +134,7 @@ def test_credentials_are_found_in_any_place(uri, public):
     assert (without_credentials(uri), scrubbed(f"at {uri} failed")) == (public, f"at {public} failed")
 
 
+@pytest.mark.slow
 def test_a_default_sweep_opens_no_connection(spawn, tmp_path):
     watcher = (
         "import sys; watched = ('socket.connect', 'socket.getaddrinfo', 'socket.gethostbyname', 'socket.sendto')\n"

@@ -42,6 +42,7 @@ def test_a_fast_study_marks_what_it_dropped_and_says_what_it_did(command):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_local_svms_go_through_the_whole_pipeline(command, moons):
     done = command("-m", "learner=local_svm,svm", *LOCAL, "model.sensitivity=0.9", "report.importance=true")
     (folder, _), (local, exact) = done.folders, done.results
@@ -65,6 +66,7 @@ def test_local_svms_of_two_solvers_are_compared(command, moons):
 
 
 @pytest.mark.parametrize("study", [("dataset=moons", "preset=fast", "cv.repeats=2"), ("learner=local_svm", *LOCAL)])
+@pytest.mark.slow
 def test_an_interrupted_study_ends_as_a_whole_one_does(study, command, moons, outcomes, monkeypatch):
     study, save = (*study, "report.permutations=1", "n_jobs=1"), CheckpointFiles.save
 

@@ -56,6 +56,7 @@ def test_the_main_command(tmp_path, finished):
 
 
 @pytest.mark.parametrize("dataset", ["breast_cancer", "iris"])
+@pytest.mark.slow
 def test_scikit_learn_recomputes_the_outer_predictions(dataset, command, cancer):
     kernels = f"kernel={','.join(PEER_KERNELS)}"
     done = command(f"dataset={dataset}", "-m", kernels, *QUICK, "cv.repeats=2", "solver.tol=1e-7")

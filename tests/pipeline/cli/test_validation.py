@@ -161,7 +161,7 @@ def test_evaluate_takes_a_regression_a_bare_model_and_a_released_run(command, fi
     rows = pd.read_csv("later/predictions.csv")
     interval = stats.binomtest(int((rows.label == rows.prediction).sum()), len(rows)).proportion_ci(method="wilson")
     assert list(evaluation()["scores"]["accuracy"].values())[1:] == pytest.approx(list(interval))
-    assert any("no external validation" in warning for warning in evaluation()["warnings"])
+    assert any("not an external validation" in warning for warning in evaluation()["warnings"])
 
 
 def test_a_released_run_gets_its_test_interval_and_the_corrected_one(command, files):
@@ -228,10 +228,22 @@ def test_evaluate_says_what_it_left_out_and_what_the_rows_cannot_show(command, f
     assert command("evaluate", run, "recoded.csv", "-o", "later").status == 0
     warnings = " ".join(evaluation()["warnings"])
     for words in (
-        "130 rows, leaving out 20",
+        "Left out: 20 rows with no label",
         "weights, 'w', is not in",
         "No row has the class '2 or 3'",
         "were merged",
     ):
         assert words in warnings
     assert "Report both" not in Path("later/report.md").read_text()
+
+
+def test_evaluate_compares_no_precision_of_another_class_and_names_a_guessed_one(command, files):
+    study = pd.read_csv("study.csv").assign(grade=lambda rows: np.where(rows.grade > 1, "severe", "mild"))
+    study[["age", "marker", "grade"]].to_csv("study.csv", index=False)
+    (run,) = command(*FILE, *QUICK, "search.metric=average_precision").folders
+    for positive, is_compared in (("severe", True), ("mild", False)):
+        assert command("evaluate", run, "study.csv", "-o", "later", f"dataset.positive={positive}").status == 0
+        assert (evaluation()["nested"] is not None) == is_compared
+    save_model(KernelSearchCV("linear", C=1).fit(study[["age", "marker"]], study.grade), "model")
+    done = command("evaluate", "model", "study.csv", "-o", "later", "dataset.target=grade")
+    assert "The positive class is 'severe', because it is the rarer" in " ".join(done.stderr.split())

@@ -65,6 +65,7 @@ def test_a_name_with_a_comma_and_a_space_is_one_name():
 
 @settings(max_examples=60)
 @given(st.lists(st.text("a1_. ,'\"[](){}:=$\\é<%-", min_size=1, max_size=6), min_size=1, max_size=3, unique=True))
+@pytest.mark.slow
 def test_a_setting_that_we_print_arrives_as_it_was_meant(names):
     (word,) = shlex.split(Setting("dataset.drop", names).as_typed())
     assert composed(word) == [names]

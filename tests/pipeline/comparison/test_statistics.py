@@ -19,6 +19,7 @@ from pipeline.selection import nested, permutation
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.held_out import HeldOut, chosen_in_each_fold
+from pipeline.selection.intervals import corrected_standard_error
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
 from pipeline.tasks.class_metrics import METRICS
@@ -31,7 +32,10 @@ X, Y = make_moons(noise=0.352, random_state=1, n_samples=100)
 def test_the_published_comparison_of_two_models():
     folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=10, random_state=0)
     rbf, linear = (cross_val_score(SVC(kernel=name), X, Y, cv=folds, scoring="roc_auc") for name in ("rbf", "linear"))
-    found, first = Difference.of_scores(rbf - linear, 10 / 90), Difference.of_scores((rbf - linear)[:30], 10 / 90)
+    found, first = (
+        Difference(gaps.mean(), corrected_standard_error(gaps.tolist(), 10 / 90), len(gaps) - 1)
+        for gaps in (rbf - linear, (rbf - linear)[:30])
+    )
     assert (found.t, found.p / 2, found.chance_within(0.01)) == pytest.approx((0.750, 0.227, 0.432), abs=5e-4)
     assert found.interval(0.95) == pytest.approx((-0.016445, 0.036445), abs=1e-6)
     assert (first.t, first.p / 2) == pytest.approx((0.2645, 0.3966), abs=5e-5)
@@ -95,6 +99,7 @@ def test_the_honest_score_is_that_of_choosing_in_the_inner_loop(options):
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.slow
 def test_equally_good_learners_are_seldom_told_apart(task):
     once, repeated = np.mean([verdicts.claims(seed, task, 3) for seed in range(20)], axis=0)
     assert stats.binomtest(round(20 * max(once[0], repeated[0])), 20, 0.05, "greater").pvalue > 0.05

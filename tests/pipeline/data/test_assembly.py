@@ -225,3 +225,46 @@ def test_rows_that_are_left_out_are_listed_apart_from_the_notes(load):
     assert dataset.exclusions == ["2 rows with no label ('', '?')", "1 row of rare"]
     assert dataset.notes == ["Left out 2 rows with no label ('', '?').", "Left out 1 row of rare."]
     assert load(with_columns()).exclusions == []
+
+
+def test_a_constant_column_in_both_files_does_not_stand_in_for_their_ids(load, tmp_path):
+    rows = BASE.assign(id=[f"S-{n}" for n in range(ROWS)], study="A")
+    labels, data = rows[["id", "study", "y"]][::-1], rows[["id", "study", "x"]].to_csv(index=False)
+    labels.assign(id=labels.id.str.replace("-", ".")).to_csv(tmp_path / "y.csv", index=False)
+    assert load(data, labels=str(tmp_path / "y.csv")).sample.labels.tolist() == BASE.y.tolist()
+    labels.replace("S-3", "T-3").to_csv(tmp_path / "y.csv", index=False)
+    with pytest.raises(UserError, match="but not S-3"):
+        load(data, labels=str(tmp_path / "y.csv"))
+
+
+def test_a_feature_with_the_name_of_the_labels_array_stays_a_feature(load, tmp_path):
+    points = rng.normal(size=(ROWS, 3))
+    np.savez(tmp_path / "points.npz", X=points, y=BASE.y.to_numpy(str), feature_names=["x", "y", "z"])
+    sample = load(tmp_path / "points.npz").sample
+    assert (sample.labels.tolist(), sample.X.tolist()) == (BASE.y.tolist(), points.tolist())
+
+
+@pytest.mark.parametrize("cells", [4, 400])
+def test_a_missing_marker_with_a_decimal_comma_is_found_in_a_column_of_any_length(cells):
+    values, _ = Notation(",", ("9,999", "-1.5")).numbers(
+        np.resize(np.array(["9,999", "9999", "-1,5", "2"], object), cells)
+    )
+    np.testing.assert_array_equal(values[:4], [np.nan, 9999, np.nan, 2])
+
+
+def test_zero_as_a_missing_marker_leaves_fold_0_alone_and_is_named_for_a_weight(load):
+    numbers = np.arange(ROWS) % 4
+    assert list(load(with_columns(part=numbers), folds="part", missing=0).sample.tags["fold_name"][:2]) == ["0", "1"]
+    with pytest.raises(UserError, match=r"needs a weight, but dataset\.missing marks '0' as missing"):
+        load(with_columns(w=numbers), weights="w", missing=0)
+
+
+def test_an_identifier_that_repeats_suggests_groups(load):
+    twice = with_columns(patient_id=[f"P{row // 2}" for row in range(ROWS)])
+    for settings in ({}, {"row_id": "patient_id"}):
+        (warning,) = load(twice, **settings).warnings
+        assert "only 40 different values in 80 rows" in warning
+        assert "dataset.groups=patient_id" in warning
+    assert load(twice, groups="patient_id").warnings == []
+    assert load(twice, drop=["patient_id"]).warnings == []
+    assert load(with_columns(patient_id=[f"P{row}" if row % 2 else "" for row in range(ROWS)])).warnings == []

@@ -482,7 +482,7 @@ def test_labels_by_order_and_their_mistakes(load):
         with pytest.raises(UserError, match=message):
             load(GENES.to_csv(), transpose=True, labels="sheet.csv")
     SHEET.assign(sample=[f"patient {row}" for row in range(ROWS)]).to_csv("sheet.csv", index=False)
-    assert "but not alike" in load(GENES.to_csv(), transpose=True, labels="sheet.csv").warnings[0]
+    assert "but the names differ" in load(GENES.to_csv(), transpose=True, labels="sheet.csv").warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ def test_parkinsons_by_subject(load, public_data):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 def test_selection_on_shuffled_colon_labels_scores_chance(public_data):
     data, scores = read_data(public_data / "genes/alon.csv"), []
     for seed in range(20):
@@ -76,4 +77,4 @@ def test_selection_on_shuffled_colon_labels_scores_chance(public_data):
 
 def test_selection_on_khans_tumours_makes_at_most_two_test_errors(public_data):
     data = read_data(public_data / "genes/khan_train.csv", test_path=public_data / "genes/khan_test.csv")
-    assert nested_cv(data, kernel="linear", select=[10, 50]).test_score >= 18 / 20
+    assert nested_cv(data, kernel="linear", select=[10, 50]).test.score >= 18 / 20

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
-from pipeline.sweeps.datasets import describe
+from pipeline.sweeps.data_description import describe
 
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame({"a": rng.normal(size=60).round(2), "b": rng.normal(size=60).round(2)})
@@ -87,7 +87,7 @@ def test_what_cannot_be_regressed_on_is_refused(load, content, keys, cause):
 @pytest.mark.parametrize("leak", [Y / 2.2, np.exp(Y), -Y + rng.normal(0, 0.05, 60)])
 def test_a_column_that_gives_the_target_away_is_named(load, leak):
     (warning,) = load(TABLE.assign(leak=leak, y=Y).to_csv(index=False)).warnings
-    assert warning.startswith("Column 'leak' alone all but determines the target")
+    assert warning.startswith("Column 'leak' alone predicts the target almost perfectly")
 
 
 def test_a_test_file_has_its_own_notation_but_the_same_unit(load, tmp_path):
@@ -132,3 +132,9 @@ def test_abalones_rings_get_the_hint_and_californias_prices_are_regression(load,
     assert rings.sample.task == "classification" and "dataset.task=regression" in rings.notes[-1]
     prices = load(public_data / "regression/california.csv", target="median_house_value")
     assert (prices.sample.task, prices.sample.y.max(), prices.warnings) == ("regression", 500_001, [])
+
+
+def test_a_percent_target_is_not_scored_against_a_spreadsheets_shares(load, tmp_path):
+    (tmp_path / "test.csv").write_text(csv(Y / 100))
+    with pytest.raises(UserError, match="The training file had this column in percent"):
+        load(csv([f"{value}%" for value in Y]), test_path=str(tmp_path / "test.csv"))

@@ -181,3 +181,7 @@ def test_a_learning_curve_takes_whole_groups_or_the_latest_rows():
     smaller, larger = (part_of(sample, rows, share, y, False, [0]) for share in (0.25, 0.5))
     assert set(np.bincount(smaller // 4)) == {0, 4} and len(smaller) == 20 and set(smaller) < set(larger)
     assert part_of(sample, rows, 0.25, y, True, [0]).tolist() == list(range(20))
+
+
+def test_tr_marks_training_rows_only_beside_test_rows():
+    assert (never_tested(["DE", "FR", "TR"]), never_tested(["tr", "te"])) == ([], ["tr"])

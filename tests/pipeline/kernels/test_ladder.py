@@ -9,8 +9,8 @@ from pipeline import KernelSearchCV
 from pipeline.kernels import RBF, Linear, RationalQuadratic
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.families import FAMILIES
-from pipeline.kernels.kernel import KernelMatrix
 from pipeline.kernels.ladder import MAX_HALVINGS, Ladder, top_of_ladder
+from pipeline.kernels.matrix import KernelMatrix
 from solvers import SMO
 
 X, Y = make_classification(200, 15, n_informative=6, n_classes=3, flip_y=0.1, random_state=0)

@@ -14,7 +14,9 @@ from sklearn.svm import SVC, SVR
 
 from pipeline import UserError, load_model, nested_cv, save_model
 from pipeline.kernels import RBF
+from pipeline.learners.learner import Judging
 from pipeline.learners.local_svm.partition import Partition
+from pipeline.learners.local_svm.search import CellSearch
 from solvers import SMO
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -67,14 +69,25 @@ def test_test_rows_move_no_cell_and_no_choice(rows, target, options):
     np.testing.assert_allclose(first.predicted[:50], second.predicted[:50], rtol=1e-12)
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
-def test_the_inner_score_does_not_add_up_the_cells_luck(metric):
+@pytest.mark.parametrize(("metric", "race"), [("accuracy", False), ("roc_auc", False), ("accuracy", True)])
+@pytest.mark.slow
+def test_the_inner_score_does_not_add_up_the_cells_luck(metric, race):
     rng = np.random.default_rng(0)
     noise, y = rng.normal(size=(3000, 4)), rng.permutation(3000) % 2
-    study = nested_cv(noise, y, learner="local_svm", cell_size=100, outer=2, metric=metric)
+    study = nested_cv(noise, y, learner="local_svm", cell_size=100, outer=2, metric=metric, race=race)
     # Each cell's best of 42 scores about 0.57 on such rows.
     assert np.mean([fold.inner_score for fold in study.folds]) == pytest.approx(0.5, abs=0.035)
     assert study.score.mean == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("race", [False, True])
+def test_an_inner_folds_labels_have_no_say_in_the_candidate_that_predicts_it(race):
+    search = CellSearch(None, Judging(None, race=race), *[None] * 5)
+    for place in range(5):
+        judges = search._judges(place, 5)
+        # In a race, who runs on a fold after the second depends on all folds before it.
+        informed = {*judges, *(range(max(judges)) if race and max(judges) >= 2 else [])}
+        assert judges and place not in informed
 
 
 def test_decision_values_are_log_odds_in_every_cell():
@@ -186,6 +199,8 @@ def test_a_model_that_has_lost_a_cell_is_refused(tmp_path):
     ("rows", "options", "message"),
     [
         (X, {"select": [2, 3]}, "cannot search a list in select"),
+        (X, {"select": 2}, "select= would see the labels"),
+        (X, {"relevance": True}, "relevance= would see the labels"),
         (X, {"cell_size": 10}, "cell_size= must be a whole number of at least 50"),
         (X, {"learner": "svm"}, "cell_size= belongs to learner='local_svm'"),
         (["ab", "ba"] * 450, {"kernel": "spectrum"}, "cannot take strings"),

@@ -70,7 +70,7 @@ def test_osqp_works_within_a_small_budget():
 
 
 def test_idle_threads_help_with_the_refit_and_change_no_digit(monkeypatch):
-    monkeypatch.setattr("pipeline.kernels.kernel.SHARED_VALUES", 1)
+    monkeypatch.setattr("pipeline.kernels.matrix.SHARED_VALUES", 1)
     threads, fill = set(), RBF.fill
 
     def slowly(self, *arguments):

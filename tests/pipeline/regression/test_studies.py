@@ -259,6 +259,7 @@ def test_threads_and_solvers_agree():
 
 
 @pytest.mark.parametrize(("name", "most"), [("yacht", 1.15), ("energy", 0.53)])
+@pytest.mark.slow
 def test_the_default_study_reaches_a_tuned_svrs_error(public_data, name, most):
     data = read_data(public_data / f"regression/{name}.txt", target=-1)
     study = nested_cv(data)

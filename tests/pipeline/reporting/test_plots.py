@@ -50,6 +50,7 @@ def test_all_models_of_the_same_features_are_drawn_in_one_plane_that_loses_littl
     assert max(choose_plane(study.model, study._result.sample).distortion for study in studies) < 0.03
 
 
+@pytest.mark.slow
 def test_shuffled_labels_cannot_pass_for_a_finding(tmp_path):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(72, 2000)), rng.permutation(72) % 2
@@ -96,6 +97,7 @@ def test_the_plane_in_space_is_where_the_decision_value_is_zero(tmp_path):
         (300, 2, Linear(), sparse.csr_matrix),
     ],
 )
+@pytest.mark.slow
 def test_every_plot_is_drawn_whatever_the_shape(features, classes, kernel, form, tmp_path):
     X, y = make_blobs(8 * classes + 30, features, centers=classes, random_state=0)
     study = nested_cv(

@@ -72,6 +72,7 @@ def test_auto_finds_the_family_and_counts_its_wins():
     assert study.score.mean > 0.95
 
 
+@pytest.mark.slow
 def test_auto_averages_chance_on_noise_though_its_inner_score_does_not():
     rng, y = np.random.default_rng(0), np.arange(40) % 2
     studies = [

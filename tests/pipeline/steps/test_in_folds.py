@@ -154,6 +154,7 @@ def test_sparse_rows_give_what_dense_ones_do():
 
 @pytest.mark.parametrize("y", [Y, NUMBERS], ids=["classes", "numbers"])
 @pytest.mark.parametrize("steps", [{"select": 1}, {"pca": 2}, {"preprocess": "quantile", "relevance": [False, True]}])
+@pytest.mark.slow
 def test_every_plot_is_drawn_after_any_steps(y, steps, tmp_path):
     run = nested_cv(X[:, :5], y, C=1, outer=2, inner=2, importance=True, **steps).save(tmp_path)
     assert not [warning for warning in load_study(run).warnings if "drawn" in warning]
