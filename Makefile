@@ -3,13 +3,16 @@ BIN := .venv/bin
 RELEASE := 04ae492
 GATE := build/gate-$(RELEASE)
 
-.PHONY: run test faults gate test-oldest check-install lint benchmark constraints
+.PHONY: run test test-slow faults gate test-oldest check-install lint docs benchmark constraints
 
 run: .venv/.installed
 	$(BIN)/python -m pipeline kernel=rbf solver=osqp -m
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -n 2
+
+test-slow: .venv/.installed-dev
+	$(BIN)/python -m pytest -n 2 -m 'slow and not long'
 
 faults: .venv/.installed-dev
 	$(BIN)/python -m pytest -n 2 -m '' tests/pipeline/cli/test_faults.py tests/pipeline/cli/test_parallel.py
@@ -44,16 +47,24 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.installed-dev
+	rm -rf build/manual && mkdir -p build/manual && cp -R README.md docs examples build/manual
+	$(BIN)/mkdocs build
+	@echo "The manual is in build/site/index.html."
+
 benchmark: .venv/.installed
 	$(BIN)/python -m benchmarks search
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@echo "Making a Python environment in .venv."
+	@$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e .
-	touch $@
+	@echo "Installing kernelsweep and its libraries into .venv. This happens once, and takes a few minutes."
+	$(BIN)/python -m pip install -e .
+	@touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e '.[dev]'
-	touch $@ .venv/.installed
+	@echo "Installing kernelsweep and the tools to test it into .venv. This happens once, and takes a few minutes."
+	$(BIN)/python -m pip install -e '.[dev]'
+	@touch $@ .venv/.installed
