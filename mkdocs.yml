@@ -34,7 +34,6 @@ plugins:
             inherited_members: true
             members_order: source
             merge_init_into_class: true
-            separate_signature: true
             show_bases: false
             show_root_full_path: false
             show_root_heading: true

@@ -34,8 +34,10 @@ class Solution:
         How far it is from the conditions of optimality.
     duality_gap : float
         As a share of the primal value.
-    n_support, n_bounded : int
-        The number of support vectors, and of those whose coefficient is at its bound.
+    n_support : int
+        The number of support vectors.
+    n_bounded : int
+        The number of those whose coefficient is at its bound.
     converged : bool
         Whether the violation is within the solver's tolerance.
     iterations : int

@@ -93,8 +93,10 @@ class Solver(ABC):
         ----------
         problem
             Its own ε is not used.
-        Cs, epsilons
-            The values to combine.
+        Cs
+            The values of C.
+        epsilons
+            The half-widths of the tube.
 
         Returns
         -------

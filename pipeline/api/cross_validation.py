@@ -143,10 +143,12 @@ def nested_cv(
     metric
         What chooses the parameters and is reported: "accuracy" (the default), "balanced_accuracy", "roc_auc",
         "average_precision", "f1_macro" or "mcc"; for regression "rmse" (the default), "mae" or "r2".
-    outer, inner
-        A number of folds, a scikit-learn splitter, or a list of (train, test) rows. `LeaveOneGroupOut` as `outer`
-        pools the predictions. A list or a `PredefinedSplit` as `inner` covers all rows, and each outer training set
-        gets its part.
+    outer
+        The folds that give the score: a number, a scikit-learn splitter, or a list of (train, test) rows.
+        `LeaveOneGroupOut` pools the predictions.
+    inner
+        The folds that choose the parameters, in the same forms. A list or a `PredefinedSplit` covers all rows, and each
+        outer training set gets its part.
     repeats
         How often the outer folds are drawn. Ten give narrower intervals.
     groups
@@ -182,8 +184,12 @@ def nested_cv(
         "balanced", or a factor for each label.
     probability
         Whether to calibrate probabilities, on held-out rows.
-    threshold, sensitivity, specificity
-        With two classes, one of these sets the cut-off: a probability or "youden"; or the rate to reach.
+    threshold
+        With two classes: the probability from which the positive class is predicted, or "youden".
+    sensitivity
+        In place of `threshold`: the sensitivity that the threshold is to reach.
+    specificity
+        In place of `threshold`: the specificity that the threshold is to reach.
     permutations
         How often to repeat the study on shuffled labels, for a permutation test.
     random_state

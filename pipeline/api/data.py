@@ -126,27 +126,52 @@ def read_data(
         "classification" or "regression". By default it follows from the target's values.
     positive
         The positive class, or a list of labels to set against all others.
-    groups, weights, time, folds, row_id
-        The column of subjects that are never split; of row weights; that orders the rows; that prescribes the outer
-        folds; that is copied into the predictions.
+    groups
+        The column of subjects, whose rows are never divided between training and testing.
+    weights
+        The column of row weights.
+    time
+        The column of numbers or dates that orders the rows.
+    folds
+        The column that prescribes the outer folds.
+    row_id
+        A column to copy into the table of predictions.
     text
         For strings: the column that holds them.
     set
         For sets: the column of their ids.
     labels
         A separate file of labels.
-    test_path, test_labels
-        A test file, and any separate file of its labels. The final model is scored on it once.
+    test_path
+        A test file, on which the final model is scored once.
+    test_labels
+        A separate file of the test file's labels.
     test_where
         "column=value", or a list of such conditions. Those rows become the test set.
-    drop, keep, categorical
-        Columns to leave out; to use although they look like identifiers; to treat as categories.
+    drop
+        Columns to leave out.
+    keep
+        Columns to use although they look like identifiers.
+    categorical
+        Columns to treat as categories.
     drop_classes
         Labels whose rows are left out.
-    missing, not_missing
-        Further markers of a missing value; usual markers, such as "NA", that are names here.
-    separator, decimal, encoding, header, skip_rows, sheet
-        How the file is written.
+    missing
+        Further markers of a missing value, such as -999.
+    not_missing
+        Usual markers, such as "NA", that are a class, a group or a category in this file.
+    separator
+        A character, or "comma", "semicolon", "tab", "bar" or "space".
+    decimal
+        "point" or "comma".
+    encoding
+        The encoding of a text file, such as "cp1251".
+    header
+        Whether the first row names the columns.
+    skip_rows
+        How many lines stand above the table.
+    sheet
+        A workbook's sheet, by its name or its position from 0.
     transpose
         Whether each column of the file is an example, and each row a feature.
 

@@ -140,10 +140,40 @@ class KernelSearchCV(Classifier, Searcher):
         "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "f1_macro" or "mcc".
     cv
         A number of folds, a scikit-learn splitter, or a list of (train, test) rows.
-    solver, preprocess, select, pca, relevance, criterion, race, preset, random_state, n_jobs, memory_gb
-        As for `nested_cv`. A preset replaces an argument that equals its default, so write `kernel=["rbf"]` to keep it.
-    class_weight, probability, threshold, sensitivity, specificity, positive
-        As for `nested_cv`.
+    solver
+        "smo", "osqp" or "cvxpy", or a solver object.
+    preprocess
+        The scaling, a list of scalings to search, or a transformer, as for `nested_cv`.
+    select
+        How many features to keep, or a list of counts to search.
+    pca
+        How many principal components to keep, or a list of counts to search.
+    relevance
+        Whether to learn a weight for each feature.
+    criterion
+        What ranks the candidates: "metric" or "smooth".
+    race
+        Whether to drop hopeless candidates after each fold.
+    preset
+        "fast" or "accurate". It replaces an argument that equals its default, so write `kernel=["rbf"]` to keep that.
+    random_state
+        The seed of the folds and of all other randomness.
+    n_jobs
+        The number of threads, or -1 for all cores.
+    memory_gb
+        The memory that fitting may use.
+    class_weight
+        "balanced", or a factor for each label.
+    probability
+        Whether to calibrate probabilities, on held-out rows.
+    threshold
+        With two classes: the probability from which the positive class is predicted, or "youden".
+    sensitivity
+        In place of `threshold`: the sensitivity that the threshold is to reach.
+    specificity
+        In place of `threshold`: the specificity that the threshold is to reach.
+    positive
+        With two classes: the one that a threshold is about. The default is the rarer one.
 
     Attributes
     ----------
@@ -244,8 +274,28 @@ class KernelRegressionCV(Regressor, Searcher):
         "rmse", "mae" or "r2".
     cv
         A number of folds, a scikit-learn splitter, or a list of (train, test) rows.
-    solver, preprocess, select, pca, relevance, criterion, race, preset, random_state, n_jobs, memory_gb
-        As for `nested_cv`. A preset replaces an argument that equals its default, so write `kernel=["rbf"]` to keep it.
+    solver
+        "smo", "osqp" or "cvxpy", or a solver object.
+    preprocess
+        The scaling, a list of scalings to search, or a transformer, as for `nested_cv`.
+    select
+        How many features to keep, or a list of counts to search.
+    pca
+        How many principal components to keep, or a list of counts to search.
+    relevance
+        Whether to learn a weight for each feature.
+    criterion
+        What ranks the candidates: "metric" or "smooth".
+    race
+        Whether to drop hopeless candidates after each fold.
+    preset
+        "fast" or "accurate". It replaces an argument that equals its default, so write `kernel=["rbf"]` to keep that.
+    random_state
+        The seed of the folds and of all other randomness.
+    n_jobs
+        The number of threads, or -1 for all cores.
+    memory_gb
+        The memory that fitting may use.
 
     Attributes
     ----------

@@ -22,8 +22,10 @@ class Fold:
 
     Attributes
     ----------
-    repeat, fold : int
-        Its place in the study, counted from 0.
+    repeat : int
+        The repeat that it belongs to, counted from 0.
+    fold : int
+        Its place in that repeat, counted from 0.
     score : float or None
         On its test rows. It is None where they do not define the metric.
     scores : dict
