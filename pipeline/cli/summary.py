@@ -97,6 +97,8 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
         tag = f"#{number}: " if len(jobs) > 1 else ""
         if record and record.rates and number in recommended:
             footnotes.append(tag + describe_rates(record.rates, record.dataset.positive, record.threshold))
+            if (data := jobs[number].config.dataset).path and data.positive is None:
+                footnotes[-1] += " To make the other class positive, set dataset.positive."
         if record and len(record.family_wins) > 1:
             footnotes.append(tag + describe_wins(record.family_wins))
         if record and (found := record.importance):

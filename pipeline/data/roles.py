@@ -171,9 +171,7 @@ def _measured_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, s
     if is_guess and roles.task is None and (reason := reason_against_whole_numbers(table, target, values[rows])):
         raise UserError(f"{subject} looks like {reason}. ", naming)
     blanks = Counter(as_text(table[target][np.isnan(values)]))
-    exclusions = (
-        [f"{counted(blanks.total(), 'row')} with no target ({listing(sorted(map(repr, blanks)))})"] if blanks else []
-    )
+    exclusions = [_lacking("target", blanks)] if blanks else []
     notes: list[str] = [f"Left out {exclusion}." for exclusion in exclusions]
     if is_guess:
         notes.append(Message("The last column is the target, unless ", Setting("dataset.target"), " names another."))
@@ -183,6 +181,11 @@ def _measured_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, s
         )
     sample = Sample(np.empty((len(rows), 0)), values[rows] + 0.0, NO_CLASSES)
     return Dataset(name, sample, rows, notes=notes, exclusions=exclusions, unit=unit)
+
+
+def _lacking(noun: str, blanks: Counter[str]) -> str:
+    markers = f" ({listing(sorted(map(repr, blanks)))})" if any(blanks) else ""
+    return f"{counted(blanks.total(), 'row')} with no {noun}{markers}"
 
 
 def _classed_rows(name: str, table: Table, roles: Roles, keys: Cells, cells: Cells) -> Dataset:
@@ -201,7 +204,7 @@ def _classed_rows(name: str, table: Table, roles: Roles, keys: Cells, cells: Cel
     blanks, dropped_classes = Counter(as_text(cells[keys == ""])), [label for label in spellings if label in dropped]
     exclusions, warnings = [], list(warn_of_spellings("The target", cells[rows], keys[rows]))
     if blanks:
-        exclusions.append(f"{counted(blanks.total(), 'row')} with no label ({listing(sorted(map(repr, blanks)))})")
+        exclusions.append(_lacking("label", blanks))
     if dropped:
         others = len(codes) - len(rows) - blanks.total()
         exclusions.append(f"{counted(others, 'row')} of {listing(dropped_classes)}")
@@ -271,6 +274,7 @@ def _filled_keys(table: Table, name: str, notation: Notation, role: str) -> Cell
         problem = Message(
             f"{table.place(row, name)} is empty, but ", setting_of(role), f" needs a {noun} for every row."
         )
+        problem += f" It is empty in {counted(int((keys == '').sum()), 'row')}: fill in the {noun}, or delete the row."
         word = text_of(table[name][row])
         if word and word not in notation.missing:
             not_missing = Setting("dataset.not_missing", [*notation.not_missing, word])

@@ -70,7 +70,7 @@ def _in_plane(study: NestedResult, plane: Plane) -> BoundaryView:
     projection, remarks = [], []
     if plane.distortion is not None:
         projection = [f"A slice through {model.steps.n_features:,} dimensions, with the rows projected onto it."]
-        remarks = [f"Projecting changes {plane.distortion:.1%} of their predictions."]
+        remarks = [f"The slice and the model disagree on {plane.distortion:.0%} of them."]
     shapes = _contours(model, plane, limits)
     scaled = True, bool(plane.axis_names[1])
     return _view(

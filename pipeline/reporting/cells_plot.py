@@ -1,9 +1,12 @@
 """What the cells of local SVMs chose. It takes the place of the heat map, since there is no one search."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from pipeline.learners.learner import Candidate
 from pipeline.learners.local_svm import LocalClassifier
 from pipeline.messages import counted
 from pipeline.reporting import style
@@ -12,11 +15,13 @@ from pipeline.reporting.style import INK, Target
 from pipeline.results.wording import describe_params, kernel_title, shorten, shorten_apart
 
 
-def plot_cells(target: Target, dataset_name: str, model: LocalClassifier) -> None:
+def plot_cells(target: Target, dataset_name: str, model: LocalClassifier, candidates: Sequence[Candidate]) -> None:
     chosen = [cell.params for cell in model.cells if cell.params]
-    kernels = [tuple(item for item in params.items() if item[0] not in ("C", "epsilon")) for params in chosen]
-    rows = sorted((row for row, _ in Counter(kernels).most_common(MAX_ROWS)), reverse=True)
-    Cs = sorted({params["C"] for params in chosen})
+    kernels, grid = list(map(_kernel, chosen)), [{"kernel": one.family, **one} for one in candidates]
+    wins = Counter(dict.fromkeys(map(_kernel, grid), 0))
+    wins.update(kernels)
+    rows = sorted((row for row, _ in wins.most_common(MAX_ROWS)), reverse=True)
+    Cs = sorted({params["C"] for params in grid})
     counts = np.zeros((len(rows) or 1, len(Cs) or 1), np.int64)
     for kernel, params in zip(kernels, chosen, strict=True):
         if kernel in rows:
@@ -39,3 +44,7 @@ def plot_cells(target: Target, dataset_name: str, model: LocalClassifier) -> Non
         axes.set_yticks(range(len(rows)), shorten_apart(names, 30), size=style.SMALLEST)
         axes.set_xticks(range(len(Cs)), [f"{C:g}" for C in Cs])
         axes.set_xlabel("C")
+
+
+def _kernel(params: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    return tuple(item for item in params.items() if item[0] not in ("C", "epsilon"))

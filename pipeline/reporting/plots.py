@@ -84,7 +84,9 @@ def _painters(dataset: Dataset, study: NestedResult, test: HeldOut | None, folde
 
     painters: Painters = {"search": search}
     if isinstance(model.predictor, LocalClassifier):
-        painters["search"] = partial(plot_cells, dataset_name=name, model=model.predictor)
+        painters["search"] = partial(
+            plot_cells, dataset_name=name, model=model.predictor, candidates=study.search.in_each_cell
+        )
     for rows in (study.held_out, test):
         painters |= _of_rows(name, rows, quantity, dataset.roles, Risks(bool(model.calibration), model.threshold))
     if found := study.importance:

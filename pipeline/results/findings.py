@@ -134,7 +134,8 @@ class SeparateTest(Findings):
         if self.failed or here is None or expected is None or not expected.beats(here.mean, metric):
             return None
         return (
-            f"The test rows' {metric.title} of {metric.shown(here.mean)} is worse than the whole nested interval. The "
+            f"The test rows' {metric.title} of {metric.shown(here.mean)} is outside the nested estimate's interval "
+            f"({metric.shown(expected.low)} to {metric.shown(expected.high)}), on its worse side. The "
             "difference could still be chance, so the validation has neither failed nor confirmed the estimate."
         )
 

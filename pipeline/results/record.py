@@ -265,6 +265,11 @@ class Record(Findings, Document):
         return None if self.test is None else self.test.failure(self.scores)
 
     @property
+    def doubt(self) -> str | None:
+        """A caution, if the test set's score has not failed but lies on the worse side of the nested interval."""
+        return None if self.test is None else self.test.doubt(self.metric, self.scores)
+
+    @property
     def is_regression(self) -> bool:
         return self.task == REGRESSION
 

@@ -79,8 +79,8 @@ def describe_rates(rates: Rates, positive: str | None, threshold: float | None) 
         + (f"{one.mean:.3f} ({one.low:.3f} to {one.high:.3f})" if (one := getattr(rates, name)) else "undefined")
         for name, title in RATE_TITLES.items()
     )
-    cutoff = "" if threshold is None else f" from a probability of {threshold:.3g}"
-    return f"Predicting {printable(str(positive))}{cutoff}: {', '.join(found)}."
+    cutoff = "" if threshold is None else f" and a threshold of {threshold:.3g}"
+    return f"With {printable(str(positive))} as the positive class{cutoff}: {', '.join(found)}."
 
 
 def describe_evaluation(evaluation: Evaluation, threshold: float | None) -> Iterator[str]:

@@ -27,6 +27,7 @@ MAX_REMARKS = 3
 R2_GAP = 0.1
 RARE = 1 / 3  # A class with less of the rows.
 BY_AUC = Setting("search.metric", "roc_auc")
+UNSTABLE, ENOUGH_ROWS = 0.12, 50  # A rate's SD among folds, and the rows in each with which chance cannot cause it.
 WIDE = 3  # Columns per row.
 
 
@@ -43,6 +44,7 @@ def advise(study: NestedResult, design: Design) -> list[str]:
         *_cells_with_own_folds(study),
         *_flat_probabilities(study),
         *_required_rate(study, design),
+        *_unstable_threshold(study),
         *_r2_within_folds(study),
         *_weighted_probabilities(design),
         *(f"The estimator warned: {remark}" for remark in remarks[:MAX_REMARKS]),
@@ -118,6 +120,20 @@ def _required_rate(study: NestedResult, design: Design) -> Iterator[str]:
             f"The required {name} of {level:g} was not reached on the outer folds: it is {reached.mean:.3f} "
             f"({reached.low:.3f} to {reached.high:.3f}). A threshold from the inner folds does not carry over here."
         )
+
+
+def _unstable_threshold(study: NestedResult) -> Iterator[str]:
+    held_out = study.held_out
+    if not study.model.cutoff or held_out.pooled or len(held_out.by_fold) < 2:
+        return
+    positive = held_out.prediction.positive
+    for name, code in (("sensitivity", positive), ("specificity", 1 - positive)):
+        hits = [fold.predicted[fold.truth.y == code] == code for fold in held_out.by_fold]
+        if min(map(len, hits)) >= ENOUGH_ROWS and np.std(found := [one.mean() for one in hits], ddof=1) > UNSTABLE:
+            yield (
+                f"The {name} at the threshold ranges from {min(found):.2f} to {max(found):.2f} among the outer folds, "
+                "so the final model's is uncertain too. Check it on a test set before you rely on it."
+            )
 
 
 def _chosen_beforehand(design: Design) -> Iterator[str]:

@@ -11,7 +11,15 @@ import numpy as np
 
 from pipeline.data import tags
 from pipeline.selection.held_out import ACROSS_FOLDS, HeldOut
-from pipeline.selection.intervals import Estimate, contributions_of, covering, ends_around, spreads_of
+from pipeline.selection.intervals import (
+    Estimate,
+    Spread,
+    contributions_of,
+    corrected_standard_error,
+    covering,
+    ends_around,
+    spreads_of,
+)
 from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.classification import effective_size, wilson
 from pipeline.tasks.risks import calibration_line
@@ -36,14 +44,17 @@ class Subgroup:
 
 
 def estimate_on(
-    held_out: HeldOut, lines: Indices, metric: Metric, across_folds: float = ACROSS_FOLDS
+    held_out: HeldOut, lines: Indices, metric: Metric, across_folds: float = ACROSS_FOLDS, *, by_fold: bool = False
 ) -> Estimate | None:
-    """None if these lines do not define the metric."""
+    """None if these lines do not define the metric. With `by_fold`, the interval also allows for the folds' spread."""
     part, task = (held_out.comparable if metric.ranks else held_out.prediction).take(lines), held_out.task
     if not len(lines) or not task.defines(metric, part):
         return None
     score, inflation = metric.compute(part), _inflation(held_out, lines, across_folds)
-    half_widths = _half_widths(held_out, lines, task.influences(part, metric), inflation)
+    influences = task.influences(part, metric)
+    half_widths = list(_half_widths(held_out, lines, influences, inflation))
+    if by_fold:
+        half_widths += _among_folds(held_out, lines, influences)
     ends = [end for half in half_widths for end in ends_around(score, half, metric)]
     if metric.span is not None and (not metric.ranks or min(ends) == max(ends)):
         once = part.take(np.unique(held_out.rows[lines], return_index=True)[1])
@@ -66,6 +77,19 @@ def _half_widths(held_out: HeldOut, lines: Indices, influences: Floats, inflatio
         yield spread.half_width * math.sqrt(inflation)
 
 
+def _among_folds(held_out: HeldOut, lines: Indices, influences: Floats) -> Iterator[float]:
+    """The corrected t's half-width. With many rows, the folds' models can differ far more than the rows explain.
+
+    Each fold counts by its share of the lines. Where the folds are groups, the variance among groups covers this.
+    """
+    folds = np.unique(held_out.folds[lines], return_inverse=True)[1]
+    sums = np.bincount(folds, contributions_of(influences, held_out.prediction.truth.take(lines)))
+    if len(sums) > 1 and not held_out.pooled:
+        yield Spread(
+            float(corrected_standard_error(len(sums) * sums, held_out.test_to_train)), len(sums) - 1
+        ).half_width
+
+
 def rates(held_out: HeldOut) -> dict[str, Estimate | None]:
     """Empty unless there are two classes. Each is the accuracy on a part of the rows."""
     prediction = held_out.prediction
@@ -77,7 +101,7 @@ def rates(held_out: HeldOut) -> dict[str, Estimate | None]:
         (OF_ONE_CLASS, OF_ONE_CLASS, ACROSS_FOLDS, ACROSS_FOLDS),
     )
     return {
-        name: estimate_on(held_out, np.flatnonzero(part), METRICS["accuracy"], factor)
+        name: estimate_on(held_out, np.flatnonzero(part), METRICS["accuracy"], factor, by_fold=True)
         for name, part, factor in zip(RATE_TITLES, parts, factors, strict=True)
     }
 
@@ -88,7 +112,8 @@ def calibration(held_out: HeldOut) -> dict[str, Estimate]:
         return {}
     found, every = {}, np.arange(len(held_out.rows))
     for name, (value, influences) in calibration_line(held_out.prediction).items():
-        half = max(_half_widths(held_out, every, influences, _inflation(held_out, every, ACROSS_FOLDS)))
+        by_rows = _half_widths(held_out, every, influences, _inflation(held_out, every, ACROSS_FOLDS))
+        half = max([*by_rows, *_among_folds(held_out, every, influences)])
         found[name] = Estimate(value, value - half, value + half)
     return found
 

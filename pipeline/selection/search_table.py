@@ -11,6 +11,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
 from pipeline.learners.learner import Diagnostics
+from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.tuning import SVM
 from pipeline.selection.search import Choice, Search
 from pipeline.tasks import smooth_loss
@@ -70,6 +71,7 @@ class SearchTable:
         """Each fold has its trials by the candidates' numbers."""
         learner = search.learner
         self.prior_quantile = learner.prior.quantile if isinstance(learner, SVM) else 0.5
+        self.in_each_cell = learner.svm.candidates if isinstance(learner, LocalSVM) else []
         trials = [[fold[one.number] for fold in folds if one.number in fold] for one in search.candidates]
         self.lines = [
             Tried(one, own, learner.needs_convergence, len(own) < len(folds))

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from pipeline.data.columns import DATES
 from pipeline.data.dataset import Dataset
+from pipeline.data.test_set import MARKS_TEST_ROWS
 from pipeline.data.typed import RAGGED
 from pipeline.messages import Message, Setting, counted, listing
 from pipeline.objects import VECTORS, rows_of
@@ -50,7 +51,7 @@ def describe(dataset: Dataset) -> list[str]:
         line = Message(f"  {'left out':12}{listing(columns)}: {reason}")
         if reason == DATES:
             line += Message("; ", Setting("dataset.time"), " splits by them")
-        elif reason not in ("empty", "dropped", "not the text", RAGGED):
+        elif reason not in ("empty", "dropped", "not the text", RAGGED, MARKS_TEST_ROWS):
             line += Message("; ", Setting("dataset.keep"), " uses them")
         lines.append(line)
     return lines + [Message("  ", note) for note in dataset.notes]

@@ -20,6 +20,7 @@ from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
 from solvers.compilation import Floats, Indices
 
 HIDDEN_IMBALANCE = 0.05  # By how much accuracy exceeds balanced accuracy.
+NEGLECTED = 0.25  # A class of which less is recognised.
 _FEWER_FOLDS = Message(
     "Use fewer folds", Either(Message(" (", Setting("cv.outer"), ", ", Setting("cv.inner"), ")"), "")
 )
@@ -135,8 +136,15 @@ class Classification(Task):
         sizes = table.sum(axis=1)
         recalls = table.diagonal()[sizes > 0] / sizes[sizes > 0]
         hidden = table.trace() / table.sum() - recalls.mean() > HIDDEN_IMBALANCE
+        worst = np.array(prediction.truth.names)[sizes > 0][recalls.argmin()]
+        if metric.ranks and len(sizes) == 2 and recalls.min() < NEGLECTED:
+            yield Message(
+                f"The {metric.title} says how well the rows are ranked. At its own cut-off, the model recognises only "
+                f"{recalls.min():.0%} of class {str(worst)!r}. To predict classes with it, add ",
+                Setting("model.threshold", "youden"),
+                ".",
+            )
         if metric.name == "accuracy" and (hidden or sizes.max() >= 0.9 * sizes.sum()):
-            worst = np.array(prediction.truth.names)[sizes > 0][recalls.argmin()]
             if len(sizes) == 2:
                 remedy = Message(Setting("search.metric", "roc_auc"), " with ", Setting("model.threshold", "youden"))
                 remedy += ", which gives calibrated probabilities and a cut-off that suits both classes"

@@ -132,7 +132,7 @@ ONE_FIT = {"kernel": "linear", "C": 8}
 def test_declared_categories_stay_apart(values):
     y = np.random.default_rng(0).integers(2, size=80)
     X = pd.DataFrame({"code": pd.Categorical(np.array(values, dtype=object)[y]), "noise": np.sin(np.arange(80))})
-    with pytest.warns(UserWarning, match="determines the label|respell"):
+    with pytest.warns(UserWarning, match="predicts the label|respell"):
         study = nested_cv(X, y, **ONE_FIT)
     assert (study.score.mean, study.model.predict(X.astype(object)).tolist()) == (1, y.tolist())
 
@@ -153,7 +153,7 @@ def test_a_column_that_gives_most_labels_away_in_no_order_is_named(codes):
     for run in (lambda: KernelSearchCV(**ONE_FIT).fit(X, y % 3), lambda: nested_cv(X, y % 3, **ONE_FIT)):
         with pytest.warns(UserWarning, match="'leak' alone predicts the .* almost perfectly") as caught:
             result = run()
-        assert sum("determines" in str(one.message) for one in caught) == 1
+        assert sum("almost perfectly" in str(one.message) for one in caught) == 1
     assert "leave it out of X" in result.warnings[0]
 
 

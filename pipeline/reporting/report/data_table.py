@@ -33,9 +33,10 @@ def section(run: StoredRun) -> Iterator[Block]:
         f"Numbers are given as mean (SD), and categories as count (share of those with a value).{cut}", "note"
     )
     yield Heading(3, "The data")
+    yield note
     for kind, table in tables.items():
         division = "" if kind == ALL else f" by {kind if kind == CLASS else divider_name(kind, data.roles)}"
-        yield Details(f"Each column{division}, with its missing values", [table, note])
+        yield Details(f"Each column{division}, with its missing values", [table])
 
 
 def _table(summary: Any, kind: str) -> Table:
@@ -60,6 +61,8 @@ def _table(summary: Any, kind: str) -> Table:
 
 
 def _share(count: int, total: int) -> str:
+    if 0 < 200 * count <= total:
+        return f"{count:,} (< 1%)"
     return f"{count:,} ({count / total:.0%})" if total else "–"
 
 

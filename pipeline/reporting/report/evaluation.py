@@ -15,9 +15,10 @@ from pipeline.reporting.report.render import as_html, as_markdown
 from pipeline.reporting.report.verdict import test_tile
 from pipeline.results.evaluation import Evaluation
 from pipeline.results.files import write_text
-from pipeline.results.findings import SeparateTest
+from pipeline.results.findings import Rates, SeparateTest
 from pipeline.results.stored_run import StoredRun
 from pipeline.results.wording import describe_rates, describe_target
+from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 
@@ -35,6 +36,7 @@ def write_evaluation_report(
     is_sound: bool,
 ) -> None:
     """`is_sound` says whether these rows can validate the model at all."""
+    agrees = is_sound and not found.doubt(test.metric.name, nested)
     figures, name = folder / FOLDER, Path(evaluation.data).name
     figures.mkdir(exist_ok=True)
 
@@ -48,7 +50,8 @@ def write_evaluation_report(
     facts = {"Model": evaluation.model, "Data": evaluation.data, "Fingerprint": found.fingerprint, "Versions": versions}
     blocks: list[Block] = [
         Heading(2, "Verdict"),
-        *_verdict(evaluation, found, test, found.failure(nested), is_sound),
+        *_verdict(evaluation, found, test, found.failure(nested), agrees),
+        *_rates_in_the_study(evaluation, run),
         Heading(2, "External validation"),
         *validation.blocks(evidence, found, nested, run.held_out if run else None, quantity),
         Heading(2, "Provenance"),
@@ -62,7 +65,7 @@ def write_evaluation_report(
 
 
 def _verdict(
-    evaluation: Evaluation, found: SeparateTest, test: HeldOut, failure: str | None, is_sound: bool
+    evaluation: Evaluation, found: SeparateTest, test: HeldOut, failure: str | None, agrees: bool
 ) -> Iterator[Block]:
     metric, nested = test.metric, evaluation.nested
     if failure:
@@ -73,8 +76,16 @@ def _verdict(
         tiles.append(Tile("Nested estimate", numbers.score(nested.mean, metric), detail))
     yield Tiles(tiles)
     yield from (Paragraph(warning, "caution") for warning in evaluation.warnings if warning != failure)
-    if nested and is_sound and not failure:
+    if nested and agrees and not failure:
         yield Paragraph("The score on these rows is not clearly worse than the study's nested estimate. Report both.")
     if found.rates:
         threshold = found.operating_point.threshold if found.operating_point else None
-        yield Paragraph(describe_rates(found.rates, evaluation.positive, threshold))
+        yield Paragraph("On these rows. " + describe_rates(found.rates, evaluation.positive, threshold))
+
+
+def _rates_in_the_study(evaluation: Evaluation, run: StoredRun | None) -> Iterator[Block]:
+    if run and evaluation.rates and run.record.dataset.positive == evaluation.positive:
+        rates = Rates(**breakdown.rates(run.held_out))
+        yield Paragraph(
+            "On the study's held-out rows. " + describe_rates(rates, evaluation.positive, run.record.threshold)
+        )

@@ -112,7 +112,7 @@ class ScoredRows:
         for other in self.rows.task.metrics.values():
             if other.name in ("accuracy", "roc_auc", "rmse", "mae") and other != metric:
                 line[other.title] = numbers.score(one.scores[other.name], other) if other.name in one.scores else ""
-        return line | {"Has no row of": listing(one.lacks, 3)}
+        return line | {"Absent class": listing(one.lacks, 3)}
 
     def _notes(self, found: list[Subgroup]) -> Iterator[str]:
         if (shown := len(largest(found))) < len(found):

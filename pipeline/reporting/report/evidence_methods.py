@@ -84,7 +84,7 @@ def intervals(held_out: HeldOut) -> str:
             "the final model's larger training set."
         )
     elif truth.groups is not None:
-        text += " They also cover a cluster-robust interval."
+        text += " Where a cluster-robust interval was wider, they were widened to contain it."
     return text
 
 

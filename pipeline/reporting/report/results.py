@@ -25,7 +25,7 @@ from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
 
 MAX_DETAILED = 8  # Comparisons. Beyond these, only the tables follow.
 
-CHOICE = " The runs are ordered by it. For the score in bold, each outer fold uses its run with the best inner score."
+CHOICE = " The runs are ordered by it. For the score to publish, each outer fold uses its run with the best one."
 TUBE = " An SVR ignores errors within ε. Its C and ε are for the target in standard deviations (SD)."
 
 
@@ -116,7 +116,9 @@ def _about_threshold(entry: Entry) -> str:
             "These are at the model's own cut-off, on the held-out rows. To move it, set model.threshold, "
             "model.sensitivity or model.specificity."
         )
-    text = f"The final model predicts “{record.dataset.positive}” from a probability of {record.threshold:.3g}. "
+    text = (
+        f"The final model predicts “{record.dataset.positive}” if its probability is at least {record.threshold:.3g}. "
+    )
     if point.threshold not in (None, YOUDEN):
         return text + "That threshold was fixed beforehand. The figures are from the held-out rows."
     low, high = (extreme(fold.facts["threshold"] for fold in record.folds) for extreme in (min, max))

@@ -28,13 +28,13 @@ def paired_tests(comparison: Comparison) -> Iterator[Block]:
             f"Top row by nested score: {top.name}",
             numbers.flagged_score(top.record),
             top.score.mean,
-            "Optimistic: picked by the test folds.",
+            "Usually too good: the test folds chose it.",
         ),
         (
             "Flat cross-validation: the best inner score",
             numbers.score(best.inner_score, comparison.metric),
             best.inner_score,
-            "Optimistic: picked by this score.",
+            "Usually too good: this score chose the winner.",
         ),
     ]
     yield Table(
@@ -77,10 +77,10 @@ def _paired_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
         "Run": entry.name,
         "Difference": numbers.signed(found.mean, comparison.metric),
         "Interval": numbers.difference_interval(found, comparison) if found.error else "–",
-        "Its level": numbers.level(found, comparison.margin) if found.error else "–",
+        "Confidence": numbers.level(found, comparison.margin) if found.error else "–",
         "p": numbers.p_value(found.p),
         "Adjusted p": numbers.p_value(found.adjusted_p),
-        f"Within ±{comparison.margin:g}": numbers.chance(found.chance_within(comparison.margin))
+        f"Chance within ±{comparison.margin:g}": numbers.chance(found.chance_within(comparison.margin))
         if found.error
         else "–",
         "Verdict": entry.verdict + (" (no row differs)" if not found.error else ""),

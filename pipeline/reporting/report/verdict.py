@@ -36,11 +36,15 @@ def headlines(comparisons: Sequence[Comparison]) -> list[str]:
     lines = []
     for comparison in comparisons:
         named, record = len(comparisons) > 1 or comparison.parts, comparison.recommended.record
-        if record.failure:
-            whose = f"{comparison.recommended.name}: " if len(comparison.entries) > 1 else ""
-            lines.append((f"{comparison.title}: " if named else "") + whose + record.failure)
-        elif len(comparisons) <= MAX_SPELLED_OUT and (len(comparison.entries) > 1 or comparison.parts):
-            lines.append((f"{comparison.title}: " if named else "") + _headline(comparison))
+        where = f"{comparison.title}: " if named else ""
+        if (
+            not record.failure
+            and len(comparisons) <= MAX_SPELLED_OUT
+            and (len(comparison.entries) > 1 or comparison.parts)
+        ):
+            lines.append(where + _headline(comparison))
+        if trouble := record.failure or record.doubt:
+            lines.append(where + (f"{comparison.recommended.name}: " if len(comparison.entries) > 1 else "") + trouble)
     return lines
 
 
@@ -149,6 +153,8 @@ def meaning(comparison: Comparison) -> str:
     part = f"tuning, nor in choosing among the {count} runs" if count > 1 else "tuning"
     subject, like = ("The nested estimate", " like the study's") if record.test else ("This", "")
     text = f"{subject} is the {comparison.metric.title} to expect on new rows{like}{_in_words(comparison)}. "
+    if record.pooled and comparison.metric.ranks:
+        text += "It is the mean of the scores within each group, in which small groups count as much as large ones. "
     text += f"It was measured on rows that had no part in training or {part}. "
     if comparison.parts:
         text += f"It pools {len(comparison.parts)} seeds; the model is that of seed {comparison.seed}. "
@@ -160,7 +166,8 @@ def meaning(comparison: Comparison) -> str:
         text += f" Against {draws} of the {shuffled}, {numbers.p_equals(comparison.permutation_p)}."
     if record.test and record.test.score is not None and not record.failure:
         text += f" On the {record.test.rows:,} separate test rows, the model scores {describe_test(record)}"
-        text += ", which is not clearly worse. Report both." if record.test.estimates else "."
+        agrees = record.test.estimates and not record.doubt
+        text += ", which is not clearly worse. Report both." if agrees else "."
     return text
 
 
@@ -231,9 +238,9 @@ def _what_would_help(comparison: Comparison) -> str:
     if factor := comparison.growth_needed():
         advice.append(f"About {factor} times as many {unit} would show each run to be better, worse or equivalent.")
     else:
-        advice.append(f"Even {GROWTH_FACTORS[-1]} times as many {unit} might not give every run a verdict.")
+        advice.append(f"Even {GROWTH_FACTORS[-1]} times as many {unit} might not be enough for all of them.")
     return (
-        f"What would help, if the differences stay as they are? {' '.join(advice)} "
+        f"What would settle the inconclusive comparisons, if the differences stay as they are? {' '.join(advice)} "
         f"If a difference somewhat above {comparison.margin:g} would not matter either, raise report.margin."
     )
 
@@ -258,8 +265,8 @@ def cautions(comparison: Comparison) -> Iterator[Paragraph]:
                 f"{numbers.score(balanced)}.",
                 "caution",
             )
-    if record.test and (doubt := record.test.doubt(record.metric, record.scores)):
-        yield Paragraph(doubt, "caution")
+    if record.doubt:
+        yield Paragraph(record.doubt, "caution")
     if comparison.permutation_p is not None and comparison.permutation_p > ALPHA:
         yield Paragraph("The permutation test does not rule out that the score is due to chance.", "caution")
     yield from _warnings(comparison)

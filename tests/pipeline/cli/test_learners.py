@@ -231,6 +231,7 @@ def test_what_skops_vouches_for_needs_no_trust_and_not_the_function_that_made_it
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_an_own_class_that_gives_labels_alone_is_reported_and_imported_only_with_trust(command, table):
     done = command("-m", "learner=custom,logistic", "learner.function=own_learners.Plain", *TABLE)
     assert (done.status, done.results[0]["warnings"], len(list(done.folders[0].glob("plots/*.png")))) == (0, [], 3)

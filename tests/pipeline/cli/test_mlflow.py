@@ -104,6 +104,7 @@ def test_what_cannot_be_registered_is_named(command):
     assert "no model for models:/name/1" in command("predict", "models:/name/1", "x.csv", "-o", "out.csv").stderr
 
 
+@pytest.mark.slow
 def test_a_run_of_the_release_can_be_registered(command, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, "old"))
     with closing(sqlite3.connect("outputs/mlflow.db")) as connection:

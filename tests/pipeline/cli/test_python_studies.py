@@ -87,6 +87,7 @@ def test_x_and_y_of_a_file_give_the_same_study(people):
     assert list(people.X.columns) == ["a", "b", "town"]
 
 
+@pytest.mark.slow
 def test_compare_gives_the_verdicts_of_the_sweep(people, command):
     done = command("-m", *TYPED, "dataset.groups=site", "kernel=linear,rbf", "learner=svm,logistic")
     summary = pd.read_csv(done.sweeps[0] / "summary.csv").set_index("run").sort_index()
@@ -121,6 +122,7 @@ def test_studies_that_cannot_be_paired_are_refused_with_the_cause(change, cause)
         {"outer": KFold(3, shuffle=True, random_state=0), "sample_weight": np.arange(178) % 3 + 1, "C": 1},
     ],
 )
+@pytest.mark.slow
 def test_what_no_config_can_name_is_saved_and_tracked_but_not_reproduced(options, command):
     study = nested_cv(*load_wine(return_X_y=True), **{"outer": 2, "inner": 2} | options, name="my wine")
     run = study.save()

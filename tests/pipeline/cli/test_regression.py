@@ -120,6 +120,7 @@ def test_a_key_for_regression_is_refused_for_classes(command, setting):
     )
 
 
+@pytest.mark.slow
 def test_a_sweep_may_mix_tasks_and_each_gets_its_defaults(command):
     done = command("dataset=iris,sinc", "search.epsilon=0.1,0.2", "report.margin=0.01", *QUICK, *SVR, "-m")
     configs = [yaml.safe_load((folder / "config.yaml").read_text()) for folder in done.folders]

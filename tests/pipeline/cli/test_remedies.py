@@ -122,6 +122,7 @@ def test_a_file_that_is_edited_between_two_jobs_fails_the_later_one(command, dur
     assert [result["dataset"]["rows"] for result in command("resume", done.sweeps[0]).results] == [60, 60]
 
 
+@pytest.mark.slow
 def test_a_full_disk_while_the_store_is_made_is_one_line(spawn, tmp_path):
     script = (
         "import resource, signal, sys; signal.signal(signal.SIGXFSZ, signal.SIG_IGN);"

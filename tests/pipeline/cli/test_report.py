@@ -69,6 +69,7 @@ def test_the_numbers_follow_from_the_run_folders_and_can_be_rebuilt(command, mon
     assert set(report_of(sweep)[1].verdict) == {"recommended", "equivalent"}
 
 
+@pytest.mark.slow
 def test_only_runs_on_the_same_data_folds_and_metric_are_paired(command):
     for extra in ("solver=smo", "solver=osqp", "seed=1", "search.metric=mcc", "dataset=circles"):
         done = command("dataset=moons", "kernel.scale=1", *QUICK, extra)
@@ -124,6 +125,7 @@ def test_a_warning_about_the_run_to_use_stands_beside_the_verdict(command):
     assert verdict.index("Run to use") < verdict.index("8 is the largest") < verdict.index("to expect on new rows")
 
 
+@pytest.mark.slow
 def test_pooled_groups_with_weights_and_a_sweep_in_which_all_fail(command):
     X, y = make_moons(72, noise=0.3, random_state=0)
     frame = pd.DataFrame(
@@ -171,6 +173,7 @@ def test_users_text_stays_text_in_every_format(awkward):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_a_browser_shows_it_whole_from_one_file(awkward, tmp_path):
     if (browser_path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
         pytest.skip("Chromium is not on PATH")
@@ -226,7 +229,7 @@ def test_it_names_what_was_left_out_gamma_and_a_class_that_accuracy_hides(comman
         "not used: id (",
         "Missing numbers (1)",
         "γ = 1 / (",
-        "equally, it scores 0.500",
+        "balanced accuracy is 0.500",
     ):
         assert phrase in text
     assert f"predict outputs/sweeps/{done.sweeps[0].name}/{done.folders[0].name} NEW.csv" in done.stdout

@@ -23,6 +23,7 @@ def contents(folder):
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_it_matches_from_elsewhere_with_other_threads_until_one_cell_changes(command, frame, tmp_path):
     data = ("dataset=file", "dataset.path=data.csv", "dataset.test_path=data.csv")
     done = command("-m", *data, "kernel=rbf,linear", "n_jobs=2", "report.permutations=1", *QUICK)

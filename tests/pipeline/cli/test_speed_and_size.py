@@ -24,6 +24,7 @@ def moons(command):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_a_fast_study_marks_what_it_dropped_and_says_what_it_did(command):
     done = command("dataset=moons", "preset=fast")
     (folder,), (result,) = done.folders, done.results

@@ -139,6 +139,7 @@ def test_a_key_may_serve_only_some_jobs(command):
 
 
 @pytest.mark.plots
+@pytest.mark.slow
 def test_files_with_a_test_set_and_awkward_names(command):
     X, y = make_moons(120, noise=0.2, random_state=0)
     labels = np.array(["=1+1", "[b]$x^$ é"])[y]

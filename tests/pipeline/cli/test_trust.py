@@ -44,6 +44,7 @@ def foreign(command):
         {"_target_": SLURM, "submitit_folder": "planted"},
     ],
 )
+@pytest.mark.slow
 def test_a_stored_launcher_names_no_code_and_the_way_out_works(launcher, foreign, command):
     sweep = foreign(lambda manifest: manifest.update(launcher=launcher))
     refused = command("resume", sweep)

@@ -178,6 +178,7 @@ def test_a_released_run_gets_its_test_interval_and_the_corrected_one(command, fi
     assert command("reproduce", run).status == 0
 
 
+@pytest.mark.slow
 def test_other_columns_of_the_same_rows_are_paired_but_other_rows_are_not(command, files):
     study = pd.read_csv("study.csv")
     study.drop(columns="marker").to_csv("without.csv", index=False)
@@ -247,3 +248,16 @@ def test_evaluate_compares_no_precision_of_another_class_and_names_a_guessed_one
     save_model(KernelSearchCV("linear", C=1).fit(study[["age", "marker"]], study.grade), "model")
     done = command("evaluate", "model", "study.csv", "-o", "later", "dataset.target=grade")
     assert "The positive class is 'severe', because it is the rarer" in " ".join(done.stderr.split())
+
+
+def test_a_doubtful_test_score_is_a_caution_everywhere_and_no_reassurance(command, files):
+    few = pd.read_csv("good.csv")[:12].assign(marker=[-3.0] * 6 + [0.0] * 4 + [5.0] * 2, grade=[0] * 6 + [3] * 6)
+    few.to_csv("few.csv", index=False)
+    done = command(*FILE, *QUICK, SEVERE, "dataset.drop=[site,patient]", "dataset.test_path=few.csv")
+    (record,), (run,) = done.results, done.folders
+    assert record["test"]["failed"] is None and record["test"]["score"] == 8 / 12 < record["score"]["low"]
+    later = command("evaluate", run, "few.csv", "-o", "later")
+    reports = [path.read_text() for path in (run.parent / "report.md", Path("later/report.md"))]
+    for text in (done.stdout, later.stderr, *reports):
+        assert "neither failed nor confirmed" in text and "not clearly worse" not in text
+    assert "On the study's held-out rows" in reports[1]

@@ -39,7 +39,7 @@ def test_a_target_is_the_same_numbers_however_it_is_saved(load, content):
 def test_a_row_without_a_target_is_counted_and_left_out(load, text, keys):
     dataset = load(with_cell(text), **keys)
     assert dataset.sample.y.tolist() == np.delete(Y, 3).tolist() and 3 not in dataset.rows
-    assert dataset.exclusions == [f"1 row with no target ({text!r})"]
+    assert dataset.exclusions == ["1 row with no target" + (f" ({text!r})" if text else "")]
 
 
 @pytest.mark.parametrize("text", ["<0.5", "n.d.", "inf", "12,5", "12,500"])

@@ -158,3 +158,17 @@ def test_repeats_cover_the_rows_variance_with_that_among_repeats():
     assert np.allclose(by_rows, 0)
     half = stats.t.ppf(0.975, 4) * np.sqrt(1.5 * sizes.var(ddof=1))
     assert found.high == pytest.approx(0.55 * np.exp(half / 0.55))
+
+
+def test_a_rates_interval_allows_for_folds_whose_models_differ():
+    specificities, folds, y = np.array([0.3, 0.6, 0.2, 0.5, 0.4]), np.arange(10_000) // 2000, np.arange(10_000) % 2
+    predicted = np.where(y, 1, np.arange(10_000) % 2000 >= 2000 * specificities[folds])
+    test = scored(10_000)
+    prediction = replace(test.prediction, truth=replace(test.prediction.truth, y=y), predicted=predicted)
+    held_out = replace(test, prediction=prediction, folds=folds, inner_scores=np.zeros(5), test_to_train=0.25)
+    half = stats.t.ppf(0.975, 4) * specificities.std(ddof=1) * np.sqrt(1 / 5 + 1 / 4)
+    rows = 0.4 * 0.6 * (Z / half) ** 2
+    low, high = ends(breakdown.rates(held_out)["specificity"])
+    for end in (low, high):  # Wilson's, for as many independent rows as would have that standard error.
+        assert abs(end - 0.4) == pytest.approx(Z * np.sqrt(end * (1 - end) / rows))
+    assert low < 0.2 and high > 0.6

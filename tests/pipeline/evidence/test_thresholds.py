@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 from sklearn.datasets import load_diabetes, load_iris
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, PredefinedSplit, cross_val_score
 from sklearn.svm import LinearSVC
 
 from pipeline import KernelSearchCV, UserError, load_model, nested_cv, save_model
@@ -115,3 +115,26 @@ def test_a_level_that_so_few_rows_cannot_set_is_said():
 def test_what_cannot_be_done_is_refused_by_name(data, settings, message):
     with pytest.raises(UserError, match=message):
         nested_cv(*data, **settings)
+
+
+def test_a_threshold_whose_rates_differ_between_folds_gets_a_warning():
+    rng = np.random.default_rng(0)
+    y, fold = np.arange(600) % 2, np.arange(600) // 200
+    X = (2 * y + rng.normal(size=600))[:, None]
+    for shifted in (False, True):
+        moved = X + 2 * shifted * ((fold == 0) & (y == 0))[:, None]
+        study = nested_cv(moved, y, learner="logistic", threshold=0.5, positive=1, outer=PredefinedSplit(fold))
+        assert any("specificity at the threshold ranges from" in warning for warning in study.warnings) == shifted
+
+
+def test_a_model_that_ranks_well_but_never_predicts_a_class_gets_a_warning():
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 5 == 0
+    X, options = (
+        (y + rng.normal(size=300))[:, None],
+        {"learner": "logistic", "params": {"C": 1e-4}, "metric": "roc_auc"},
+    )
+    study = nested_cv(X, y, **options)
+    assert study.rates.sensitivity.mean == 0 and study.score.mean > 0.7
+    assert any("only 0% of class 'True'" in warning and "youden" in warning for warning in study.warnings)
+    assert nested_cv(X, y, threshold="youden", **options).warnings == []

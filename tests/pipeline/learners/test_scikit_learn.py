@@ -73,6 +73,7 @@ def folds(count):
 
 @every_learner
 @pytest.mark.parametrize(("n_classes", "metric"), [(2, "accuracy"), (2, "roc_auc"), (3, "balanced_accuracy")])
+@pytest.mark.slow
 def test_outer_predictions_are_those_of_a_grid_search_in_each_fold(name, n_classes, metric):
     X, y = data(n_classes)
     frame = pd.DataFrame(X).add_prefix("x").assign(site=np.random.default_rng(0).choice(list("uvw"), len(X)))

@@ -263,7 +263,7 @@ def test_threads_and_solvers_agree():
 def test_the_default_study_reaches_a_tuned_svrs_error(public_data, name, most):
     data = read_data(public_data / f"regression/{name}.txt", target=-1)
     study = nested_cv(data)
-    assert study.score.mean <= most and not any("alone all but" in warning for warning in study.warnings)
+    assert study.score.mean <= most and not any("almost perfectly" in warning for warning in study.warnings)
 
 
 def test_an_r2_that_is_low_only_within_the_folds_is_explained():

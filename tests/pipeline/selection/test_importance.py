@@ -56,6 +56,7 @@ def test_importance_is_what_shuffling_the_users_column_costs(y, metric, options)
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_five_informative_columns_among_two_hundred_come_first_and_relevance_gains(seed):
     rng, informative = np.random.default_rng(seed), [3, 50, 77, 120, 199]
     X = rng.normal(size=(400, 200))

@@ -18,6 +18,7 @@ def old(tmp_path):
     return tmp_path / "mlflow.db"
 
 
+@pytest.mark.slow
 def test_an_old_store_is_upgraded_once_and_its_backup_is_untouched(old, monkeypatch):
     before = old.read_bytes()
     assert open_store(old.parent, None).client().search_experiments()
