@@ -52,7 +52,8 @@ def test_a_saved_model_predicts_the_same(folder, name, expected):
 def test_the_newest_format_is_what_is_written(original, tmp_path):
     save_model(opened(original), tmp_path)
     ours, theirs = (json.loads((folder / "model.json").read_text()) for folder in (tmp_path, original))
-    theirs.get("estimator", {})["scikit-learn"] = sklearn.__version__
+    for part in ("estimator", "transformer"):
+        theirs.get(part, {})["scikit-learn"] = sklearn.__version__
     assert ours == theirs
     with np.load(tmp_path / "arrays.npz") as written, np.load(original / "arrays.npz") as stored:
         np.testing.assert_equal(dict(written), dict(stored))
