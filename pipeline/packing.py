@@ -68,5 +68,5 @@ def warn_if_unchecked(description: Mapping[str, Any]) -> None:
     """For an object that has no stored answers to compare with."""
     if (version := description["scikit-learn"]) != sklearn.__version__:
         warnings.warn(
-            f"This model was saved with scikit-learn {version}, so it may now predict otherwise.", stacklevel=3
+            f"This model was saved with scikit-learn {version}, so its predictions may now differ.", stacklevel=3
         )

@@ -151,9 +151,8 @@ class StoredStudy(Study):
         return self.held_out.rows
 
     def _candidates(self) -> pd.DataFrame:
-        return pd.read_csv(
-            self._stored.folder.path / "search.csv", keep_default_na=False, na_values="", float_precision="round_trip"
-        )
+        path = self._stored.folder.path / "search.csv"  # The default engine of pandas 2 loses a float's last digit.
+        return pd.read_csv(path, engine="pyarrow", keep_default_na=False, na_values=[""])
 
     def _importance(self) -> pd.DataFrame:
         path = self._stored.folder.path / "importance.csv"

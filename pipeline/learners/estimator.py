@@ -54,6 +54,10 @@ class EstimatorLearner(Learner):
         """The default grid for its task."""
         return self.default_grid
 
+    def arguments(self, candidate: Candidate) -> dict[str, Any]:
+        """As the estimator takes them."""
+        return dict(clone(dict(candidate), safe=False))
+
     def target_scale(self, train: TrainingSet, estimator: Any) -> TargetScale:
         """A regressor is fitted to the target standardised by this."""
         return train.target_scale
@@ -171,7 +175,7 @@ class EstimatorLearner(Learner):
 
     def _configured(self, candidate: Candidate, seed: int) -> Any:
         with guarded(f"Setting up {self.title}{_with(candidate)}"):
-            return seeded(clone(self.estimator()).set_params(**clone(dict(candidate), safe=False)), seed)
+            return seeded(clone(self.estimator()).set_params(**self.arguments(candidate)), seed)
 
     def description(self) -> dict[str, Any]:
         """The estimator is named with the settings that the grid leaves as they are."""

@@ -12,6 +12,7 @@ from pipeline.config import CLASSIFICATION
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.fitted_estimator import labels_of
+from pipeline.learners.learner import Candidate
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.training import TrainingSet
 from pipeline.messages import Setting
@@ -79,6 +80,16 @@ class Logistic(EstimatorLearner):
         from sklearn.linear_model import LogisticRegression
 
         return LogisticRegression(max_iter=5000)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {name: value for name, value in super()._parameters().items() if name != "alpha"} | {"C": 1.0}
+
+    def arguments(self, candidate: Candidate) -> dict[str, Any]:
+        """From version 1.10, scikit-learn takes alpha = 1 / C. Our key stays C, so that a config means the same."""
+        arguments = super().arguments(candidate)
+        if "alpha" in self.estimator().get_params():
+            arguments["alpha"] = 1 / arguments.pop("C")
+        return arguments
 
     def predictor(self, fitted: Any, train: TrainingSet) -> LinearScores:
         return LinearScores.of(fitted, train.sample.classes)

@@ -64,7 +64,8 @@ def _arrays(source: Source) -> dict[str, Any]:
             with source.open() as file:
                 return {"X": np.load(file, allow_pickle=False)}
         if not source.members:
-            return {name: value for name, value in matlab.loadmat(source.content()).items() if name[:2] != "__"}
+            variables = matlab.loadmat(source.content(), spmatrix=False)
+            return {name: value for name, value in variables.items() if name[:2] != "__"}
         if {"format.npy", "shape.npy", "data.npy"} <= set(source.members):
             matrix = sparse.load_npz(source.content()).tocsr()
             matrix.check_format()

@@ -57,6 +57,7 @@ def test_quantile_scaling_is_scikit_learns_within_three(rows):
     sample, new = sample_of(0, 2, rows), 2 * sample_of(0, 2, 200).X
     sample.X[:, 3], new[:, 3] = sample.X[:, 3].round(), new[:, 3].round()
     peer = QuantileTransformer(n_quantiles=min(rows, 1000), output_distribution="normal").fit(sample.X)
+    peer.quantiles_ = np.quantile(sample.X, peer.references_, axis=0)  # From version 1.10 it does not interpolate them.
     ours = Preprocessing("quantile").fit(Input(sample)).transform(new)
     np.testing.assert_allclose(ours, peer.transform(new).clip(-3, 3), atol=1e-8)
 

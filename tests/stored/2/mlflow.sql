@@ -55,7 +55,7 @@ CREATE TABLE "datasets" (
 	CONSTRAINT dataset_pk PRIMARY KEY (experiment_id, name, digest), 
 	CONSTRAINT fk_datasets_experiment_id_experiments FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id) ON DELETE CASCADE
 );
-INSERT INTO "datasets" VALUES('11cd863289aa49c1adddf6e1df56cee1',1,'table','c8a47392ff7bf1eb','code','{"tags": {}}',NULL,'{"num_rows": 30, "num_features": 3}');
+INSERT INTO "datasets" VALUES('e36b6fadb36c4339af13c3194d45f826',1,'table','c8a47392ff7bf1eb','code','{"tags": {}}',NULL,'{"num_rows": 30, "num_features": 3}');
 CREATE TABLE endpoint_bindings (
 	endpoint_id VARCHAR(36) NOT NULL, 
 	resource_type VARCHAR(50) NOT NULL, 
@@ -170,8 +170,8 @@ CREATE TABLE "experiments" (
 	CONSTRAINT experiments_lifecycle_stage CHECK (lifecycle_stage IN ('active', 'deleted')), 
 	CONSTRAINT uq_experiments_workspace_name UNIQUE (workspace, name)
 );
-INSERT INTO "experiments" VALUES(0,'Default','file:///tmp/kernelsweep-ukb8yx9n/outputs/artifacts/0','active',1798515139459,1798515139459,'default');
-INSERT INTO "experiments" VALUES(1,'table','file:///tmp/kernelsweep-ukb8yx9n/outputs/artifacts','active',1798515139592,1798515139592,'default');
+INSERT INTO "experiments" VALUES(0,'Default','file:///tmp/kernelsweep-b6npkfkb/outputs/artifacts/0','active',1798556668870,1798556668870,'default');
+INSERT INTO "experiments" VALUES(1,'table','file:///tmp/kernelsweep-b6npkfkb/outputs/artifacts','active',1798556668955,1798556668955,'default');
 CREATE TABLE guardrail_configs (
 	endpoint_id VARCHAR(36) NOT NULL, 
 	guardrail_id VARCHAR(36) NOT NULL, 
@@ -214,8 +214,8 @@ CREATE TABLE inputs (
 	destination_id VARCHAR(36) NOT NULL, step BIGINT DEFAULT '0' NOT NULL, 
 	CONSTRAINT inputs_pk PRIMARY KEY (source_type, source_id, destination_type, destination_id)
 );
-INSERT INTO "inputs" VALUES('7918c6ffb1aa449188ee24ab4bbe52b0','DATASET','11cd863289aa49c1adddf6e1df56cee1','RUN','0f990367ae034d4b97adce00fe7e40f1',0);
-INSERT INTO "inputs" VALUES('8101825837aa4ae3b1a4d25086210f9c','RUN_OUTPUT','0f990367ae034d4b97adce00fe7e40f1','MODEL_OUTPUT','m-e915b224ae474c8aa42fb2b4e07a8232',0);
+INSERT INTO "inputs" VALUES('e1089e57ca59428db503e802087776c3','DATASET','e36b6fadb36c4339af13c3194d45f826','RUN','4857c5becd164b9bb52ac5afcfa24906',0);
+INSERT INTO "inputs" VALUES('c72f6ba020684f90ada3f1db661e3935','RUN_OUTPUT','4857c5becd164b9bb52ac5afcfa24906','MODEL_OUTPUT','m-7a760786b65e41ba975e40419985254a',0);
 CREATE TABLE issue_categories (
 	issue_id VARCHAR(36) NOT NULL, 
 	category_hash VARCHAR(64) NOT NULL, 
@@ -288,50 +288,50 @@ CREATE TABLE "latest_metrics" (
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid), 
 	CHECK (is_nan IN (0, 1))
 );
-INSERT INTO "latest_metrics" VALUES('n_support',25.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('rkhs_norm',4.91473785912872163095e+00,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('margin',2.03469651619888974858e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('objective',-2.05727652615834244887e+02,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('kkt_violation',1.02140518265514401718e-14,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('duality_gap',1.0770476201265942811e-15,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('iterations',104.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('median_distance',1.8778314435876057864e+00,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('n_free',6.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('n_bounded',19.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('score',0.5,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('score_low',0.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('score_high',1.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('inner_score',5.66666666666666651863e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('accuracy',0.5,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('balanced_accuracy',0.5,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('roc_auc',8.20000000000000062172e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('average_precision',7.64344636844636715622e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('f1_macro',4.10539215686274494565e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('mcc',3.42829139106087588118e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('best_C',8.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('best_scale',1.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('n_support_class/high',7.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('n_support_class/low',8.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('n_support_class/mid',10.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('seconds_study',8.8925659500000620028e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('seconds_total',2.14908636699965427396e+00,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('log_loss',0.910972581676964,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('brier',5.54383594310181360143e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('baseline',3.33333333333333314829e-01,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fits',99.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('unconverged_fits',0.0,1798515141886,0,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798515141886,1,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fold/n_support',15.0,1798515141886,1,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fold/n_bounded',10.0,1798515141886,1,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fold/C',8.0,1798515141886,1,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fold/scale',1.0,1798515141886,1,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fold/sigma',1.8839362694449786062e+00,1798515141886,1,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fold/score',5.33333333333333325931e-01,1798515141886,1,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('fold/inner_score',4.01785714285714301574e-01,1798515141886,1,0,'0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "latest_metrics" VALUES('honest_score',0.5,1798515141886,0,0,'7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "latest_metrics" VALUES('honest_score_low',0.0,1798515141886,0,0,'7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "latest_metrics" VALUES('honest_score_high',1.0,1798515141886,0,0,'7ad099743e72410b88698dcd7bf45e05');
+INSERT INTO "latest_metrics" VALUES('n_support',25.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('rkhs_norm',4.91473785912872163095e+00,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('margin',2.03469651619888974858e-01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('objective',-2.05727652615834244887e+02,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('kkt_violation',1.02140518265514401718e-14,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('duality_gap',1.0770476201265942811e-15,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('iterations',104.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('median_distance',1.8778314435876057864e+00,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('n_free',6.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('n_bounded',19.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('score',0.5,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('score_low',0.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('score_high',1.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('inner_score',5.66666666666666651863e-01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('accuracy',0.5,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('balanced_accuracy',0.5,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('roc_auc',8.20000000000000062172e-01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('average_precision',7.64344636844636715622e-01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('f1_macro',4.10539215686274494565e-01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('mcc',3.42829139106087588118e-01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('best_C',8.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('best_scale',1.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('n_support_class/high',7.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('n_support_class/low',8.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('n_support_class/mid',10.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('seconds_study',1.41633336210002198636e+01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('seconds_total',1.52114736449998417806e+01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('log_loss',0.910972581676964,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('brier',5.54383594310181360143e-01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('baseline',3.33333333333333314829e-01,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fits',99.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('unconverged_fits',0.0,1798556684277,0,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798556684277,1,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fold/n_support',15.0,1798556684277,1,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fold/n_bounded',10.0,1798556684277,1,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fold/C',8.0,1798556684277,1,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fold/scale',1.0,1798556684277,1,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fold/sigma',1.8839362694449786062e+00,1798556684277,1,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fold/score',5.33333333333333325931e-01,1798556684277,1,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('fold/inner_score',4.01785714285714301574e-01,1798556684277,1,0,'4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "latest_metrics" VALUES('honest_score',0.5,1798556684277,0,0,'6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "latest_metrics" VALUES('honest_score_low',0.0,1798556684277,0,0,'6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "latest_metrics" VALUES('honest_score_high',1.0,1798556684277,0,0,'6571f4f0cf7f461f847528e4d4167d31');
 CREATE TABLE logged_model_metrics (
 	model_id VARCHAR(36) NOT NULL, 
 	metric_name VARCHAR(500) NOT NULL, 
@@ -348,9 +348,9 @@ CREATE TABLE logged_model_metrics (
 	CONSTRAINT fk_logged_model_metrics_model_id FOREIGN KEY(model_id) REFERENCES logged_models (model_id) ON DELETE CASCADE, 
 	CONSTRAINT fk_logged_model_metrics_run_id FOREIGN KEY(run_id) REFERENCES runs (run_uuid) ON DELETE CASCADE
 );
-INSERT INTO "logged_model_metrics" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232','score',1798515141886,0,0.5,1,'0f990367ae034d4b97adce00fe7e40f1',NULL,NULL,NULL);
-INSERT INTO "logged_model_metrics" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232','score_low',1798515141886,0,0.0,1,'0f990367ae034d4b97adce00fe7e40f1',NULL,NULL,NULL);
-INSERT INTO "logged_model_metrics" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232','score_high',1798515141886,0,1.0,1,'0f990367ae034d4b97adce00fe7e40f1',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-7a760786b65e41ba975e40419985254a','score',1798556684277,0,0.5,1,'4857c5becd164b9bb52ac5afcfa24906',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-7a760786b65e41ba975e40419985254a','score_low',1798556684277,0,0.0,1,'4857c5becd164b9bb52ac5afcfa24906',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-7a760786b65e41ba975e40419985254a','score_high',1798556684277,0,1.0,1,'4857c5becd164b9bb52ac5afcfa24906',NULL,NULL,NULL);
 CREATE TABLE logged_model_params (
 	model_id VARCHAR(36) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -360,11 +360,11 @@ CREATE TABLE logged_model_params (
 	CONSTRAINT fk_logged_model_params_experiment_id FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id), 
 	CONSTRAINT fk_logged_model_params_model_id FOREIGN KEY(model_id) REFERENCES logged_models (model_id) ON DELETE CASCADE
 );
-INSERT INTO "logged_model_params" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232',1,'dataset','table');
-INSERT INTO "logged_model_params" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232',1,'learner','svm');
-INSERT INTO "logged_model_params" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232',1,'kernel','rbf');
-INSERT INTO "logged_model_params" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232',1,'solver','smo');
-INSERT INTO "logged_model_params" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232',1,'search.metric','accuracy');
+INSERT INTO "logged_model_params" VALUES('m-7a760786b65e41ba975e40419985254a',1,'dataset','table');
+INSERT INTO "logged_model_params" VALUES('m-7a760786b65e41ba975e40419985254a',1,'learner','svm');
+INSERT INTO "logged_model_params" VALUES('m-7a760786b65e41ba975e40419985254a',1,'kernel','rbf');
+INSERT INTO "logged_model_params" VALUES('m-7a760786b65e41ba975e40419985254a',1,'solver','smo');
+INSERT INTO "logged_model_params" VALUES('m-7a760786b65e41ba975e40419985254a',1,'search.metric','accuracy');
 CREATE TABLE logged_model_tags (
 	model_id VARCHAR(36) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -390,7 +390,7 @@ CREATE TABLE logged_models (
 	CONSTRAINT logged_models_lifecycle_stage_check CHECK (lifecycle_stage IN ('active', 'deleted')), 
 	CONSTRAINT fk_logged_models_experiment_id FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id) ON DELETE CASCADE
 );
-INSERT INTO "logged_models" VALUES('m-e915b224ae474c8aa42fb2b4e07a8232',1,'#0 table rbf smo','file:///tmp/kernelsweep-ukb8yx9n/outputs/artifacts/models/m-e915b224ae474c8aa42fb2b4e07a8232/artifacts',1798515142021,1798515142087,2,'active',NULL,'0f990367ae034d4b97adce00fe7e40f1',NULL);
+INSERT INTO "logged_models" VALUES('m-7a760786b65e41ba975e40419985254a',1,'#0 table rbf smo','file:///tmp/kernelsweep-b6npkfkb/outputs/artifacts/models/m-7a760786b65e41ba975e40419985254a/artifacts',1798556684345,1798556684378,2,'active',NULL,'4857c5becd164b9bb52ac5afcfa24906',NULL);
 CREATE TABLE mcp_access_endpoints (
 	id VARCHAR(36) NOT NULL, 
 	workspace VARCHAR(63) DEFAULT 'default' NOT NULL, 
@@ -474,58 +474,58 @@ CREATE TABLE "metrics" (
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid), 
 	CHECK (is_nan IN (0, 1))
 );
-INSERT INTO "metrics" VALUES('n_support',25.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('rkhs_norm',4.91473785912872163095e+00,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('margin',2.03469651619888974858e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('objective',-2.05727652615834244887e+02,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('kkt_violation',1.02140518265514401718e-14,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('duality_gap',1.0770476201265942811e-15,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('iterations',104.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('median_distance',1.8778314435876057864e+00,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('n_free',6.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('n_bounded',19.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('score',0.5,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('score_low',0.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('score_high',1.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('inner_score',5.66666666666666651863e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('accuracy',0.5,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('balanced_accuracy',0.5,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('roc_auc',8.20000000000000062172e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('average_precision',7.64344636844636715622e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('f1_macro',4.10539215686274494565e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('mcc',3.42829139106087588118e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('best_C',8.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('best_scale',1.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/high',7.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/low',8.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/mid',10.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('seconds_study',8.8925659500000620028e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('seconds_total',2.14908636699965427396e+00,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('log_loss',0.910972581676964,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('brier',5.54383594310181360143e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('baseline',3.33333333333333314829e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fits',99.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('unconverged_fits',0.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/median_distance',1.94757941551283875192e+00,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/n_bounded',11.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/C',1.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/scale',1.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/sigma',1.94757941551283875192e+00,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/score',4.66666666666666674068e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/inner_score',5.35714285714285698425e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',0,0);
-INSERT INTO "metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',1,0);
-INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',1,0);
-INSERT INTO "metrics" VALUES('fold/n_bounded',10.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',1,0);
-INSERT INTO "metrics" VALUES('fold/C',8.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',1,0);
-INSERT INTO "metrics" VALUES('fold/scale',1.0,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',1,0);
-INSERT INTO "metrics" VALUES('fold/sigma',1.8839362694449786062e+00,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',1,0);
-INSERT INTO "metrics" VALUES('fold/score',5.33333333333333325931e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',1,0);
-INSERT INTO "metrics" VALUES('fold/inner_score',4.01785714285714301574e-01,1798515141886,'0f990367ae034d4b97adce00fe7e40f1',1,0);
-INSERT INTO "metrics" VALUES('honest_score',0.5,1798515141886,'7ad099743e72410b88698dcd7bf45e05',0,0);
-INSERT INTO "metrics" VALUES('honest_score_low',0.0,1798515141886,'7ad099743e72410b88698dcd7bf45e05',0,0);
-INSERT INTO "metrics" VALUES('honest_score_high',1.0,1798515141886,'7ad099743e72410b88698dcd7bf45e05',0,0);
+INSERT INTO "metrics" VALUES('n_support',25.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('rkhs_norm',4.91473785912872163095e+00,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('margin',2.03469651619888974858e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('objective',-2.05727652615834244887e+02,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('kkt_violation',1.02140518265514401718e-14,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('duality_gap',1.0770476201265942811e-15,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('iterations',104.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('median_distance',1.8778314435876057864e+00,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('n_free',6.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('n_bounded',19.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('score',0.5,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('score_low',0.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('score_high',1.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('inner_score',5.66666666666666651863e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('accuracy',0.5,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('balanced_accuracy',0.5,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('roc_auc',8.20000000000000062172e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('average_precision',7.64344636844636715622e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('f1_macro',4.10539215686274494565e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('mcc',3.42829139106087588118e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('best_C',8.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('best_scale',1.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/high',7.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/low',8.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/mid',10.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('seconds_study',1.41633336210002198636e+01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('seconds_total',1.52114736449998417806e+01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('log_loss',0.910972581676964,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('brier',5.54383594310181360143e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('baseline',3.33333333333333314829e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fits',99.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('unconverged_fits',0.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/median_distance',1.94757941551283875192e+00,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/n_bounded',11.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/C',1.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/scale',1.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/sigma',1.94757941551283875192e+00,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/score',4.66666666666666674068e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/inner_score',5.35714285714285698425e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',0,0);
+INSERT INTO "metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',1,0);
+INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',1,0);
+INSERT INTO "metrics" VALUES('fold/n_bounded',10.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',1,0);
+INSERT INTO "metrics" VALUES('fold/C',8.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',1,0);
+INSERT INTO "metrics" VALUES('fold/scale',1.0,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',1,0);
+INSERT INTO "metrics" VALUES('fold/sigma',1.8839362694449786062e+00,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',1,0);
+INSERT INTO "metrics" VALUES('fold/score',5.33333333333333325931e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',1,0);
+INSERT INTO "metrics" VALUES('fold/inner_score',4.01785714285714301574e-01,1798556684277,'4857c5becd164b9bb52ac5afcfa24906',1,0);
+INSERT INTO "metrics" VALUES('honest_score',0.5,1798556684277,'6571f4f0cf7f461f847528e4d4167d31',0,0);
+INSERT INTO "metrics" VALUES('honest_score_low',0.0,1798556684277,'6571f4f0cf7f461f847528e4d4167d31',0,0);
+INSERT INTO "metrics" VALUES('honest_score_high',1.0,1798556684277,'6571f4f0cf7f461f847528e4d4167d31',0,0);
 CREATE TABLE "model_definitions" (
 	model_definition_id VARCHAR(36) NOT NULL, 
 	name VARCHAR(255) NOT NULL, 
@@ -585,40 +585,40 @@ CREATE TABLE "params" (
 	CONSTRAINT param_pk PRIMARY KEY ("key", run_uuid), 
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid)
 );
-INSERT INTO "params" VALUES('jobs','1','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "params" VALUES('command','python -m pipeline dataset=file dataset.path=data/table.csv ''kernel.scale=[0.5,1]'' model.probability=true ''search.C=[1,8]'' cv.outer=2 cv.inner=2 output_dir=outputs','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "params" VALUES('dataset','table','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('dataset.path','/tmp/kernelsweep-ukb8yx9n/data/table.csv','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('learner','svm','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('kernel','rbf','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('kernel.scale','[0.5, 1]','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('solver','smo','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('solver.tol','0.001','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('prior.quantile','0.5','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('prior.sample_size','1000','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('search.C','[1, 8]','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('search.metric','accuracy','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('search.criterion','metric','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('search.race','false','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('cv.outer','2','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('cv.inner','2','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('cv.repeats','1','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('cv.scheme','stratified','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('cv.group_duplicates','false','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('cv.share_folds','false','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('preprocess.scale','standard','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('preprocess.relevance','false','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('model.probability','true','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('report.margin','0.01','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('report.permutations','0','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('report.importance','false','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('report.learning_curve','false','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('preset','none','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('seed','0','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('n_jobs','2','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('memory_gb','11.28','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('max_days','14.0','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "params" VALUES('output_dir','outputs','0f990367ae034d4b97adce00fe7e40f1');
+INSERT INTO "params" VALUES('jobs','1','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "params" VALUES('command','python -m pipeline dataset=file dataset.path=data/table.csv ''kernel.scale=[0.5,1]'' model.probability=true ''search.C=[1,8]'' cv.outer=2 cv.inner=2 output_dir=outputs','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "params" VALUES('dataset','table','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('dataset.path','/tmp/kernelsweep-b6npkfkb/data/table.csv','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('learner','svm','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('kernel','rbf','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('kernel.scale','[0.5, 1]','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('solver','smo','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('solver.tol','0.001','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('prior.quantile','0.5','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('prior.sample_size','1000','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('search.C','[1, 8]','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('search.metric','accuracy','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('search.criterion','metric','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('search.race','false','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('cv.outer','2','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('cv.inner','2','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('cv.repeats','1','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('cv.scheme','stratified','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('cv.group_duplicates','false','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('cv.share_folds','false','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('preprocess.scale','standard','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('preprocess.relevance','false','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('model.probability','true','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('report.margin','0.01','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('report.permutations','0','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('report.importance','false','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('report.learning_curve','false','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('preset','none','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('seed','0','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('n_jobs','2','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('memory_gb','11.26','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('max_days','14.0','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "params" VALUES('output_dir','outputs','4857c5becd164b9bb52ac5afcfa24906');
 CREATE TABLE "registered_model_aliases" (
 	alias VARCHAR(256) NOT NULL, 
 	version INTEGER NOT NULL, 
@@ -700,8 +700,8 @@ CREATE TABLE "runs" (
 	FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id), 
 	CHECK (status IN ('SCHEDULED', 'FAILED', 'FINISHED', 'RUNNING', 'KILLED'))
 );
-INSERT INTO "runs" VALUES('7ad099743e72410b88698dcd7bf45e05','sweep 2026-12-29_03-32-17-baa8ef','UNKNOWN','','','root','FINISHED',1798515139655,1798515143775,'','active','file:///tmp/kernelsweep-ukb8yx9n/outputs/artifacts/7ad099743e72410b88698dcd7bf45e05/artifacts',1,NULL);
-INSERT INTO "runs" VALUES('0f990367ae034d4b97adce00fe7e40f1','#0 table rbf smo','UNKNOWN','','','root','FINISHED',1798515139692,1798515142094,'','active','file:///tmp/kernelsweep-ukb8yx9n/outputs/artifacts/0f990367ae034d4b97adce00fe7e40f1/artifacts',1,NULL);
+INSERT INTO "runs" VALUES('6571f4f0cf7f461f847528e4d4167d31','sweep 2026-12-29_15-04-27-b9c161','UNKNOWN','','','root','FINISHED',1798556669012,1798556685693,'','active','file:///tmp/kernelsweep-b6npkfkb/outputs/artifacts/6571f4f0cf7f461f847528e4d4167d31/artifacts',1,NULL);
+INSERT INTO "runs" VALUES('4857c5becd164b9bb52ac5afcfa24906','#0 table rbf smo','UNKNOWN','','','root','FINISHED',1798556669037,1798556684382,'','active','file:///tmp/kernelsweep-b6npkfkb/outputs/artifacts/4857c5becd164b9bb52ac5afcfa24906/artifacts',1,NULL);
 CREATE TABLE scheduler_leases (
 	lease_key VARCHAR(255) NOT NULL, 
 	acquired_at BIGINT NOT NULL, 
@@ -884,55 +884,55 @@ CREATE TABLE "tags" (
 	CONSTRAINT tag_pk PRIMARY KEY ("key", run_uuid), 
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid)
 );
-INSERT INTO "tags" VALUES('mlflow.user','root','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('folder','sweeps/2026-12-29_03-32-17-baa8ef','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-29_03-32-17-baa8ef','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('kernelsweep.job','sweep','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-29_03-32-17-baa8ef 0000002','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('sweep','baa8ef','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('mlflow.runName','sweep 2026-12-29_03-32-17-baa8ef','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('mlflow.user','root','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('folder','sweeps/2026-12-29_03-32-17-baa8ef/0-table-rbf-smo','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-29_03-32-17-baa8ef','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('kernelsweep.job','0','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-29_03-32-17-baa8ef 0000001','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('sweep','baa8ef','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('metric','accuracy','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('mlflow.parentRunId','7ad099743e72410b88698dcd7bf45e05','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('mlflow.runName','#0 table rbf smo','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('dataset.fingerprint','c8a47392ff7bf1eb','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('final_kernel','rbf','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('final_model','C = 8, σ = 1.88 (scale = 1)','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('converged','true','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.python','3.11.7','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.kernelsweep','0.1.0','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.numpy','2.4.6','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.scipy','1.17.1','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.numba','0.68.1','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.scikit-learn','1.9.1','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.pandas','3.1.2','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.osqp','1.1.3','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.cvxpy','1.10.0','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.mlflow','3.18.2','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('version.hydra-core','1.3.8','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('warnings','The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('metric','accuracy','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('verdict','use #0 RBF','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('converged','true','7ad099743e72410b88698dcd7bf45e05');
+INSERT INTO "tags" VALUES('mlflow.user','root','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('folder','sweeps/2026-12-29_15-04-27-b9c161','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-29_15-04-27-b9c161','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('kernelsweep.job','sweep','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-29_15-04-27-b9c161 0000002','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('sweep','b9c161','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('mlflow.runName','sweep 2026-12-29_15-04-27-b9c161','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('mlflow.user','root','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('folder','sweeps/2026-12-29_15-04-27-b9c161/0-table-rbf-smo','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-29_15-04-27-b9c161','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('kernelsweep.job','0','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-29_15-04-27-b9c161 0000001','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('sweep','b9c161','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('metric','accuracy','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('mlflow.parentRunId','6571f4f0cf7f461f847528e4d4167d31','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('mlflow.runName','#0 table rbf smo','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('dataset.fingerprint','c8a47392ff7bf1eb','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('final_kernel','rbf','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('final_model','C = 8, σ = 1.88 (scale = 1)','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('converged','true','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.python','3.11.7','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.kernelsweep','0.2.0','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.numpy','2.4.6','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.scipy','1.17.1','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.numba','0.68.1','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.scikit-learn','1.9.1','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.pandas','3.1.2','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.osqp','1.1.3','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.cvxpy','1.10.0','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.mlflow','3.18.2','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('version.hydra-core','1.3.8','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('warnings','The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('metric','accuracy','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('verdict','use #0 RBF','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('converged','true','6571f4f0cf7f461f847528e4d4167d31');
 INSERT INTO "tags" VALUES('mlflow.note.content','**Score to publish: 0.500** (accuracy, approximate 95% interval 0.000 to 1.000)
 
 **Run to use: \#0 RBF** (C = 8, σ = 1.88 (scale = 1); in the folder 0-table-rbf-smo)
 
 > The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.
 
-This is the accuracy to expect on new rows. It was measured on rows that had no part in training or tuning. Always predicting the largest class scores 0.333.','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('kernelsweep.note','ea23c9421b48b04c','7ad099743e72410b88698dcd7bf45e05');
-INSERT INTO "tags" VALUES('verdict','recommended','0f990367ae034d4b97adce00fe7e40f1');
-INSERT INTO "tags" VALUES('recommended','true','0f990367ae034d4b97adce00fe7e40f1');
+This is the accuracy to expect on new rows. It was measured on rows that had no part in training or tuning. Always predicting the largest class scores 0.333.','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('kernelsweep.note','ea23c9421b48b04c','6571f4f0cf7f461f847528e4d4167d31');
+INSERT INTO "tags" VALUES('verdict','recommended','4857c5becd164b9bb52ac5afcfa24906');
+INSERT INTO "tags" VALUES('recommended','true','4857c5becd164b9bb52ac5afcfa24906');
 CREATE TABLE "trace_info" (
 	request_id VARCHAR(50) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -1022,8 +1022,8 @@ CREATE UNIQUE INDEX unique_endpoint_model_linkage_mapping ON endpoint_model_mapp
 CREATE INDEX index_span_metrics_trace_id_span_id ON span_metrics (trace_id, span_id);
 CREATE INDEX index_evaluation_datasets_name ON evaluation_datasets (name);
 CREATE INDEX index_evaluation_datasets_created_time ON evaluation_datasets (created_time);
-CREATE INDEX idx_webhooks_status ON webhooks (status);
 CREATE INDEX idx_webhooks_name ON webhooks (name);
+CREATE INDEX idx_webhooks_status ON webhooks (status);
 CREATE TRIGGER prevent_secrets_aad_mutation
 BEFORE UPDATE ON secrets
 FOR EACH ROW
@@ -1031,8 +1031,8 @@ WHEN OLD.secret_id != NEW.secret_id OR OLD.secret_name != NEW.secret_name
 BEGIN
     SELECT RAISE(ABORT, 'secret_id and secret_name are immutable (used as AAD in encryption)');
 END;
-CREATE INDEX index_model_definitions_secret_id ON model_definitions (secret_id);
 CREATE INDEX index_model_definitions_provider ON model_definitions (provider);
+CREATE INDEX index_model_definitions_secret_id ON model_definitions (secret_id);
 CREATE INDEX index_jobs_name_status_creation_time ON jobs (job_name, workspace, status, creation_time);
 CREATE INDEX idx_experiments_workspace ON experiments (workspace);
 CREATE INDEX idx_registered_models_workspace ON registered_models (workspace);
@@ -1066,14 +1066,14 @@ CREATE INDEX ix_mcp_access_endpoints_alias ON mcp_access_endpoints (workspace, s
 CREATE INDEX idx_budget_policies_target_value ON budget_policies (target_value);
 CREATE INDEX index_trace_info_experiment_id_timestamp_ms ON trace_info (experiment_id, timestamp_ms);
 CREATE INDEX index_trace_info_timestamp_ms_request_id ON trace_info (timestamp_ms, request_id);
-CREATE INDEX index_assessments_last_updated_timestamp ON assessments (last_updated_timestamp);
-CREATE INDEX index_assessments_assessment_type ON assessments (assessment_type);
 CREATE INDEX index_assessments_trace_id_created_timestamp ON assessments (trace_id, created_timestamp);
+CREATE INDEX index_assessments_assessment_type ON assessments (assessment_type);
 CREATE INDEX index_assessments_run_id_created_timestamp ON assessments (run_id, created_timestamp);
+CREATE INDEX index_assessments_last_updated_timestamp ON assessments (last_updated_timestamp);
+CREATE INDEX index_spans_experiment_id_type_status ON spans (experiment_id, type, status);
 CREATE INDEX index_spans_experiment_id_duration ON spans (experiment_id, duration_ns);
 CREATE INDEX index_spans_experiment_id_status_type ON spans (experiment_id, status, type);
 CREATE INDEX index_spans_experiment_id_start_time ON spans (experiment_id, start_time_unix_nano);
-CREATE INDEX index_spans_experiment_id_type_status ON spans (experiment_id, type, status);
 CREATE INDEX index_trace_info_experiment_id_session_id ON trace_info (experiment_id, session_id);
 CREATE INDEX idx_trace_rollups_lookup ON sql_trace_metric_daily_rollups (experiment_id, rollup_day, metric_name, grouping_set, trace_status);
 CREATE INDEX idx_span_cost_rollups_lookup ON sql_span_cost_daily_rollups (experiment_id, rollup_day, metric_name, grouping_set, model_name, model_provider);

@@ -1,6 +1,6 @@
 dataset:
   name: file
-  path: /tmp/kernelsweep-ukb8yx9n/data/table.csv
+  path: /tmp/kernelsweep-b6npkfkb/data/table.csv
   test_path: null
   id: null
   version: null
@@ -99,7 +99,7 @@ report:
 preset: none
 seed: 0
 n_jobs: 2
-memory_gb: 11.28
+memory_gb: 11.26
 max_days: 14.0
 cluster:
   scheduler: null
