@@ -27,7 +27,8 @@ def compiled(function: Function) -> Function:
     # numba checks only a function's own file, so a caller would keep the stale code of a callee from another one.
     package = function.__module__.partition(".")[0]
     root = next(folder for folder in Path(inspect.getfile(function)).parents if folder.name == package)
-    function.__qualname__ += f"_{_checksum_of_compiled_sources(root):08x}"
+    # It also writes a cache's index before its code, so another process could load an older numba's code by that name.
+    function.__qualname__ += f"_{zlib.crc32(numba.__version__.encode(), _checksum_of_compiled_sources(root)):08x}"
     options = {**_OPTIONS, "nogil": True, "fastmath": {"contract"}}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
