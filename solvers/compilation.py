@@ -45,5 +45,5 @@ def helper(function: Function) -> Function:
 @functools.cache
 def _checksum_of_compiled_sources(root: Path) -> int:
     sources = (path.read_bytes() for path in sorted(root.rglob("*.py")))
-    markers = (b"\n@compiled", b"\n@helper", b"\n@intrinsic", b"\n_OPTIONS")
+    markers = (b"\n@compiled", b"\n@helper", b"\n@intrinsic", b"\n_OPTIONS", b"\nVERDICT")
     return zlib.crc32(b"".join(source for source in sources if any(marker in source for marker in markers)))

@@ -36,7 +36,8 @@ def test_the_biomarker_study_finds_the_five_genes_and_shows_the_leak(example):
     assert after("ROC AUC", printed) > 0.85
     assert after("inside the folds:", printed) == pytest.approx(0.5, abs=0.15)
     assert after("chosen beforehand:", printed) > 0.85
-    assert "gene_0" in Path("biomarker.html").read_text()
+    importance = Path("biomarker.html").read_text().rpartition("What matters to")[2].partition("</table>")[0]
+    assert set(re.findall(r">gene_(\d+)<", importance)[:5]) == set("01234")
 
 
 def test_the_clinical_validation_comes_close_to_the_true_risk(example):

@@ -58,6 +58,11 @@ class Data:
         return self.dataset.sample.labels
 
     @property
+    def rows(self) -> NDArray[Any]:
+        """Each row's position among all data rows of the file. A fold's `test_rows` are such positions."""
+        return self.dataset.rows.copy()
+
+    @property
     def groups(self) -> NDArray[Any] | None:
         """A number for each row's group."""
         return None if (groups := self.dataset.sample.groups) is None else groups.copy()

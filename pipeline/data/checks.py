@@ -78,16 +78,19 @@ def warn_of_fold_columns(features: Iterable[str]) -> Iterator[Message]:
         )
 
 
-def warn_of_repeated_ids(name: str, keys: Cells) -> Iterator[Message]:
+def warn_of_repeated_ids(name: str, keys: Cells, folds: Cells | None, *, is_feature: bool) -> Iterator[Message]:
     """An identifier that repeats probably names subjects, and a model must not be tested on one that it has seen."""
-    ids = [key for key in keys if key]
-    if 2 < (distinct := len(set(ids))) <= (1 - FEWEST_REPEATS) * len(ids):
+    ids = keys[keys != ""]
+    distinct = len(set(ids))
+    if folds is not None and len(set(zip(ids, folds[keys != ""], strict=True))) == distinct:
+        return  # The prescribed folds keep each together.
+    if 2 < distinct <= (1 - FEWEST_REPEATS) * len(ids):
         yield Message(
             f"Column {name!r} has only {distinct:,} different values in {len(ids):,} rows. If rows that share one are "
             "of the same subject, the score is too good: keep them in one fold with ",
             Setting("dataset.groups", name),
-            ". If not, say so by leaving it out with ",
-            Setting("dataset.drop"),
+            ". If not, say so with " if is_feature else ". If not, say so by leaving it out with ",
+            Setting("dataset.keep" if is_feature else "dataset.drop"),
             ".",
         )
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from pipeline.config import CLASSIFICATION
+from pipeline.errors import checked_number
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.fitted_estimator import labels_of
@@ -75,6 +76,12 @@ class Logistic(EstimatorLearner):
     title = "logistic regression"
     tasks = (CLASSIFICATION,)
     default_grid = {"C": [1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]}  # noqa: RUF012
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for C in self.grid["C"]:
+            if np.inf != C:  # No penalty.
+                checked_number(Setting("learner.params.C"), C)
 
     def estimator(self) -> Any:
         from sklearn.linear_model import LogisticRegression

@@ -20,6 +20,7 @@ from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search_table import SearchTable
 from pipeline.steps.grid import COMPONENTS, SELECT, width_of
+from pipeline.tasks.classification import effective_size
 from pipeline.tasks.regression import R2
 
 NOTABLE_DUPLICATES = 0.02
@@ -128,8 +129,11 @@ def _unstable_threshold(study: NestedResult) -> Iterator[str]:
         return
     positive = held_out.prediction.positive
     for name, code in (("sensitivity", positive), ("specificity", 1 - positive)):
-        hits = [fold.predicted[fold.truth.y == code] == code for fold in held_out.by_fold]
-        if min(map(len, hits)) >= ENOUGH_ROWS and np.std(found := [one.mean() for one in hits], ddof=1) > UNSTABLE:
+        parts = [fold.take(np.flatnonzero(fold.truth.y == code)) for fold in held_out.by_fold]
+        if any(len(part.truth) < ENOUGH_ROWS or effective_size(part.truth.row_weights) < ENOUGH_ROWS for part in parts):
+            continue
+        found = [np.average(part.predicted == code, weights=part.truth.row_weights) for part in parts]
+        if np.std(found, ddof=1) > UNSTABLE:
             yield (
                 f"The {name} at the threshold ranges from {min(found):.2f} to {max(found):.2f} among the outer folds, "
                 "so the final model's is uncertain too. Check it on a test set before you rely on it."

@@ -18,11 +18,15 @@ from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
 from pipeline.data.roles import ColumnRoles, Roles, label_table, setting_of
 from pipeline.data.table import SparseTable, Table
+from pipeline.data.tags import FOLD
 from pipeline.errors import UserError
 from pipeline.messages import Message, Setting, listing
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
 LABEL_NAME = re.compile(r"(?i)class|labels?|target|y|diagnosis|outcome|group|condition|status|type|phenotype")
+SUBJECT_NAME = re.compile(
+    r"(?i)(patient|subject|participant|person|donor|animal|mouse)([\s_.-]?(no|nr|num|number|code|name))?"
+)
 SUMMARY_NAME = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 TRANSPOSE = Message(
     "If each column is one example and each row a feature, add ", Setting("dataset.transpose", True), "."
@@ -131,10 +135,17 @@ def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
     table = table.take(dataset.rows)
     dataset = with_features(dataset, table, filled)
     if "groups" not in filled.special:
-        ids = [column for column, reason in dataset.left_out.items() if reason == IDENTIFIERS]
-        for column in ids + [column for column in filled.named.get("row_id", []) if column not in dataset.left_out]:
-            dataset.warnings.extend(warn_of_repeated_ids(column, table.keys(column, filled.notation)))
+        dataset.warnings.extend(_warn_of_subjects(dataset, table, filled))
     return dataset
+
+
+def _warn_of_subjects(dataset: Dataset, table: Table, filled: ColumnRoles) -> Iterator[Message]:
+    kept, folds = filled.named.get("keep", []), dataset.sample.tags.get(FOLD)
+    features = [name for name in dataset.sample.layout.features if SUBJECT_NAME.fullmatch(name) and name not in kept]
+    others = [name for name, reason in dataset.left_out.items() if reason == IDENTIFIERS]
+    others += [name for name in filled.named.get("row_id", []) if name not in dataset.left_out]
+    for name in dict.fromkeys(features + others):
+        yield from warn_of_repeated_ids(name, table.keys(name, filled.notation), folds, is_feature=name in features)
 
 
 def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:

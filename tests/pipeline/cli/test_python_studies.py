@@ -249,3 +249,10 @@ def test_test_rows_count_the_files_rows_before_and_after_saving(tmp_path, blank_
     study = nested_cv(read_data(tmp_path / "rows.csv", drop_classes="other"), kernel="linear", C=1, inner=2)
     for fresh, loaded in zip(study.folds, load_study(study.save(tmp_path)).folds, strict=True):
         assert fresh.test_rows.tolist() == loaded.test_rows.tolist() and set(labels[fresh.test_rows]) == {"a", "b"}
+
+
+def test_a_folds_rows_are_found_in_the_data_although_one_was_left_out(people):
+    assert people.rows.tolist() == [row for row in range(90) if row != 5]
+    study, labels = nested_cv(people, C=1), pd.Series(people.y, people.rows)
+    for fold in study.folds:
+        assert fold.score == pytest.approx(np.mean(study.model.classes[fold.predicted] == labels[fold.test_rows]))

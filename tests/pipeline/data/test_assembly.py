@@ -268,3 +268,12 @@ def test_an_identifier_that_repeats_suggests_groups(load):
     assert load(twice, groups="patient_id").warnings == []
     assert load(twice, drop=["patient_id"]).warnings == []
     assert load(with_columns(patient_id=[f"P{row}" if row % 2 else "" for row in range(ROWS)])).warnings == []
+
+
+@pytest.mark.parametrize("subjects", [[f"P{row // 4}" for row in range(ROWS)], np.arange(ROWS) // 4])
+def test_a_feature_that_names_subjects_suggests_groups_unless_folds_keep_them_whole(load, subjects):
+    (warning,) = load(with_columns(Patient=subjects)).warnings
+    assert "dataset.groups=Patient" in warning and "dataset.keep" in warning
+    assert load(with_columns(Patient=subjects), keep=["Patient"]).warnings == []
+    assert load(with_columns(Patient=subjects, part=np.arange(ROWS) // 20), folds="part").warnings == []
+    assert len(load(with_columns(Patient=subjects, part=np.arange(ROWS) % 4), folds="part").warnings) == 1

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,6 @@ from sklearn.svm import SVC, SVR
 
 from pipeline import UserError, load_model, nested_cv, save_model
 from pipeline.kernels import RBF
-from pipeline.learners.learner import Judging
 from pipeline.learners.local_svm.partition import Partition
 from pipeline.learners.local_svm.search import CellSearch
 from solvers import SMO
@@ -81,13 +81,20 @@ def test_the_inner_score_does_not_add_up_the_cells_luck(metric, race):
 
 
 @pytest.mark.parametrize("race", [False, True])
-def test_an_inner_folds_labels_have_no_say_in_the_candidate_that_predicts_it(race):
-    search = CellSearch(None, Judging(None, race=race), *[None] * 5)
-    for place in range(5):
-        judges = search._judges(place, 5)
-        # In a race, who runs on a fold after the second depends on all folds before it.
-        informed = {*judges, *(range(max(judges)) if race and max(judges) >= 2 else [])}
-        assert judges and place not in informed
+def test_an_inner_folds_labels_have_no_say_in_the_candidate_that_predicts_it(race, monkeypatch):
+    calls, run = [], CellSearch.run
+    monkeypatch.setattr(CellSearch, "run", lambda *arguments: calls.append(arguments) or run(*arguments))
+    nested_cv(Z[:400], T[:400], **SMALL | {"cell_size": 400, "C": [0.01, 1, 20], "outer": 2, "race": race})
+    search, sample, _, workspace = max(calls, key=lambda call: len(call[1]))
+    # No fold trains on another's test rows, so those could reach it only through the selection.
+    folds = [(np.arange(200), test) for test in np.split(np.arange(200, 400), 5)]
+    before = run(search, sample, folds, workspace).held_out
+    for place, (_, test) in enumerate(folds):
+        y = sample.y.copy()
+        y[test] = 100 * (y.mean() - y[test])  # The flattest candidate would now lead.
+        after = run(search, replace(sample, y=y), folds, workspace).held_out
+        np.testing.assert_array_equal(after[place], before[place])
+        assert place > 1 or not np.array_equal(after[4], before[4])
 
 
 def test_decision_values_are_log_odds_in_every_cell():

@@ -37,6 +37,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from pipeline import UserError, nested_cv
 from pipeline.learners.learner import learners
+from pipeline.learners.logistic import Logistic
 
 FOLDS = {"outer": 3, "inner": 2}
 # Each learner's argument, a small grid, and what it is in scikit-learn.
@@ -340,3 +341,12 @@ def test_the_default_grids_are_as_released():
         "forest": {"n_estimators": [200], "max_features": ["sqrt", 0.33], "min_samples_leaf": [5, 1]},
         "boosting": {"max_leaf_nodes": [4, 31], "min_samples_leaf": [20, 5], "max_iter": [30, 100, 300]},
     }
+
+
+def test_logistic_regressions_c_means_the_same_where_scikit_learn_calls_it_alpha(monkeypatch):
+    monkeypatch.setattr(Logistic, "estimator", lambda _self: RidgeClassifier())  # It has alpha and no C.
+    learner = Logistic({"C": [4, np.inf]})
+    assert [learner.arguments(one) for one in learner.candidates] == [{"alpha": 0.25}, {"alpha": 0}]
+    for params, message in (({"alpha": 1}, "not a parameter"), ({"C": 0}, "C must be a finite number above 0")):
+        with pytest.raises(UserError, match=message):
+            Logistic(params)
