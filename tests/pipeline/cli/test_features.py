@@ -36,7 +36,12 @@ def test_a_study_with_selection_is_reported_tracked_used_and_reproduced(command,
     assert {"preprocess.select", "preprocess.relevance", "smooth_loss"} <= set(pd.read_csv(run / "search.csv"))
 
     report = (sweep / "report.md").read_text()
-    for words in ("Correlated columns share", "stability index", "F-scores were kept (3 or 6)", "Brier score of their"):
+    for words in (
+        "Correlated columns can stand in",
+        "stability index",
+        "F-scores were kept (3 or 6)",
+        "Brier score of their",
+    ):
         assert words in report.replace("\\", "")
     tracked = done.client.get_run(done.results[0]["mlflow_run_id"])
     assert tracked.data.metrics["importance/g7"] == pytest.approx(table.importance[0])
