@@ -51,8 +51,8 @@ def compose_sweep(arguments: Arguments) -> Composed:
         jobs = list(itertools.product(*choices))
         with open_dict(first):
             del first["hydra"]
-        composed = {tuple(_first_job(typed)): first}  # Composing is slow, so the first job's is used again.
-        configs = [_as_config(composed.get(lines) or _compose(search_path, lines)) for lines in jobs]
+        known = tuple(_first_job(typed))  # Composing is slow, so that job's config is used again.
+        configs = [_as_config(first if lines == known else _compose(search_path, lines)) for lines in jobs]
         for at, lines in enumerate(jobs):
             kept = [line for line in lines if not is_anothers_grid(line, configs[at], configs)]
             if len(kept) < len(lines):

@@ -35,7 +35,7 @@ Most people want one of these
   Browse and compare runs in MLflow
     python -m pipeline ui
 
-Each study prints the path of its report, and that of its folder, which is RUN above.
+A study of your table prints the path of its report, and that of its folder, which is RUN above.
 
 Other commands (each has a --help of its own)
 

@@ -22,6 +22,8 @@ from pipeline.trust import Trusted
 from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
+C_KEY = Setting("learner.params.C")
+
 
 @dataclass(frozen=True, eq=False)
 class LinearScores(Predictor):
@@ -80,8 +82,8 @@ class Logistic(EstimatorLearner):
     def __post_init__(self) -> None:
         super().__post_init__()
         for C in self.grid["C"]:
-            if np.inf != C:  # No penalty.
-                checked_number(Setting("learner.params.C"), C)
+            if np.inf != C:  # Infinity is allowed, and means no penalty.
+                checked_number(C_KEY, C)
 
     def estimator(self) -> Any:
         from sklearn.linear_model import LogisticRegression
@@ -105,6 +107,4 @@ class Logistic(EstimatorLearner):
         return bool(fitted.n_iter_.max() < fitted.max_iter)
 
     def advise(self, winner: Winner) -> Iterator[str]:
-        return warn_of_edge(
-            Setting("learner.params.C"), winner, sorted(self.grid["C"]), (lambda C: C / 10, lambda C: C * 10)
-        )
+        return warn_of_edge(C_KEY, winner, sorted(self.grid["C"]), (lambda C: C / 10, lambda C: C * 10))

@@ -20,6 +20,7 @@ from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search_table import SearchTable
 from pipeline.steps.grid import COMPONENTS, SELECT, width_of
+from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.classification import effective_size
 from pipeline.tasks.regression import R2
 
@@ -132,7 +133,7 @@ def _unstable_threshold(study: NestedResult) -> Iterator[str]:
         parts = [fold.take(np.flatnonzero(fold.truth.y == code)) for fold in held_out.by_fold]
         if any(len(part.truth) < ENOUGH_ROWS or effective_size(part.truth.row_weights) < ENOUGH_ROWS for part in parts):
             continue
-        found = [np.average(part.predicted == code, weights=part.truth.row_weights) for part in parts]
+        found = [METRICS["accuracy"].compute(part) for part in parts]
         if np.std(found, ddof=1) > UNSTABLE:
             yield (
                 f"The {name} at the threshold ranges from {min(found):.2f} to {max(found):.2f} among the outer folds, "
