@@ -12,6 +12,7 @@ from pipeline.data.builtin import BUILTIN
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vector_files import assemble
+from pipeline.data.questions import asking_together
 from pipeline.data.readers import ReadOptions, openml
 from pipeline.data.roles import Column, Roles
 from pipeline.data.tags import BY
@@ -117,6 +118,7 @@ def decimal_mark(name: str | None) -> str | None:
     return None if name is None else DECIMALS[name]
 
 
+@asking_together()
 def load_dataset(
     config: DatasetConfig, progress: Callable[[Path, float], None] | None = None, by: Column | None = None
 ) -> Dataset:
