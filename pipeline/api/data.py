@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.config import DatasetConfig, given
+from pipeline.config import Config, DatasetConfig, given
 from pipeline.data.dataset import Dataset
+from pipeline.data.inspection import inspected
 from pipeline.errors import UserError, check_choice, errors_worded
 from pipeline.messages import as_keywords, worded
 from pipeline.objects import rows_of
@@ -76,7 +77,7 @@ class Data:
         """With the subgroups in a column, which need not be a feature."""
         if any(digest(Path(place)) != known for place, known in self.digests.items()):
             raise UserError("by= names a column of the file, which has changed or is gone. Call read_data again.")
-        return load_dataset(self.config, by=by)
+        return replace(load_dataset(self.config, by=by), table=None, findings=self.dataset.findings)
 
     def __repr__(self) -> str:
         return "\n".join(worded(line, SPELLING) for line in describe(self.dataset))
@@ -201,10 +202,10 @@ def read_data(
     with errors_worded(SPELLING):
         check_dataset(config)
         digests = {place: digest(Path(place)) for place in data_paths(config).values()}
-        dataset = load_dataset(config)
+        found, dataset = inspected(Config(config), lambda one: load_dataset(one.dataset), rows=False)
     for warning in dataset.warnings:
         warnings.warn(worded(warning, SPELLING), stacklevel=2)
-    return Data(dataset, config, digests)
+    return Data(dataset, found.dataset, digests)
 
 
 def _as_in_a_config(value: Any) -> Any:

@@ -260,7 +260,8 @@ class Study(ABC):
         config = replace(self._run.config, output_dir=str(folder), tracking=TrackingConfig())
         facets = {} if record.learner == "svm" else {"learner": record.learner}
         facets |= {"kernel": str(record.kernel), "solver": record.solver} if record.solver else {}
-        job, origin = PlannedJob.of(0, {"dataset": data} | facets, config), record.origin.with_git_of(Path.cwd())
+        job = PlannedJob.of(0, {"dataset": data} | facets, config, record.dataset.findings)
+        origin = record.origin.with_git_of(Path.cwd())
         manifest = Manifest(
             id=path.name, origin=origin, experiment=data[:250], launcher=None, files=self._files(path), jobs=[job]
         )

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data.sample import Sample
+from pipeline.data.table import Table
 from pipeline.objects import Objects, rows_of
 from solvers.compilation import Indices
 
@@ -31,6 +32,8 @@ class Dataset:
     unit: str | None = None  # If a numeric target's cells were written with one.
     positive: str | None = None  # The class that the labels listed as positive became.
     merged: dict[str, str] = field(default_factory=dict)  # For the layout, which is made later.
+    table: Table | None = None  # All columns of the sample's rows, until they have been inspected.
+    findings: list[str] = field(default_factory=list)  # What the inspection did about them, in sentences.
 
     @property
     def missing_values(self) -> int:

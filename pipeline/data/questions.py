@@ -12,13 +12,17 @@ Reading = tuple[str, Part]
 _open: ContextVar[list[Message] | None] = ContextVar("questions", default=None)
 
 
+class Unanswered(UserError):
+    """The data can be read, but not without the user's answer."""
+
+
 def ask(evidence: Part, *readings: Reading) -> None:
     """Raises at once. Within `asking_together` it returns, and the caller goes on with the likeliest reading."""
     question = Message(evidence)
     for condition, answer in readings:
         question += Message(f"\n  If {condition}, ", "add " if isinstance(answer, Setting) else "", answer, ".")
     if (questions := _open.get()) is None:
-        raise UserError(question)
+        raise Unanswered(question)
     if question not in questions:
         questions.append(question)
 
@@ -40,7 +44,7 @@ def asking_together() -> Iterator[None]:
     finally:
         _open.reset(token)
     if questions:
-        raise UserError(_together(questions)) from None
+        raise Unanswered(_together(questions)) from None
 
 
 def _together(questions: Sequence[Message]) -> Message:

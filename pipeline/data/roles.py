@@ -123,7 +123,8 @@ def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> D
         notes.append("The file's own row weights are " + ("not used." if "weights" in special else "used."))
     if notation.decimal == ",":
         notes.append("Decimal commas.")
-    return replace(dataset, sample=sample, roles=special, notes=[*notes, *dataset.notes], warnings=warnings)
+    notes += dataset.notes
+    return replace(dataset, sample=sample, roles=special, notes=notes, warnings=warnings, table=table)
 
 
 def _label_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> Dataset:

@@ -70,6 +70,7 @@ class DataFacts(Part):
     values: TargetFacts | None = None  # For regression, which has no classes.
     roles: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
     column_marks: str = ""
+    findings: list[str] = []  # noqa: RUF012 (pydantic copies it)
 
 
 class DesignFacts(Part):
@@ -328,6 +329,7 @@ def _data_facts(dataset: Dataset, study: NestedResult) -> DataFacts:
         positive=sample.names[study.held_out.prediction.positive] if len(sample.classes) == 2 else None,
         fingerprint=fingerprint(sample),
         roles=dataset.roles,
+        findings=dataset.findings,
         column_marks=" ".join(column_marks(sample)),
         **({"values": TargetFacts.of(dataset)} if sample.is_regression else {}),
     )

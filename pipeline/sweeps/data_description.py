@@ -54,4 +54,4 @@ def describe(dataset: Dataset) -> list[str]:
         elif reason not in ("empty", "dropped", "not the text", RAGGED, MARKS_TEST_ROWS):
             line += Message("; ", Setting("dataset.keep"), " uses them")
         lines.append(line)
-    return lines + [Message("  ", note) for note in dataset.notes]
+    return lines + [Message("  ", note) for note in (*dataset.notes, *dataset.findings)]

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.config import DATA_FILES, TASKS, DatasetConfig
+from pipeline.config import DATA_FILES, TASKS, Config, DatasetConfig
 from pipeline.data.builtin import BUILTIN
 from pipeline.data.dataset import Dataset
+from pipeline.data.inspection import inspected
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.questions import asking_together
@@ -48,18 +49,37 @@ class Datasets:
     def __init__(self, listener: Listener | None = None) -> None:
         self._listener = listener or Listener()
         self._latest: tuple[tuple[DatasetConfig, Column | None], Dataset] | None = None
+        self._announced: list[str] | None = None
 
-    def get(self, config: DatasetConfig, by: Column | None = None) -> Dataset:
-        wanted = config, by
-        if self._latest is None or self._latest[0] != wanted:
-            self._latest = None
-            with self._listener.reading() as progress:
-                self._latest = wanted, load_dataset(config, progress, by)
-            self._listener.dataset_read(self._latest[1])
-        return self._latest[1]
+    def get(self, config: DatasetConfig, by: Column | None = None, findings: Sequence[str] = ()) -> Dataset:
+        if self._latest is None or self._latest[0] != (_as_read(config), by):
+            self._read(config, by)
+        assert self._latest is not None
+        dataset = replace(self._latest[1], findings=list(findings))
+        if self._announced != dataset.findings:
+            self._announced = dataset.findings
+            self._listener.dataset_read(dataset)
+        return dataset
+
+    def inspect(self, config: Config) -> tuple[Config, list[str]]:
+        """The config with the settings of what was found, and the findings."""
+        config, dataset = inspected(config, lambda one: self._read(one.dataset, one.report.by))
+        return config, dataset.findings
+
+    def _read(self, config: DatasetConfig, by: Column | None) -> Dataset:
+        self._latest = self._announced = None
+        with self._listener.reading() as progress:
+            dataset = load_dataset(config, progress, by)
+        self._latest = (_as_read(config), by), replace(dataset, table=None)
+        return dataset
 
     def forget(self) -> None:
         self._latest = None
+
+
+def _as_read(config: DatasetConfig) -> DatasetConfig:
+    """One positive class changes nothing in how a file is read."""
+    return config if isinstance(config.positive, list) else replace(config, positive=None)
 
 
 def check_dataset(config: DatasetConfig) -> None:

@@ -15,6 +15,7 @@ from typing import Any, Self
 from pipeline.config import GROUPS, Config, is_anothers_grid
 from pipeline.data.checks import groups_with_duplicates
 from pipeline.data.dataset import Dataset, fingerprint
+from pipeline.data.questions import Unanswered
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.packing import Unsaveable
@@ -57,6 +58,7 @@ class Job:
     number: int
     config: Config
     facets: dict[str, str]  # What tells it from others: its groups, then any other key that the sweep varies.
+    findings: Sequence[str] | None = ()  # About its data. None until that has been inspected.
     forecast: Forecast | None = field(default=None, compare=False)  # If it has been timed already.
 
     @classmethod
@@ -73,7 +75,7 @@ class Job:
         planned = sweep.manifest.jobs[number]
         changes = relocated(planned.config.dataset, sweep.unchanged_file) | invocation.changes
         config = stored_config(planned.config, sweep.manifest.origin.code_dirs, invocation.trusted, changes)
-        return cls(number, config, planned.facets)
+        return cls(number, config, planned.facets, planned.findings)
 
     @property
     def name(self) -> str:
@@ -84,11 +86,20 @@ class Job:
         return build_search(self.config)
 
     def planned(self) -> PlannedJob:
-        return PlannedJob.of(self.number, self.facets, self.config)
+        return PlannedJob.of(self.number, self.facets, self.config, self.findings)
+
+    def inspected(self, datasets: Datasets) -> Self:
+        if self.findings is not None:
+            return self
+        config, findings = datasets.inspect(self.config)
+        return replace(self, config=config, findings=findings)
+
+    def dataset(self, datasets: Datasets) -> Dataset:
+        return datasets.get(self.config.dataset, self.config.report.by, self.findings or ())
 
     def prepare(self, datasets: Datasets) -> tuple[Dataset, Design, Forecast | None]:
         """Read the data and lay out the folds. Whatever is wrong with the data shows here, before any fit."""
-        dataset, config = datasets.get(self.config.dataset, self.config.report.by), self.config
+        dataset, config = self.dataset(datasets), self.config
         sample = dataset.sample
         if config.cv.group_duplicates:
             sample = replace(sample, groups=groups_with_duplicates(sample))
@@ -100,6 +111,29 @@ class Job:
 
     def _most_threads(self, design: Design) -> int:
         return design.threads(self.config.n_jobs or 1) if self.config.cluster.scheduler is None else LARGE_CLUSTER
+
+
+def inspected_jobs(jobs: Sequence[Job], datasets: Datasets) -> list[Job]:
+    """Those of a new sweep, each with what was found in its data. One whose file cannot be read fails in its turn."""
+    found: dict[str, Job] = {}
+    for job in reversed(jobs):  # So that the first job's data is the one at hand afterwards.
+        if (name := _what_is_inspected(job.config)) not in found:
+            found[name] = replace(job, findings=None)
+            try:
+                found[name] = found[name].inspected(datasets)
+            except Unanswered:
+                raise
+            except UserError:
+                pass
+    twins = (found[_what_is_inspected(job.config)] for job in jobs)
+    return [
+        replace(job, config=replace(job.config, dataset=twin.config.dataset, cv=twin.config.cv), findings=twin.findings)
+        for job, twin in zip(jobs, twins, strict=True)
+    ]
+
+
+def _what_is_inspected(config: Config) -> str:
+    return repr([config.dataset, config.cv, config.report.by])
 
 
 def distinct_jobs(configs: Sequence[Config], varied: Sequence[Mapping[str, str]]) -> dict[int, dict[str, str]]:
@@ -131,6 +165,7 @@ def run_job(
         if folder.finished:
             return
         try:
+            job = job.inspected(datasets)  # If its file could not be read when the sweep began.
             folder.begin(job.config)
             _study(job, sweep, project, datasets, listener, run_id)
         except UserError as error:

@@ -57,7 +57,8 @@ def _jobs(source: Source, home: SweepFolder | None, trusted: Sequence[str], chan
         planned = home and home.manifest.jobs[run.record.job]
         moved.append(relocated((planned or run).config.dataset, lambda path: home.places_of(path)[0] if home else path))
         config = stored_config(run.config, source.origin.code_dirs, trusted, RESET_ON_REPRODUCE | moved[-1] | changes)
-        jobs.append(Job(number, config, planned.facets) if planned else Job.of(number, config, {}))
+        facets = (planned or Job.of(number, config, {})).facets
+        jobs.append(Job(number, config, facets, run.record.dataset.findings))
     for key in changes.keys() & DATA_FILE_KEYS:
         if len({paths.get(key) for paths in moved}) > 1:
             raise UserError(f"The runs differ in {key}. Reproduce them one by one to give each its file.")

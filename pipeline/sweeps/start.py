@@ -13,7 +13,7 @@ from pipeline.results.provenance import Origin, describe_files, git_states, now
 from pipeline.results.sweep_folder import Manifest, SweepFolder, new_name
 from pipeline.sweeps.datasets import Datasets, data_paths
 from pipeline.sweeps.execution import Execution, check_clusters
-from pipeline.sweeps.job import Invocation, Job, distinct_jobs
+from pipeline.sweeps.job import Invocation, Job, distinct_jobs, inspected_jobs
 from pipeline.sweeps.launchers import Launcher
 from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.settings import resolve
@@ -56,7 +56,7 @@ def start_sweep(
     # Before they are read, so that no edit can slip in between.
     files = describe_files((path for job in jobs for path in data_paths(job.config.dataset).values()), path)
     if typed is not None:
-        jobs = settled(jobs, typed, datasets)
+        jobs = settled(inspected_jobs(jobs, datasets), typed, datasets)
     jobs = _checked(jobs, datasets)
     check_clusters(jobs)
     try:

@@ -37,10 +37,10 @@ def settled(jobs: Sequence[Job], typed: Collection[str], datasets: Datasets) -> 
 
 def _targets(jobs: Sequence[Job], datasets: Datasets) -> dict[str, Sample]:
     """Only the first data set is kept and announced. The others are read again when their jobs start."""
-    configs, targets = {repr(job.config.dataset): job.config for job in jobs}, {}
-    for place, (name, config) in enumerate(configs.items()):
+    distinct, targets = {repr(job.config.dataset): job for job in jobs}, {}
+    for place, (name, job) in enumerate(distinct.items()):
         with suppress(UserError):
-            dataset = load_dataset(config.dataset) if place else datasets.get(config.dataset, config.report.by)
+            dataset = load_dataset(job.config.dataset) if place else job.dataset(datasets)
             targets[name] = dataset.sample.labels_only()
     return targets
 

@@ -1,0 +1,50 @@
+"""What an inspector looks at, and what it answers with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.config import Config
+from pipeline.data.dataset import Dataset
+from pipeline.data.sample import Sample
+from pipeline.data.table import Table
+from pipeline.errors import listed
+from pipeline.messages import Setting
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A reading that is safe whichever is true: the settings that take it, and a sentence for the methods paragraph."""
+
+    sentence: str
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    dataset: Dataset
+    config: Config
+
+    @property
+    def sample(self) -> Sample:
+        return self.dataset.sample
+
+    @property
+    def table(self) -> Table:
+        """All columns of the sample's rows, as they were read."""
+        assert self.dataset.table is not None
+        return self.dataset.table
+
+    def named(self, key: str) -> list[str]:
+        """The columns that a `dataset` key names, such as "keep"."""
+        value = getattr(self.config.dataset, key)
+        return [] if value is None else [self.table.find(column, key) for column in listed(value)]
+
+    def reference(self, column: str) -> int | str:
+        """How a config names it."""
+        return column if self.table.has_header else self.table.positions[column]
+
+    def adding(self, key: str, *values: Any) -> Setting:
+        """A `dataset` key's list, with these too."""
+        given = getattr(self.config.dataset, key)
+        return Setting(f"dataset.{key}", list(dict.fromkeys([*([] if given is None else listed(given)), *values])))
