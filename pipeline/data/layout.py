@@ -2,22 +2,45 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pipeline.data.cells import Mask, Notation, text_of
+from pipeline.data.cells import Cells, Mask, Notation, text_of
 from pipeline.data.decimals import Decimals
 from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.units import check_not_shares, without_unit
 from pipeline.errors import UserError, errors_worded, suggestion
 from pipeline.messages import as_keywords, listing, worded
 from pipeline.objects import VECTORS
-from solvers.compilation import Floats
+from solvers.compilation import Floats, Indices
 
 UNSEEN = -1  # The code of a category that the training file did not have.
+MAX_EXAMPLES = 3
+
+
+class Surprises(Counter[str]):
+    """How many new rows have what the model has never seen, by the words for it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.examples: dict[str, list[str]] = {}
+
+    def add(self, what: str, cells: Cells) -> None:
+        self[what] += len(cells)
+        found = [*self.examples.get(what, []), *(repr(text_of(cell)) for cell in pd.unique(cells)[:MAX_EXAMPLES])]
+        self.examples[what] = list(dict.fromkeys(found))[:MAX_EXAMPLES]
+
+    def described(self, what: str) -> str:
+        return f"{what}, such as {', '.join(self.examples[what])}" if self.examples.get(what) else what
+
+    def sentences(self, origin: object, without: Collection[str] = ()) -> list[str]:
+        told = [what for what, count in self.items() if count and what not in without]
+        return [f"{self[what]:,} rows of {origin} {self.described(what)}." for what in told]
 
 
 @dataclass(frozen=True)
@@ -112,10 +135,10 @@ class Layout:
         return notation
 
     def encode(
-        self, table: Table | SparseTable, notation: Notation | None = None, surprises: Counter[str] | None = None
+        self, table: Table | SparseTable, notation: Notation | None = None, surprises: Surprises | None = None
     ) -> Any:
         """`surprises` counts what the model has never seen."""
-        surprises = Counter() if surprises is None else surprises
+        surprises = Surprises() if surprises is None else surprises
         if isinstance(table, SparseTable):
             return self._encode_sparse(table, surprises)
         table, notation = self.named(table), notation or self.notation_in_python(table, self.decimals())
@@ -123,10 +146,7 @@ class Layout:
         names = {column: table.names[found[name]] for column, name in enumerate(self.features) if name in found}
         X = np.zeros((len(table), len(self.features)))
         for column in (column for column in self.categorical if column in names):
-            feature = self.features[column]
-            known = {key: code for code, key in enumerate(self.categories[feature])}
-            codes = X[:, column] = notation.codes(table[names[column]], known)
-            surprises[f"have a value of {feature!r} that training never saw"] += int((codes == UNSEEN).sum())
+            X[:, column] = self._codes(self.features[column], table[names[column]], notation, surprises)
         numeric = [column for column in names if self.features[column] not in self.categories]
         values, words = table.numbers([names[column] for column in numeric], notation)
         for at, column in enumerate(numeric):
@@ -142,6 +162,18 @@ class Layout:
             surprises["have none of the model's numbers (are they notes?)"] += int(np.isnan(values).all(axis=0).sum())
         return X
 
+    def _codes(self, feature: str, cells: Cells, notation: Notation, surprises: Surprises) -> Indices:
+        keys = self.categories[feature]
+        codes = notation.codes(cells, {key: code for code, key in enumerate(keys)})
+        if not len(rest := np.flatnonzero(codes == UNSEEN)):
+            return codes
+        found, loose = notation.keys(cells[rest]), {_squeezed(key): code for code, key in enumerate(keys)}
+        if len(loose) == len(keys):  # Otherwise case tells this column's categories apart, as in AA, Aa and aa.
+            codes[rest] = pd.Series(found).map({key: loose.get(_squeezed(key), UNSEEN) for key in set(found)})
+        surprises[all_missing(feature)] += int((found == "").sum())
+        surprises.add(never_seen(feature), cells[rest[(found != "") & (codes[rest] == UNSEEN)]])
+        return codes
+
     def positions(self, table: Table) -> dict[str, int]:
         index, known = NameIndex(table.names), {*self.source, *self.features}
         positions = {}
@@ -155,7 +187,7 @@ class Layout:
             raise UserError(f"{table.origin} lacks columns that the model needs: {listing(missing)}.{hint}")
         return positions
 
-    def _encode_sparse(self, table: SparseTable, surprises: Counter[str]) -> Any:
+    def _encode_sparse(self, table: SparseTable, surprises: Surprises) -> Any:
         if self.first_index is None:
             raise UserError(
                 f"{table.origin} has numbered features, but the model needs the columns {listing(self.features)}."
@@ -175,6 +207,14 @@ class Layout:
 
 def all_missing(feature: str) -> str:
     return f"have no value of {feature!r}"
+
+
+def never_seen(feature: str) -> str:
+    return f"have a value of {feature!r} that training never saw"
+
+
+def _squeezed(key: str) -> str:
+    return "".join(key.casefold().split())
 
 
 def check_numbers(table: Table, name: str, values: Floats, words: Mask, unit: str | None = None) -> None:

@@ -339,10 +339,15 @@ class Model(BaseEstimator):
             return new_objects(X, self.layout)
         if isinstance(X, pd.DataFrame) and len(X):
             return X
-        table_like = bool(self.layout.categories or self.layout.units) and not sparse.issparse(X)
+        table_like = not sparse.issparse(X) and bool(self.layout.categories or self.layout.units or _has_text(X))
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, dtype=object if table_like else "numeric")
         if sparse.issparse(X) and self.layout.first_index is not None and X.shape[1] < len(features):
             X = sparse.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], len(features)))  # The rest are all 0.
         if X.shape[1] != len(features):
             raise UserError(f"The model takes {len(features)} features, but these rows have {X.shape[1]}.")
         return pd.DataFrame(X, columns=features) if table_like else X
+
+
+def _has_text(X: Any) -> bool:
+    """Such rows are read cell by cell, so that an error names the one at fault."""
+    return np.asarray(X).dtype.kind in "OU"

@@ -1,7 +1,6 @@
 """What a model's training columns were like, so that it can tell when new rows are unlike them."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
@@ -9,12 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from pipeline.data.layout import UNSEEN, Layout, all_missing
+from pipeline.data.cells import Mask
+from pipeline.data.layout import UNSEEN, Layout, Surprises, all_missing, never_seen
 from pipeline.data.sample import Sample
+from pipeline.errors import UserError
 from pipeline.messages import counted, listing, significant
 from pipeline.objects import VECTORS, Sets, rows_of
 from pipeline.objects.collection import dense
-from solvers.compilation import Floats
+from solvers.compilation import Floats, Indices
 
 MAX_SPARSE_COLUMNS = 1000
 BLOCK_CELLS = 1 << 22
@@ -26,6 +27,8 @@ SHRUNK = 3  # By this factor, a column that stays well above 0 may fall below it
 MISSING_JUMP = 0.2
 LEAST_MOVED = 5  # Rows, to warn of values that are outside the range but not far out.
 RARE = 1e-3  # How seldom chance may cause a warning about the shares of missing or outlying values.
+LEAST_MISFITS = 3  # Rows. Fewer may be unusual cases, and say nothing of their column.
+MARGIN = 0.1  # Of the range. A column that stays this close to it, as next year does, is not refused.
 MAX_NAMED = 3
 NOTABLE_SHIFT = 0.2  # Cohen's "small".
 
@@ -135,47 +138,127 @@ class Watch:
 
     def __init__(self, profile: Profile | None, layout: Layout) -> None:
         self._profile, self._layout, self._rows = profile, layout, 0
-        self.surprises: Counter[str] = Counter()  # For `Layout.encode`.
+        self.surprises = Surprises()  # For `Layout.encode`.
+        self._foreign: list[str] = []  # The surprises that are about whole strings or graphs.
         if profile is None:
             return
         required, width = set(layout.required), len(layout.features)
         self._used = np.array([name in required for name in layout.features])
         self._numeric = self._used.copy()
         self._numeric[list(layout.categorical)] = False
-        self._missing, self._outside, self._far = np.zeros((3, width), np.int64)
+        self._missing, self._beyond = np.zeros(width, np.int64), np.zeros((4, width), np.int64)
         self._extremes = np.full((2, width), np.nan)
-        self._fences = _fences(profile, REACH if len(required) <= WIDE else WIDE_REACH)
+        margin, far = MARGIN * (profile.high - profile.low), REACH if len(required) <= WIDE else WIDE_REACH
+        self._fences = [
+            (profile.low, profile.high),
+            (profile.low - margin, profile.high + margin),
+            _fences(profile, far),
+            _fences(profile, WIDE_REACH),
+        ]
+        self._outside, self._clear, self._far, self._remote = self._beyond
 
     def see(self, encoded: Any) -> None:
         if self._profile is None:
+            self._rows += encoded.shape[0]
             return
-        X, profile, layout = rows_of(encoded).coordinates, self._profile, self._layout
+        X, layout = rows_of(encoded).coordinates, self._layout
         step = max(1, BLOCK_CELLS // X.shape[1])
         for block in (dense(X[start : start + step]) for start in range(0, X.shape[0], step)):
             self._rows += len(block)
             self._missing += np.isnan(block).sum(axis=0)
-            self._outside += ((block < profile.low) | (block > profile.high)).sum(axis=0)
-            self._far += ((block < self._fences[0]) | (block > self._fences[1])).sum(axis=0)
+            self._beyond += [((block < low) | (block > high)).sum(axis=0) for low, high in self._fences]
             self._extremes[0] = np.fmin(self._extremes[0], np.fmin.reduce(block))
             self._extremes[1] = np.fmax(self._extremes[1], np.fmax.reduce(block))
             for column in layout.categorical:
                 if "" in (keys := layout.categories[layout.features[column]]):
                     self._missing[column] += (block[:, column] == keys.index("")).sum()
 
-    def warnings(self, origin: object) -> list[str]:
-        surprises, unlike = self.surprises.copy(), []
-        if self._profile is not None and self._rows:
-            for name in self._layout.required:  # Whether that is odd depends on the training rows.
-                del surprises[all_missing(name)]
-            unlike = [*self._out_of_range(self._profile, origin), *self._more_missing(self._profile, origin)]
-        return [*unlike, *(f"{count:,} rows of {origin} {what}." for what, count in surprises.items() if count)]
+    def see_foreign(self, counts: Mapping[str, int]) -> None:
+        self.surprises.update(counts)
+        self._foreign = list(counts)
 
-    def _out_of_range(self, profile: Profile, origin: object) -> Iterator[str]:
+    def warnings(self, origin: object) -> list[str]:
+        profile = self._profile
+        if profile is None or not self._rows:
+            return self.surprises.sentences(origin)
+        counts = np.where(self._have_moved(profile, self._outside), self._outside, self._far) * self._numeric
+        return [
+            *self._out_of_range(profile, counts, origin),
+            *self._emptier(profile, self._are_emptier(profile), origin),
+            # Whether a gap is odd depends on the training rows.
+            *self.surprises.sentences(origin, without=set(map(all_missing, self._layout.required))),
+        ]
+
+    def check(self, origin: object, anyway: str, reading: Iterable[str] = ()) -> None:
+        """Refuses rows that have a column most of which is out of range, empty or unseen.
+
+        `anyway` says how to override that, and `reading` how the rows were read, which may be the cause.
+        """
+        profile, surprises, found = self._profile, self.surprises, []
+        unseen = [what for what in self._foreign if self._are_most(surprises[what], self._rows)]
+        if profile is not None and self._rows:
+            counts = np.where(2 * self._far > self._rows - self._missing, self._far, self._outside)
+            found += self._out_of_range(profile, counts * self._are_off_scale(profile), origin)
+            gaps = self._gaps()
+            lacks_most = self._are_most(gaps, self._rows * (1 + self._usual_gaps(profile)))
+            found += self._emptier(profile, self._are_emptier(profile) & lacks_most, origin)
+            unseen += [never_seen(self._layout.features[at]) for at in self._unknown_columns(profile)]
+        found += [f"{self._some(surprises[what], origin)} {surprises.described(what)}." for what in unseen]
+        if found:
+            raise UserError(
+                "These rows are unlike the training rows, so their predictions cannot be trusted.",
+                *(part for line in (*found, *reading) for part in ("\n  ", line)),
+                f"\nWrite the columns as they were in training. If they are right as they are, {anyway}.",
+            )
+
+    def _have_moved(self, profile: Profile, outside: Indices) -> Mask:
         given, known = self._rows - self._missing, np.nan_to_num(profile.rows * (1 - profile.missing))
         # A new row exceeds all of n others in 2 of n + 1 cases. The 10 allows for a range that happened to be narrow.
-        moved = self._is_rare(self._outside, given, np.minimum(10 / (known + 1), 1))
-        moved &= (2 * self._outside > given) & (self._outside >= LEAST_MOVED)
-        counts = np.where(moved, self._outside, self._far) * self._numeric
+        rare = self._is_rare(outside, given, np.minimum(10 / (known + 1), 1))
+        return np.asarray(rare & (2 * outside > given) & (outside >= LEAST_MOVED))
+
+    def _are_off_scale(self, profile: Profile) -> Mask:
+        """The fewer the rows, the further out they must be."""
+        given = self._rows - self._missing
+        found = self._have_moved(profile, self._clear) | self._are_most(self._far, given)
+        remote = (2 * self._remote > given) & self._numeric
+        # Among thousands of columns, an ordinary row has a few remote values.
+        if self._used.sum() <= WIDE or 2 * remote.sum() > self._numeric.sum():
+            found |= remote
+        return np.asarray(found & self._numeric)
+
+    def _unknown_columns(self, profile: Profile) -> Iterator[int]:
+        layout, gaps = self._layout, self._gaps()
+        for at in layout.categorical:
+            count, given = self.surprises[never_seen(layout.features[at])], self._rows - gaps[at]
+            if self._are_most(count, given):
+                # By Good and Turing, new values are as frequent as those that training had once. The 2 is a margin.
+                singles = np.isclose(profile.categories(layout, at) * profile.rows, 1).sum()
+                known = profile.rows * (1 - self._usual_gaps(profile)[at])
+                if self._is_rare(count, given, min(2 * (singles + 0.5) / (known + 1), 1)):
+                    yield at
+
+    def _gaps(self) -> Indices:
+        """With those of the categories that had none in training, and so have no code for one."""
+        gaps = self._missing.copy()
+        for at in self._layout.categorical:
+            gaps[at] += self.surprises[all_missing(self._layout.features[at])]
+        return gaps
+
+    def _usual_gaps(self, profile: Profile) -> Floats:
+        layout, usual = self._layout, profile.missing.copy()
+        for column in layout.categorical:
+            if "" in (keys := layout.categories[layout.features[column]]):
+                usual[column] = profile.categories(layout, column)[keys.index("")]
+        return usual
+
+    def _are_emptier(self, profile: Profile) -> Mask:
+        gaps, usual = self._gaps(), self._usual_gaps(profile)
+        rare = self._is_rare(gaps, self._rows, (usual * profile.rows + 0.5) / (profile.rows + 1))
+        jumped = gaps / self._rows - usual >= MISSING_JUMP
+        return np.asarray(self._used & jumped & (rare | ((gaps == self._rows) & (usual == 0))))
+
+    def _out_of_range(self, profile: Profile, counts: Indices, origin: object) -> Iterator[str]:
         columns = [at for at in np.argsort(-counts, kind="stable").tolist() if counts[at]]
         for at in columns[:MAX_NAMED]:
             low, high, least, most = map(significant, (profile.low[at], profile.high[at], *self._extremes[:, at]))
@@ -188,24 +271,23 @@ class Watch:
         if others := columns[MAX_NAMED:]:
             yield f"In {counted(len(others), 'more column')} of {origin}, values lie outside the training range too."
 
-    def _more_missing(self, profile: Profile, origin: object) -> Iterator[str]:
-        layout, usual = self._layout, profile.missing.copy()
-        for column in layout.categorical:
-            if "" in (keys := layout.categories[layout.features[column]]):
-                usual[column] = profile.categories(layout, column)[keys.index("")]
-        jumps = self._missing / self._rows - usual
-        rare = self._is_rare(self._missing, self._rows, (usual * profile.rows + 0.5) / (profile.rows + 1))
-        odd = self._used & (jumps >= MISSING_JUMP) & (rare | ((self._missing == self._rows) & (usual == 0)))
-        columns = [at for at in np.argsort(-jumps, kind="stable").tolist() if odd[at]]
+    def _emptier(self, profile: Profile, odd: Mask, origin: object) -> Iterator[str]:
+        layout, gaps, usual = self._layout, self._gaps(), self._usual_gaps(profile)
+        shares = gaps / self._rows
+        columns = [at for at in np.argsort(usual - shares, kind="stable").tolist() if odd[at]]
         if not columns:
             return
-        first, shares = columns[0], self._missing / self._rows
+        first = columns[0]
         others = [f"{layout.features[at]!r} ({shares[at]:.0%} against {usual[at]:.0%})" for at in columns[1:]]
         also = f" So too for {listing(others, MAX_NAMED)}." if others else ""
         yield (
-            f"{self._some(self._missing[first], origin)} {all_missing(layout.features[first])}, against "
+            f"{self._some(gaps[first], origin)} {all_missing(layout.features[first])}, against "
             f"{usual[first]:.0%} of the training rows.{also} With more values missing, the model may do worse."
         )
+
+    @staticmethod
+    def _are_most(count: Any, rows: Any) -> Any:
+        return (2 * count > rows) & (count >= LEAST_MISFITS)
 
     def _is_rare(self, count: Any, rows: Any, chance: Any) -> Any:
         return special.bdtrc(count - 1, rows, chance) < RARE / self._used.sum()

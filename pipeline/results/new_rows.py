@@ -21,9 +21,19 @@ def probability_columns(classes: Iterable[Any]) -> list[str]:
 
 
 def predict_file(
-    model: Model, data: Path, output: Path, id_columns: list[str], options: ReadOptions, decimal: str | None
+    model: Model,
+    data: Path,
+    output: Path,
+    id_columns: list[str],
+    options: ReadOptions,
+    decimal: str | None,
+    *,
+    anyway: bool = False,
 ) -> tuple[int, list[str]]:
-    """Returns the number of rows, and what the user should know. After an error, `output` is as it was."""
+    """Returns the number of rows, and what the user should know. After an error, `output` is as it was.
+
+    `anyway` goes on with rows that are unlike the training rows.
+    """
     if output.exists() and not output.is_file():
         raise UserError(f"{output} is not a regular file. Give -o a name such as predictions.csv.")
     if output.exists() and data.exists() and output.samefile(data):
@@ -45,18 +55,20 @@ def predict_file(
         nonlocal rows
         for batch in KINDS[layout.kind].read_new(layout, data, options, remarks):
             predicted, decisions = model.decide(batch.X, watch)
-            remarks.surprises.update(model.count_foreign(batch.X))
+            watch.see_foreign(model.count_foreign(batch.X))
             labels = predicted if model.is_regression else model.classes[predicted].astype(str)
             columns = [*_identifiers(batch.table, id_columns), labels]
             columns += list(probabilities(decisions)) if model.calibration and decisions is not None else []
             yield from map(list, zip(*(column.tolist() for column in columns), strict=True))
             rows += len(predicted)
+        if not anyway:  # Only now: in a sorted file, one chunk is no sample of the rest.
+            watch.check(data, "add --anyway", remarks.reading)
 
     try:
         write_csv(output.resolve(), header, lines())
     except OSError as error:
         raise UserError(f"Cannot write {output}: {error.strerror}.") from None
-    return rows, [*remarks.notes, *remarks.decimals.warnings.values(), *watch.warnings(data)]
+    return rows, [*remarks.reading, *watch.warnings(data)]
 
 
 def _identifiers(table: Table, names: list[str]) -> list[Cells]:

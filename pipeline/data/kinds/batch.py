@@ -1,12 +1,11 @@
 """New examples as a model takes them, and what their owner should hear about how they were read."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from pipeline.data.cells import Notation
 from pipeline.data.decimals import Decimals
-from pipeline.data.layout import Layout
+from pipeline.data.layout import Layout, Surprises
 from pipeline.data.readers.grid import NO_HEADER
 from pipeline.data.table import Table
 from pipeline.messages import listing
@@ -24,7 +23,7 @@ class Batch(NamedTuple):
 class Remarks:
     decimals: Decimals = field(default_factory=lambda: Decimals(trained="."))
     notes: dict[str, None] = field(default_factory=dict)
-    surprises: Counter[str] = field(default_factory=Counter)  # How many rows have what the model has never seen.
+    surprises: Surprises = field(default_factory=Surprises)
 
     @classmethod
     def on(cls, layout: Layout, decimal: str | None) -> Self:
@@ -37,6 +36,9 @@ class Remarks:
         if table.has_header and not layout.has_header and layout.named(table) is not table:
             self.notes[f"The training file had no header, so {listing(table.names)} are matched by position."] = None
 
+    @property
+    def reading(self) -> list[str]:
+        return [*self.notes, *self.decimals.warnings.values()]
+
     def warnings(self, origin: object) -> list[str]:
-        surprises = [f"{count:,} rows of {origin} {what}." for what, count in self.surprises.items() if count]
-        return [*self.decimals.warnings.values(), *surprises]
+        return [*self.decimals.warnings.values(), *self.surprises.sentences(origin)]

@@ -79,7 +79,7 @@ def test_a_served_model_logs_it_every_time(saved, caplog):
     served = mlflow.pyfunc.load_model(str(saved))
     with caplog.at_level(logging.WARNING, "kernelsweep"):
         for rows in (NEW, NEW.assign(age=600), NEW.assign(age=600)):
-            served.predict(rows)
+            served.predict(rows, {"anyway": True})
     assert sum("'age' lies far outside" in line for line in caplog.messages) == 2
 
 
