@@ -1,21 +1,29 @@
 """A saved model as an MLflow model. Stored models name this module as their loader, so it must not move."""
 
 import functools
+import io
 import logging
 import os
+import re
 import sys
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pipeline.config import REGRESSION
-from pipeline.data.layout import Layout
+from pipeline.data.layout import Layout, check_numbers
+from pipeline.data.readers import ReadOptions, only_tables, read_chunks
+from pipeline.data.table import NameIndex, Table
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
-from pipeline.objects import GramRows, Graphs
+from pipeline.objects import VECTORS, GramRows, Graphs, Sets, Strings
 from pipeline.results.new_rows import probability_columns
 from pipeline.results.saved_model import Description, has_probabilities, load_model
 from pipeline.tasks.calibration import probabilities
@@ -26,6 +34,12 @@ from pipeline.trust import Untrusted
 LOADER = "pipeline.tracking.pyfunc"
 TRUST_VARIABLE = "KERNELSWEEP_TRUST"
 LOG = logging.getLogger("kernelsweep")
+REQUEST = "the request"
+ANYWAY = "anyway"
+POINTS = "points"
+PART = re.compile(r"(?P<whole>.+?)(\[\d+\]|\.).*")  # As the columns are named that a list or a record is spread over.
+EMPTY_ROW = re.compile(r"^[,;|\t]+\r?$", re.MULTILINE)
+_SERVED: dict[str, Layout] = {}  # By the inputs of the signature, which is all that MLflow tells its CSV reader.
 
 
 def describe_for_mlflow(folder: Path) -> None:
@@ -38,7 +52,7 @@ def describe_for_mlflow(folder: Path) -> None:
 def write_mlmodel(folder: Path, run_id: str | None = None, model_id: str | None = None) -> None:
     import mlflow.models
     import mlflow.pyfunc
-    from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
+    from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
     saved = Description.read(folder / "model.json")
     layout = saved.layout
@@ -47,20 +61,59 @@ def write_mlmodel(folder: Path, run_id: str | None = None, model_id: str | None 
         ColSpec("double" if saved.task == REGRESSION else "string", "prediction"),
         *(ColSpec("double", name) for name in probability_columns(saved.classes if has_probabilities(folder) else [])),
     ]
-    if layout.first_index is not None or (layout.kind == GramRows.kind and not layout.has_header):
-        inputs = Schema([TensorSpec(np.dtype(np.float64), (-1, len(layout.features)))])
-    else:
-        names = ["labels", "edges"] if layout.kind == Graphs.kind else [*_set_id(layout), *layout.required]
-        # With a type such as double, MLflow would refuse a column that pandas has read as whole numbers.
-        inputs = Schema([ColSpec(AnyType(), name) for name in names])
-    signature = mlflow.models.ModelSignature(inputs, Schema(outputs))
+    params = ParamSchema([ParamSpec(ANYWAY, "boolean", False)])
+    signature = mlflow.models.ModelSignature(_inputs(layout), Schema(outputs), params)
     description = mlflow.models.Model(signature=signature, run_id=run_id, model_id=model_id)
     mlflow.pyfunc.add_to_model(description, loader_module=LOADER, python_env=PYTHON_ENV)
     description.save(str(folder / "MLmodel"))
 
 
+def _inputs(layout: Layout) -> Any:
+    """None where columns go by position: MLflow would drop any surplus ones, and so hide that they are shifted."""
+    from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
+
+    if layout.first_index is not None or (layout.kind == GramRows.kind and not layout.has_header):
+        return Schema([TensorSpec(np.dtype(np.float64), (-1, len(layout.features)))])
+    if layout.kind == Graphs.kind:
+        required, optional = ["labels", "edges"], []
+    elif layout.kind == Sets.kind and layout.set_id is None:
+        required, optional = [POINTS], []
+    elif layout.has_header or layout.set_id is not None:
+        wholes = _wholes(layout)
+        optional = [name for whole, parts in wholes.items() for name in (whole, *parts)]
+        required = [name for name in (*_set_id(layout), *layout.required) if name not in optional]
+    else:
+        return None
+    # With a type such as double, MLflow would refuse a column that pandas has read as whole numbers.
+    return Schema([ColSpec(AnyType(), name, required=name in required) for name in (*required, *optional)])
+
+
+def _wholes(layout: Layout) -> dict[str, list[str]]:
+    """The lists and records that the needed features may have come from. A request may have them in either form."""
+    parts, required = defaultdict(list), set(layout.required)
+    for name in layout.features if layout.kind == VECTORS else ():
+        if found := PART.fullmatch(name):
+            parts[found["whole"]].append(name)
+    known = {*layout.source, *layout.features}
+    spread = {whole: names for whole, names in parts.items() if len(names) > 1 or names[0].endswith("]")}
+    needed = {whole: [name for name in names if name in required] for whole, names in spread.items()}
+    return {whole: names for whole, names in needed.items() if names and whole not in known}
+
+
 def _set_id(layout: Layout) -> list[str]:
     return [] if layout.set_id is None else [layout.set_id]
+
+
+@contextmanager
+def _as_bad_request() -> Iterator[None]:
+    """The server passes on the text of no other error."""
+    from mlflow.exceptions import MlflowException
+    from mlflow.protos.databricks_pb2 import BAD_REQUEST
+
+    try:
+        yield
+    except ValueError as error:
+        raise MlflowException(str(error), error_code=BAD_REQUEST) from None
 
 
 class _Predictor:
@@ -68,43 +121,98 @@ class _Predictor:
         self._model = model
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
-        model = self._model
-        watch = model.watch() if model.profile else None
-        predicted, decisions = model.decide(model.checked(model_input), watch)
-        for warning in watch.warnings("the input") if watch else []:
+        model, watch = self._model, self._model.watch()
+        with _as_bad_request():
+            rows = _as_the_model_takes(model_input, model.layout)
+            X = model.checked(rows)
+            predicted, decisions = model.decide(X, watch)
+            watch.see_foreign(model.count_foreign(X))
+            # A client never sees the log. A signature without this parameter leaves it no way to insist.
+            if not (params or {}).get(ANYWAY, True):
+                watch.check(REQUEST, f'send them as JSON with "params": {{"{ANYWAY}": true}}')
+        for warning in watch.warnings(REQUEST):
             LOG.warning(warning)  # `warnings` would show a repeated one only once.
-        columns = {name: model_input[name].unique() for name in _set_id(model.layout)}
+        columns = {name: rows[name].unique() for name in _set_id(model.layout)}
         columns["prediction"] = model.labels(predicted)
         if model.calibration and decisions is not None:
             columns |= dict(zip(probability_columns(model.classes), probabilities(decisions), strict=True))
-        one_per_row = isinstance(model_input, pd.DataFrame) and not _set_id(model.layout)
-        return pd.DataFrame(columns, model_input.index if one_per_row else None)
+        one_per_row = isinstance(rows, pd.DataFrame) and not _set_id(model.layout)
+        return pd.DataFrame(columns, rows.index if one_per_row else None)
 
 
-def _let_the_server_read_csv() -> None:
-    """MLflow's server refuses CSV for signatures such as ours, and has no hook for reading it. So wrap its reader."""
+def _as_the_model_takes(given: Any, layout: Layout) -> Any:
+    if isinstance(given, dict):
+        given = pd.DataFrame({name: np.atleast_1d(values) for name, values in given.items()})
+    elif isinstance(given, list) and given and all(isinstance(row, dict) for row in given):
+        given = pd.DataFrame([{name: np.asarray(cell).item() for name, cell in row.items()} for row in given])
+    if not isinstance(given, pd.DataFrame):
+        return given.tolist() if layout.kind == Strings.kind and isinstance(given, np.ndarray) else given
+    if layout.kind == Sets.kind and layout.set_id is None and list(given.columns) == [POINTS]:
+        return [np.asarray(points, dtype=np.float64) for points in given[POINTS]]
+    if len(given) == 1 and all(isinstance(cell, list) for cell in given.iloc[0]) and layout.kind != Graphs.kind:
+        # MLflow takes columns that all hold texts for one row of lists.
+        given = pd.DataFrame(given.iloc[0].to_dict()) if set(given.columns) <= set(layout.features) else given
+    if layout.kind == VECTORS and not layout.has_header and given.shape[1] > len(layout.source or layout.features):
+        raise UserError(f"The model takes {len(layout.features)} features, but these rows have {given.shape[1]}.")
+    return given
+
+
+def _let_the_server_read_csv(folder: Path, layout: Layout) -> None:
+    """MLflow's server has no hook for reading CSV, and pandas misreads some. So wrap its reader."""
+    from mlflow.models import Model as MLmodel
+
     server: Any = sys.modules.get("mlflow.pyfunc.scoring_server")
-    theirs = getattr(server, "parse_csv_input", None)
-    if theirs is not None and not isinstance(theirs, functools.partial):
-        server.parse_csv_input = functools.partial(_read_csv, theirs)
+    if (theirs := getattr(server, "parse_csv_input", None)) is not None:
+        _SERVED[repr(MLmodel.load(str(folder)).get_input_schema())] = layout
+        if not isinstance(theirs, functools.partial):
+            server.parse_csv_input = functools.partial(_read_csv, theirs)
 
 
 def _read_csv(theirs: Callable[..., pd.DataFrame], csv_input: Any, schema: Any = None) -> pd.DataFrame:
-    """Any request that MLflow can read stays with MLflow."""
-    from mlflow.types.schema import AnyType
+    """As `predict` reads a file. The cells stay text, since the model knows whether "NA" and "007" are categories."""
+    if (layout := _SERVED.get(repr(schema))) is None or not isinstance(csv_input, io.StringIO):
+        return theirs(csv_input, schema)
+    with _as_bad_request():
+        table = _table(csv_input.getvalue(), layout)
+        if schema is not None and schema.is_tensor_spec():
+            values, words = table.numbers(table.names, layout.notation)
+            for name, *cells in zip(table.names, values, words, strict=True):
+                check_numbers(table, name, *cells)
+            return pd.DataFrame(values.T)
+        table = layout.named(table)
+        positions = layout.positions(table)
+    if layout.set_id is not None and (place := NameIndex(table.names).get(layout.set_id)) is not None:
+        positions[layout.set_id] = place
+    return pd.DataFrame({name: table.columns[at] for name, at in positions.items()}, dtype=object)
 
-    if schema is not None and schema.is_tensor_spec():
-        return theirs(csv_input).astype(np.float64)
-    if schema is not None and all(isinstance(column.type, AnyType) for column in schema.inputs):
-        # As text, since the model knows whether "NA" and "007" are categories.
-        return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
-    return theirs(csv_input, schema)
+
+def _table(text: str, layout: Layout) -> Table:
+    if empty := EMPTY_ROW.search(text.rstrip(",;|\t\r\n")):
+        line = text.count("\n", 0, empty.start()) + 1  # Skipped, it would put the later answers out of step.
+        raise UserError(f"Line {line} of {REQUEST} has only empty cells. Remove it.")
+    # What pandas writes above columns without names could pass for a row.
+    numbered = not layout.has_header and text.partition("\n")[0].strip() == ",".join(
+        map(str, range(len(layout.features)))
+    )
+    is_text = layout.kind == Strings.kind
+    header = True if numbered or is_text else None
+    options = ReadOptions(
+        encoding="utf-8", header=header, expected=layout.header, spaces_split=not is_text, keep_empty=is_text
+    )
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "request.csv")).write_bytes(text.encode())
+        try:
+            table = Table.join([only_tables(chunk) for chunk in read_chunks(path, options)])
+        except UserError as error:
+            raise UserError(str(error).replace(str(path), REQUEST.capitalize())) from None
+    return replace(table, origin=REQUEST.capitalize())
 
 
 def _load_pyfunc(path: str) -> _Predictor:
-    _let_the_server_read_csv()
     trusted = os.environ.get(TRUST_VARIABLE, "").replace(",", " ").split()
     try:
-        return _Predictor(load_model(path, trusted))
+        model = load_model(path, trusted)
     except Untrusted as error:
         raise UserError(f"{error} Through MLflow, set the environment variable {TRUST_VARIABLE}.") from None
+    _let_the_server_read_csv(Path(path), model.layout)
+    return _Predictor(model)
