@@ -24,7 +24,8 @@ cv:
   inner: 5
   repeats: 1
   scheme: null # stratified, or time if dataset.time is set
-  group_duplicates: false
+  group_duplicates: null # true if the data has copies of rows
+  independent: false # true: do not look for subjects, copies or an order in time
   share_folds: false # the inner folds are the other outer folds
 preprocess:
   scale: standard

@@ -56,6 +56,7 @@ class DatasetConfig(Section):
     task: str | None = None
     positive: Any = None
     groups: int | str | None = None
+    stem: Any = None
     weights: int | str | None = None
     time: int | str | None = None
     text: int | str | None = None
@@ -140,7 +141,8 @@ class CVConfig(Section):
     inner: int = 5
     repeats: int = 1
     scheme: str | None = None
-    group_duplicates: bool = False
+    group_duplicates: bool | None = None
+    independent: bool = False
     share_folds: bool = False
 
 

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.api.data import SPELLING as READING
-from pipeline.api.data import Data
-from pipeline.api.described import described
-from pipeline.api.estimator import Seed, as_names
+from pipeline.api.data import Column, Data, as_in_a_config
+from pipeline.api.described import IN_PYTHON, described
+from pipeline.api.estimator import Seed, as_names, is_precomputed
+from pipeline.api.given_rows import GivenRows
 from pipeline.api.presets import preset_arguments
 from pipeline.api.progress import progress_bar
 from pipeline.api.search import (
@@ -24,15 +25,23 @@ from pipeline.api.search import (
     KernelSearchCV,
     Searcher,
     as_splitter,
-    giveaways,
 )
 from pipeline.api.study import Study
 from pipeline.api.study_sources import FittedStudy
-from pipeline.config import CELL_SIZE, CLASSIFICATION, REGRESSION, Config, CVConfig, LearnerConfig, ModelConfig
+from pipeline.config import (
+    CELL_SIZE,
+    REGRESSION,
+    Config,
+    CVConfig,
+    DatasetConfig,
+    LearnerConfig,
+    ModelConfig,
+)
 from pipeline.data import tags
+from pipeline.data.checks import groups_with_duplicates
 from pipeline.data.dataset import Dataset
+from pipeline.data.inspection import explained_by, inspected
 from pipeline.data.sample import Sample
-from pipeline.data.targets import are_measurements, hint_of_regression
 from pipeline.errors import UserError, check_choice, check_whole, checked_flag, errors_worded
 from pipeline.kernels.parameters import Grid
 from pipeline.learners.custom_estimator import CustomEstimator
@@ -40,21 +49,27 @@ from pipeline.learners.learner import Learner, learners
 from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.local_svm.learner import SIZE
 from pipeline.learners.training import ClassWeight
-from pipeline.messages import Setting, as_keywords, worded
-from pipeline.objects import VECTORS
+from pipeline.messages import Setting, as_keywords, series, worded
+from pipeline.objects import VECTORS, GramRows, kind_of
 from pipeline.ranges import check
 from pipeline.results.provenance import now
 from pipeline.selection.forecast import planned
 from pipeline.selection.nested import run_study
-from pipeline.selection.resampling import Resampling
+from pipeline.selection.resampling import Listed, Resampling
 from pipeline.tasks import TASKS, task_of
 from pipeline.tasks.operating_point import OperatingPoint
 from solvers import Solver
 
 USUAL_KERNELS = {"strings": "spectrum", "graphs": "weisfeiler_lehman", "sets": "mean_embedding", "gram": "precomputed"}
+# The `dataset` keys that a DataFrame has as a file has them.
+COLUMN_KEYS = (
+    *("stem", "time", "folds", "row_id", "drop", "keep", "categorical"),
+    *("drop_classes", "missing", "not_missing", "decimal"),
+)
 SPELLING = as_keywords(
     SEARCH_KEYWORDS
-    | {f"cv.{name}": name for name in ("outer", "inner", "repeats", "share_folds")}
+    | {f"cv.{name}": name for name in vars(CVConfig())}
+    | {f"dataset.{name}": name for name in COLUMN_KEYS}
     | {
         "learner": "learner",
         "learner.params": "params",
@@ -84,9 +99,23 @@ def nested_cv(
     outer: Any = 5,
     inner: Any = 5,
     repeats: int = 1,
+    scheme: str | None = None,
     groups: Any = None,
+    stem: Any = None,
+    time: Column = None,
+    folds: Column = None,
+    group_duplicates: bool | None = None,
+    independent: bool = False,
     sample_weight: Any = None,
     positive: Any = None,
+    row_id: Column = None,
+    drop: Any = None,
+    keep: Any = None,
+    categorical: Any = None,
+    drop_classes: Any = None,
+    missing: Any = None,
+    not_missing: Any = None,
+    decimal: str | None = None,
     preprocess: Any = None,
     select: Counts = None,
     pca: Counts = None,
@@ -113,7 +142,8 @@ def nested_cv(
 ) -> Study:
     """Estimate how well a tuned model does on new rows, and then tune it on all rows.
 
-    Inner folds choose the parameters, and outer folds that had no part in that choice give the score.
+    Inner folds choose the parameters, and outer folds that had no part in that choice give the score. A DataFrame
+    or an array is inspected as a file is: ids are left out, dependent rows share a fold, and a doubt is an error.
 
     Parameters
     ----------
@@ -151,12 +181,41 @@ def nested_cv(
         outer training set gets its part.
     repeats
         How often the outer folds are drawn. Ten give narrower intervals.
+    scheme
+        "stratified", "time" or "leave_one_group_out". The default is "time" if the rows have times.
     groups
-        One value per row, such as the patient. No group is on both sides of any split.
+        A column of X, or one value per row, such as the patient. No group is on both sides of any split. By default,
+        subjects are found in X and in its index.
+    stem
+        How many parts to leave off the front and the end of that column's ids, as for `read_data`.
+    time
+        The column of X that orders the rows. By default one is found if neighbours in time are plainly alike.
+    folds
+        The column of X that prescribes the outer folds.
+    group_duplicates
+        Whether rows with equal features stay in one fold. By default they do, unless they are equal by chance.
+    independent
+        True says that the rows are independent, so that subjects, copies and an order in time are not looked for.
     sample_weight
         One weight per row. It applies to preprocessing, fitting and scoring.
     positive
         With two classes: the one that sensitivity and a threshold are about. The default is the rarer one.
+    row_id
+        A column of X to copy into the table of predictions.
+    drop
+        Columns of X to leave out.
+    keep
+        Columns of X to use although they look like identifiers.
+    categorical
+        Columns of X to treat as categories.
+    drop_classes
+        Labels whose rows are left out.
+    missing
+        Further markers of a missing value, such as -999.
+    not_missing
+        Usual markers, such as "NA", that are real values here.
+    decimal
+        "point" or "comma", for numbers that X holds as text.
     preprocess
         "standard" (the default), "minmax", "quantile" or "none"; a list of these to search; or a scikit-learn
         transformer.
@@ -217,7 +276,7 @@ def nested_cv(
     >>> round(study.score.mean, 2)
     0.98
     """
-    call, started = _as_called(locals()), now()
+    call, started = _as_called(arguments := dict(locals())), now()
     with errors_worded(SPELLING):
         check_whole("permutations", permutations, 0)
         importance, learning_curve = (
@@ -227,7 +286,14 @@ def nested_cv(
         other = _other_learner(learner, params, {"kernel": kernel, "C": C, "epsilon": epsilon, "solver": solver})
         if cell_size is not None and learner != LocalSVM.name:
             raise UserError("cell_size= belongs to learner='local_svm'.")
-        task, remarks = _task(X, y, task)
+        shares = checked_flag(
+            "share_folds", preset_arguments(preset).get("share_folds") if share_folds is None else share_folds
+        )
+        copies = None if group_duplicates is None else checked_flag("group_duplicates", group_duplicates)
+        cv = CVConfig(as_splitter(outer), as_splitter(inner), repeats, scheme, copies, share_folds=shares)
+        cv.independent, data = checked_flag("independent", independent), X if isinstance(X, Data) else None
+        found, dataset = _inspected(arguments, cv)
+        cv, task = found.cv, dataset.sample.task
         searcher = (KernelRegressionCV if task == REGRESSION else KernelSearchCV)(
             "rbf" if kernel is None else _typed(kernel),
             C=C,
@@ -244,31 +310,28 @@ def nested_cv(
             n_jobs=n_jobs,
             memory_gb=memory_gb,
         )
-        data, dataset = X if isinstance(X, Data) else None, _dataset(searcher, X, y, groups, sample_weight)
-        dataset = dataset if by is None else _divided(dataset, X, by)
-        dataset = replace(dataset, warnings=[*remarks, *dataset.warnings])
         dataset, sample = replace(dataset, name=name or dataset.name), dataset.sample
         if kernel is None:
             searcher.kernel = USUAL_KERNELS.get(sample.layout.kind, "rbf")
-        chosen = positive
-        if data and (positive is None or dataset.merged):
-            positive, chosen = data.config.positive, _positive_of(data, positive)
+        if cv.group_duplicates:
+            sample = replace(sample, groups=groups_with_duplicates(sample))
+        if data and positive is not None and dataset.merged:
+            raise UserError("read_data has merged the labels by its own positive=, so leave it out here.")
+        if positive is None or not data:
+            positive = found.dataset.positive
+        chosen = dataset.positive if isinstance(positive, list) and dataset.positive else positive
         if tags.FOLD in sample.tags and isinstance(outer, int) and outer != CVConfig.outer:
-            raise UserError("read_data's folds= gives the outer folds, so outer= has no effect. Leave one of them out.")
-        scheme = "stratified" if sample.times is None else "time"
-        shares = checked_flag(
-            "share_folds", preset_arguments(preset).get("share_folds") if share_folds is None else share_folds
-        )
-        resampling = Resampling(
-            as_splitter(outer), as_splitter(inner), repeats, scheme, tags.FOLD in sample.tags, shares
-        )
+            raise UserError("folds= gives the outer folds, so outer= has no effect. Leave one of them out.")
+        scheme = cv.scheme or ("stratified" if sample.times is None else "time")
+        resampling = Resampling(cv.outer, cv.inner, cv.repeats, scheme, tags.FOLD in sample.tags, cv.share_folds)
         search = searcher._search(other or _svm(searcher, sample, learner, epsilon, cell_size))
         search = replace(search, recipe=replace(search.recipe, class_weight=class_weight), probability=probability)
         point = OperatingPoint.of(ModelConfig(threshold=threshold, sensitivity=sensitivity, specificity=specificity))
         search = replace(search, importance=importance, operating_point=point, learning_curve=learning_curve)
         check(Setting("max_days"), max_days)
         parts = sample, search, resampling, task_of(sample, chosen)
-        design, forecast = planned(*parts, permutations, lambda one: one.threads(searcher._threads()), max_days)
+        with explained_by(dataset.findings):
+            design, forecast = planned(*parts, permutations, lambda one: one.threads(searcher._threads()), max_days)
         _warn([*([] if data else dataset.warnings), *design.search.learner.cost_notes(sample)])
         if progress and forecast and (estimate := forecast.message(design.threads(searcher._threads()))):
             print(worded(estimate, SPELLING), file=sys.stderr)
@@ -278,75 +341,63 @@ def nested_cv(
     about_data = [str(worded(text, READING if data else SPELLING)) for text in dataset.warnings]
     result = replace(result, warnings=[str(worded(text, SPELLING)) for text in result.warnings])
     design = replace(design, sample=result.sample)  # Without the matrices that the folds shared.
-    config, unnamed = described(design, data, kernel or searcher.kernel, positive, permutations)
+    config, unnamed = described(design, found, kernel or searcher.kernel, positive, permutations)
     config.preset, config.max_days = preset or config.preset, float(max_days)
     if by is not None:
         config.report.by, unnamed = (by, unnamed) if isinstance(by, str | int) else (None, [*unnamed, "the subgroups"])
-    digests = data.digests if data else {}
-    study = FittedStudy(replace(dataset, warnings=about_data), design, result, config, call, unnamed, digests, started)
+    digests, notes = (
+        data.digests if data else {},
+        [worded(note, READING if data else SPELLING) for note in dataset.notes],
+    )
+    study = FittedStudy(
+        replace(dataset, warnings=about_data, notes=notes), design, result, config, call, unnamed, digests, started
+    )
     if dataset.test is not None:
         _warn([*filter(None, [study._run.record.failure]), *study._test[1]])
     return study
 
 
-def _positive_of(data: Data, given: Any) -> Any:
-    if given is not None:
-        raise UserError("read_data has merged the labels by its own positive=, so leave it out here.")
-    return data.dataset.positive or data.config.positive
+def _inspected(arguments: Mapping[str, Any], cv: CVConfig) -> tuple[Config, Dataset]:
+    """The data, and its `dataset` and `cv` keys with those that were found."""
+    X, y, groups, weights, by = (arguments[name] for name in ("X", "y", "groups", "sample_weight", "by"))
+    keys = {name: as_in_a_config(arguments[name]) for name in COLUMN_KEYS if arguments[name] is not None}
+    column = by if isinstance(by, str | int) else None
+    if (task := arguments["task"]) is not None:
+        check_choice(Setting("dataset.task"), task, TASKS)
+    if isinstance(X, Data):
+        if keys or any(value is not None for value in (y, groups, weights)):
+            raise UserError(
+                "What read_data returns has its own labels, groups and weights, and its columns are settled. Name "
+                "them there, or pass data.X and data.y with yours."
+            )
+        if task not in (None, X.dataset.sample.task):
+            raise UserError(f"This data was read for {X.dataset.sample.task}. Give task={task!r} to read_data.")
+        found, dataset = X._inspected(cv, column)
+        return found, dataset if by is column else _divided(dataset, as_names("by", by, len(dataset.sample)))
+    if y is None:
+        raise UserError("nested_cv needs the labels as y, unless it is given what read_data returns.")
+    if column is not None and (not isinstance(X, pd.DataFrame) or column not in X.columns):
+        raise UserError(f"by={by!r} is not a column of X. Name one of a DataFrame, or give a value for each row.")
+    if isinstance(groups, str | int):
+        keys["groups"], groups = groups, None
+    kind = GramRows.kind if is_precomputed(arguments["kernel"]) else kind_of(X)
+    given, positive = GivenRows.of(X, y, kind, weights, groups), as_in_a_config(arguments["positive"])
+    config = Config(DatasetConfig(IN_PYTHON, task=task, positive=positive, **keys), cv=cv)
+    config.report.by = None if column is None else str(column)
+    found, dataset = inspected(config, given.read)
+    if len(dataset.rows) < len(given.y) and any(isinstance(one, Listed) for one in (cv.outer, cv.inner)):
+        raise UserError(f"The listed folds count all rows, but {series(dataset.exclusions)} would be left out.")
+    return found, dataset if by is column else _divided(dataset, as_names("by", by, len(given.y))[dataset.rows])
 
 
-def _divided(dataset: Dataset, X: Any, by: Any) -> Dataset:
-    """With the rows' subgroups."""
-    if isinstance(by, str | int) and isinstance(X, Data):
-        return X._read_again(by)
-    if isinstance(by, str | int):
-        if not isinstance(X, pd.DataFrame) or by not in X.columns:
-            raise UserError(f"by={by!r} is not a column of X. Name one of a DataFrame, or give a value for each row.")
-        dataset, by = replace(dataset, roles=dataset.roles | {"by": str(by)}), X[by]
-    tags.check_subgroups(names := as_names("by", by, len(dataset.sample)), "by")
-    return replace(dataset, sample=replace(dataset.sample, tags={**dataset.sample.tags, tags.SUBGROUP: names}))
+def _divided(dataset: Dataset, subgroups: Any) -> Dataset:
+    tags.check_subgroups(subgroups, "by")
+    return replace(dataset, sample=replace(dataset.sample, tags={**dataset.sample.tags, tags.SUBGROUP: subgroups}))
 
 
 def _typed(value: Any) -> Any:
     """A name as a list of one, so that the search does not take it for a default that a preset may replace."""
     return [value] if isinstance(value, str) else value
-
-
-def _task(X: Any, y: Any, given: str | None) -> tuple[str, list[str]]:
-    """With a warning where it was a close call."""
-    if given is not None:
-        check_choice(Setting("dataset.task"), given, TASKS)
-    if isinstance(X, Data):
-        if given not in (None, X.dataset.sample.task):
-            raise UserError(f"This data was read for {X.dataset.sample.task}. Give task={given!r} to read_data.")
-        return X.dataset.sample.task, []
-    if given is not None or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        return given or CLASSIFICATION, []
-    values = pd.Series(np.ravel(np.asarray(y))).infer_objects().dropna()
-    if values.dtype.kind not in "fiu":
-        return CLASSIFICATION, []
-    if (values % 1).any():  # scikit-learn never takes these for classes.
-        return REGRESSION, []
-    if not are_measurements(values.value_counts().to_dict()):
-        return CLASSIFICATION, list(hint_of_regression([str(value) for value in values.unique()]))
-    return REGRESSION, [
-        f"y has {values.nunique():,} different whole numbers, which are taken as a quantity to regress on. Say "
-        "task='regression' to confirm it, or task='classification' if they are classes."
-    ]
-
-
-def _dataset(searcher: Searcher, X: Any, y: Any, groups: Any, sample_weight: Any) -> Dataset:
-    if isinstance(X, Data):
-        if y is not None or groups is not None or sample_weight is not None:
-            raise UserError(
-                "What read_data returns has its own labels, groups and weights. Name their columns there, or pass "
-                "data.X and data.y with yours."
-            )
-        return X.dataset
-    if y is None:
-        raise UserError("nested_cv needs the labels as y, unless it is given what read_data returns.")
-    sample, remarks = searcher._sample(X, y, sample_weight, groups)
-    return Dataset("data", sample, np.arange(len(sample)), warnings=[*remarks, *giveaways(sample)])
 
 
 def _svm(searcher: Searcher, sample: Sample, name: str, epsilon: Grid | None, cell_size: int | None) -> Learner:
@@ -379,8 +430,8 @@ def _as_called(arguments: Mapping[str, Any]) -> str:
     for name, parameter in inspect.signature(nested_cv).parameters.items():
         if parameter.kind is parameter.KEYWORD_ONLY and repr(arguments[name]) != repr(parameter.default):
             per_row = (
-                name in ("groups", "sample_weight")
-                or (name == "by" and np.ndim(arguments[name]) > 0)
+                name == "sample_weight"
+                or (name in ("groups", "by") and np.ndim(arguments[name]) > 0)
                 or (name in ("outer", "inner") and np.iterable(arguments[name]))
             )
             words.append(f"{name}={'…' if per_row else ' '.join(repr(arguments[name]).split())}")

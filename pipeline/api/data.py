@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.config import Config, DatasetConfig, given
+from pipeline.config import Config, CVConfig, DatasetConfig, ReportConfig, given
 from pipeline.data.dataset import Dataset
-from pipeline.data.inspection import inspected
-from pipeline.errors import UserError, check_choice, errors_worded
+from pipeline.data.inspection import inspected, with_rows_inspected
+from pipeline.errors import UserError, check_choice, checked_flag, errors_worded
 from pipeline.messages import as_keywords, worded
 from pipeline.objects import rows_of
 from pipeline.results.provenance import digest
@@ -29,7 +29,9 @@ from pipeline.sweeps.datasets import (
 Column = int | str | None
 File = str | os.PathLike[str] | None
 KINDS = ("file", "strings", "graphs", "sets", "gram")
-SPELLING = as_keywords({f"dataset.{key}": key for key in vars(DatasetConfig())} | {"dataset": "kind"})
+SPELLING = as_keywords(
+    {f"dataset.{key}": key for key in vars(DatasetConfig())} | {"dataset": "kind", "cv.independent": "independent"}
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +41,7 @@ class Data:
     dataset: Dataset
     config: DatasetConfig
     digests: dict[str, str | None]  # Of its files, as they were read.
+    given: Config  # Before anything was found.
 
     @property
     def X(self) -> Any:
@@ -73,11 +76,15 @@ class Data:
         """Each row's weight."""
         return None if (weights := self.dataset.sample.weights) is None else weights.copy()
 
-    def _read_again(self, by: int | str) -> Dataset:
-        """With the subgroups in a column, which need not be a feature."""
+    def _inspected(self, cv: CVConfig, by: Column) -> tuple[Config, Dataset]:
+        """For a study with these folds. The subgroups' column need not be a feature."""
+        cv = replace(cv, independent=cv.independent or self.given.cv.independent)
+        config = Config(self.given.dataset, cv=cv, report=ReportConfig(by=by))
+        if by is None and (cv == self.given.cv or self.config == config.dataset):
+            return with_rows_inspected(replace(config, dataset=self.config), self.dataset)
         if any(digest(Path(place)) != known for place, known in self.digests.items()):
-            raise UserError("by= names a column of the file, which has changed or is gone. Call read_data again.")
-        return replace(load_dataset(self.config, by=by), table=None, findings=self.dataset.findings)
+            raise UserError("The file must be read once more, but it has changed or is gone. Call read_data again.")
+        return inspected(config, lambda one: load_dataset(one.dataset, by=by))
 
     def __repr__(self) -> str:
         return "\n".join(worded(line, SPELLING) for line in describe(self.dataset))
@@ -91,6 +98,7 @@ def read_data(
     task: str | None = None,
     positive: Any = None,
     groups: Column = None,
+    stem: Any = None,
     weights: Column = None,
     time: Column = None,
     folds: Column = None,
@@ -114,6 +122,7 @@ def read_data(
     skip_rows: int | None = None,
     sheet: Column = None,
     transpose: bool | None = None,
+    independent: bool = False,
 ) -> Data:
     """Read labelled rows from a file, as the command line does.
 
@@ -133,7 +142,9 @@ def read_data(
     positive
         The positive class, or a list of labels to set against all others.
     groups
-        The column of subjects, whose rows are never divided between training and testing.
+        The column of subjects, whose rows are never divided between training and testing. By default it is found.
+    stem
+        How many parts to leave off the front and the end of those ids: `[0, 1]` makes 300_1 and 300_2 one subject.
     weights
         The column of row weights.
     time
@@ -180,6 +191,8 @@ def read_data(
         A workbook's sheet, by its name or its position from 0.
     transpose
         Whether each column of the file is an example, and each row a feature.
+    independent
+        True says that the rows are independent, so that subjects, copies and an order in time are not looked for.
 
     Returns
     -------
@@ -193,7 +206,7 @@ def read_data(
     >>> read_data("wine.csv", target="target").X.shape
     (178, 13)
     """
-    keys = {name: _as_in_a_config(value) for name, value in locals().items() if name != "kind"}
+    keys = {name: as_in_a_config(value) for name, value in locals().items() if name not in ("kind", "independent")}
     check_choice("kind", kind, KINDS)
     config = with_absolute_paths(DatasetConfig(kind, **keys))
     if unused := sorted(given(config).keys() - DATASET_KEYS[kind]):
@@ -202,13 +215,14 @@ def read_data(
     with errors_worded(SPELLING):
         check_dataset(config)
         digests = {place: digest(Path(place)) for place in data_paths(config).values()}
-        found, dataset = inspected(Config(config), lambda one: load_dataset(one.dataset), rows=False)
+        as_given = Config(config, cv=CVConfig(independent=checked_flag("independent", independent)))
+        found, dataset = inspected(as_given, lambda one: load_dataset(one.dataset), rows=False)
     for warning in dataset.warnings:
         warnings.warn(worded(warning, SPELLING), stacklevel=2)
-    return Data(dataset, found.dataset, digests)
+    return Data(dataset, found.dataset, digests, as_given)
 
 
-def _as_in_a_config(value: Any) -> Any:
+def as_in_a_config(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "tolist"):

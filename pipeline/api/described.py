@@ -4,11 +4,9 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from pipeline.api.data import Data
 from pipeline.config import (
     Config,
     CVConfig,
-    DatasetConfig,
     KernelConfig,
     LearnerConfig,
     ModelConfig,
@@ -27,10 +25,10 @@ from pipeline.results.files import plain
 from pipeline.results.record import GIVEN_ROWS
 from pipeline.selection.design import Design
 
+IN_PYTHON = "python"  # The `dataset` of rows that no file holds.
 
-def described(
-    design: Design, data: Data | None, kernel: Any, positive: Any, permutations: int
-) -> tuple[Config, list[str]]:
+
+def described(design: Design, found: Config, kernel: Any, positive: Any, permutations: int) -> tuple[Config, list[str]]:
     """Also returns what no config can name, without which the command line cannot run the study again."""
     search, resampling, recipe = design.search, design.resampling, design.search.recipe
     learner, splitters = search.learner, resampling.splitters
@@ -38,7 +36,7 @@ def described(
     scheme = "leave_one_group_out" if resampling.pools else None if "outer" in splitters else resampling.scheme
     point = asdict(search.operating_point) if search.operating_point else {}
     config = Config(
-        dataset=replace(data.config if data else DatasetConfig("python"), positive=plain(positive)),
+        dataset=replace(found.dataset, positive=plain(positive)),
         learner=LearnerConfig(learner.name, params=plain(params)),
         search=SearchConfig(metric=search.metric.name, criterion=search.criterion, race=search.race),
         cv=CVConfig(len(design.outer) // resampling.repeats, len(design.final), resampling.repeats, scheme),
@@ -55,11 +53,16 @@ def described(
         memory_gb=float(recipe.memory_gb),
     )
     config.cv.share_folds = resampling.share_folds
+    config.cv.group_duplicates, config.cv.independent = found.cv.group_duplicates, found.cv.independent
     if resampling.prescribed:
         config.cv.outer = CVConfig.outer
     if "inner" not in splitters:
         config.cv.inner = int(resampling.inner)  # With few groups there are fewer.
-    named = {GIVEN_ROWS: data is not None, "the folds": not splitters, "the transformer": not recipe.steps.transformer}
+    named = {
+        GIVEN_ROWS: found.dataset.name != IN_PYTHON,
+        "the folds": not splitters,
+        "the transformer": not recipe.steps.transformer,
+    }
     if isinstance(learner, LocalSVM):
         config.learner.cell_size, learner = learner.cell_size, learner.svm
     if isinstance(learner, SVM):

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -18,6 +19,7 @@ from pipeline.data import python_input
 from pipeline.data.cells import text_of
 from pipeline.data.checks import warn_of_spellings
 from pipeline.data.layout import Layout
+from pipeline.data.limits import MAX_CLASSES, check_limit, check_shape
 from pipeline.data.sample import NO_CLASSES, Sample
 from pipeline.data.tags import GROUP, NO_VALUE
 from pipeline.data.targets import check_range
@@ -33,7 +35,7 @@ from pipeline.resources import default_memory_gb
 from pipeline.selection.advice import warn_of_unconverged_model
 from pipeline.steps.grid import StepGrid
 from solvers import Solver
-from solvers.compilation import Floats
+from solvers.compilation import Floats, Indices
 
 Seed = int | np.random.RandomState | None
 # The argument that stands for each config key.
@@ -92,12 +94,8 @@ class KernelEstimator(BaseEstimator, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._imputes
-        tags.input_tags.pairwise = self._is_precomputed()
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
         return tags
-
-    def _is_precomputed(self) -> bool:
-        kernels = self.kernel if isinstance(self.kernel, list | tuple) else [self.kernel]
-        return any(k.suits(GramRows.kind) if isinstance(k, Kernel) else str(k) == "precomputed" for k in kernels)
 
     def _recipe(self, steps: StepGrid) -> Recipe:
         memory_gb = default_memory_gb() if self.memory_gb is None else self.memory_gb
@@ -124,9 +122,11 @@ class KernelEstimator(BaseEstimator, ABC):
         objects, layout = python_input.training_objects(X, kind)
         if isinstance(objects, Sets):
             objects.check_finite(allow_missing=self._imputes)
-        return objects, _one_per_row("y", column_or_1d(y, warn=True), len(objects)), layout
+        return objects, one_per_row("y", column_or_1d(y, warn=True), len(objects)), layout
 
     def _vectors(self, X: Any, y: Any, remarks: list[str]) -> tuple[Any, Any, Layout]:
+        if len(shape := getattr(X, "shape", ())) == 2:
+            check_shape("X", *shape, is_sparse=sparse.issparse(X))
         checks = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": False}
         if self._imputes and python_input.needs_encoding(X):
             validate_data(self, X, y, skip_check_array=True)
@@ -148,20 +148,16 @@ class KernelEstimator(BaseEstimator, ABC):
     def _sample(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> tuple[Sample, list[str]]:
         """With warnings about how the columns, labels and groups are spelled."""
         remarks: list[str] = []
-        kind = GramRows.kind if self._is_precomputed() else kind_of(X)
+        kind = GramRows.kind if is_precomputed(self.kernel) else kind_of(X)
         X, y, layout = self._vectors(X, y, remarks) if kind == VECTORS else self._objects(X, y, kind)
         y, classes = self._target(y)
         remarks += _warn_of_twins("y", classes)
-        if sample_weight is not None:
-            sample_weight = _one_per_row("sample_weight", sample_weight, len(y)).astype(np.float64)
-            if not (np.isfinite(sample_weight) & (sample_weight >= 0)).all():
-                raise UserError("sample_weight must be finite and not negative.")
-        tags = {} if groups is None else {GROUP: as_names("groups", groups, len(y))}
+        check_limit("y", len(classes), MAX_CLASSES, "classes", "If it is a quantity, use a regression.")
+        sample_weight = None if sample_weight is None else weights_of(sample_weight, len(y))
+        tags: dict[str, NDArray[Any]] = {}
         if groups is not None:
-            groups, names = pd.factorize(_one_per_row("groups", groups, len(y)), sort=True)
-            remarks += _warn_of_twins("groups", names)
-            if (groups < 0).any():
-                raise UserError(f"groups has no value for row {groups.argmin()}.")
+            groups, tags = groups_of(groups, len(y))
+            remarks += _warn_of_twins("groups", pd.unique(tags[GROUP]))
         sample = Sample(X, y, classes, sample_weight, groups, layout=layout, tags=tags)
         sample.check_learnable()
         return sample, remarks
@@ -210,6 +206,11 @@ def _warn_of_twins(subject: str, distinct: NDArray[Any]) -> list[str]:
     return list(warn_of_spellings(subject, names, np.array([str(name) for name in names], dtype=object)))
 
 
+def is_precomputed(kernel: Any) -> bool:
+    kernels = kernel if isinstance(kernel, list | tuple) else [kernel]
+    return any(k.suits(GramRows.kind) if isinstance(k, Kernel) else str(k) == "precomputed" for k in kernels)
+
+
 def _seed(random_state: Any) -> Any:
     """As in scikit-learn, None draws from NumPy's global generator."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
@@ -217,12 +218,27 @@ def _seed(random_state: Any) -> Any:
     return random_state
 
 
+def weights_of(given: Any, rows: int) -> Floats:
+    weights = one_per_row("sample_weight", given, rows).astype(np.float64)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise UserError("sample_weight must be finite and not negative.")
+    return weights
+
+
+def groups_of(given: Any, rows: int) -> tuple[Indices, dict[str, NDArray[Any]]]:
+    """A number for each row's group, and their names as a sample's tags."""
+    groups = pd.factorize(one_per_row("groups", given, rows), sort=True)[0]
+    if (groups < 0).any():
+        raise UserError(f"groups has no value for row {groups.argmin()}.")
+    return groups, {GROUP: as_names("groups", given, rows)}
+
+
 def as_names(name: str, values: Any, rows: int) -> NDArray[Any]:
-    codes, distinct = pd.factorize(_one_per_row(name, values, rows))
+    codes, distinct = pd.factorize(one_per_row(name, values, rows))
     return np.array([*map(text_of, distinct), NO_VALUE], dtype=object)[codes]
 
 
-def _one_per_row(name: str, values: Any, rows: int) -> NDArray[Any]:
+def one_per_row(name: str, values: Any, rows: int) -> NDArray[Any]:
     array = np.asarray(values)
     if array.shape != (rows,):
         raise UserError(f"{name} needs one value for each of the {rows} rows, but has shape {array.shape}.")

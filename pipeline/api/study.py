@@ -15,6 +15,7 @@ import pandas as pd
 from pipeline.config import CLASSIFICATION, REGRESSION, TrackingConfig
 from pipeline.errors import UserError, check_choice
 from pipeline.learners.model import Model
+from pipeline.messages import listing
 from pipeline.results import tables
 from pipeline.results.findings import AtThreshold, Rates, SeparateTest
 from pipeline.results.provenance import DataFile
@@ -329,6 +330,8 @@ class Study(ABC):
             "on the test set": describe_test(record),
             "rates": describe_rates(self.rates, data.positive, record.threshold) if self.rates else "",
             "data": f"{data.name}: {data.rows:,} rows, {target}, {len(record.folds)} outer folds",
+            "left out": listing([*data.exclusions, *(f"{name} ({why})" for name, why in data.left_out.items())]),
+            "found": " ".join(data.findings.values()),
             "final model": f"{subject}: {describe_model(record)}",
             "importance": describe_importance(record.importance) if record.importance else "",
         }

@@ -33,7 +33,7 @@ class Dataset:
     positive: str | None = None  # The class that the labels listed as positive became.
     merged: dict[str, str] = field(default_factory=dict)  # For the layout, which is made later.
     table: Table | None = None  # All columns of the sample's rows, until they have been inspected.
-    findings: list[str] = field(default_factory=list)  # What the inspection did about them, in sentences.
+    findings: dict[str, str] = field(default_factory=dict)  # By the key that the inspection set: why it did.
 
     @property
     def missing_values(self) -> int:

@@ -18,3 +18,12 @@ def check_limit(origin: str, count: int, limit: int, what: str, remedy: str) -> 
 
 def check_rows(origin: str, count: int) -> None:
     check_limit(origin, count, MAX_ROWS, "rows", "Train on a random sample of them.")
+
+
+def check_shape(origin: str, rows: int, features: int, *, is_sparse: bool = False) -> None:
+    check_rows(origin, rows)
+    if is_sparse:
+        check_limit(origin, features, MAX_SPARSE_COLUMNS, "features", "Leave some out.")
+    else:
+        check_limit(origin, features, MAX_COLUMNS, "features", "Each row must be one example.")
+        check_limit(origin, rows * features, MAX_CELLS, "cells", "If most are 0, pass a sparse matrix.")

@@ -21,6 +21,8 @@ def labels_of(classes: NDArray[Any]) -> NDArray[Any]:
     """As a user's own script would pass them: a file's whole numbers are numbers."""
     if classes.dtype.kind in "OU" and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(label)) for label in classes):
         return classes.astype(np.int64)
+    if classes.dtype.kind == "f" and (classes % 1).any():  # scikit-learn takes no fractions for classes.
+        return classes.astype(str)
     return classes
 
 

@@ -343,6 +343,8 @@ class Model(BaseEstimator):
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, dtype=object if table_like else "numeric")
         if sparse.issparse(X) and self.layout.first_index is not None and X.shape[1] < len(features):
             X = sparse.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], len(features)))  # The rest are all 0.
+        if X.shape[1] != len(features) and X.shape[1] == len(self.layout.source) and self.layout.target is None:
+            X = X[:, [self.layout.source.index(name) for name in features]]  # As X was, with what was left out.
         if X.shape[1] != len(features):
             raise UserError(f"The model takes {len(features)} features, but these rows have {X.shape[1]}.")
         return pd.DataFrame(X, columns=features) if table_like else X

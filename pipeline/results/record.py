@@ -70,7 +70,7 @@ class DataFacts(Part):
     values: TargetFacts | None = None  # For regression, which has no classes.
     roles: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
     column_marks: str = ""
-    findings: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    findings: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
 
 
 class DesignFacts(Part):

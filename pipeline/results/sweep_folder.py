@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -30,14 +30,13 @@ class PlannedJob(Part):
     folder: str
     facets: dict[str, str]
     config: Config
-    findings: list[str] | None = []  # noqa: RUF012 (pydantic copies it)
+    findings: dict[str, str] | None = {}  # noqa: RUF012 (pydantic copies it)
 
     @classmethod
-    def of(cls, number: int, facets: dict[str, str], config: Config, findings: Sequence[str] | None) -> Self:
+    def of(cls, number: int, facets: dict[str, str], config: Config, findings: dict[str, str] | None) -> Self:
         name = " ".join(value if key in GROUPS else f"{key}={value}" for key, value in facets.items())
         label = re.sub(r"[^\w.]+", "-", name)[:60].strip("-.")
-        sentences = None if findings is None else list(findings)
-        return cls(name=name, folder=f"{number}-{label}", facets=facets, config=config, findings=sentences)
+        return cls(name=name, folder=f"{number}-{label}", facets=facets, config=config, findings=findings)
 
 
 class Manifest(Document):

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from pipeline.data.columns import DATES
 from pipeline.data.dataset import Dataset
+from pipeline.data.inspection import with_ways_out
 from pipeline.data.test_set import MARKS_TEST_ROWS
 from pipeline.data.typed import RAGGED
 from pipeline.messages import Message, Setting, counted, listing
@@ -54,4 +55,4 @@ def describe(dataset: Dataset) -> list[str]:
         elif reason not in ("empty", "dropped", "not the text", RAGGED, MARKS_TEST_ROWS):
             line += Message("; ", Setting("dataset.keep"), " uses them")
         lines.append(line)
-    return lines + [Message("  ", note) for note in (*dataset.notes, *dataset.findings)]
+    return lines + [Message("  ", note) for note in (*dataset.notes, *with_ways_out(dataset.findings))]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,19 +49,21 @@ class Datasets:
     def __init__(self, listener: Listener | None = None) -> None:
         self._listener = listener or Listener()
         self._latest: tuple[tuple[DatasetConfig, Column | None], Dataset] | None = None
-        self._announced: list[str] | None = None
+        self._announced: dict[str, str] | None = None
 
-    def get(self, config: DatasetConfig, by: Column | None = None, findings: Sequence[str] = ()) -> Dataset:
+    def get(
+        self, config: DatasetConfig, by: Column | None = None, findings: Mapping[str, str] | None = None
+    ) -> Dataset:
         if self._latest is None or self._latest[0] != (_as_read(config), by):
             self._read(config, by)
         assert self._latest is not None
-        dataset = replace(self._latest[1], findings=list(findings))
+        dataset = replace(self._latest[1], findings=dict(findings or {}))
         if self._announced != dataset.findings:
             self._announced = dataset.findings
             self._listener.dataset_read(dataset)
         return dataset
 
-    def inspect(self, config: Config) -> tuple[Config, list[str]]:
+    def inspect(self, config: Config) -> tuple[Config, dict[str, str]]:
         """The config with the settings of what was found, and the findings."""
         config, dataset = inspected(config, lambda one: self._read(one.dataset, one.report.by))
         return config, dataset.findings
@@ -104,7 +106,7 @@ def check_dataset(config: DatasetConfig) -> None:
             Setting("dataset.positive"), f" merges the labels of a file. For {config.name}, name one class."
         )
     parse_conditions(as_tuple("test_where", config.test_where))
-    _roles(config)
+    roles_of(config)
 
 
 def data_paths(config: DatasetConfig) -> dict[str, str]:
@@ -145,7 +147,7 @@ def load_dataset(
     """`by` is the column of `report.by`."""
     if by is not None and "groups" not in DATASET_KEYS[config.name]:
         raise UserError(BY, f" names a column of your file, and dataset={config.name} has no such columns.")
-    name, roles = dataset_name(config), replace(_roles(config), by=by)
+    name, roles = dataset_name(config), replace(roles_of(config), by=by)
     if config.id is not None:
         return assemble(name, openml.fetch(config.id, config.version, config.target), roles)
     if config.path is None:
@@ -174,7 +176,7 @@ def load_dataset(
     return dataset
 
 
-def _roles(config: DatasetConfig) -> Roles:
+def roles_of(config: DatasetConfig) -> Roles:
     lists: dict[str, Any] = {
         key: as_tuple(key, getattr(config, key)) for key in ("drop", "keep", "categorical", "drop_classes")
     }

@@ -191,8 +191,8 @@ def _with_target(layout: Layout, target: int | str | None) -> Layout:
     """A model that was fitted in Python does not know what its labels' column is called."""
     if layout.first_index is not None or (target is None and layout.target is not None):
         return layout
-    if layout.kind == VECTORS and not layout.has_header and not layout.source:
-        return replace(layout, source=[*layout.features, "label"], target="label")
+    if layout.kind == VECTORS and not layout.has_header and layout.target is None:
+        return replace(layout, source=[*(layout.source or layout.features), "label"], target="label")
     if not isinstance(target, str):
         raise UserError(
             "Give the name of the column that has the labels, as in ", Setting("dataset.target", "NAME"), "."

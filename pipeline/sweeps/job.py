@@ -15,6 +15,7 @@ from typing import Any, Self
 from pipeline.config import GROUPS, Config, is_anothers_grid
 from pipeline.data.checks import groups_with_duplicates
 from pipeline.data.dataset import Dataset, fingerprint
+from pipeline.data.inspection import explained_by
 from pipeline.data.questions import Unanswered
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
@@ -58,7 +59,7 @@ class Job:
     number: int
     config: Config
     facets: dict[str, str]  # What tells it from others: its groups, then any other key that the sweep varies.
-    findings: Sequence[str] | None = ()  # About its data. None until that has been inspected.
+    findings: dict[str, str] | None = field(default_factory=dict)  # About its data. None until that has been inspected.
     forecast: Forecast | None = field(default=None, compare=False)  # If it has been timed already.
 
     @classmethod
@@ -95,7 +96,7 @@ class Job:
         return replace(self, config=config, findings=findings)
 
     def dataset(self, datasets: Datasets) -> Dataset:
-        return datasets.get(self.config.dataset, self.config.report.by, self.findings or ())
+        return datasets.get(self.config.dataset, self.config.report.by, self.findings)
 
     def prepare(self, datasets: Datasets) -> tuple[Dataset, Design, Forecast | None]:
         """Read the data and lay out the folds. Whatever is wrong with the data shows here, before any fit."""
@@ -107,7 +108,8 @@ class Job:
         parts = sample, self.search, build_resampling(config), task
         if self.forecast:
             return dataset, Design.nested(*parts), self.forecast
-        return dataset, *planned(*parts, config.report.permutations, self._most_threads, config.max_days)
+        with explained_by(dataset.findings):
+            return dataset, *planned(*parts, config.report.permutations, self._most_threads, config.max_days)
 
     def _most_threads(self, design: Design) -> int:
         return design.threads(self.config.n_jobs or 1) if self.config.cluster.scheduler is None else LARGE_CLUSTER

@@ -139,7 +139,7 @@ def test_declared_categories_stay_apart(values):
 
 def test_a_word_among_a_dataframes_numbers_is_refused_in_pythons_terms():
     X = pd.DataFrame({"rating": [1, 2, 3, 4, 5, "refused"] * 10, "x": np.sin(np.arange(60))})
-    with pytest.raises(ValueError, match=r"row 5, column 'rating': 'refused'.*dtype 'category'"):
+    with pytest.raises(ValueError, match=r"row 5, column 'rating': 'refused'.*categorical=\['rating'\]"):
         nested_cv(X, np.arange(60) // 30, **ONE_FIT)
 
 
@@ -154,7 +154,7 @@ def test_a_column_that_gives_most_labels_away_in_no_order_is_named(codes):
         with pytest.warns(UserWarning, match="'leak' alone predicts the .* almost perfectly") as caught:
             result = run()
         assert sum("almost perfectly" in str(one.message) for one in caught) == 1
-    assert "leave it out of X" in result.warnings[0]
+    assert "leave it out with drop=" in result.warnings[0]
 
 
 def test_twins_and_duplicates_are_named_and_good_data_is_not(recwarn):

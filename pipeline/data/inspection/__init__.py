@@ -4,16 +4,22 @@ An inspector yields findings and asks questions. A finding is settings, which ar
 had typed them. So stored configs are never inspected, and mean what they meant.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import asking_together
+from pipeline.errors import UserError
+from pipeline.messages import Message, Setting
 
 Inspector = Callable[[Evidence], Iterable[Finding] | None]
 Reader = Callable[[Config], Dataset]
+DEPENDENT = {one.key for one in (Setting("dataset.groups"), Setting("dataset.time"), Setting("cv.group_duplicates"))}
+ABOUT_COLUMNS = {one.key for one in (Setting("dataset.drop"), Setting("dataset.categorical"))}
+INDEPENDENT = Message("If the rows are independent after all, add ", Setting("cv.independent", True), ".")
 # Each sees the table as the findings of those before it have left it.
 OF_COLUMNS: list[Inspector] = []
 OF_ROWS: list[Inspector] = []  # These need no table.
@@ -25,17 +31,45 @@ def inspected(config: Config, read: Reader, *, rows: bool = True) -> tuple[Confi
     dataset = read(config)
     if dataset.table is not None:
         config, dataset = _inspected_by(OF_COLUMNS, config, dataset, read)
-    if rows:
-        config, dataset = _inspected_by(OF_ROWS, config, dataset, read)
-    return config, replace(dataset, table=None)
+    dataset = replace(dataset, table=None)
+    return with_rows_inspected(config, dataset) if rows else (config, dataset)
+
+
+@asking_together()
+def with_rows_inspected(config: Config, dataset: Dataset) -> tuple[Config, Dataset]:
+    """For data whose columns have been inspected."""
+    return _inspected_by(OF_ROWS, config, dataset, lambda _: dataset)
 
 
 def _inspected_by(
     inspectors: Sequence[Inspector], config: Config, dataset: Dataset, read: Reader
 ) -> tuple[Config, Dataset]:
     for inspector in inspectors:
-        for finding in list(inspector(Evidence(dataset, config)) or ()):
-            before, config = config, config.changed(finding.settings)
-            sentences = [*dataset.findings, finding.sentence]
-            dataset = replace(dataset if config.dataset == before.dataset else read(config), findings=sentences)
+        before, findings = config, dict(dataset.findings)
+        for finding in inspector(Evidence(dataset, config)) or ():
+            config, key = config.changed({one.key: one.value for one in finding.settings}), finding.settings[0].key
+            findings[key] = f"{findings.get(key, '')} {finding.sentence}".lstrip()
+        dataset = replace(dataset if config.dataset == before.dataset else read(config), findings=findings)
     return config, dataset
+
+
+def with_ways_out(findings: Mapping[str, str]) -> list[str]:
+    """The sentences, for the one who can overrule them."""
+    lines: list[str] = [
+        Message(text, " To use a column anyway, name it in ", Setting("dataset.keep"), ".")
+        if key in ABOUT_COLUMNS
+        else text
+        for key, text in findings.items()
+    ]
+    return [*lines, INDEPENDENT] if findings.keys() & DEPENDENT else lines
+
+
+@contextmanager
+def explained_by(findings: Mapping[str, str]) -> Iterator[None]:
+    """An error about the folds says what shaped them, since the user did not."""
+    try:
+        yield
+    except UserError as error:
+        if not (causes := [text for key, text in findings.items() if key in DEPENDENT]):
+            raise
+        raise UserError(error.message, f"\nThe folds follow the data: {' '.join(causes)} ", INDEPENDENT) from None

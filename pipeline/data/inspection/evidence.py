@@ -1,6 +1,6 @@
 """What an inspector looks at, and what it answers with."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ class Finding:
     """A reading that is safe whichever is true: the settings that take it, and a sentence for the methods paragraph."""
 
     sentence: str
-    settings: Mapping[str, Any]
+    settings: Sequence[Setting]  # The first is the one that it is about.
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from pipeline.data.roles import ColumnRoles, Roles, label_table, setting_of
 from pipeline.data.table import SparseTable, Table
 from pipeline.data.tags import FOLD
 from pipeline.errors import UserError
-from pipeline.messages import Message, Setting, listing
+from pipeline.messages import Either, Message, Setting, listing
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
 LABEL_NAME = re.compile(r"(?i)class|labels?|target|y|diagnosis|outcome|group|condition|status|type|phenotype")
@@ -112,8 +112,7 @@ def with_features(dataset: Dataset, table: Table, filled: ColumnRoles) -> Datase
         raise UserError(
             f"No column of {table.origin} is left to learn from: {reasons}. See ",
             Setting("dataset.keep"),
-            "; or, for texts and sequences, use ",
-            Setting("dataset", "strings"),
+            Either(Message("; or, for texts and sequences, use ", Setting("dataset", "strings")), ""),
             ".",
         )
     warnings, notes = [*dataset.warnings, *features.warnings], list(dataset.notes)

@@ -52,7 +52,7 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
     verb = "were" if learners in ([SVM], [LOCAL]) or len(learners) > 1 else "was"
     yield _capitalised(f"{series(learners)} {verb} evaluated on {_data(record)} by nested cross-validation.")
     yield from _exclusions(record.dataset)
-    yield from record.dataset.findings
+    yield from record.dataset.findings.values()
     if isinstance(config.dataset.positive, list):
         yield f"The labels were merged into the classes {series([repr(name) for name in record.dataset.classes])}."
     if comparison.columns_differ:

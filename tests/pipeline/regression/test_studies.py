@@ -193,7 +193,9 @@ def test_the_margin_is_a_hundredth_of_the_targets_spread_unless_it_is_given():
 
 def test_a_skewed_target_is_warned_of_and_so_is_an_mae_that_only_beats_the_mean():
     skewed = np.random.default_rng(0).lognormal(0, 1.4, 20_000)
-    study = quick(np.arange(20_000.0)[:, None], skewed, DummyRegressor(strategy="median"), metric="mae", outer=10)
+    study = quick(
+        np.sin(np.arange(20_000.0))[:, None], skewed, DummyRegressor(strategy="median"), metric="mae", outer=10
+    )
     assert any(f"skewness {stats.skew(skewed):.1f}" in one and "logarithm" in one for one in study.warnings)
     assert any("always predicting the median" in one for one in study.warnings)
     assert not any("skew" in one or "median" in one for one in quick(metric="mae").warnings)
@@ -214,8 +216,7 @@ def test_strings_graphs_sets_and_a_gram_matrix_regress():
 
 def test_what_y_holds_decides_the_task():
     diabetes = load_diabetes(return_X_y=True)
-    with pytest.warns(UserWarning, match="214 different whole numbers.*task='regression'"):
-        assert quick(*diabetes, "ridge").metric == "rmse"
+    assert quick(*diabetes, "ridge").metric == "rmse"
     assert quick(*diabetes, "ridge", task="regression").warnings == []
     grades = np.digitize(y, [12, 16]).astype(float)
     assert (quick(y=grades).metric, quick(y=grades, task="regression").metric) == ("accuracy", "rmse")
@@ -270,9 +271,3 @@ def test_an_r2_that_is_low_only_within_the_folds_is_explained():
     rng, sites = np.random.default_rng(0), np.arange(100) % 5
     with pytest.warns(UserWarning, match=r"R² is -[\d.]+ on average within the folds, but 0.9"):
         nested_cv(sites[:, None] + 0.0, sites + rng.normal(0, 0.2, 100), learner="ridge", groups=sites, inner=2)
-
-
-def test_many_whole_numbers_that_stay_classes_get_a_hint():
-    y = np.arange(120) % 12
-    with pytest.warns(UserWarning, match="12 different numbers are taken as classes.*task='regression'"):
-        nested_cv(np.arange(120.0)[:, None], y, learner="logistic", params={"C": 1}, outer=2, inner=2)

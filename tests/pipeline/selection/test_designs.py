@@ -105,7 +105,7 @@ def test_duplicates_that_cross_folds_get_a_warning_and_a_switch():
     X, y = rng.normal(size=(50, 10)).repeat(4, axis=0), np.arange(50).repeat(4) % 2
     leaky = nested_cv(X, y, **SMALL)
     assert leaky.score.mean > 0.95
-    assert "by giving them one group" in leaky.warnings[0]
+    assert "group_duplicates=True" in leaky.warnings[0]
     together = nested_cv(X, y, groups=groups_with_duplicates(leaky._result.sample), **SMALL)
     assert together.score.low < 0.5 < together.score.high
     assert not any("Duplicates" in warning for warning in together.warnings)

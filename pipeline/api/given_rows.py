@@ -1,0 +1,137 @@
+"""Rows and labels that are passed to `nested_cv`, read as a file is."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.validation import check_array, column_or_1d
+
+from pipeline.api.estimator import groups_of, one_per_row, weights_of
+from pipeline.config import REGRESSION, Config
+from pipeline.data import python_input
+from pipeline.data.dataset import Dataset
+from pipeline.data.kinds.vector_files import assemble
+from pipeline.data.layout import Layout
+from pipeline.data.limits import check_shape
+from pipeline.data.roles import ColumnRoles, label_table
+from pipeline.data.sample import Sample
+from pipeline.data.table import Table, distinct_names
+from pipeline.data.typed import table_of
+from pipeline.errors import UserError
+from pipeline.objects import VECTORS, Sets
+from pipeline.sweeps.datasets import roles_of
+
+INDEX = "the index"
+
+
+@dataclass(frozen=True, eq=False)
+class GivenRows:
+    table: Table  # The columns of X if it is a table, then the target, then any index that may name subjects or times.
+    y: NDArray[Any]
+    weights: Any
+    groups: Any
+    others: tuple[Any, Layout] | None  # X and its layout, if it is sparse or holds objects.
+
+    @classmethod
+    def of(cls, X: Any, y: Any, kind: str, weights: Any, groups: Any) -> Self:
+        others = None if kind == VECTORS and not sparse.issparse(X) else _without_columns(X, kind)
+        table = _table(X) if others is None else Table("X", [], [], np.arange(others[0].shape[0]), "row")
+        target = pd.Series(y) if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) else _as_series(y)
+        labels = one_per_row("y", target, len(table))
+        index = X.index.to_frame(index=False) if isinstance(X, pd.DataFrame) and _says_something(X.index) else None
+        table = _with_columns(table, target.to_frame(getattr(y, "name", None) or "y"), None)
+        table = replace(table, target=table.names[-1])
+        if index is not None:
+            table = _with_columns(table, index.set_axis([name or "index" for name in X.index.names], axis=1), INDEX)
+        return cls(table, labels, weights, groups, others)
+
+    def read(self, config: Config) -> Dataset:
+        roles, table = replace(roles_of(config.dataset), by=config.report.by), self.table
+        if roles.task is None and self.y.dtype.kind == "f" and (np.nan_to_num(self.y) % 1).any():
+            roles = replace(roles, task=None if table.target in table.nominal else REGRESSION)  # As in scikit-learn.
+        if self.others is None:
+            dataset = self._without_additions(assemble("data", table, roles))
+        else:
+            (X, layout), filled = self.others, ColumnRoles.of(table, roles, has_features=False)
+            dataset = label_table("data", table, roles, filled)
+            X = X if len(dataset.rows) == len(table) else X[dataset.rows]
+            dataset = replace(
+                dataset, sample=replace(dataset.sample, X=X, layout=replace(layout, merged=dataset.merged))
+            )
+        sample, rows = dataset.sample, dataset.rows
+        if not sample.is_regression and not dataset.merged:
+            sample = _with_labels(sample, self.y[rows])
+        if self.weights is not None:
+            sample = replace(sample, weights=weights_of(self.weights, len(table))[rows])
+        if self.groups is not None:
+            groups, tags = groups_of(self.groups, len(table))
+            sample = replace(sample, groups=groups[rows], tags={**sample.tags, **{k: v[rows] for k, v in tags.items()}})
+        return replace(dataset, sample=sample)
+
+    def _without_additions(self, dataset: Dataset) -> Dataset:
+        """The model takes rows as X had them."""
+        layout, given = dataset.sample.layout, self.table.names[: self.table.positions[str(self.table.target)]]
+        layout = replace(layout, source=[] if given == layout.features else given, target=None)
+        left_out = {name: reason for name, reason in dataset.left_out.items() if reason != INDEX}
+        return replace(dataset, sample=replace(dataset.sample, layout=layout), left_out=left_out)
+
+
+def _table(X: Any) -> Table:
+    if isinstance(X, pd.DataFrame):
+        check_shape("X", *X.shape)
+        if X.empty:
+            raise UserError(f"X has {len(X):,} rows and {X.shape[1]:,} columns, so there is nothing to learn from.")
+        return table_of(X, "X")
+    X = check_array(X, ensure_all_finite=False)
+    check_shape("X", *X.shape)
+    return Table("X", list(map(str, range(X.shape[1]))), list(X.T), np.arange(len(X)), "row", has_header=False)
+
+
+def _without_columns(X: Any, kind: str) -> tuple[Any, Layout]:
+    if kind != VECTORS:
+        objects, layout = python_input.training_objects(X, kind)
+        if isinstance(objects, Sets):
+            objects.check_finite(allow_missing=True)
+        return objects, layout
+    check_shape("X", *X.shape, is_sparse=True)
+    X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+    layout = python_input.numeric_layout(X, X.shape[1])
+    python_input.check_finite(X, layout, allow_missing=True)
+    return X, layout
+
+
+def _as_series(y: Any) -> pd.Series:
+    values = np.asarray(y, dtype=object if isinstance(y, list) else None)
+    return pd.Series(column_or_1d(values)).infer_objects()
+
+
+def _says_something(index: pd.Index) -> bool:
+    """Distinct whole numbers are where the rows once stood."""
+    return not (index.dtype.kind in "iu" and index.is_unique)
+
+
+def _with_columns(table: Table, frame: pd.DataFrame, reason: str | None) -> Table:
+    """`reason` says why they are no features."""
+    added = table_of(frame, table.origin)
+    names = distinct_names([*table.names, *added.names])[0]
+    renamed = dict(zip(added.names, names[len(table.names) :], strict=True))
+    return replace(
+        table,
+        names=names,
+        columns=[*table.columns, *added.columns],
+        header=None,
+        nominal=table.nominal | {renamed[name] for name in added.nominal},
+        asides=table.asides | (dict.fromkeys(renamed.values(), reason) if reason else {}),
+    )
+
+
+def _with_labels(sample: Sample, y: NDArray[Any]) -> Sample:
+    """The classes as the caller wrote them, in scikit-learn's order. Labels of mixed types stay text."""
+    first = pd.Series(y[np.unique(sample.y, return_index=True)[1]]).infer_objects()
+    if pd.api.types.infer_dtype(first) not in ("string", "integer", "floating", "boolean"):
+        return sample
+    classes, codes = np.unique(first.to_numpy(y.dtype if y.dtype != object else None), return_inverse=True)
+    return replace(sample, y=codes[sample.y], classes=classes)
