@@ -78,7 +78,7 @@ class KernelEstimator(BaseEstimator, ABC):
         return self.model_.coef_
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        params: dict[str, Any] = super().get_params(deep=False)
+        params: dict[str, Any] = super().get_params(deep=deep)
         if deep and isinstance(self.kernel, Kernel):
             params |= {f"kernel__{name}": value for name, value in self.kernel.settings().items()}
         return params

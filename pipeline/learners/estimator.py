@@ -12,6 +12,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -26,6 +28,7 @@ from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import Recipe, TargetScale, TrainingSet
 from pipeline.messages import Message, Setting, listing
+from pipeline.steps.own_folds import check_own_folds, with_own_folds
 from pipeline.steps.preprocessing import MAX_DENSE_VALUES
 from pipeline.workspace import Workspace
 from solvers.cancellation import checkpoint
@@ -138,13 +141,7 @@ class EstimatorLearner(Learner):
                     Setting("learner", "ridge" if sample.is_regression else "logistic"),
                     " takes them as they are.",
                 )
-            if sample.groups is not None and _is_search(estimator) and not _splits_by_group(estimator.cv):
-                raise UserError(
-                    f"The folds of {self.title} would divide groups. Give it a cv such as GroupKFold, or pass its "
-                    "estimator, with the grid in ",
-                    PARAMS,
-                    ".",
-                )
+            check_own_folds(estimator, sample)
 
     def _check_weights(self, estimator: Any, sample: Sample, recipe: Recipe) -> None:
         if (sample.weights is not None or recipe.class_weight is not None) and _weight_keyword(estimator) is None:
@@ -162,14 +159,12 @@ class EstimatorLearner(Learner):
         options: dict[str, Any] = {}
         if (weights := train.weights) is not None:
             options[str(_weight_keyword(estimator))] = weights.copy()
-        if sample.groups is not None and _is_search(estimator):
-            options["groups"] = sample.groups
         if sample.is_regression:
             y = self.target_scale(train, estimator).standardised(sample.y)
         else:
             y = sample.for_estimators
         with guarded(f"Fitting {self.title}{_with(candidate)}") as caught:
-            estimator.fit(as_input(sample.X, estimator), y, **options)
+            with_own_folds(estimator, sample).fit(as_input(sample.X, estimator), y, **options)
         failed = not self.converged(estimator, caught.convergence_warning)
         return estimator, Diagnostics(unconverged_fits=int(failed), remarks=sorted(caught.remarks))
 
@@ -206,15 +201,20 @@ def _is_search(estimator: Any) -> bool:
     return all(hasattr(estimator, name) for name in ("estimator", "cv", "refit"))
 
 
-def _splits_by_group(cv: Any) -> bool:
-    return hasattr(cv, "get_metadata_routing") and bool(cv.get_metadata_routing().consumes("split", ["groups"]))
-
-
 def _weight_keyword(estimator: Any) -> str | None:
     """The argument of `fit` that takes the rows' weights to the last estimator."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return (keyword := _weight_keyword(last)) and f"{name}__{keyword}"
-    if _is_search(estimator):
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    # The others take any keyword, and hand it on.
+    if _is_search(estimator) or type(estimator) is RFE:
         return _weight_keyword(estimator.estimator)
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+    if isinstance(estimator, TransformedTargetRegressor):
+        return "sample_weight" if estimator.regressor is None else _weight_keyword(estimator.regressor)
+    if hasattr(estimator, "named_estimators"):  # Voting and stacking.
+        members = [*estimator.named_estimators.values(), getattr(estimator, "final_estimator", None)]
+        keywords = {_weight_keyword(member) for member in members if member not in (None, "drop")}
+        return "sample_weight" if keywords == {"sample_weight"} else None
+    return None

@@ -41,14 +41,24 @@ class Recipe:
     def class_weights(self, sample: Sample) -> Floats:
         """One factor per class. `balanced` gives every class of these rows the same total weight."""
         if isinstance(self.class_weight, Mapping):
-            weights = np.ones(len(sample.classes))
-            for label, weight in self.class_weight.items():
-                weights[find_label(label, sample.names, Setting("model.class_weight"))] = weight
-            return weights
+            return _by_label(self.class_weight, sample.names)
         if self.class_weight is None:
             return np.ones(len(sample.classes))
         totals = sample.class_totals()
         return np.asarray(totals.mean() / totals)
+
+
+def _by_label(given: Mapping[Any, float], names: Sequence[str]) -> Floats:
+    """As in scikit-learn, a label that these rows lack is a mistake only if it leaves a class without a weight."""
+    weights, errors = np.full(len(names), np.nan), []
+    for label, weight in given.items():
+        try:
+            weights[find_label(label, names, Setting("model.class_weight"))] = weight
+        except UserError as error:
+            errors.append(error)
+    if errors and np.isnan(weights).any():
+        raise errors[0]
+    return np.nan_to_num(weights, nan=1.0)
 
 
 class TargetScale(NamedTuple):

@@ -16,6 +16,7 @@ from pipeline.messages import Setting, counted
 from pipeline.objects import VECTORS, GramRows, Sets
 from pipeline.ranges import check
 from pipeline.steps.components import PCA
+from pipeline.steps.own_folds import check_own_folds
 from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.steps.preprocessing import MAX_DENSE_VALUES, Preprocessing
 from pipeline.steps.relevance import Relevance
@@ -100,6 +101,8 @@ class StepGrid:
     def prepared(self, sample: Sample) -> Sample:
         """All rows, in the form that every fold is to get. What cannot be done with them is refused here."""
         kind = sample.layout.kind
+        if self.transformer:
+            check_own_folds(self.transformer.given, sample)
         if kind != VECTORS:
             searches_scaling = kind != Sets.kind and len(self.scale) > 1
             if keys := [*self.beyond_scaling, *([SCALE] if searches_scaling else [])]:

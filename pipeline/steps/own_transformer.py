@@ -14,6 +14,7 @@ from pipeline.errors import UserError
 from pipeline.guard import guarded, seeded
 from pipeline.objects.collection import dense
 from pipeline.packing import pack, unpack, warn_if_unchecked
+from pipeline.steps.own_folds import with_own_folds
 from pipeline.steps.step import Destination, Input, Step, Stored, Transform
 from pipeline.trust import import_function
 from solvers.cancellation import checkpoint
@@ -59,7 +60,7 @@ class OwnTransformer(Step):
         sample = given.sample
         options = {"sample_weight": sample.weights.copy()} if sample.weights is not None and self.takes_weights else {}
         with guarded(f"Fitting {type(self.given).__name__}") as caught:
-            fitted = seeded(clone(self.given), given.seed)
+            fitted = with_own_folds(seeded(clone(self.given), given.seed), sample)
             X = _checked(fitted.fit_transform(_as_input(sample.X, fitted), sample.for_estimators, **options), sample.X)
         remarks = [f"in {type(fitted).__name__}, {remark}" for remark in sorted(caught.remarks)]
         return FittedTransformer(fitted, X.shape[1], sample.probe(), remarks), X

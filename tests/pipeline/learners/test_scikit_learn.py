@@ -24,6 +24,7 @@ from sklearn.model_selection import (
     GroupKFold,
     KFold,
     LeaveOneGroupOut,
+    ShuffleSplit,
     StratifiedKFold,
     cross_val_predict,
 )
@@ -309,7 +310,7 @@ WIDE = sparse.random(120, 200_000, 1e-4, "csr", rng=0)
         ({"learner": KNeighborsClassifier(), "sample_weight": np.ones(120)}, "sample_weight= needs an estimator"),
         ({"learner": LabelsAlone(), "metric": "roc_auc"}, "metric='roc_auc' needs decision_function"),
         ({"learner": LabelsAlone(), "probability": True}, "probability=True needs decision_function"),
-        ({"learner": GridSearchCV(SVC(), {"C": [1]}), "groups": np.arange(120) // 9}, "would divide groups"),
+        ({"learner": GridSearchCV(SVC(), {}, cv=ShuffleSplit()), "groups": np.arange(120) // 9}, "divide groups"),
         ({"learner": "forest", "X": ["ab", "ba"] * 60}, "learner='forest' cannot take strings"),
         ({"learner": "boosting", "X": WIDE}, "learner='boosting' needs dense rows"),
     ],
