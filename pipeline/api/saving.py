@@ -9,7 +9,10 @@ from pipeline.api.estimator import KernelEstimator
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.results import saved_model
+from pipeline.results.outputs import check_outside_runs
 from pipeline.tracking.pyfunc import describe_for_mlflow
+
+OF_A_MODEL = ("model.json", "arrays.npz")
 
 
 def save_model(estimator: KernelEstimator | Model, folder: str | os.PathLike[str]) -> Path:
@@ -20,7 +23,7 @@ def save_model(estimator: KernelEstimator | Model, folder: str | os.PathLike[str
     estimator
         One of this package's estimators after `fit`, or a study's `model`.
     folder
-        A new folder, or one with a model to replace.
+        A new folder, or one with a model to replace. A run's own model is never replaced.
 
     Returns
     -------
@@ -41,7 +44,9 @@ def save_model(estimator: KernelEstimator | Model, folder: str | os.PathLike[str
     model, path = estimator if isinstance(estimator, Model) else estimator.model_, Path(folder).expanduser()
     if path.is_file():
         raise UserError(f"{folder} is a file, and a model is saved as a folder. Name a new one.")
-    if path.exists() and any(path.iterdir()) and not (path / "model.json").exists():
+    check_outside_runs(path.resolve())
+    # Other libraries call their file model.json too.
+    if path.exists() and any(path.iterdir()) and not all((path / name).exists() for name in OF_A_MODEL):
         raise UserError(f"{folder} holds other files. Name a new folder, or one with a model to replace.")
     path.parent.mkdir(parents=True, exist_ok=True)
     saved_model.save_model(model, path)

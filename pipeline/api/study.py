@@ -2,7 +2,6 @@
 
 import html
 import os
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -13,11 +12,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pipeline.config import CLASSIFICATION, REGRESSION, TrackingConfig
-from pipeline.errors import UserError, check_choice
+from pipeline.errors import UserError, check_choice, errors_worded
 from pipeline.learners.model import Model
-from pipeline.messages import listing
+from pipeline.messages import as_keywords, listing
 from pipeline.results import tables
 from pipeline.results.findings import AtThreshold, Rates, SeparateTest
+from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs
 from pipeline.results.provenance import DataFile
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.stored_run import Source, StoredRun, read_sources
@@ -257,6 +257,7 @@ class Study(ABC):
         from pipeline.reporting.report import write_report
 
         folder, record = Path(output_dir).expanduser().resolve(), self._run.record
+        check_outside_runs(folder)
         path, data = folder / "sweeps" / new_name(), record.dataset.name
         config = replace(self._run.config, output_dir=str(folder), tracking=TrackingConfig())
         facets = {} if record.learner == "svm" else {"learner": record.learner}
@@ -273,20 +274,22 @@ class Study(ABC):
         self._saved = sweep.run(0).path
         return self._saved
 
-    def report(self, path: PathName = "report.html") -> Path:
+    def report(self, path: PathName = "report.html", *, overwrite: bool = False) -> Path:
         """Write the report.
 
         Parameters
         ----------
         path
             A name that ends in .html gives one file. Any other is a folder, which also gets Markdown, CSV and LaTeX.
+        overwrite
+            Whether to replace files other than an earlier report that is unchanged.
 
         Returns
         -------
         Path
             The HTML file.
         """
-        return write_report_of([self], path, None)
+        return write_report_of([self], path, None, overwrite)
 
     def track(self, output_dir: PathName = "outputs", *, uri: str | None = None, experiment: str | None = None) -> str:
         """Upload the study to MLflow.
@@ -353,20 +356,20 @@ class Study(ABC):
         return f"<table>{''.join(lines)}</table>"
 
 
-def write_report_of(studies: Sequence[Study], path: PathName, margin: float | None) -> Path:
-    from pipeline.reporting.report import write_report
+def write_report_of(studies: Sequence[Study], path: PathName, margin: float | None, overwrite: bool) -> Path:
+    from pipeline.reporting.report import AUTHOR, export_report, write_report
 
     target = Path(path).expanduser()
     one_file = target.suffix.lower() in (".html", ".htm")
     if target.suffix and not one_file and not target.is_dir():
         raise UserError(f"A report is one .html file, or a folder that also has its other forms. {path} is neither.")
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, errors_worded(as_keywords({OVERWRITE.key: "overwrite"})):
         sources = [_as_source(study, f"#{number}", Path(scratch, str(number))) for number, study in enumerate(studies)]
-        files = write_report(sources, Path(scratch, "report") if one_file else target, margin, same_rows=True).files
-        if one_file:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(files[0], target)
-    return target if one_file else files[0]
+        if not one_file:
+            return export_report(sources, target, margin, overwrite=overwrite, same_rows=True).files[0]
+        report = write_report(sources, Path(scratch, "report"), margin, same_rows=True)
+        Output.file(target, AUTHOR, overwrite).take({target.resolve().name: report.files[0]})
+    return target
 
 
 def _as_source(study: Study, tag: str, scratch: Path) -> Source:

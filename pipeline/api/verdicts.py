@@ -44,20 +44,22 @@ class Verdicts:
             lines[comparison.entries.index(entry)] = line
         return pd.DataFrame.from_dict(lines, orient="index")
 
-    def report(self, path: PathName = "report.html") -> Path:
+    def report(self, path: PathName = "report.html", *, overwrite: bool = False) -> Path:
         """Write the report.
 
         Parameters
         ----------
         path
             A name that ends in .html gives one file. Any other is a folder, which also gets Markdown, CSV and LaTeX.
+        overwrite
+            Whether to replace files other than an earlier report that is unchanged.
 
         Returns
         -------
         Path
             The HTML file.
         """
-        return write_report_of(self._studies, path, self._comparison.margin)
+        return write_report_of(self._studies, path, self._comparison.margin, overwrite)
 
     def _headline(self) -> str:
         comparison, score, shown = self._comparison, self.score, self._comparison.metric.shown

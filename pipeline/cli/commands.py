@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from pipeline.learners.model import Model
 
 READING_FLAGS = ("separator", "decimal", "encoding", "sheet", "skip_rows", "header", "transpose")
+SWITCHES = ("overwrite", "anyway")
 
 
 def run_studies(argv: list[str]) -> int:
@@ -86,14 +87,19 @@ def run_reproduce(options: Namespace) -> int:
 def run_report(options: Namespace) -> int:
     margin = checked_number("report.margin", options.changes["report.margin"]) if options.changes else None
 
-    from pipeline.reporting.report import write_report
+    from pipeline.reporting.report import export_report, write_report
     from pipeline.results.stored_run import read_sources
     from pipeline.results.sweep_folder import MANIFEST, new_name
 
     sources = read_sources(options.sweeps)
     in_place = len(sources) == 1 and (sources[0].path / MANIFEST).exists()
     folder = options.output or (sources[0].path if in_place else Path("outputs/reports", new_name()))
-    report = write_report(sources, folder.expanduser().resolve(), margin)
+    folder = folder.expanduser().resolve()
+    if in_place and folder == sources[0].path:
+        report = write_report(sources, folder, margin)
+    else:
+        with errors_worded(_as_flag):
+            report = export_report(sources, folder, margin, overwrite=options.overwrite)
     terminal.say("\n".join([*report.headlines, f"Report: {near(report.files[0])}"]))
     return 0
 
@@ -129,19 +135,19 @@ def _is_run_id(text: str) -> bool:
 
 
 @contextmanager
-def _opened(options: Namespace, *, with_run: bool = False) -> Iterator[tuple["Model", Path]]:
+def _opened(options: Namespace) -> Iterator[tuple["Model", Path]]:
     """The model that RUN names, and its folder, which may last only as long as this context."""
     from pipeline.results.run_folder import RunFolder
     from pipeline.results.saved_model import find_model_folder, load_model
 
     allow_imports_for(options.trust, [Path()])
     if _is_run_id(options.run) or options.run.startswith("models:/"):
-        from pipeline.tracking.models import download_model, download_run
+        from pipeline.tracking.models import download_run
         from pipeline.tracking.store import existing_store
 
         store = existing_store(options.output_dir.expanduser().resolve(), options.changes.get("tracking.uri"))
         with tempfile.TemporaryDirectory() as folder:
-            saved = (download_run if with_run else download_model)(store, options.run, Path(folder))
+            saved = download_run(store, options.run, Path(folder))
             yield load_model(saved, options.trust), saved
         return
     saved = find_model_folder(Path(options.run))
@@ -161,15 +167,20 @@ def _read_options(options: Namespace, model: "Model") -> "ReadOptions":
 
 def run_predict(options: Namespace) -> int:
     from pipeline.results.new_rows import predict_file
+    from pipeline.results.outputs import Output
+    from pipeline.results.stored_run import model_files
     from pipeline.sweeps.datasets import decimal_mark
 
-    with _opened(options) as (model, _):
+    data, output = options.data.expanduser(), options.output.expanduser()
+    with _opened(options) as (model, saved), errors_worded(_as_flag):
+        written = Output.file(output, "an earlier predict", options.overwrite, [data, *model_files(saved)])
+        written.check([output.resolve().name])
         if not model.diagnostics.converged:
             terminal.warn("This model's fit did not converge.")
-    data, output = options.data.expanduser(), options.output.expanduser()
     with errors_worded(_as_flag), terminal.reading() as progress:
         read = replace(_read_options(options, model), progress=progress)
         rows, remarks = predict_file(model, data, output, options.id, read, decimal_mark(options.decimal))
+    written.note([output.resolve().name])
     for remark in remarks:
         terminal.warn(worded(remark, _as_flag))
     terminal.say(f"Wrote {rows:,} predictions to {output}")
@@ -183,25 +194,27 @@ def run_evaluate(options: Namespace) -> int:
 
     data, folder, changes = options.data.expanduser(), options.output.expanduser(), dict(options.changes)
     command = command_line(options.argv)
-    with _opened(options, with_run=True) as (model, saved):
-        evaluate.check_output(folder, saved, data)
+    with _opened(options) as (model, saved), errors_worded(_as_flag):
+        output = evaluate.checked_output(folder, saved, data, changes, options.overwrite)
         subject = evaluate.Subject.of(options.run, model, saved)
-        with errors_worded(_as_flag), terminal.reading() as progress:
+        with terminal.reading() as progress, output.drafted() as draft:
             read, decimal = replace(_read_options(options, model), progress=progress), decimal_mark(options.decimal)
-            evaluation, found = evaluate.evaluate(subject, data, folder, read, decimal, changes, command)
+            evaluation, found = evaluate.evaluate(subject, data, draft, read, decimal, changes, command)
     for warning in reversed(evaluation.warnings):  # A failed validation is the first, and is to stand last.
         terminal.warn(warning)
     terminal.say("\n".join([*describe_evaluation(evaluation, model.threshold), f"Report: {folder / 'report.html'}"]))
     try:
         store = subject.store(options.output_dir.expanduser().resolve(), changes)
-        evaluate.track(subject, store, evaluation, found, folder)
+        evaluate.track(subject, store, evaluation, found, output)
     except (UserError, OSError) as error:
         terminal.warn(f"The evaluation is saved, but not tracked. {error}")
     return 0
 
 
 def _as_flag(setting: Setting) -> str | None:
-    """How `predict` and `evaluate` take the keys that the readers name."""
+    """How the commands take what other interfaces have as keys or keywords."""
+    if setting.key in SWITCHES:
+        return f"--{setting.key}"
     section, _, name = setting.key.partition(".")
     if section != "dataset" or name not in READING_FLAGS:
         return None

@@ -109,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
         reading.add_argument("--transpose", action="store_true")
     predict.add_argument("-o", "--output", metavar="FILE", type=Path, required=True, help="the CSV file to write")
     predict.add_argument("--id", metavar="COLUMN", action="append", default=[], help="a column to copy to the output")
+    predict.add_argument("--anyway", action="store_true", help="go on with rows that are unlike the training rows")
     evaluate.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True, help="the folder to write")
 
     register = add("register", commands.run_register, "Put a run's model into MLflow's model registry.")
@@ -123,6 +124,9 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument(
         "-o", "--output", metavar="FOLDER", type=Path, help="default: the sweep, or a new one in outputs/reports"
     )
+
+    for one in (predict, evaluate, report):
+        one.add_argument("--overwrite", action="store_true", help="replace other files than its own earlier output")
 
     about = "Run a sweep or a run again in a new folder, and compare. Exits with 0 only if all matches."
     reproduce = add("reproduce", commands.run_reproduce, about)

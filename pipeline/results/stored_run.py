@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.config import Config
+from pipeline.config import DATA_FILES, Config
 from pipeline.data.sample import NO_CLASSES, Sample
 from pipeline.data.tags import is_own_header
 from pipeline.errors import UserError
@@ -20,7 +21,7 @@ from pipeline.results.provenance import Origin
 from pipeline.results.record import DataFacts, Record
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import saved_support
-from pipeline.results.sweep_folder import SweepFolder
+from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.tasks import find_metric
 from pipeline.tasks.classification import Classification
@@ -168,6 +169,23 @@ class Source:
     origin: Origin
     runs: list[StoredRun]
     unfinished: list[Unfinished]
+
+
+def data_files(folder: RunFolder) -> list[Path]:
+    """Every place where a run's data files may be now."""
+    dataset = folder.config().dataset
+    paths = [path for key in DATA_FILES if (path := getattr(dataset, key))]
+    if (folder.path.parent / MANIFEST).exists():
+        paths = [place for path in paths for place in SweepFolder(folder.path.parent).places_of(path)]
+    return list(map(Path, paths))
+
+
+def model_files(saved: Path) -> list[Path]:
+    """A saved model's folder, and the data that it was trained and tested on, if it has its run around it."""
+    run = RunFolder(saved.resolve().parent)
+    with suppress(UserError):  # A model predicts without its config.
+        return [saved, *data_files(run)]
+    return [saved]
 
 
 def read_sources(paths: Sequence[Path]) -> list[Source]:

@@ -23,13 +23,15 @@ from pipeline.learners.profile import Profile
 from pipeline.messages import Setting, counted
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.evaluation import write_evaluation_report
+from pipeline.reporting.report.gallery import FOLDER
 from pipeline.results import provenance, tables
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.results.files import write_csv
 from pipeline.results.findings import Findings, SeparateTest
+from pipeline.results.outputs import Output
 from pipeline.results.record import GIVEN_ROWS
 from pipeline.results.run_folder import RunFolder
-from pipeline.results.stored_run import StoredRun, read_sources
+from pipeline.results.stored_run import StoredRun, model_files, read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
@@ -42,7 +44,7 @@ from pipeline.tasks.task import Prediction, Task
 from pipeline.tracking.evaluations import log_evaluation
 from pipeline.tracking.store import Store, open_store, tracking_uri
 
-OUTPUTS = (FILE, "predictions.csv", "report.html", "report.md", "results.tex", "figures")
+OUTPUTS = (FILE, "predictions.csv", "report.html", "report.md", "results.tex", FOLDER)
 
 
 @dataclass(frozen=True)
@@ -85,16 +87,14 @@ class Subject:
         return None
 
 
-def check_output(folder: Path, saved: Path, data: Path) -> None:
-    """`saved` is the model's folder."""
-    run = saved.resolve().parent if RunFolder(saved.resolve().parent).finished else saved.resolve()
-    if folder.resolve().is_relative_to(run):
-        raise UserError(f"{folder} lies in the run's folder, which stays as it is. Give -o another folder.")
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder} is a file, and -o takes a folder.")
-    taken = [folder / name for name in OUTPUTS if (folder / name).exists()]
-    if taken and (not (folder / FILE).exists() or any(data.exists() and data.samefile(path) for path in taken)):
-        raise UserError(f"Writing to {folder} would overwrite {taken[0].name}. Give -o a new folder.")
+def checked_output(folder: Path, saved: Path, data: Path, changes: Mapping[str, Any], overwrite: bool) -> Output:
+    """`saved` is the model's folder. Only an evaluation of the same model on the same files is replaced unasked."""
+    files = [data, *(Path(labels).expanduser() for labels in [changes.get("dataset.labels")] if labels)]
+    subject = repr([provenance.digest(path) for path in (saved / "model.json", saved / "arrays.npz", *files)])
+    author = "an evaluation of this model on this data"
+    output = Output.within(folder, author, overwrite, [*files, *model_files(saved)], subject)
+    output.check(name for name in OUTPUTS if name != FOLDER)
+    return output
 
 
 def evaluate(
@@ -150,18 +150,20 @@ def evaluate(
         finished=time.time(),
         evaluated_run_id=run.record.mlflow_run_id if run else None,
     )
-    folder.mkdir(parents=True, exist_ok=True)
     evaluation.write(folder / FILE)
     write_csv(folder / "predictions.csv", *tables.predictions_on_test_set(test, bool(model.calibration)))
     write_evaluation_report(folder, evaluation, found, test, nested, model, run, dataset.roles, is_sound=not doubts)
     return evaluation, found
 
 
-def track(subject: Subject, store: Store, evaluation: Evaluation, found: SeparateTest, folder: Path) -> None:
+def track(subject: Subject, store: Store, evaluation: Evaluation, found: SeparateTest, output: Output) -> None:
     """As a run of its own, beside the one that it is about."""
     name = subject.run.record.dataset.name if subject.run else dataset_name(DatasetConfig(path=evaluation.data))
     experiment = subject.sweep.manifest.experiment if subject.sweep else store.ambient_experiment() or name
-    log_evaluation(store, experiment, evaluation, found, [folder / name for name in OUTPUTS])
+    try:
+        log_evaluation(store, experiment, evaluation, found, [output.folder / name for name in OUTPUTS])
+    finally:
+        output.note([FILE])
 
 
 def _expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:

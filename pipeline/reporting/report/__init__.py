@@ -1,7 +1,7 @@
 """A sweep's report, made from its run folders alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.comparison.runs import Comparison, find_comparisons
@@ -12,8 +12,11 @@ from pipeline.reporting.report.exports import latex_table, write_summary
 from pipeline.reporting.report.gallery import FOLDER
 from pipeline.reporting.report.render import as_excerpt, as_html, as_markdown
 from pipeline.results.files import write_text
-from pipeline.results.stored_run import Source
+from pipeline.results.outputs import Output
+from pipeline.results.stored_run import Source, data_files
 from pipeline.results.sweep_folder import REPORT_FILES
+
+AUTHOR = "an earlier report"
 
 
 @dataclass(frozen=True)
@@ -60,3 +63,15 @@ def write_report(
     write_summary(files[2], by_seed, unfinished)
     write_text(files[3], table)
     return Report(files, comparisons, as_excerpt(opening[1:]))
+
+
+def export_report(
+    sources: Sequence[Source], folder: Path, margin: float | None, *, overwrite: bool, same_rows: bool = False
+) -> Report:
+    """Into a folder that the user has named, and that may hold files of their own."""
+    inputs = [path for source in sources for run in source.runs for path in data_files(run.folder)]
+    output = Output.within(folder, AUTHOR, overwrite, inputs)
+    output.check(name for name in REPORT_FILES if name != FOLDER)
+    with output.drafted() as draft:
+        report = write_report(sources, draft, margin, same_rows=same_rows)
+    return replace(report, files=[folder / name for name in REPORT_FILES])

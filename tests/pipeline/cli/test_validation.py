@@ -128,7 +128,7 @@ def test_evaluate_says_what_is_wrong(command, files):
     assert "100% of the test rows have a copy" in command("evaluate", run, "study.csv", "-o", "later").stderr
     good = pd.read_csv("good.csv")
     good[good.grade < 2].to_csv("mild.csv", index=False), good.drop(columns="grade").to_csv("bare.csv", index=False)
-    assert "not defined on these rows" in command("evaluate", run, "mild.csv", "-o", "later").stderr
+    assert "not defined on these rows" in command("evaluate", run, "mild.csv", "-o", "later", "--overwrite").stderr
     assert (evaluation()["metric"], evaluation()["rates"]["sensitivity"]) == ("accuracy", None)
     Path("mine").mkdir(), Path("mine/predictions.csv").write_text("keep")
     refused = {
@@ -152,12 +152,12 @@ def test_evaluate_takes_a_regression_a_bare_model_and_a_released_run(command, fi
     study, good = pd.read_csv("study.csv"), pd.read_csv("good.csv")
     search = KernelSearchCV("linear", C=1).fit(study[["age", "marker"]], study.grade)
     save_model(search, "bare")
-    assert "dataset.target=NAME" in command("evaluate", "bare", "good.csv", "-o", "later").stderr
-    assert command("evaluate", "bare", "good.csv", "-o", "later", "dataset.target=grade").status == 0
+    assert "dataset.target=NAME" in command("evaluate", "bare", "good.csv", "-o", "later", "--overwrite").stderr
+    assert command("evaluate", "bare", "good.csv", "-o", "later", "--overwrite", "dataset.target=grade").status == 0
     assert evaluation()["score"]["mean"] == pytest.approx(search.score(good[["age", "marker"]], good.grade))
     old = shutil.copytree(Path(__file__).parents[2] / "stored/1", "old")
     (released,) = Path(old).glob("outputs/sweeps/*/0-*")
-    assert command("evaluate", released, "old/data/table.csv", "-o", "later").status == 0
+    assert command("evaluate", released, "old/data/table.csv", "-o", "later", "--overwrite").status == 0
     rows = pd.read_csv("later/predictions.csv")
     interval = stats.binomtest(int((rows.label == rows.prediction).sum()), len(rows)).proportion_ci(method="wilson")
     assert list(evaluation()["scores"]["accuracy"].values())[1:] == pytest.approx(list(interval))
@@ -246,7 +246,7 @@ def test_evaluate_compares_no_precision_of_another_class_and_names_a_guessed_one
         assert command("evaluate", run, "study.csv", "-o", "later", f"dataset.positive={positive}").status == 0
         assert (evaluation()["nested"] is not None) == is_compared
     save_model(KernelSearchCV("linear", C=1).fit(study[["age", "marker"]], study.grade), "model")
-    done = command("evaluate", "model", "study.csv", "-o", "later", "dataset.target=grade")
+    done = command("evaluate", "model", "study.csv", "-o", "later", "--overwrite", "dataset.target=grade")
     assert "The positive class is 'severe', because it is the rarer" in " ".join(done.stderr.split())
 
 
