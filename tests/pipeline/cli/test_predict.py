@@ -96,7 +96,7 @@ def test_a_mistake_is_named_and_loses_nothing(trained, command):
         ("padded.csv", "-o", "out.csv"): "padding or a feature",
         ("train.csv", "-o", "no/such.csv"): "Cannot write",
     }.items():
-        done = command("predict", folder, *words)
+        done = command("predict", folder, *words, "--overwrite")
         assert (done.status, message in done.stderr) == (2, True), done.stderr
     assert Path("out.csv").read_text() == "earlier"
     assert not list(Path().glob(".*partial"))
