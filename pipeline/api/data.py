@@ -132,7 +132,7 @@ def read_data(
     Parameters
     ----------
     path
-        CSV or similar text, a workbook, Parquet, JSON, ARFF, LIBSVM, SPSS, Stata, MATLAB or NumPy.
+        CSV or similar text, a workbook, Parquet, Feather, JSON, ARFF, LIBSVM, R, SAS, SPSS, Stata, MATLAB or NumPy.
     kind
         "file" for a table, or "strings", "graphs", "sets" or "gram".
     target
@@ -188,7 +188,7 @@ def read_data(
     skip_rows
         How many lines stand above the table.
     sheet
-        A workbook's sheet, by its name or its position from 0.
+        A workbook's sheet or an R file's table, by its name or its position from 0.
     transpose
         Whether each column of the file is an example, and each row a feature.
     independent

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -40,12 +40,17 @@ _NUMBERS = {
 }
 _AS_PYTHON = {decimal: str.maketrans(decimal, ".", grouping + _SPACES) for decimal, grouping in (".,", ",.")}
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
+_ADDRESS = re.compile(r"((25[0-5]|2[0-4]\d|1?\d?\d)(\.(?!$)|$)){4}")
 
 
-class Labelled(float):
-    """A code with its value label, as SPSS and Stata have them: a number to compute with, and a word to show."""
+class Coded(float):
+    """A number with a value label, as SPSS and Stata have them. New rows and `Notation.missing` may give either."""
 
     label: str
+
+
+class Labelled(Coded):
+    """In a column of categories, it is shown as its label."""
 
     def __str__(self) -> str:
         return self.label
@@ -101,6 +106,8 @@ class Notation:
             words[rest] = np.array([value is None for value in parsed], dtype=bool)[codes]
         if self._missing_numbers:
             values[np.isin(values, self._missing_numbers)] = np.nan
+        if self.missing and cells.dtype == object:
+            values[rest[np.fromiter(map(self._is_missing_code, cells[rest]), bool, len(rest))]] = np.nan
         return values, words
 
     def _plain_numbers(self, cells: Cells) -> Floats:
@@ -169,11 +176,13 @@ class Notation:
     def _code(self, cell: Any, known: Mapping[str, int]) -> int:
         key = self.key(cell)
         is_binary = known.keys() <= {"", "0", "1"} or known.keys() <= {"", "true", "false"}
-        spellings = (text_of(cell), key, _SYNONYMS.get(key, key) if is_binary else key)
+        spellings = [text_of(cell), key, _SYNONYMS.get(key, key) if is_binary else key]
+        if isinstance(cell, Coded):  # One file may label all its codes, and another only some.
+            spellings += [cell.label, text_of(float(cell))]
         return next((known[spelling] for spelling in spellings if spelling in known), -1)
 
     def _is_missing_code(self, cell: Any) -> bool:
-        return isinstance(cell, Labelled) and float(cell) in self._missing_numbers
+        return isinstance(cell, Coded) and (cell in self._missing_numbers or cell.label.casefold() in self._markers)
 
 
 POINT, COMMA = Notation("."), Notation(",")
@@ -196,6 +205,11 @@ def as_text(cells: Cells) -> Cells:
 def is_number(text: str) -> bool:
     """In either notation."""
     return POINT.number(text) is not None or COMMA.number(text) is not None
+
+
+def are_addresses(cells: Collection[Any]) -> bool:
+    """IP addresses, of which 192.168.100.101 could pass for a number with thousands marks."""
+    return 2 * sum(isinstance(cell, str) and bool(_ADDRESS.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def is_filled(cells: Cells) -> Mask:

@@ -1,7 +1,7 @@
 """Decides what each column is: numbers, categories, or something to leave out. It never looks at the labels."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,18 +9,32 @@ from typing import Any
 import numpy as np
 
 from pipeline.data import units
-from pipeline.data.cells import BEYOND_LIMIT, Cells, Mask, Notation, as_text, is_filled, is_number, text_of
-from pipeline.data.checks import BY_DROPPING, warn_of_spellings
+from pipeline.data.cells import (
+    BEYOND_LIMIT,
+    Cells,
+    Mask,
+    Notation,
+    are_addresses,
+    as_text,
+    is_filled,
+    is_number,
+    text_of,
+)
+from pipeline.data.checks import BY_DROPPING
 from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats
 from pipeline.data.decimals import CONVERT, Cell, Decimals, conflict
 from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.limits import MAX_CATEGORIES, MAX_CELLS, check_limit
+from pipeline.data.questions import Reading, ask
 from pipeline.data.table import Table
+from pipeline.data.value_labels import ask_about_codes
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
+from pipeline.messages import Either, Message, Setting, series
 from solvers.compilation import Floats
 
 NUMERIC, CATEGORICAL, DATES, IDENTIFIERS = "numeric", "categorical", "dates", "identifiers"
+EMPTY = "empty"
+WITHOUT_TARGET, IN_OTHER_ROWS = "filled only in rows without a target", "filled only in rows that are left out"
 FEW, FEW_LEVELS = 10, 6
 BARCODE_DIGITS = 12
 IDENTIFIER_NAME = re.compile(
@@ -28,9 +42,10 @@ IDENTIFIER_NAME = re.compile(
 )
 DATE_NAME = re.compile(r"(?i)(.*[\s_.-])?date([\s_.-].*)?")  # A spreadsheet's dates are days since 1900.
 ROW_NUMBER_NAME = re.compile(r"(?i)index|idx|no\.?|nr\.?|#|row.?(names?|number)?")
-# $5, 5 kg, <5, (5) and 5- are numbers that need cleaning, not categories.
-DECORATED_NUMBER = re.compile(r"(?i)(\W{0,4}|[a-z]{3} )\d([\d., ]*\d)?( ?[a-zµ°/]{1,5}[²³]?| ?\W{1,3})?")
+# $5, 5 kg, <5, (5) and 5- are numbers that need cleaning, not categories. 1.2.3 is a code.
+DECORATED_NUMBER = re.compile(r"(?i)(?!.*\.\d\d?\.)(\W{0,4}|[a-z]{3} )\d([\d., ]*\d)?( ?[a-zµ°/]{1,5}[²³]?| ?\W{1,3})?")
 OPEN_ENDED = re.compile(r"(?i)(\d+ ?)?(or |and |-)?more\b.*|\d+ ?(\+|plus).*")
+GENOTYPE = re.compile(r"(?i)(([a-z])/?\2)+")  # In AA, Aa and aa, case is all that counts.
 
 
 @dataclass(frozen=True)
@@ -51,9 +66,10 @@ class Features:
     decimals: Decimals
     choices: Choices
     left_out: dict[str, str] = field(default_factory=dict)  # Each with the reason.
-    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     _categories: dict[str, list[str]] = field(default_factory=dict)
     _units: dict[str, str] = field(default_factory=dict)
+    _strays: set[str] = field(default_factory=set)  # The words among numbers that were asked about.
 
     def encode(self, names: Sequence[str]) -> tuple[Floats, Layout]:
         """Those of `names` that are features."""
@@ -61,22 +77,20 @@ class Features:
         values, words = table.numbers(names, self.notation)
         declared = {*self.choices.categorical, *table.nominal, *table.asides}
         plain = _plainly_numeric(names, values, words).tolist()
-        spellings: list[str] = []
         for at in [at for at, name in enumerate(names) if not plain[at] or name in declared]:
             name = names[at]
             keys = table.keys(name, self.notation)
             kind = CATEGORICAL if name in self.choices.categorical else self._kind(name, keys, values[at], words[at])
             if kind == CATEGORICAL:
-                values[at] = self._codes(name, keys)
-                spellings += warn_of_spellings(f"Column {name!r}", table[name], keys)
+                values[at] = self._codes(name, self._with_one_spelling(name, keys))
             elif kind != NUMERIC:
                 self.left_out[name] = kind
-        self.warnings += spellings
         used = [at for at, name in enumerate(names) if name not in self.left_out]
         width = len(used) + sum(map(len, self._categories.values()))
         remedy = Message("Leave columns out ", BY_DROPPING, ".")
         check_limit(table.origin, len(table) * width, MAX_CELLS, "cells once encoded", remedy)
         features = [names[at] for at in used]
+        ask_about_codes(table, [name for name in features if name not in self._categories], self.notation)
         layout = Layout(
             features,
             self._categories,
@@ -87,6 +101,28 @@ class Features:
             thousands=self.decimals.grouped_columns(self.notation.decimal),
         )
         return np.ascontiguousarray((values[used] if self.left_out else values).T), layout
+
+    def _with_one_spelling(self, name: str, keys: Cells) -> Cells:
+        """Male and male become the commoner of the two, unless the file or the user has declared the categories."""
+        alike = defaultdict(list)
+        for key, _ in Counter(keys).most_common():
+            alike["".join(key.casefold().split())].append(key)
+        twins = [spellings for spellings in alike.values() if len(spellings) > 1]
+        declared = name in self.choices.categorical or name in self.table.nominal
+        if twins and not declared and not all(GENOTYPE.fullmatch(key) for key in alike if key):
+            usual = {key: spellings[0] for spellings in alike.values() for key in spellings}
+            keys = np.array([usual[key] for key in keys], dtype=object)
+            apart = Message(
+                " ", Setting("dataset.categorical", [*self.choices.categorical, name]), " keeps them apart."
+            )
+            self.notes.append(Message(_as_one(name, twins), Either(apart, "")))
+            return keys
+        written = defaultdict(list)
+        for text, key in dict(zip(as_text(self.table[name]), keys, strict=True)).items():
+            written[key].append(text)
+        if twins := [texts for key, texts in written.items() if key and len(texts) > 1]:  # As 1.1 and 1.10 are.
+            self.notes.append(_as_one(name, twins))
+        return keys
 
     def _codes(self, name: str, keys: Cells) -> Floats:
         categories = self._categories[name] = sorted(set(keys))
@@ -100,7 +136,7 @@ class Features:
         table, cells = self.table, self.table[name]
         kept = name in self.choices.keep
         if not any(keys):
-            return "empty"
+            return EMPTY
         if name in table.asides and not kept:
             return table.asides[name]
         numbers = values[~np.isnan(values)]
@@ -115,6 +151,8 @@ class Features:
             too_many = len(set(cells)) > max(MAX_CATEGORIES, len(cells) / 2)
             return IDENTIFIERS if too_many and not kept else CATEGORICAL
         words = Counter(cells[is_word])
+        if words and are_addresses(set(cells[keys != ""])):
+            return CATEGORICAL if kept else IDENTIFIERS
         if 2 * sum(count for word, count in words.items() if is_date(word)) > words.total() + len(numbers):
             if kept:
                 raise UserError(
@@ -135,7 +173,7 @@ class Features:
         named = is_word | np.array([text.casefold() == "none" for text in as_text(cells)])
         mixes_known_units = bool(others) and units.is_known(unit)
         if named.any() and _are_few_levels(keys) and not mixes_known_units:
-            self._warn_of_lost_order(name, int(named.argmax()))
+            self._note_lost_order(name, int(named.argmax()))
             return CATEGORICAL
         if others:
             raise self._other_unit(name, cells, others[0])
@@ -151,19 +189,19 @@ class Features:
             raise self._other_mark(name, next(int(r) for r in np.flatnonzero(is_word) if is_number(text_of(cells[r]))))
         filled, distinct = words.total() + len(numbers), len(words) + len(np.unique(numbers))
         if _are_strays(words, numbers):
-            raise self._stray(name, is_word)
+            return self._ask_about_strays(name, is_word)
         names = distinct > max(2 * FEW, filled / 2) or distinct == len(cells) > 4
         if names and not kept:
             return "free text" if np.mean([word.count(" ") for word in words]) >= 2 else IDENTIFIERS
         if len(numbers) > words.total():
             if not names and not (any(map(OPEN_ENDED.fullmatch, words)) and (numbers % 1 == 0).all()):
-                raise self._stray(name, is_word)
-            self._warn_of_lost_order(name, int(is_word.argmax()))
+                return self._ask_about_strays(name, is_word)
+            self._note_lost_order(name, int(is_word.argmax()))
         return CATEGORICAL
 
-    def _warn_of_lost_order(self, name: str, row: int) -> None:
+    def _note_lost_order(self, name: str, row: int) -> None:
         table = self.table
-        self.warnings.append(
+        self.notes.append(
             f"Column {name!r} is mostly numbers, but {text_of(table[name][row])!r} in {table.line_word} "
             f"{table.lines[row]} makes it categories, which have no order. To keep the order, write numbers."
         )
@@ -185,23 +223,25 @@ class Features:
             for at, text in enumerate(table[column]):
                 if isinstance(text, str) and mark in text and self.notation.number(text) is not None:
                     return conflict(cell, Cell(table.origin, table.cell_name(at, column), text))
-        remedy = Either(Message("Check ", Setting("dataset.decimal")), CONVERT)
+        remedy = Either(Message("Check ", Setting("dataset.decimal")), CONVERT.capitalize())
         return UserError(f"{cell} does not have the decimal mark {mark!r} that it is read with. ", remedy, ".")
 
-    def _stray(self, name: str, is_word: Mask) -> UserError:
+    def _ask_about_strays(self, name: str, is_word: Mask) -> str:
+        """Until there is an answer, the column is numbers with gaps."""
         row, count, cells = int(is_word.argmax()), int(is_word.sum()), self.table[name]
-        message = f"{self.table.place(row, name)}: {text_of(cells[row])!r} stands in a column of numbers"
+        evidence = f"{self.table.place(row, name)}: {text_of(cells[row])!r} stands in a column of numbers"
         if count > 1:
-            message += f", and {count - 1:,} more cells are not numbers"
+            evidence += f", and {count - 1:,} more cells are not numbers"
         words = list(dict.fromkeys(as_text(cells[is_word])))
-        settle = self._ways_to_settle(name)
-        if len(words) > FEW or not is_filled(cells[~is_word]).any():
-            correct = Message("Correct them")
-        else:
-            missing = Setting("dataset.missing", [*self.notation.missing, *words])
-            correct = Message('Correct it; or, if it means "no value", add ', missing)
-        remedy = Either(correct + "; or " + settle.with_settings, f"Correct it, or make it NaN; or {settle.without}")
-        return UserError(f"{message}. ", remedy, ".")
+        if self._strays.issuperset(words) or len(self._strays) > FEW:  # A wide table may have them in every column.
+            return NUMERIC
+        self._strays.update(words)
+        readings: list[Reading] = [("that is a mistake", "correct it")]
+        if len(words) <= FEW and is_filled(cells[~is_word]).any():
+            missing = Message("add ", Setting("dataset.missing", [*self.notation.missing, *words]))
+            readings.append(('it means "no value"', Either(missing, "make it NaN")))
+        ask(f"{evidence}.", *readings, ("these are no measurements", self._ways_to_settle(name)))
+        return NUMERIC
 
     def _ways_to_settle(self, name: str) -> Either:
         categorical = Setting("dataset.categorical", [*self.choices.categorical, name])
@@ -209,6 +249,20 @@ class Features:
         return Either(
             Message("settle the column with ", categorical, " or ", drop), "give the column the dtype 'category'"
         )
+
+
+def with_empty_explained(left_out: dict[str, str], table: Table, target: str, notation: Notation) -> dict[str, str]:
+    """`table` also has the rows that were left out, such as the baseline visits in an export of events."""
+    reasons = dict(left_out)
+    for name in [name for name, reason in left_out.items() if reason == EMPTY]:
+        if (filled := table.keys(name, notation) != "").any():
+            reasons[name] = IN_OTHER_ROWS if any(table.keys(target, notation)[filled]) else WITHOUT_TARGET
+    return reasons
+
+
+def _as_one(name: str, twins: list[list[str]]) -> str:
+    more = f", as are {len(twins) - 1} more such sets" if len(twins) > 1 else ""
+    return f"In column {name!r}, {series(sorted(map(repr, twins[0][:3])))} are one category{more}."
 
 
 def _plainly_numeric(names: Sequence[str], values: Floats, words: Mask) -> Mask:

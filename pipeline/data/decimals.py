@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.data.cells import COMMA, POINT, Cells, is_number
+from pipeline.data.cells import COMMA, POINT, Cells, are_addresses, is_number
+from pipeline.data.questions import ask
 from pipeline.data.table import Table
 from pipeline.data.units import is_money, quantity
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
+from pipeline.messages import Either, Message, Part, Setting
 
 MARKS = {".": "point", ",": "comma"}
 # How many columns with each mark, and different cells of each, are examined. A conflict beyond shows as a stray cell.
 MAX_COLUMNS, MAX_DISTINCT = 100, 1000
 ENOUGH = 20  # So many clear cells in a column settle their mark.
-CONVERT = "Convert the column to numbers"  # The remedy in Python, where no setting names the mark.
+CONVERT = "convert the column to numbers"  # The remedy in Python, where no setting names the mark.
 
 
 class Cell(NamedTuple):
@@ -74,11 +75,15 @@ class Decimals:
         if self.given:
             return self.given
         mark, shown = self._shown()
-        for name, column in self.columns.items():
-            for written, cell in column.unclear.items():
-                settled = self._is_decimal(mark, column) if written == mark else self._is_thousands(mark, name)
-                if not settled or self._used not in (None, mark):
-                    raise _ambiguity(cell, shown)
+        doubts = (
+            (cell, written)
+            for name, column in self.columns.items()
+            for written, cell in column.unclear.items()
+            if not (self._is_decimal(mark, column) if written == mark else self._is_thousands(mark, name))
+            or self._used not in (None, mark)
+        )
+        if doubt := next(doubts, None):  # One answer holds for all columns.
+            _ask_for_mark(*doubt, mark, shown)
         if any(column.unclear for column in self.columns.values()):
             self._used = mark
         return mark
@@ -105,6 +110,8 @@ class Decimals:
         words = sum(counts[cell] for cell, text in texts.items() if not is_number(text) and not POINT.is_blank(text))
         if 2 * words >= sum(counts[cell] for cell in itertools.islice(counts, MAX_DISTINCT)):
             return  # Text that happens to hold a number or two.
+        if are_addresses(texts):
+            return
         if self.given is None and self.trained is None:
             _check_not_answers(table, name, counts, self.categorical)
         column = self.columns.setdefault(name, Column())
@@ -170,29 +177,27 @@ class Decimals:
             beside = column.shows.get(mark) or column.unclear[mark]
             raise conflict(column.unclear[_other(mark)], beside)
         if mark == self.trained:
-            allowed = clear > 0
-        elif mark == "." and not self.trained:
-            return clear > 1 or (column.hundreds and (clear > 0 or self._separator != ";"))
-        else:
-            allowed = self._is_consistent(mark, 3) and (column.hundreds or self._separator not in (None, ","))
-        if allowed and not column.hundreds:
-            self.warnings[name] = (
-                f"{column.unclear[_other(mark)]} is read as thousands, because other columns have a decimal "
-                f"{MARKS[mark]}. If it is a decimal, write all numbers with one mark."
-            )
-        return allowed
+            return column.hundreds and clear > 0
+        if mark == "." and not self.trained:  # Semicolons go with decimal commas.
+            if self._separator != ";":
+                return clear > 1 or column.hundreds
+            return column.hundreds and clear > 0
+        return column.hundreds and self._is_consistent(mark, 3)
 
 
-def _ambiguity(cell: Cell, shown: Cell | None) -> UserError:
-    point, comma = Setting("dataset.decimal", "point"), Setting("dataset.decimal", "comma")
-    which = Message("which mark is the decimal one: ", point, " or ", comma)
-    if shown is None:
-        return UserError(f"{cell} could be a decimal or thousands. ", Either(Message("Say ", which), CONVERT), ".")
-    return UserError(
-        f"{cell} could be a decimal or thousands, beside {shown.text!r} in {shown.name}. If that one has the wrong "
-        "mark, correct it. Otherwise ",
-        Either(Message("say ", which), CONVERT.lower()),
-        ".",
+def _ask_for_mark(cell: Cell, written: str, mark: str, shown: Cell | None) -> None:
+    """`written` is the mark in `cell`, and `mark` the decimal one in `shown`, if any cell shows it."""
+
+    def settled_by(decimal: str) -> Part:
+        if shown is not None and decimal != mark:
+            return "write all numbers with one decimal mark"
+        return Either(Message("add ", Setting("dataset.decimal", MARKS[decimal])), CONVERT)
+
+    beside = "" if shown is None else f", beside {shown.text!r} in {shown.name}"
+    ask(
+        f"{cell} could be a decimal or thousands{beside}.",
+        (f"the {MARKS[written]} is a decimal mark", settled_by(written)),
+        ("it marks thousands", settled_by(_other(written))),
     )
 
 
@@ -234,10 +239,10 @@ def _check_not_answers(table: Table, name: str, counts: Counter[object], categor
     if len(several) > 1 and rising and later != {5} and 2 * len(known) >= len(later):
         text = ",".join(map(str, several[0]))
         place = table.place(int(np.argmax(table[name] == text)), name)
-        # `predict` can name the mark, but no categories.
-        as_categories = Either(Message(", or ", Setting("dataset.categorical", [*categorical, name])), "")
-        remedy = Either(
-            Message("Say which: ", Setting("dataset.decimal", "comma"), as_categories),
-            f"{CONVERT}, or give it the dtype 'category'",
+        as_decimals = Either(Message("add ", Setting("dataset.decimal", "comma")), CONVERT)
+        listed = Message("add ", Setting("dataset.categorical", [*categorical, name]))
+        ask(
+            f"{place}: {text!r} could be a decimal or several answers.",
+            ("it is a decimal", as_decimals),
+            ("it is several answers", Either(listed, "give the column the dtype 'category'")),
         )
-        raise UserError(f"{place}: {text!r} could be a decimal or several answers. ", remedy, ".")

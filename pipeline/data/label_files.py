@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from pipeline.data.cells import as_text, is_number
 from pipeline.data.columns import IDENTIFIER_NAME, ROW_NUMBER_NAME
+from pipeline.data.questions import ask
 from pipeline.data.readers import ReadOptions, only_tables, read_whole
 from pipeline.data.readers.grid import NO_HEADER
 from pipeline.data.table import NameIndex, Table, distinct_names
@@ -41,11 +42,44 @@ def read_labels(
         return matched
     if len(table) != size:
         raise WrongCount(f"{path} has {len(table):,} labels, but {origin} has {size:,} rows. Give one for each.")
-    joined = f"Labels are matched to the rows of {origin} by their order."
-    both_named = any(not is_number(known[0]) for known in names.values()) and any(map(_are_names, table.columns[:-1]))
-    if both_named or shared:
-        return replace(table, warnings=[*table.warnings, f"{joined} Both files name their rows, but the names differ."])
-    return replace(table, notes=[*table.notes, joined])
+    if len(table.names) > 1:
+        target = table.names[_target_position(table, options.target)]
+        dropped = None if data is None else options.dropped
+        _ask_about_order(replace(table, target=target), origin, names, shared, dropped)
+    return replace(table, notes=[*table.notes, f"Labels are matched to the rows of {origin} by their order."])
+
+
+def _ask_about_order(
+    labels: Table,
+    origin: str,
+    names: Mapping[str, Sequence[str]],
+    shared: Collection[str],
+    dropped: Sequence[str] | None,
+) -> None:
+    """Where both files name their rows, only names that agree row by row show that the order is the same."""
+    theirs = {title: list(known) for title, known in names.items() if title in shared or _are_names(title, known)}
+    own = {title: list(as_text(labels[title])) for title in labels.names[:NAME_COLUMNS] if title != labels.target}
+    own = {title: given for title, given in own.items() if title in shared or _are_names(title, given)}
+    pairs = list(itertools.product(own, theirs))
+    if not pairs or any(all(map(_agree, own[column], theirs[title])) for column, title in pairs):
+        return
+    column, title = next((pair for pair in pairs if pair[0] == pair[1]), pairs[0])
+    if any(NameIndex([column]).get(name) is not None for name in dropped or ()):
+        return
+    can_drop = dropped is not None and labels.has_header and column not in labels.unnamed
+    confirmed = Setting("dataset.drop", [*(dropped or ()), column]) if can_drop else "remove that column"
+    ask(
+        f"{origin} names its rows {listing(theirs[title], 3)}, but column {column!r} of {labels.origin} has "
+        f"{listing(own[column], 3)}.",
+        ("the labels belong to those names", "give the rows the same names in both files"),
+        ("the labels are in the order of the rows", confirmed),
+    )
+
+
+def _agree(name: str, other: str) -> bool:
+    """Whether one is a part of the other, as S1 is of S1_L001.bam, but not of S10."""
+    short, long = sorted((f".{_plain(one).strip('.')}." for one in (name, other)), key=len)
+    return short in long
 
 
 def with_labels(table: Table, options: ReadOptions) -> Table:
@@ -72,7 +106,6 @@ def with_labels(table: Table, options: ReadOptions) -> Table:
         asides=table.asides | dict.fromkeys(added[:-1], IN_LABELS_FILE),
         target=added[-1],
         notes=[*table.notes, *labels.notes],
-        warnings=[*table.warnings, *labels.warnings],
     )
 
 
@@ -114,8 +147,15 @@ def _could_name_rows(table: Table, name: str) -> bool:
     return all(text.isdecimal() for text in texts) and bool(titled or name == table.names[0])
 
 
-def _are_names(cells: np.ndarray) -> bool:
-    return len(set(cells)) == len(cells) and not is_number(str(cells[0]))
+def _are_names(title: str, texts: Sequence[str]) -> bool:
+    """Numbers count only under a name such as id, and not if they merely count the rows."""
+    if len(set(texts)) < len(texts) or _are_numbered(texts):
+        return False
+    return not is_number(texts[0]) or not title or bool(IDENTIFIER_NAME.fullmatch(title))
+
+
+def _are_numbered(texts: Sequence[str]) -> bool:
+    return list(texts) in ([str(n + first) for n in range(len(texts))] for first in (0, 1))
 
 
 def _by_name(labels: Table, origin: str, names: Mapping[str, Sequence[str]]) -> Table | None:
@@ -134,8 +174,7 @@ def _by_name(labels: Table, origin: str, names: Mapping[str, Sequence[str]]) -> 
         return None
     known, column, wanted, given = best
     subject = f"Column {column!r} of {labels.origin}"
-    numbered = list(known) in ([str(n + first) for n in range(len(known))] for first in (0, 1))
-    if numbered and wanted != given and (column not in names or column in labels.unnamed):
+    if _are_numbered(known) and wanted != given and (column not in names or column in labels.unnamed):
         raise UserError(
             f"The rows of {origin} are merely numbered, and column {column!r} of {labels.origin} has those numbers in "
             "another order. If the labels are in the rows' order, remove that column. If not, sort them by it."

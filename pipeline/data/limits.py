@@ -26,4 +26,11 @@ def check_shape(origin: str, rows: int, features: int, *, is_sparse: bool = Fals
         check_limit(origin, features, MAX_SPARSE_COLUMNS, "features", "Leave some out.")
     else:
         check_limit(origin, features, MAX_COLUMNS, "features", "Each row must be one example.")
-        check_limit(origin, rows * features, MAX_CELLS, "cells", "If most are 0, pass a sparse matrix.")
+        check_limit(
+            origin, rows * features, MAX_CELLS, "cells", "If most are 0, use LIBSVM's format or pass a sparse matrix."
+        )
+
+
+def check_matrix(origin: str, rows: int, columns: int) -> None:
+    """One of the columns may name the rows."""
+    check_limit(origin, rows * (columns - 1), MAX_MATRIX_VALUES, "values", "Use fewer rows.")

@@ -1,7 +1,7 @@
 """Rows as a reader found them, before anything is decided about their meaning."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,11 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data.cells import Cells, Mask, Notation, is_filled
+from pipeline.data.questions import ask
 from pipeline.errors import UserError, suggestion
-from pipeline.messages import Setting, listing
+from pipeline.messages import Message, Setting, listing
 from solvers.compilation import Floats, Indices
 
 SLAB_CELLS = 12_000  # So many strings stay in the processor's cache while they are parsed.
+MAX_READINGS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class Table:
     # What the file itself declares.
     nominal: frozenset[str] = frozenset()  # The columns of categories.
     asides: dict[str, str] = field(default_factory=dict)  # The columns that are no features, each with the reason.
+    value_labels: dict[str, dict[float, str]] = field(default_factory=dict)  # In the columns of numbers.
     target: str | None = None
     weights: Floats | None = None
     # What the user should hear about how it was read.
@@ -90,10 +93,29 @@ class Table:
             if str(wanted) not in self.positions:
                 given = replace(key, value=wanted) if isinstance(key, Setting) else f"{key}={wanted}"
                 raise UserError(given, f" is beyond the {len(self.names)} columns, which count from 0.")
+        if namesakes := self._namesakes(str(wanted)):
+            self._ask_which(str(wanted), namesakes, key)
+            return self.names[namesakes[0]]
         if (position := NameIndex(self.names).get(str(wanted))) is not None:
             return self.names[position]
         known = f"Its columns are {listing(self.names)}." if self.has_header else "It has no header: give a position."
         raise UserError(key, f": {self.origin} has no column {wanted!r}.{suggestion(wanted, self.names)} {known}")
+
+    def _namesakes(self, wanted: str) -> list[int]:
+        """The columns, if the file has several under this name."""
+        header = [" ".join(cell.split()) for cell in self.header or ()]
+        if len(distinct := list(set(header) - {""})) == len(header) or (at := NameIndex(distinct).get(wanted)) is None:
+            return []
+        return [position for position, cell in enumerate(header) if cell == distinct[at] and header.count(cell) > 1]
+
+    def _ask_which(self, wanted: str, positions: list[int], key: str | Setting) -> None:
+        """The first of two columns with one name has no name of its own, and so goes by its position."""
+        readings = []
+        for at in positions[:MAX_READINGS]:
+            name = at if _loosely(self.names[at]) == _loosely(wanted) else self.names[at]
+            answer = replace(key, value=name) if isinstance(key, Setting) else f"{key} {name}"
+            readings.append((f"you mean column {at}, counting from 0", Message("write ", answer)))
+        ask(Message(key, f": {self.origin} has {len(positions)} columns called {wanted!r}."), *readings)
 
     def check_split(self) -> None:
         if len(self.names) < 2:
@@ -177,12 +199,17 @@ def _loosely(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").casefold().split())
 
 
-def distinct_names(header: Sequence[str]) -> tuple[list[str], frozenset[str]]:
-    """Names for all columns, and which of them were made up for a blank header."""
+def distinct_names(header: Sequence[str], expected: Collection[str] = ()) -> tuple[list[str], frozenset[str]]:
+    """Names for all columns, and which of them were made up for a blank header.
+
+    A made-up name gives way to the file's own, unless a model or a config has `expected` that one as a second copy.
+    """
+    own = {cell.strip() for cell in header}
     names: dict[str, None] = {}
     copies: dict[str, int] = {}
     for position, cell in enumerate(header):
-        name = base = " ".join(cell.split()) or str(position)
+        gives_way = str(position) in own and f"{position} (2)" not in expected
+        name = base = " ".join(cell.split()) or (f"{position} (unnamed)" if gives_way else str(position))
         while name in names:
             copies[base] = copies.get(base, 1) + 1
             name = f"{base} ({copies[base]})"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from pipeline.data.columns import DATES
+from pipeline.data.columns import DATES, EMPTY, IN_OTHER_ROWS, WITHOUT_TARGET
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import with_ways_out
 from pipeline.data.test_set import MARKS_TEST_ROWS
@@ -52,7 +52,7 @@ def describe(dataset: Dataset) -> list[str]:
         line = Message(f"  {'left out':12}{listing(columns)}: {reason}")
         if reason == DATES:
             line += Message("; ", Setting("dataset.time"), " splits by them")
-        elif reason not in ("empty", "dropped", "not the text", RAGGED, MARKS_TEST_ROWS):
+        elif reason not in (EMPTY, WITHOUT_TARGET, IN_OTHER_ROWS, "dropped", "not the text", RAGGED, MARKS_TEST_ROWS):
             line += Message("; ", Setting("dataset.keep"), " uses them")
         lines.append(line)
     return lines + [Message("  ", note) for note in (*dataset.notes, *with_ways_out(dataset.findings))]

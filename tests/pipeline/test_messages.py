@@ -94,10 +94,10 @@ def test_a_kernels_parameter_is_named_as_it_was_given():
 @pytest.mark.parametrize(
     ("cells", "remedy"),
     [
-        (["1.731", "850", "2.200", "640", "3.100"], "thousands. Convert the column to numbers."),
-        (["1,3", "1", "1,2", "2,3", "3"], "answers. Convert the column to numbers, or give it the dtype 'category'."),
-        ([*"12345", "refused"], "Correct it, or make it NaN; or give the column the dtype 'category'."),
-        ([f"({n})" for n in range(20)], "Correct it, or make it NaN; or give the column the dtype 'category'."),
+        (["1.731", "850", "2.200", "640", "3.100"], "If it marks thousands, convert the column to numbers."),
+        (["1,3", "1", "1,2", "2,3", "3"], "If it is several answers, give the column the dtype 'category'."),
+        ([*"12345", "refused"], "make it NaN.\n  If these are no measurements, give the column the dtype 'category'."),
+        ([f"({n})" for n in range(20)], "If these are no measurements, give the column the dtype 'category'."),
         (["1 mg", "2 mg", "3 mg", "4 g"], "in one unit; or give the column the dtype 'category'."),
         ([f"word{n}" for n in range(1001)], "leave the column out of X."),
     ],
@@ -110,14 +110,14 @@ def test_a_dataframes_owner_is_offered_no_config_key(cells, remedy):
 
 def test_nor_for_new_rows():
     _, layout, _ = encode_frame(pd.DataFrame({"x": ["1.5", "2.5", "3.5"]}))
-    with pytest.raises(UserError, match=r"thousands\. Convert the column to numbers\.$"):
+    with pytest.raises(UserError, match=r"thousands, convert the column to numbers\.$"):
         layout.encode(table_of(pd.DataFrame({"x": ["1,731"]}), "X"))
 
 
 def test_an_interface_with_only_the_reading_keys_is_offered_only_those(tmp_path):
     spelling = as_keywords({"dataset.decimal": "decimal"})
     (tmp_path / "k.csv").write_text("a;b\n1,3;1\n1;1\n1,2;1\n2,3;1\n3;1\n")
-    with pytest.raises(UserError, match=r"Say which: decimal='comma'\.$"), errors_worded(spelling):
+    with pytest.raises(UserError, match=r"(?s)add decimal='comma'\.(?!.*dataset)"), errors_worded(spelling):
         read_matrix(tmp_path / "k.csv", ReadOptions(), None)
     with zipfile.ZipFile(tmp_path / "two.zip", "w") as archive:
         archive.writestr("a.csv", "x\n1\n")

@@ -7,10 +7,24 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from pipeline.data.limits import MAX_CELLS, MAX_COLUMNS, check_limit, check_rows
-from pipeline.data.readers import arff, arrays, delimited, excel, fasta, grid, libsvm, parquet, records, spss_stata
+from pipeline.data.limits import check_matrix, check_shape
+from pipeline.data.readers import (
+    arff,
+    arrays,
+    delimited,
+    excel,
+    fasta,
+    feather,
+    grid,
+    libsvm,
+    parquet,
+    r_files,
+    records,
+    stats_files,
+)
 from pipeline.data.readers.long_tables import LongTable
 from pipeline.data.readers.source import ReadOptions, Source
 from pipeline.data.table import SparseTable, Table
@@ -20,7 +34,7 @@ from pipeline.messages import Setting
 __all__ = ["ReadOptions", "is_sparse", "only_tables", "read_chunks", "read_whole"]
 
 # Each has `recognises(source)` and `read(source)`. The first that recognises a file reads it.
-READERS = (arrays, excel, parquet, spss_stata, arff, fasta, records, libsvm, delimited)
+READERS = (arrays, excel, parquet, feather, stats_files, r_files, arff, fasta, records, libsvm, delimited)
 
 
 def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table | SparseTable]:
@@ -45,6 +59,7 @@ def read_whole(path: Path, options: ReadOptions) -> Table | SparseTable:
 
 
 def is_sparse(path: Path, options: ReadOptions) -> bool:
+    options = replace(options, check_size=partial(check_matrix, str(path)))
     return path.is_file() and isinstance(next(read_chunks(path, options)), SparseTable)
 
 
@@ -54,27 +69,28 @@ def only_tables(table: Table | SparseTable) -> Table:
     return table
 
 
-def _joined(path: Path, options: ReadOptions, *, turned: bool = False) -> Table | SparseTable:
+def _joined(path: Path, options: ReadOptions) -> Table | SparseTable:
+    def check_size(rows: int, columns: int) -> None:
+        examples, variables = (columns, rows) if options.turned else (rows, columns)
+        check_shape(str(path), examples, variables - 1)  # One is the label.
+
     tables = LongTable([*options.expected, *options.shared, str(options.target)])
     sparse_tables: list[SparseTable] = []
     rows = 0
-    for chunk in read_chunks(path, options):
+    for chunk in read_chunks(path, replace(options, check_size=check_size)):
         rows += len(chunk)
         if isinstance(chunk, SparseTable):
-            check_rows(str(path), rows)
+            check_size(rows, 1)
             sparse_tables.append(chunk)
             continue
-        examples, columns = (len(chunk.names), rows) if turned else (rows, len(chunk.names))
-        check_rows(str(path), examples)
-        check_limit(str(path), columns - 1, MAX_COLUMNS, "features", "Each row must be one example.")
-        check_limit(str(path), examples * columns, MAX_CELLS, "cells", "If most are 0, use the LIBSVM format.")
+        check_size(rows, len(chunk.names))
         tables.add(chunk)
     return tables.joined() if tables.chunks else SparseTable.join(sparse_tables)
 
 
 def _transposed(source: Source) -> Iterator[Table]:
-    options = replace(source.options, transpose=False, header=True, expected=(), target=None)
-    table = only_tables(_joined(source.path, options, turned=True))
+    options = replace(source.options, transpose=False, turned=True, header=True, expected=(), target=None)
+    table = only_tables(_joined(source.path, options))
     return grid.transposed(table.without_blank_columns(), source)
 
 

@@ -104,7 +104,9 @@ def read(source: Source) -> Iterator[Table]:
     nominal = frozenset(name for name, attribute in zip(names, attributes, strict=True) if attribute.values)
     # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
     zeros = [attribute.values[0] if attribute.values else "0" for attribute in attributes]
-    for chunk in in_chunks(lines, len(names)):
+    for count, chunk in enumerate(in_chunks(lines, len(names))):
+        if not count:
+            source.check_length(chunk[0][0], len(names))
         items, numbers = np.empty((len(chunk), len(names)), dtype=object), np.array([number for number, _ in chunk])
         weighed = [_weighed(line, f"{place} {number}") for number, line in chunk]
         items[:] = [_row(line, zeros, place, number) for number, (line, _) in zip(numbers, weighed, strict=True)]

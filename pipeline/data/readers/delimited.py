@@ -34,7 +34,10 @@ def read(source: Source) -> Iterator[Table]:
         raise UserError(
             Setting("dataset.separator"), f" must be one character or one of {', '.join(SEPARATORS)}, not {given!r}."
         )
-    for table in tables_from(_rows(source, separator), source, "line"):
+    for count, table in enumerate(tables_from(_rows(source, separator), source, "line")):
+        if not count:
+            header = separator.join(table.header[:2]) if table.has_header and table.header else ""
+            source.check_length(int(table.lines[0]), len(table.names), header)
         yield replace(table, separator=separator, notes=[*source.notes, *table.notes])
 
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.data.cells import as_text, is_filled, is_number, text_of
-from pipeline.data.readers.header import ROW_NAMES, Header, Row, find_header
+from pipeline.data.questions import ask
+from pipeline.data.readers.header import ROW_NAMES, Header, Row, find_header, is_value
 from pipeline.data.readers.source import HEAD_LINES, ReadOptions, Source, in_chunks
 from pipeline.data.table import Table, distinct_names
 from pipeline.errors import UserError
@@ -15,6 +16,7 @@ from pipeline.messages import Setting
 
 NO_HEADER = "No header, so columns go by their position from 0."
 SIDE_NOTES = "notes beside the table"
+MAX_DESCRIPTIONS = 10
 
 
 def tables_from(grid: Iterator[Row], source: Source, line_word: str, *, typed: bool = False) -> Iterator[Table]:
@@ -27,9 +29,10 @@ def tables_from(grid: Iterator[Row], source: Source, line_word: str, *, typed: b
     as_written = [Row(row.line, list(map(text_of, row.cells))) for row in head] if typed else head
     header = find_header(as_written, source, line_word)
     body, cells = head[header.rows :], header.cells
-    names, unnamed = distinct_names(cells)
+    titles = [f"{header.tops.get(position, '')} {cell}" for position, cell in enumerate(cells)]
+    names, unnamed = distinct_names(titles, source.options.expected)
     least = max((position + 1 for position, cell in enumerate(cells) if cell), default=len(cells))
-    notes, warnings = header.notes if header.exists else [*header.notes, NO_HEADER], list(header.warnings)
+    notes = header.notes if header.exists else [*header.notes, NO_HEADER]
     empty = Table(
         str(source.path),
         names,
@@ -44,7 +47,7 @@ def tables_from(grid: Iterator[Row], source: Source, line_word: str, *, typed: b
         target=None if header.target is None else names[header.target],
     )
     place = f"{source.path}, {line_word}"
-    for chunk in in_chunks(_without_headers(itertools.chain(body, rows), header, place, warnings), len(names)):
+    for chunk in in_chunks(_without_headers(itertools.chain(body, rows), header, place, notes), len(names)):
         block = np.empty((len(chunk), len(names)), dtype=object)
         block[:] = [_fitted(row, len(names), least, place) for row in chunk]
         lines = np.array([row.line for row in chunk])
@@ -52,7 +55,7 @@ def tables_from(grid: Iterator[Row], source: Source, line_word: str, *, typed: b
         remarks = notes + [f"Skipped rows with only empty cells, the first at {line_word} {line}." for line in gaps]
         text = ".," if typed else "".join(["".join(row.cells) for row in chunk])
         marks = "".join(mark for mark in ".," if mark in text)
-        yield replace(empty, columns=list(block.T), lines=lines, marks=marks, notes=remarks, warnings=warnings)
+        yield replace(empty, columns=list(block.T), lines=lines, marks=marks, notes=remarks)
 
 
 def transposed(table: Table, source: Source) -> Iterator[Table]:
@@ -65,13 +68,33 @@ def transposed(table: Table, source: Source) -> Iterator[Table]:
     if 1 < len(wordy) < len(grid):
         grid = [grid[0], *grid[len(wordy) :]]
         notes.append(f"The features are named by column 1. The next {len(wordy) - 1} hold no numbers, and are skipped.")
-    header = source.options.header
+    header, described = source.options.header, _count_descriptions(table)
     if header is None and len(first) > 1 and ROW_NAMES.fullmatch(first[0]) and not is_number(first[1]):
         header = True  # Also where the features are numbered, as Entrez genes are.
         grid[0].cells[0] = ""
     options = replace(source.options, header=header, skip_rows=0)
     for chunk in tables_from(iter(grid), Source(source.path, options), "column", typed=True):
-        yield replace(chunk, column_word="row", separator=table.separator, notes=[*notes, *chunk.notes])
+        chunk = replace(chunk, column_word="row", separator=table.separator, notes=[*notes, *chunk.notes])
+        yield _with_descriptions(chunk, chunk.names[bool(first) :][:described], source.options)
+
+
+def _count_descriptions(table: Table) -> int:
+    """The rows of words between the header and the numbers, such as the examples' classes or batches."""
+    for count in range(min(len(table), MAX_DESCRIPTIONS + 1)):
+        if any(is_value(text_of(cells[count])) for cells in table.columns[1:]):
+            return count
+    return 0
+
+
+def _with_descriptions(table: Table, names: list[str], options: ReadOptions) -> Table:
+    """They are no features, but one of them may well be the target."""
+    last = table.names[-1]
+    unsettled = names and options.whole and options.target is None and options.labels is None
+    if unsettled and all(map(is_number, as_text(table[last][is_filled(table[last])]))):
+        readings = [(f"it is {name!r}", Setting("dataset.target", name)) for name in (*names, last)]
+        ask(f"The target of {table.origin} could be a row of words at its top, or its last row.", *readings)
+        table = replace(table, target=names[0])
+    return replace(table, asides=table.asides | dict.fromkeys(names, "words above the numbers"))
 
 
 def with_side_notes(table: Table) -> Table:
@@ -112,7 +135,7 @@ def _filled_rows(grid: Iterator[Row], options: ReadOptions, empty_lines: list[in
             empty_lines.append(row.line)
 
 
-def _without_headers(rows: Iterator[Row], header: Header, place: str, warnings: list[str]) -> Iterator[Row]:
+def _without_headers(rows: Iterator[Row], header: Header, place: str, notes: list[str]) -> Iterator[Row]:
     """Where tables were pasted below each other, the header comes again, perhaps under a title."""
     names = [cell for cell in header.cells if cell]
     if len(names) < 2 or all(map(is_number, names)):
@@ -125,7 +148,7 @@ def _without_headers(rows: Iterator[Row], header: Header, place: str, warnings: 
             if [cell for cell in row.cells if cell] != names:
                 raise UserError(f"{place} {row.line} repeats the header in another order. Give all rows one order.")
             if not told:
-                warnings.append(
+                notes.append(
                     f"{place} {row.line} repeats the header. It is skipped with any title above it, and the blocks "
                     "are read as one table. If they are groups, add a column that says so."
                 )

@@ -4,6 +4,7 @@ import itertools
 import re
 import statistics
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,17 +12,19 @@ import numpy as np
 
 from pipeline.data.cells import BEYOND_LIMIT, MISSING_AMONG_NUMBERS, is_number
 from pipeline.data.dates import is_date
+from pipeline.data.questions import ask
 from pipeline.data.readers.source import Source
 from pipeline.data.table import NameIndex
 from pipeline.data.units import quantity
-from pipeline.errors import UserError
 from pipeline.messages import Setting
 
 MAX_VOTING_COLUMNS, MAX_VOTING_ROWS = 100, 40
 ROW_NAMES = re.compile(r"(?i)|.*\b(id|genes?|probes?|features?|symbol|name)\b.*|.*_(id|ref|name|symbol)|geneid")
 # Orange's second and third lines.
 _TYPES = re.compile(r"c|d|s|t|continuous|discrete|numeric|categorical|string|text|time")
-_FLAGS = re.compile(r"|c|m|i|class|meta|ignore")
+_FLAGS = re.compile(r"((c|m|i|w|class|meta|ignore|weight|\w+=(\\ |\S)*)( +|$))*")
+_NO_FEATURE = {"m", "meta", "i", "ignore", "w", "weight"}
+_SPACE = re.compile(r"(?<!\\) +")  # Between the values that a column is declared to have.
 
 
 class Row(NamedTuple):
@@ -39,7 +42,7 @@ class Header:
     cells: list[str]  # One per column; empty where it has no name.
     rows: int  # How many stand above the data.
     notes: list[str]
-    warnings: list[str] = field(default_factory=list)
+    tops: dict[int, str] = field(default_factory=dict)  # The heading above each name that needs one.
     # What the file declares, by position.
     nominal: list[int] = field(default_factory=list)
     asides: dict[int, str] = field(default_factory=dict)
@@ -50,6 +53,8 @@ def find_header(head: list[Row], source: Source, line_word: str) -> Header:
     """`head` holds the first rows that are not empty, as text."""
     options = source.options
     width = statistics.mode(len(row.cells) for row in reversed(head))
+    if width > 1 and options.header is not False and (declared := _orange_header(head)):
+        return declared
     start = 0 if options.skip_rows is not None else _count_titles(head)
     exists = options.header
     if exists is None:
@@ -57,19 +62,43 @@ def find_header(head: list[Row], source: Source, line_word: str) -> Header:
     if not exists and any(is_number(cell) for row in head[:start] for cell in row.cells):
         start = 0  # With no header below them, they are more likely rows with many gaps.
     end = start + exists
-    is_orange = exists and len(head) > end + 1 and width > 1 and all(map(_TYPES.fullmatch, head[end].cells))
-    is_orange = is_orange and any(map(_is_value, head[-1].cells))
-    if exists and not is_orange:
+    tops: dict[int, str] = {}
+    if exists and not options.turned:
         while end < min(start + 3, len(head) - 1) and _is_further_header(head[end], head[end + 1 :]):
             end += 1
-        start += _row_of_names(head[start:end], source, line_word)
+        for lower in range(max(start, 1), end):
+            if tops := _tops(head[lower - 1].cells, head[lower].cells, options.expected):
+                start = lower
+                break
+        else:
+            start += _row_of_names(head[start:end], source, line_word)
     cells = _aligned(head[start].cells, head[end:], width) if exists else [""] * width
-    notes = [f"Skipped as a title: {_quoted(row, line_word)}." for row in head[:start]]
-    header = Header(exists, cells, end, notes)
-    header.warnings += [f"Skipped as part of the header: {_quoted(row, line_word)}." for row in head[start + 1 : end]]
-    if is_orange:
-        _read_orange(header, head[end], head[end + 1])
-    return header
+    notes = [f"Skipped as a title: {_quoted(row, line_word)}." for row in head[: start - bool(tops)]]
+    notes += [f"The columns are named by {line_word}s {head[start - 1].line} and {head[start].line}."] * bool(tops)
+    notes += [f"Skipped as part of the header: {_quoted(row, line_word)}." for row in head[start + 1 : end]]
+    return Header(exists, cells, end, notes, tops)
+
+
+def _tops(upper: list[str], lower: list[str], expected: Collection[str]) -> dict[int, str]:
+    """Headings that span columns, as Week 0 and Week 8 do, if they tell the repeated names below them apart.
+
+    There are none if a model or a config has `expected` such a name as a numbered copy.
+    """
+    counts = Counter(filter(None, lower))
+    repeated = [at for at, name in enumerate(lower[: len(upper)]) if counts[name] > 1]
+    spread = list(upper)
+    for at in range(1, len(spread)):
+        spread[at] = spread[at] or spread[at - 1]
+    pairs = {(spread[at], lower[at]) for at in repeated}
+    if len(pairs) < counts.total() - list(counts.values()).count(1) or not repeated:
+        return {}
+    spanning = any(
+        spread[at] == spread[other] for at in repeated for other in (at - 1, at + 1) if 0 <= other < len(upper)
+    )
+    if not spanning or any(f"{lower[at]} (2)" in expected for at in repeated):
+        return {}
+    alone = [at for at, (top, name) in enumerate(zip(upper, lower, strict=False)) if top and not name]
+    return {at: spread[at] for at in [*repeated, *alone]}
 
 
 def _quoted(row: Row, line_word: str) -> str:
@@ -96,7 +125,7 @@ def _aligned(header: list[str], body: list[Row], width: int) -> list[str]:
             return ["", *header]
         # Without a decimal point in sight, the extra cell could come from a decimal comma.
         has_points = any("." in cell and is_number(cell) for row in body for cell in row.cells[:MAX_VOTING_COLUMNS])
-        if has_points and not any(map(_is_value, first_cells)) and all(_is_value(r.cells[-1]) for r in body[:5]):
+        if has_points and not any(map(is_value, first_cells)) and all(is_value(r.cells[-1]) for r in body[:5]):
             return ["", *header]
     return header
 
@@ -122,23 +151,22 @@ def _is_header(first: Row, body: list[Row], width: int, source: Source, line_wor
         return True
     if not votes["known word"] and len(numbers) > 3 and (np.diff(numbers) > 0).all():
         return True  # Wavelengths or years.
-    raise UserError(
-        f"{source.path}, {line_word} {first.line} could be a header or the first row of data. Say which with ",
-        Setting("dataset.header", True),
-        " or ",
-        Setting("dataset.header", False),
-        ".",
+    ask(
+        f"{source.path}, {line_word} {first.line} could be a header or the first row of data.",
+        ("it is a header", Setting("dataset.header", True)),
+        ("it is data", Setting("dataset.header", False)),
     )
+    return True
 
 
 def _is_further_header(row: Row, body: list[Row]) -> bool:
     """Words alone above the numbers, such as their units."""
-    if any(_is_value(cell) or BEYOND_LIMIT.fullmatch(cell) for cell in row.cells):
+    if any(is_value(cell) or BEYOND_LIMIT.fullmatch(cell) for cell in row.cells):
         return False
     votes = _votes(row.cells, body)
     has_unit = any(cell.startswith(("(", "[")) or quantity(f"1{cell}") for cell in row.cells[:MAX_VOTING_COLUMNS])
     # One word again and again, such as "refused", is an answer.
-    words = {cell for cell, below in zip(row.cells, body[-1].cells, strict=False) if cell and _is_value(below)}
+    words = {cell for cell, below in zip(row.cells, body[-1].cells, strict=False) if cell and is_value(below)}
     return bool(votes["word above numbers"] and (has_unit or len(words) > 1) and not votes["known word"])
 
 
@@ -158,24 +186,47 @@ def _row_of_names(rows: list[Row], source: Source, line_word: str) -> int:
     ]
     if not fitting:
         return 0
-    first, other = rows[0], rows[fitting[0]]
-    raise UserError(
-        f"{source.path} has more than one header row. If the columns' names are in {_quoted(first, line_word)}, add ",
-        Setting("dataset.skip_rows", first.line - 1),
-        f"; if in {_quoted(other, line_word)}, add ",
-        Setting("dataset.skip_rows", other.line - 1),
-        ".",
+    ask(
+        f"{source.path} has more than one header row.",
+        *(
+            (f"the columns' names are in {_quoted(row, line_word)}", Setting("dataset.skip_rows", row.line - 1))
+            for row in (rows[0], rows[fitting[0]])
+        ),
+    )
+    return 0
+
+
+def _orange_header(head: list[Row]) -> Header | None:
+    """Below the names, a line gives each column's type or lists its values. The next gives roles, or is empty."""
+    if len(head) < 3:
+        return None
+    names, types, flags = head[:3]
+    has_flags = flags.line == types.line + 1 and all(map(_FLAGS.fullmatch, flags.cells))
+    roles = [set(_SPACE.split(cell)) for cell in flags.cells] if has_flags else []
+    body = head[2 + has_flags :]
+    typed = [at for at, cell in enumerate(types.cells) if _TYPES.fullmatch(cell)]
+    lists = {at: cell for at, cell in enumerate(types.cells) if cell and at not in typed}
+    if not body or not all(_lists_values(cell, at, body) for at, cell in lists.items()):
+        return None
+    plain = len(typed) + len(lists) == len(types.cells) and typed and any(map(is_value, body[-1].cells))
+    if not plain and not any(role & {"class", "meta"} for role in roles):
+        return None
+    note = "The lines below the header give the columns' types, as Orange writes them."
+    return Header(
+        True,
+        names.cells,
+        2 + has_flags,
+        [note],
+        nominal=[*lists, *(at for at in typed if types.cells[at] in ("d", "discrete", "categorical"))],
+        asides={at: "marked so in the file" for at, role in enumerate(roles) if role & _NO_FEATURE},
+        target=next((at for at, role in enumerate(roles) if role & {"c", "class"}), None),
     )
 
 
-def _read_orange(header: Header, types: Row, flags: Row) -> None:
-    header.rows += 1
-    header.nominal = [at for at, kind in enumerate(types.cells) if kind in ("d", "discrete", "categorical")]
-    if flags.line == types.line + 1 and all(map(_FLAGS.fullmatch, flags.cells)):
-        header.rows += 1
-        header.asides = {at: "marked so in the file" for at, flag in enumerate(flags.cells) if flag[:1] in ("m", "i")}
-        header.target = next((at for at, flag in enumerate(flags.cells) if flag.startswith("c")), None)
-    header.notes.append("The lines below the header give the columns' types, as Orange writes them.")
+def _lists_values(cell: str, column: int, body: list[Row]) -> bool:
+    declared = {value.replace("\\ ", " ") for value in _SPACE.split(cell)}
+    below = {row.cells[column] for row in body if column < len(row.cells)} - {"", "?", "~"}
+    return len(declared) > 1 and bool(below) and below <= declared
 
 
 def _votes(cells: list[str], body: list[Row]) -> Counter[str]:
@@ -187,13 +238,13 @@ def _vote(cell: str, below: list[str]) -> str:
     values = [value for value in below if value.casefold() not in MISSING_AMONG_NUMBERS]
     if cell.casefold() in MISSING_AMONG_NUMBERS or not values:
         return "none"
-    if 2 * sum(map(_is_value, values[:MAX_VOTING_ROWS])) > len(values[:MAX_VOTING_ROWS]):
-        is_title = not _is_value(cell) or (quantity(cell) and not any(map(quantity, values[:5])))  # As in 30 min.
+    if 2 * sum(map(is_value, values[:MAX_VOTING_ROWS])) > len(values[:MAX_VOTING_ROWS]):
+        is_title = not is_value(cell) or (quantity(cell) and not any(map(quantity, values[:5])))  # As in 30 min.
         return "word above numbers" if is_title else "number"
     if cell in values:
         return "known word"
     return "new word" if 2 * len(set(values)) <= len(values) else "none"
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell) or quantity(cell) is not None

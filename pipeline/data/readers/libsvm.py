@@ -27,6 +27,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[SparseTable]:
+    source.check_length(1)
     contents = ((number, line.partition("#")[0].strip()) for number, line in enumerate(source.lines(report=True), 1))
     for chunk in in_chunks(((number, line) for number, line in contents if line), source.head[-1].count(":")):
         lines = np.array([number for number, _ in chunk])

@@ -1,5 +1,7 @@
 """A matrix of numbers in any table format, perhaps with names for its rows and columns."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from pipeline.data.cells import COMMA, POINT, Notation, as_text, text_of
 from pipeline.data.decimals import Decimals
-from pipeline.data.limits import MAX_MATRIX_VALUES, check_limit
+from pipeline.data.limits import check_matrix
 from pipeline.data.readers import libsvm, read_chunks
 from pipeline.data.readers.source import ReadOptions
 from pipeline.data.table import SparseTable, Table
@@ -27,10 +29,10 @@ def read_matrix(path: Path, options: ReadOptions, decimal: str | None, *, traini
     parts: list[Floats] = []
     sparse_parts: list[SparseTable] = []
     row_names: list[str] = []
-    decimals, size = Decimals(decimal), 0
-    for table in read_chunks(path, options):
-        size += len(table) * (table.matrix.shape[1] - 1 if isinstance(table, SparseTable) else len(table.names) - 1)
-        check_limit(str(path), size, MAX_MATRIX_VALUES, "values", "Use fewer rows.")
+    decimals, rows = Decimals(decimal), 0
+    for table in read_chunks(path, replace(options, check_size=partial(check_matrix, str(path)))):
+        rows += len(table)
+        check_matrix(str(path), rows, table.matrix.shape[1] if isinstance(table, SparseTable) else len(table.names))
         if isinstance(table, SparseTable):
             sparse_parts.append(table)
             continue
@@ -43,7 +45,6 @@ def read_matrix(path: Path, options: ReadOptions, decimal: str | None, *, traini
     if sparse_parts:
         return _precomputed(SparseTable.join(sparse_parts), training)
     # What pandas and R write for columns that have no names.
-    kept = ["0" if name == "0 (2)" and named else name for name in kept]  # A blank corner has taken the name 0.
     numbered = kept in ([str(n) for n in range(len(kept))], [f"V{n + 1}" for n in range(len(kept))])
     column_names = kept if isinstance(table, Table) and table.has_header and not numbered else None
     return Matrix(np.concatenate(parts) if len(parts) > 1 else parts[0], row_names or None, column_names)

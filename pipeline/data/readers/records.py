@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.cells import is_filled
-from pipeline.data.limits import check_rows
 from pipeline.data.readers.source import Source
 from pipeline.data.table import Table
 from pipeline.data.typed import table_of
@@ -28,15 +27,15 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Table]:
     lines: list[int] = []
     if len(source.head) > 1 and source.head[0].strip().endswith("}") and source.head[1].lstrip().startswith("{"):
+        source.check_length(1)
         records = []
         for number, line in enumerate(source.lines(report=True), 1):
             if line.strip():
                 records.append(_parsed(line, source, number - 1))
                 lines.append(number)
-                _check_size(len(lines), source)
     else:
         records = _records(_parsed("".join(source.lines()), source, 0), source)
-        _check_size(len(records), source)
+        source.check_size(len(records))
     kinds = [isinstance(record, dict) for record in records]
     if not all(kinds):
         raise UserError(
@@ -48,11 +47,6 @@ def read(source: Source) -> Iterator[Table]:
         if usual and usual[-1] != table.names[-1]:  # A key that few records have is not the label.
             table = replace(table, target=usual[-1])
         yield replace(table, lines=np.array(lines), line_word="line") if lines else table
-
-
-def _check_size(rows: int, source: Source) -> None:
-    if source.options.whole:
-        check_rows(str(source.path), rows)
 
 
 def _parsed(text: str, source: Source, lines_before: int) -> Any:

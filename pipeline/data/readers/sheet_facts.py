@@ -1,4 +1,4 @@
-"""What calamine does not tell about a sheet: error values, which it makes empty, and cells too far out to load."""
+"""What calamine does not tell about a sheet: errors and formulas, which it makes empty, and cells too far out."""
 
 import io
 import posixpath
@@ -18,6 +18,10 @@ _FILLED = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)><(?!/)
 _ERROR = re.compile(
     rb'<(?:\w+:)?c\b(?=[^>]*\bt="e")[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>.*?<(?:\w+:)?v>([^<]*)', re.DOTALL
 )
+_FORMULA = re.compile(
+    rb'<(?:\w+:)?c\b(?P<text>(?=[^>]*\bt="str"))?[^>]*?\br="(?P<column>[A-Z]+)(?P<row>\d+)"[^>]*(?<!/)>\s*'
+    rb"<(?:\w+:)?f\b(?:[^>]*/>|[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v\b[^>]*>(?P<value>[^<]*))?"
+)
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -29,6 +33,7 @@ class FarCell(Exception):
 class Facts:
     errors: dict[Reference, str] = field(default_factory=dict)
     merged: list[tuple[Reference, Reference]] = field(default_factory=list)  # Where calamine has none.
+    uncomputed: list[Reference] = field(default_factory=list)  # Formulas that were saved without their values.
 
 
 def facts_of(content: bytes, sheet: str) -> Facts:
@@ -43,8 +48,8 @@ def facts_of(content: bytes, sheet: str) -> Facts:
 
 
 def _of_xlsx(archive: zipfile.ZipFile, name: str) -> Facts:
-    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    sheet = next(sheet for sheet in sheets if sheet.get("name") == name)
+    workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    sheet = next(sheet for sheet in workbook.iterfind(".//{*}sheet") if sheet.get("name") == name)
     link = next(value for key, value in sheet.items() if key.endswith("}id"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     target = next(str(one.get("Target")) for one in links if one.get("Id") == link)
@@ -55,7 +60,17 @@ def _of_xlsx(archive: zipfile.ZipFile, name: str) -> Facts:
         corners = [cells[-1], next(cell for cell in cells if cell[0] == widest)]
         _check_extent([(int(row) - 1, _column(letters)) for letters, row in corners], len(cells))
     found = _ERROR.findall(xml) if b't="e"' in xml else []
-    return Facts({(int(row) - 1, _column(letters)): text.decode() for letters, row, text in found})
+    errors = {(int(row) - 1, _column(letters)): text.decode() for letters, row, text in found}
+    return Facts(errors, uncomputed=_uncomputed(xml, workbook))
+
+
+def _uncomputed(xml: bytes, workbook: ElementTree.Element) -> list[Reference]:
+    """Libraries that write formulas store no value, or else 0 for each and a request to compute them on opening."""
+    formulas = list(_FORMULA.finditer(xml)) if re.search(rb"[<:]f[ >]", xml) else []
+    postponed = any(one.get("fullCalcOnLoad") in ("1", "true") for one in workbook.iterfind("{*}calcPr"))
+    if not (postponed and all(cell["value"] == b"0" for cell in formulas)):
+        formulas = [cell for cell in formulas if not cell["value"] and (cell["text"] is None or cell["value"] is None)]
+    return [(int(cell["row"]) - 1, _column(cell["column"])) for cell in formulas]
 
 
 def _of_xls(content: bytes, name: str) -> Facts:
@@ -84,6 +99,8 @@ def _of_ods(archive: zipfile.ZipFile, name: str) -> Facts:
             if any(key.endswith("}value-type") and value == "error" for key, value in cell.items()):
                 places = ((row + down, column + right) for down in range(rows) for right in range(columns))
                 facts.errors |= dict.fromkeys(places, "".join(cell.itertext()).strip())
+            if cell.get(f"{_TABLE}formula") and not len(cell) and not any("value" in key for key in cell.attrib):
+                facts.uncomputed.append((row, column))
             if span > 1:
                 facts.merged += [((row, at), (row + span - 1, at)) for at in range(column, column + columns)]
             column += columns
@@ -96,7 +113,11 @@ def _check_extent(cells: Iterable[Reference], count: int) -> None:
     cells = list(cells)
     if cells and (max(cells)[0] + 1) * (max(column for _, column in cells) + 1) > MAX_EMPTY_CELLS + 20 * count:
         row, column = max(cells, key=lambda cell: cell[0] / 2**20 + cell[1] / 2**14)  # By the size of a sheet.
-        raise FarCell(f"{_letters(column)}{row + 1}")
+        raise FarCell(name_of((row, column)))
+
+
+def name_of(cell: Reference) -> str:
+    return f"{_letters(cell[1])}{cell[0] + 1}"
 
 
 def _letters(column: int) -> str:

@@ -26,9 +26,13 @@ HEAD_LINES = 200
 CHUNK_CELLS = 250_000
 DETECTED_BYTES = 1 << 27
 WINDOWS = "cp1252"
+WINDOWS_NOTE = Message(
+    "Not UTF-8, so read as Windows-1252. If letters look wrong, set ", Setting("dataset.encoding"), "."
+)
 ZIP = b"PK\x03\x04"
 COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
 _NO_TABLE = re.compile(r"(?i)\..*|(readme|licen[cs]e)\b.*|.*\.(names|md|pdf)")
+_NO_CELL = ' \t\n,;|"\x1a'
 _TEXT = re.compile(r"[^\0]*[\t\r\n,;]")  # Other binary data can pass for UTF-16.
 # With a sample of one byte there are no statistics, which misread the odd accent among numbers: what decodes, wins.
 _NARROW: dict[str, Any] = {"cp_isolation": ["utf_8", WINDOWS], "steps": 1, "chunk_size": 1}
@@ -52,7 +56,10 @@ class ReadOptions:
     shared: tuple[str, ...] = ()  # Further columns that are wanted. For sets, they must have one value per set.
     spaces_split: bool = True  # Whether spaces could be the separator.
     keep_empty: bool = False  # Whether "" on a line of its own is a row.
-    whole: bool = False  # Whether all rows are wanted at once, so that the limits apply.
+    dropped: tuple[str, ...] = ()  # Columns that the user has left out.
+    turned: bool = False  # Whether the table is about to be transposed, so that its rows are variables.
+    whole: bool = False  # Whether all rows are wanted at once, with their labels.
+    check_size: Callable[[int, int], None] | None = None  # Refuses too many rows and columns.
     progress: Callable[[Path, float], None] | None = None  # Is told the share of a file that has been read.
 
 
@@ -104,9 +111,9 @@ class Source:
             found = encoding_of(file.read(DETECTED_BYTES) + file.readline(DETECTED_BYTES))
         if found is None or (0 in self.first_bytes and not _TEXT.match(self.first_bytes.decode(found, "ignore"))):
             raise UserError(
-                f"{self.path} is none of the formats that can be read: CSV or similar text, a workbook, Parquet, JSON, "
-                "ARFF, LIBSVM, SPSS, Stata, MATLAB or NumPy. If it is text, remove any zero bytes, "
-                "or name its encoding with ",
+                f"{self.path} is none of the formats that can be read: CSV or similar text, a workbook, Parquet, "
+                "Feather, JSON, ARFF, LIBSVM, R, SAS, SPSS, Stata, MATLAB or NumPy. If it is text, remove any zero "
+                "bytes, or name its encoding with ",
                 Setting("dataset.encoding"),
                 ".",
             )
@@ -114,10 +121,25 @@ class Source:
 
     @property
     def notes(self) -> list[str]:
-        if self.encoding == WINDOWS and not self.options.encoding:
-            remedy = Message("If letters look wrong, set ", Setting("dataset.encoding"), ".")
-            return ["Not UTF-8, so read as Windows-1252. " + remedy]
-        return []
+        return [WINDOWS_NOTE] if self.encoding == WINDOWS and not self.options.encoding else []
+
+    def check_size(self, rows: int, columns: int = 1) -> None:
+        """A reader calls it as soon as it can tell, since loading too large a file may take minutes."""
+        if self.options.check_size:
+            self.options.check_size(rows, columns)
+
+    def check_length(self, first_line: int, columns: int = 1, header: str = "") -> None:
+        """For text with a row on each line. Counting them is many times faster than reading them."""
+        if not self.options.check_size:
+            return
+        rows, in_quotes, no_row = 0, False, ("#", "%", header or "#")
+        with self.open() as file, io.TextIOWrapper(file, self.encoding) as text:
+            lines = itertools.islice(text, first_line - 1, None)
+            while block := list(itertools.islice(lines, max(1, CHUNK_CELLS // columns))):
+                for line in block:
+                    rows += not (in_quotes or line.startswith(no_row) or not line.lstrip(_NO_CELL))
+                    in_quotes ^= '"' in line and line.count('"') % 2 == 1
+                self.check_size(rows, columns)
 
     def lines(self, *, report: bool = False) -> Iterator[str]:
         """Each ends in \\n, whatever the file's line ends are. One pass over the file should `report` its progress."""
@@ -167,7 +189,11 @@ class Source:
         return tables[0]
 
 
+def chunk_rows(width: int) -> int:
+    return max(HEAD_LINES, CHUNK_CELLS // max(width, 8))
+
+
 def in_chunks(rows: Iterable[Item], width: int) -> Iterator[list[Item]]:
     iterator = iter(rows)
-    while chunk := list(itertools.islice(iterator, max(HEAD_LINES, CHUNK_CELLS // max(width, 8)))):
+    while chunk := list(itertools.islice(iterator, chunk_rows(width))):
         yield chunk

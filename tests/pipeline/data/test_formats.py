@@ -135,13 +135,13 @@ def test_two_header_rows_are_settled_by_the_target_or_by_the_key_that_is_offered
 def test_a_row_of_units_that_cannot_be_names_is_skipped_aloud(load):
     dataset = load("".join([LINES[0], "(m),(m),(years),\n", *LINES[1:]]))
     assert_trees(dataset)
-    assert "line 2 ((m) (m) (years))" in dataset.warnings[0]
+    assert "line 2 ((m) (m) (years))" in dataset.notes[0]
 
 
 def test_a_repeated_header_is_skipped_with_its_title_unless_the_columns_change_places(load):
     dataset = load("".join(["North,,,\n", *LINES[:16], ",,,\nSouth,,,\n", LINES[0], *LINES[16:]]))
     assert_trees(dataset)
-    assert (dataset.rows.tolist(), "line 20 repeats the header" in dataset.warnings[0]) == (list(range(ROWS)), True)
+    assert (dataset.rows.tolist(), "line 20 repeats the header" in dataset.notes[1]) == (list(range(ROWS)), True)
     with pytest.raises(UserError, match="line 17 repeats the header in another order"):
         load("".join([*LINES[:16], "b,a,c,kind\n", *LINES[16:]]))
 
@@ -394,7 +394,6 @@ def test_spss_and_stata_with_value_labels(load, write, tmp_path):
     dataset = load(tmp_path / "trees", target="kind")
     assert dataset.sample.layout.categories == {"soil": ["NA", "clay", "sand"]}
     assert dataset.sample.X[:, 4].tolist() == frame.pain.tolist()
-    assert "has the label 'worst'" in dataset.warnings[0]
 
 
 def test_spss_missing_codes_and_nominal_measures(load, tmp_path):
@@ -481,8 +480,6 @@ def test_labels_by_order_and_their_mistakes(load):
         sheet.to_csv("sheet.csv", index=False)
         with pytest.raises(UserError, match=message):
             load(GENES.to_csv(), transpose=True, labels="sheet.csv")
-    SHEET.assign(sample=[f"patient {row}" for row in range(ROWS)]).to_csv("sheet.csv", index=False)
-    assert "but the names differ" in load(GENES.to_csv(), transpose=True, labels="sheet.csv").warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -62,11 +62,11 @@ def test_two_columns_that_disagree_are_both_named(load):
 
 @pytest.mark.parametrize(("sep", "mark"), [(",", "."), ("\t", "."), (";", "."), (";", ","), ("\t", ",")])
 def test_a_file_that_shows_its_mark_throughout_has_thousands_and_three_decimals(load, sep, mark):
-    columns = {"income": (INCOME, ",d"), "density": (DENSITY, ".3f"), "dose": (DOSE, ".1f")}
+    incomes = but(INCOME, {1: 850, 2: 990})  # Without these, nothing would show that the others are thousands.
+    columns = {"income": (incomes, ",d"), "density": (DENSITY, ".3f"), "dose": (DOSE, ".1f")}
     dataset = load(csv(sep, **{name: written(values, form, mark) for name, (values, form) in columns.items()}))
-    np.testing.assert_array_equal(dataset.sample.X, np.column_stack([INCOME, DENSITY, DOSE]))
+    np.testing.assert_array_equal(dataset.sample.X, np.column_stack([incomes, DENSITY, DOSE]))
     assert "Thousands marks in income." in dataset.notes
-    assert any("is read as thousands" in warning for warning in dataset.warnings) == (mark == ",")
 
 
 def test_commas_between_cells_speak_against_points_as_thousands(load):
@@ -170,7 +170,7 @@ def test_a_word_among_few_numbers_is_refused_and_each_remedy_works(load, numbers
 def test_an_open_ended_count_is_categories_but_not_in_silence(load):
     dataset = load(csv(children=np.resize(["0", "1", "2", "3+", "1"], ROWS)))
     assert dataset.sample.layout.categories == {"children": ["0", "1", "2", "3+"]}
-    assert "mostly numbers, but '3+' in line 5" in dataset.warnings[0]
+    assert "mostly numbers, but '3+' in line 5" in dataset.notes[0]
 
 
 def test_na_as_a_label_or_a_group_can_be_kept(load):
