@@ -32,7 +32,7 @@ def encode_frame(frame: pd.DataFrame) -> tuple[Any, Layout, list[str]]:
     notation = Notation(decimals.mark(table, [name for name in table.names if name not in table.nominal]))
     features = Features(table, notation, decimals, Choices(keep=set(table.names)))
     X, layout = features.encode(table.names)
-    warnings = [*decimals.warnings.values(), *features.warnings]
+    warnings = [*decimals.warnings.values(), *features.notes]
     return X, layout, [worded(warning, as_keywords({})) for warning in warnings]
 
 

@@ -163,7 +163,8 @@ def load_dataset(
         **given, expected=named, target=roles.target, transpose=bool(config.transpose), progress=progress
     )
     path = Path(near(Path(config.path)))  # Messages then name it as the user does.
-    options = replace(options, labels=config.labels and near(Path(config.labels)))
+    dropped = tuple(column for column in roles.drop if isinstance(column, str))
+    options = replace(options, labels=config.labels and near(Path(config.labels)), dropped=dropped)
     if conditions := parse_conditions(as_tuple("test_where", config.test_where)):
         dataset = load_divided(name, path, options, roles, conditions)
     else:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pipeline.data.cells import as_text, is_number, text_of
 from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways, warn_of_repeated_ids
-from pipeline.data.columns import IDENTIFIERS, Choices, Features
+from pipeline.data.columns import IDENTIFIERS, Choices, Features, with_empty_explained
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
@@ -115,7 +115,7 @@ def with_features(dataset: Dataset, table: Table, filled: ColumnRoles) -> Datase
             Either(Message("; or, for texts and sequences, use ", Setting("dataset", "strings")), ""),
             ".",
         )
-    warnings, notes = [*dataset.warnings, *features.warnings], list(dataset.notes)
+    warnings, notes = list(dataset.warnings), [*dataset.notes, *features.notes]
     warnings += warn_of_fold_columns(name for name in layout.features if name not in choices.keep)
     if layout.units:
         notes.append(f"Numbers with a unit: {listing([f'{name} ({unit})' for name, unit in layout.units.items()])}.")
@@ -131,8 +131,9 @@ def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
     table.check_split()
     filled = ColumnRoles.of(table, roles)
     dataset = label_table(name, table, roles, filled)
-    table = table.take(dataset.rows)
+    whole, table = table, table.take(dataset.rows)
     dataset = with_features(dataset, table, filled)
+    dataset = replace(dataset, left_out=with_empty_explained(dataset.left_out, whole, filled.target, filled.notation))
     if "groups" not in filled.special:
         dataset.warnings.extend(_warn_of_subjects(dataset, table, filled))
     return dataset

@@ -68,11 +68,11 @@ def test_the_training_files_thousands_hold(train, predict):
     assert predict(folder, "new.csv", "--decimal=point") == EXPECTED
 
 
-def test_thousands_that_training_did_not_have_get_a_warning_everywhere(train, command):
+def test_thousands_that_training_did_not_have_are_a_question_everywhere(train, command):
     folder, new = train(), NEW.assign(density=NEW.density.map(lambda value: f"{value}".replace(".", ",")), dose="2.5")
     new.to_csv("new.csv", index=False)
-    assert "'1,731' is read as thousands" in command("predict", folder, "new.csv", "-o", "out.csv").stderr
-    with pytest.warns(UserWarning, match="'1,731' is read as thousands"):
+    assert "'1,731' could be a decimal or thousands" in command("predict", folder, "new.csv", "-o", "out.csv").stderr
+    with pytest.raises(UserError, match="'1,731' could be a decimal or thousands"):
         load_model(folder).predict(new)
 
 

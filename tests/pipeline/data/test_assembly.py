@@ -89,15 +89,11 @@ def test_a_column_that_gives_the_label_away_is_named(load):
     assert load(BASE.sort_values("y").assign(x=1, z=BASE.x).to_csv(index=False), target="y").warnings == []
 
 
-def test_near_twin_categories_get_a_warning(load):
-    (warning,) = load(with_columns(sex=rng.choice(["male", "Male", "female"], ROWS))).warnings
-    assert "'Male' and 'male'" in warning
-
-
 def test_spellings_that_merge_codes_or_split_a_subject_get_a_warning(load):
     content = with_columns(code=rng.choice(["1.1", "1.10", "2"], ROWS), subject=rng.choice(["S01", "s01", "S02"], ROWS))
-    split, merged = load(content, categorical="code", groups="subject").warnings
-    assert "'1.1' and '1.10', which count as one" in merged
+    dataset = load(content, categorical="code", groups="subject")
+    (split,), (merged,) = dataset.warnings, dataset.notes
+    assert "'1.1' and '1.10' are one category" in merged
     assert "'S01' and 's01', which count as different" in split
 
 
