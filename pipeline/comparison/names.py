@@ -11,6 +11,7 @@ from pipeline.results.wording import kernel_title
 # These change where or how fast a run happens, or only what is said about it.
 INCIDENTAL = ("n_jobs", "memory_gb", "max_days", "output_dir", "tracking.", "cluster.", "report.")
 SVM_KEYS = ("prior.", "search.C", "search.epsilon")  # Beside the groups, whose keys count within one choice.
+BY_CLASSES = ("model.class_weight", "model.threshold", "model.probability")  # Their defaults depend on the classes.
 Settings = dict[str, Any]
 
 
@@ -28,16 +29,16 @@ def distinctions(runs: Sequence[StoredRun], wanted: Callable[[str], bool]) -> li
     """For each run, its values of the wanted keys that vary. A kernel's keys count only within its own family."""
     every = [settings_of(run) for run in runs]
     values: dict[tuple[Any, ...], set[str]] = {}
-    for settings in every:
+    for run, settings in zip(runs, every, strict=True):
         for key, value in settings.items():
-            values.setdefault(_scope(key, settings), set()).add(repr(value))
+            values.setdefault(_scope(key, settings, run), set()).add(repr(value))
     return [
         [
             _as_typed(key, value)
             for key, value in settings.items()
-            if wanted(key) and not key.endswith(".name") and len(values[_scope(key, settings)]) > 1
+            if wanted(key) and not key.endswith(".name") and len(values[_scope(key, settings, run)]) > 1
         ]
-        for settings in every
+        for run, settings in zip(runs, every, strict=True)
     ]
 
 
@@ -89,10 +90,13 @@ def _model_name(run: StoredRun, runs: Sequence[StoredRun]) -> str:
     )
 
 
-def _scope(key: str, settings: Settings) -> tuple[Any, ...]:
+def _scope(key: str, settings: Settings, run: StoredRun) -> tuple[Any, ...]:
+    """A key tells runs apart only if it varies among those of one scope."""
     section = key.partition(".")[0]
     if key != "preset" and not is_about_data(key) and settings["preset"] != "none":
-        return settings["preset"], *_scope(key, settings | {"preset": "none"})
+        return settings["preset"], *_scope(key, settings | {"preset": "none"}, run)
+    if key in BY_CLASSES:
+        return key, *run.record.dataset.class_counts, settings["learner.name"] if key == "model.class_weight" else None
     if section == "learner":
         return key, settings["learner.name"], None if key == "learner.function" else settings["learner.function"]
     return key, settings.get(f"{section}.name"), settings["learner.name"] if key.startswith(SVM_KEYS) else None

@@ -181,6 +181,7 @@ class Record(Findings, Document):
     worst_duality_gap: float | None = None
     permutation: PermutationTest | None = None
     probability: dict[str, float] | None = None
+    unweighted_calibration: bool = False  # Versions 0.1 and 0.2 calibrated with any class weights.
     test: SeparateTest | None = None
     importance: ImportanceFacts | None = None
     learning_curve: list[CurvePoint] | None = None
@@ -381,6 +382,7 @@ def _optional_parts(design: Design, study: NestedResult, test: HeldOut | None) -
         )
     if study.model.calibration:
         parts["probability"] = probability_losses(study.held_out.prediction)
+        parts["unweighted_calibration"] = True
     if study.importance:
         parts["importance"] = ImportanceFacts.of(study.importance)
     if transformer := design.search.recipe.steps.transformer:

@@ -13,7 +13,6 @@ from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.learner import Diagnostics, Learner
 from pipeline.messages import Either, Message, Setting, counted, listing
 from pipeline.objects import VECTORS, GramRows
-from pipeline.ranges import YOUDEN
 from pipeline.selection.breakdown import rates
 from pipeline.selection.design import Design
 from pipeline.selection.resampling import Split
@@ -44,11 +43,9 @@ def advise(study: NestedResult, design: Design) -> list[str]:
         *_unscored_folds(study, design),
         *_about_predictions(study, design),
         *_cells_with_own_folds(study),
-        *_flat_probabilities(study),
         *_required_rate(study, design),
         *_unstable_threshold(study),
         *_r2_within_folds(study),
-        *_weighted_probabilities(design),
         *(f"The estimator warned: {remark}" for remark in remarks[:MAX_REMARKS]),
         *design.search.recipe.steps.remarks(design.sample),
         *_chosen_beforehand(design),
@@ -78,15 +75,6 @@ def _cells_with_own_folds(study: NestedResult) -> Iterator[str]:
             "own rows. The nested score is still honest, but a larger ",
             Setting("learner.cell_size"),
             " may suit these rows better.",
-        )
-
-
-def _flat_probabilities(study: NestedResult) -> Iterator[str]:
-    if (calibration := study.model.calibration) and not calibration.slopes.any():
-        yield Message(
-            "The final model gives every row the same probability, because its held-out decision values did not "
-            "predict the class.",
-            "" if study.held_out.metric.ranks else Message(" Tune it by how it ranks the rows, with ", BY_AUC, "."),
         )
 
 
@@ -235,15 +223,3 @@ def _r2_within_folds(study: NestedResult) -> Iterator[str]:
                 f"R² is {mean:.3f} on average within the folds, but {overall:.3f} over all held-out rows together. "
                 "The folds are small or unlike each other, so say which of the two you report."
             )
-
-
-def _weighted_probabilities(design: Design) -> Iterator[str]:
-    can_move = len(design.sample.classes) == 2 and not design.search.operating_point
-    if design.search.probability and design.search.recipe.class_weight is not None:
-        yield Message(
-            "The probabilities are calibrated with the class weights, so they describe the reweighted classes. "
-            "For the classes' real frequencies, leave ",
-            Setting("model.class_weight"),
-            " out.",
-            Message(" ", Setting("model.threshold", YOUDEN), " moves the cut-off in its place.") if can_move else "",
-        )

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
 from pipeline.errors import UserError
@@ -16,7 +18,7 @@ from pipeline.steps.components import Projection
 from pipeline.steps.grid import COMPONENTS, SELECT, Preparation
 from pipeline.steps.selection import Selected
 from pipeline.tasks.calibration import Calibration
-from pipeline.tasks.operating_point import OperatingPoint
+from pipeline.tasks.operating_point import Cutoff, OperatingPoint
 from pipeline.tasks.task import Metric, Task
 from pipeline.workspace import Workspace
 from solvers.compilation import Floats
@@ -120,7 +122,9 @@ class Search:
     def calibrated(self, model: Model, decisions: Floats, truth: Sample, class_weights: Floats, task: Task) -> Model:
         """With probabilities and any threshold, from the pairs' decision values on inner test rows."""
         model = replace(model, calibration=(calibration := Calibration.fit(decisions, truth, class_weights)))
-        if self.operating_point is None:
+        if len(truth.classes) > 2 or (self.operating_point is None and not np.ptp(class_weights)):
             return model
         prediction = task.prediction(truth, truth.y, calibration.class_decisions(decisions, 2))
+        if self.operating_point is None:
+            return replace(model, cutoff=Cutoff.by_weights(prediction.positive, class_weights))
         return replace(model, cutoff=self.operating_point.choose(prediction))

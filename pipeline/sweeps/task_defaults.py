@@ -1,15 +1,18 @@
-"""The defaults that depend on the task. It is known only once the data is read, so they are settled then."""
+"""The defaults that depend on the task and the classes. Those are known only once the data is read."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, Config, ReportConfig, SearchConfig, default_Cs
+from pipeline.data.checks import groups_with_duplicates
+from pipeline.data.dataset import Dataset
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
+from pipeline.selection.defaults import THRESHOLD, Plan, class_defaults
 from pipeline.sweeps.datasets import Datasets, load_dataset
 from pipeline.sweeps.job import Job
-from pipeline.sweeps.settings import uses
+from pipeline.sweeps.settings import build_resampling, uses
 from pipeline.tasks import find_metric, task_of
 
 EPSILON = "search.epsilon"
@@ -17,11 +20,11 @@ EPSILON = "search.epsilon"
 
 def settled(jobs: Sequence[Job], typed: Collection[str], datasets: Datasets) -> list[Job]:
     """A job whose data cannot be read stays as it is, and fails in its turn."""
-    targets = _targets(jobs, datasets)
+    jobs, targets = _with_class_defaults(jobs, typed, datasets)
     any_regression = any(sample.is_regression for sample in targets.values())
     kept: list[Job] = []
     for job in jobs:
-        sample = targets.get(repr(job.config.dataset))
+        sample = targets.get(job.number)
         if sample is not None and sample.is_regression:
             kept.append(replace(job, config=_for_regression(job.config, sample, typed)))
         elif sample is not None and any_regression and job.config.search.epsilon is not None:
@@ -35,14 +38,39 @@ def settled(jobs: Sequence[Job], typed: Collection[str], datasets: Datasets) -> 
     return [replace(job, number=number) for number, job in enumerate(kept)]
 
 
-def _targets(jobs: Sequence[Job], datasets: Datasets) -> dict[str, Sample]:
+def _with_class_defaults(
+    jobs: Sequence[Job], typed: Collection[str], datasets: Datasets
+) -> tuple[list[Job], dict[int, Sample]]:
+    """With the targets of the jobs whose data could be read, by their numbers."""
+    targets: dict[int, Sample] = {}
+
+    def plans() -> Iterator[Plan]:
+        for job, dataset in _with_data(jobs, datasets):
+            sample, config = dataset.sample, job.config
+            targets[job.number] = sample.labels_only()
+            if config.cv.group_duplicates:
+                sample = replace(sample, groups=groups_with_duplicates(sample))
+            yield Plan(sample, job.search, build_resampling(config), config.dataset.positive)
+
+    defaults = class_defaults(plans(), typed)
+    changes = dict(zip(targets, defaults, strict=True))
+    for own in defaults:
+        own.update({"model.probability": True} if THRESHOLD in own else {})  # A threshold is a probability.
+    return [replace(job, config=job.config.changed(changes.get(job.number, {}))) for job in jobs], targets
+
+
+def _with_data(jobs: Sequence[Job], datasets: Datasets) -> Iterator[tuple[Job, Dataset]]:
     """Only the first data set is kept and announced. The others are read again when their jobs start."""
-    distinct, targets = {repr(job.config.dataset): job for job in jobs}, {}
-    for place, (name, job) in enumerate(distinct.items()):
-        with suppress(UserError):
-            dataset = load_dataset(job.config.dataset) if place else job.dataset(datasets)
-            targets[name] = dataset.sample.labels_only()
-    return targets
+    sharing = defaultdict(list)
+    for job in jobs:
+        sharing[repr(job.config.dataset)].append(job)
+    for place, together in enumerate(sharing.values()):
+        first = together[0]
+        try:
+            dataset = load_dataset(first.config.dataset) if place else first.dataset(datasets)
+        except UserError:
+            continue
+        yield from ((job, dataset) for job in together)
 
 
 def _for_regression(config: Config, sample: Sample, typed: Collection[str]) -> Config:

@@ -1,6 +1,7 @@
 """Probabilities from decision values: Platt's sigmoid for each pair of classes, coupled across pairs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -12,14 +13,16 @@ from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
 SMALLEST = 1e-12
+LEAST_SLOPE = 1e-3  # Log-odds per standard deviation: next to flat, but the rows keep their order.
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A pair's log-odds for its later class are `slope`·f + `intercept`."""
+    """A pair's log-odds for its later class are `slope`·f + `intercept`. They describe the classes as they occur."""
 
     slopes: Floats
     intercepts: Floats
+    class_weights: Floats = field(default_factory=lambda: np.ones(1))  # They move the cut-off, and no probability.
 
     @classmethod
     def fit(cls, pair_decisions: Floats, truth: Sample, class_weights: Floats) -> Self:
@@ -28,9 +31,26 @@ class Calibration:
         fitted = []
         for decisions, earlier, later in zip(pair_decisions, *class_pairs(len(truth.classes)), strict=True):
             rows = ((codes == earlier) | (codes == later)) & (counts > 0)
-            # Without the class weights, calibration would undo them.
-            fitted.append(_platt(decisions[rows], codes[rows] == later, counts[rows], class_weights[codes[rows]]))
-        return cls(*np.array(fitted).T)
+            fitted.append(_platt(decisions[rows], codes[rows] == later, counts[rows]))
+        slopes, intercepts = np.array(fitted).T
+        return cls(slopes, intercepts, class_weights)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Floats], n_classes: int) -> Self | None:
+        """None if a saved model has none. One of version 0.1 or 0.2 has its class weights in the intercepts."""
+        if "slopes" not in arrays:
+            return None
+        weights = np.broadcast_to(arrays.get("class_weights", 1.0), n_classes)
+        return cls(arrays["slopes"], arrays["intercepts"], weights)
+
+    def arrays(self) -> dict[str, Floats]:
+        weights = {"class_weights": self.class_weights} if np.ptp(self.class_weights) else {}
+        return {"slopes": self.slopes, "intercepts": self.intercepts, **weights}
+
+    def predictions(self, class_decisions: Floats) -> Indices:
+        """The class with the largest probability times weight."""
+        logs = special.log_expit(class_decisions) if len(class_decisions) == 2 else class_decisions
+        return np.asarray((logs + np.log(self.class_weights)[:, None]).argmax(axis=0))
 
     def class_decisions(self, pair_decisions: Floats, n_classes: int) -> Floats:
         """[class, row]: log-odds with two classes, and log-probabilities with more."""
@@ -58,19 +78,20 @@ def probability_losses(prediction: Prediction) -> dict[str, float]:
     }
 
 
-def _platt(decisions: Floats, is_later: np.ndarray, counts: Floats, factors: Floats) -> tuple[float, float]:
+def _platt(decisions: Floats, is_later: np.ndarray, counts: Floats) -> tuple[float, float]:
     if not len(decisions):
-        return 0.0, 0.0
+        return LEAST_SLOPE, 0.0
     # Platt's targets stop short of 0 and 1, which keeps the slope finite on separable rows.
     # A row counts at least once in them, or weights that sum to 1 would flatten every probability.
     later, earlier = (max(counts[side].sum(), side.sum()) for side in (is_later, ~is_later))
     targets, shares = (
         np.where(is_later, (later + 1) / (later + 2), 1 / (earlier + 2)),
-        counts * factors / (counts @ factors),
+        counts / counts.sum(),
     )
     centre, spread = shares @ decisions, np.sqrt(np.cov(decisions, aweights=shares, ddof=0))
     if spread <= 1e-12 * abs(centre):
-        return 0.0, float(special.logit(shares @ targets))
+        slope = LEAST_SLOPE / max(abs(centre), 1)
+        return slope, float(special.logit(shares @ targets) - slope * centre)
     standard = (decisions - centre) / spread
 
     def loss(line: Floats) -> tuple[float, Floats]:
@@ -78,10 +99,10 @@ def _platt(decisions: Floats, is_later: np.ndarray, counts: Floats, factors: Flo
         errors = shares * (special.expit(log_odds) - targets)
         return shares @ (np.logaddexp(0, log_odds) - targets * log_odds), np.array([errors @ standard, errors.sum()])
 
-    # A falling sigmoid could only come from noise, and would turn the model upside down.
+    # A falling sigmoid would turn the model's ranking upside down, and a flat one would erase it.
     options = {"gtol": 1e-9, "ftol": 1e-14}
     slope, intercept = optimize.minimize(
-        loss, [1.0, 0.0], jac=True, bounds=[(0, None), (None, None)], options=options
+        loss, [1.0, 0.0], jac=True, bounds=[(LEAST_SLOPE, None), (None, None)], options=options
     ).x
     return slope / spread, intercept - slope * centre / spread
 

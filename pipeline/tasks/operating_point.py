@@ -23,6 +23,11 @@ class Cutoff:
     positive: int  # The class's position.
     threshold: float
 
+    @classmethod
+    def by_weights(cls, positive: int, class_weights: Floats) -> Self:
+        """Where the two classes' probabilities, each times its weight, are equal."""
+        return cls(positive, float(class_weights[1 - positive] / class_weights.sum()))
+
     def predictions(self, class_decisions: Floats) -> Indices:
         is_positive = probabilities(class_decisions)[self.positive] >= self.threshold
         return np.where(is_positive, self.positive, 1 - self.positive)

@@ -1,5 +1,6 @@
 """The methods over several data sets: mean ranks, Friedman's test and the critical-difference diagram."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,16 +19,16 @@ MAX_COLUMNS = 6
 
 
 def section(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]:
-    for number, metric in enumerate(dict.fromkeys(comparison.metric for comparison in comparisons)):
-        alike = [comparison for comparison in comparisons if comparison.metric == metric]
-        scores = one_score_each(alike)
+    for number, alike in enumerate(_ranked_together(comparisons)):
+        scores, metric = one_score_each(alike), alike[0].metric
+        titles = " or ".join(dict.fromkeys(comparison.metric.title for comparison in alike))
         every = list(dict.fromkeys(entry.procedure for comparison in alike for entry in comparison.entries))
         methods = [method for method in every if all(method in found for found in scores.values())]
         if len(scores) < 2 or len(methods) < 2:
             continue
         table = np.array([[found[method] for method in methods] for found in scores.values()])
         ranking = Ranking.of(metric.sign * np.vectorize(metric.rounded)(table))
-        yield Heading(2, f"Across the data sets, by {metric.title}")
+        yield Heading(2, f"Across the data sets, by {titles}")
         yield Paragraph(_finding(ranking, methods, len(scores)))
         columns = list(enumerate(scores)) if len(scores) <= MAX_COLUMNS else []
         yield Table(
@@ -42,7 +43,7 @@ def section(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]:
         )
         name = "ranks" + (f"-{number + 1}" if number > 0 else "")
         _plot_ranks(folder / f"{name}.png", ranking, methods)
-        yield Picture(name, f"The critical-difference diagram of the methods' ranks by {metric.title}")
+        yield Picture(name, f"The critical-difference diagram of the methods' ranks by {titles}")
         left_out = [method for method in every if method not in methods]
         yield Paragraph(
             "Each data set gives each method one score: its nested score, averaged over any solvers, seeds and other "
@@ -50,6 +51,18 @@ def section(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]:
             "their nested scores. " + (f"Left out, for lack of some score: {listing(left_out)}." if left_out else ""),
             "note",
         )
+
+
+def _ranked_together(comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
+    """Those of one metric. Ranks are taken within a data set, so each may also have its own metric for classes."""
+    by_metric = defaultdict(list)
+    for comparison in comparisons:
+        by_metric[comparison.metric.name].append(comparison)
+    of_classes = [one for one in comparisons if not one.recommended.record.is_regression]
+    names = dict.fromkeys(one.metric.name for one in of_classes)
+    if len(one_score_each(of_classes)) < sum(len(one_score_each(by_metric[name])) for name in names):
+        return list(by_metric.values())
+    return list(filter(None, [of_classes, *(alike for name, alike in by_metric.items() if name not in names)]))
 
 
 def _finding(ranking: Ranking, methods: list[str], sets: int) -> str:

@@ -95,10 +95,13 @@ def sentences(record: Record, config: Config) -> Iterator[str]:
             f"The probability threshold for class {record.dataset.positive!r} was {point.describe()}{where}; the final "
             f"model's is {record.threshold:.3g}."
         )
+    elif record.threshold is not None:
+        yield f"The class weights set the probability threshold; the final model's is {record.threshold:.3g}."
     if len(record.dataset.classes) == 2:
         yield (
-            "Sensitivity, specificity and the predictive values were taken over all held-out predictions, with "
-            "Wilson's intervals, widened where folds or groups make the examples dependent."
+            f"The positive class was {record.dataset.positive!r}. Sensitivity, specificity and the predictive values "
+            "were taken over all held-out predictions, with Wilson's intervals, widened where folds or groups make the "
+            "examples dependent."
         )
     if record.calibration:
         yield "Calibration slope and intercept come from a logistic regression on the held-out log-odds."

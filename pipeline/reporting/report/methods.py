@@ -14,6 +14,7 @@ from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.results.record import DataFacts, KernelGrid, Record
 from pipeline.results.wording import SYMBOLS, kernel_title
+from pipeline.selection.defaults import describe_imbalance
 
 SCALINGS = {
     "standard": "standardised",
@@ -55,6 +56,7 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
     yield from record.dataset.findings.values()
     if isinstance(config.dataset.positive, list):
         yield f"The labels were merged into the classes {series([repr(name) for name in record.dataset.classes])}."
+    yield from filter(None, [describe_imbalance(record.dataset.classes, record.dataset.class_counts, config)])
     if comparison.columns_differ:
         yield "The configurations had the same examples but different columns; those described are the chosen one's."
     yield evidence_methods.folds(record, config, [part.seed for part in comparison.parts] or [config.seed])
@@ -224,7 +226,11 @@ def _preparation(record: Record, config: Config, varied: bool) -> Iterator[str]:
         text = f"{subject}{series(steps)}. Each of these steps was fitted to the training examples alone."
         yield _capitalised(text)
     if model.probability and model.class_weight is not None:
-        yield "The calibration used the class weights, so the probabilities describe the reweighted classes."
+        yield (
+            "The calibration did not use the class weights, so the probabilities describe the classes as they occur."
+            if record.unweighted_calibration
+            else "The calibration used the class weights, so the probabilities describe the reweighted classes."
+        )
     if record.design.weighted:
         yield "The examples' weights applied to fitting and to scoring."
     if data.kind == "gram":

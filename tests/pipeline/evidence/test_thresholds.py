@@ -91,12 +91,6 @@ def test_a_fixed_threshold_leaves_the_probabilities_as_they_are():
     assert cross_val_score(moved, X, y, scoring="recall").mean() > cross_val_score(plain, X, y, scoring="recall").mean()
 
 
-def test_a_model_that_accuracy_has_left_flat_is_said_to_be():
-    study = nested_cv(*rows(120), learner="logistic", outer=3, inner=3, sensitivity=0.85)
-    assert np.ptp(study.model.predict_proba(rows(9)[0])[:, 1]) == 0
-    assert any("every row the same probability" in text and "metric='roc_auc'" in text for text in study.warnings)
-
-
 def test_a_level_that_so_few_rows_cannot_set_is_said():
     study = nested_cv(*rows(60), sensitivity=0.99, outer=3, inner=3, **QUICK)
     assert any("A sensitivity of 0.99 cannot be set from" in warning for warning in study.warnings)

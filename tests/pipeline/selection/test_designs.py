@@ -140,7 +140,7 @@ def test_weight_two_equals_the_row_twice(class_weight):
 
 def test_the_baseline_and_the_warning_when_accuracy_hides_a_class():
     X, y = make_classification(203, 5, weights=[0.88], class_sep=0.4, random_state=0)
-    study = nested_cv(X, y, **SMALL)
+    study = nested_cv(X, y, metric="accuracy", **SMALL)
     dummy = cross_val_score(DummyClassifier(), X, y, cv=StratifiedKFold(5, shuffle=True, random_state=0))
     assert study.baseline == pytest.approx(dummy.mean())
     assert any("metric='roc_auc' with threshold='youden'" in warning for warning in study.warnings)
@@ -190,17 +190,17 @@ def test_calibration_stays_finite_on_separable_and_on_constant_decision_values()
     chances = KernelSearchCV(probability=True).fit(X, y).predict_proba(X)
     assert ((chances > 0.01) & (chances < 0.99)).all()
     flat = Calibration.fit(np.full((1, 20), -1.0), Sample(X, y, np.arange(2)), np.ones(2))
-    assert probabilities(flat.class_decisions(np.array([[-1.0, 5]]), 2))[1] == pytest.approx([0.12, 0.12])
+    assert probabilities(flat.class_decisions(np.array([[-1.0, 5]]), 2))[1] == pytest.approx([0.12, 0.12], abs=0.001)
 
 
-def test_calibration_keeps_the_class_weights():
+def test_class_weights_move_the_cutoff_and_not_the_probabilities():
     X, y = make_classification(600, 5, weights=[0.9], class_sep=0.8, random_state=0)
     plain, calibrated = (
         nested_cv(X, y, metric="balanced_accuracy", class_weight="balanced", probability=on, kernel=RBF(), C=1)
         for on in (False, True)
     )
     assert calibrated.score.mean == pytest.approx(plain.score.mean, abs=0.02)
-    assert any("reweighted" in warning for warning in calibrated.warnings)
+    assert calibrated.model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.02)
 
 
 def test_test_rows_change_no_imputation_encoding_or_calibration():
