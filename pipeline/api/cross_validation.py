@@ -53,6 +53,7 @@ from pipeline.messages import Setting, as_keywords, series, worded
 from pipeline.objects import VECTORS, GramRows, kind_of
 from pipeline.ranges import check
 from pipeline.results.provenance import now
+from pipeline.selection.defaults import METRIC, POSITIVE, WEIGHTS, Plan, class_defaults, with_defaults
 from pipeline.selection.forecast import planned
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Listed, Resampling
@@ -127,7 +128,7 @@ def nested_cv(
     importance: bool = False,
     learning_curve: bool = False,
     by: Any = None,
-    class_weight: ClassWeight = None,
+    class_weight: ClassWeight = "auto",
     probability: bool = False,
     threshold: float | str | None = None,
     sensitivity: float | None = None,
@@ -172,7 +173,9 @@ def nested_cv(
         "classification" or "regression". By default a `y` with fractions is a regression.
     metric
         What chooses the parameters and is reported: "accuracy" (the default), "balanced_accuracy", "roc_auc",
-        "average_precision", "f1_macro" or "mcc"; for regression "rmse" (the default), "mae" or "r2".
+        "average_precision", "f1_macro" or "mcc"; for regression "rmse" (the default), "mae" or "r2". If one class has
+        80% of the rows or more, the default is "roc_auc" with Youden's threshold, or "balanced_accuracy" for more than
+        two classes.
     outer
         The folds that give the score: a number, a scikit-learn splitter, or a list of (train, test) rows.
         `LeaveOneGroupOut` pools the predictions.
@@ -199,7 +202,8 @@ def nested_cv(
     sample_weight
         One weight per row. It applies to preprocessing, fitting and scoring.
     positive
-        With two classes: the one that sensitivity and a threshold are about. The default is the rarer one.
+        With two classes: the one that sensitivity and a threshold are about. The default is 1, true, yes or the
+        like, and otherwise the rarer one.
     row_id
         A column of X to copy into the table of predictions.
     drop
@@ -240,7 +244,8 @@ def nested_cv(
     by
         A column's name, or one value per row. The rows of each value are also scored separately.
     class_weight
-        "balanced", or a factor for each label.
+        "balanced", a factor for each label, or None. "auto" is "balanced" where a class has 80% of the rows and the
+        metric gains by it. The weights shape the fit and the cut-off, and never the probabilities.
     probability
         Whether to calibrate probabilities, on held-out rows.
     threshold
@@ -325,11 +330,15 @@ def nested_cv(
         scheme = cv.scheme or ("stratified" if sample.times is None else "time")
         resampling = Resampling(cv.outer, cv.inner, cv.repeats, scheme, tags.FOLD in sample.tags, cv.share_folds)
         search = searcher._search(other or _svm(searcher, sample, learner, epsilon, cell_size))
-        search = replace(search, recipe=replace(search.recipe, class_weight=class_weight), probability=probability)
+        weights = None if class_weight == "auto" else class_weight
+        search = replace(search, recipe=replace(search.recipe, class_weight=weights), probability=probability)
         point = OperatingPoint.of(ModelConfig(threshold=threshold, sensitivity=sensitivity, specificity=specificity))
         search = replace(search, importance=importance, operating_point=point, learning_curve=learning_curve)
         check(Setting("max_days"), max_days)
-        parts = sample, search, resampling, task_of(sample, chosen)
+        typed = [*([] if metric is None else [METRIC]), *([] if class_weight == "auto" else [WEIGHTS])]
+        (defaults,) = class_defaults([Plan(sample, search, resampling, chosen)], typed)
+        positive, chosen = defaults.get(POSITIVE, positive), defaults.get(POSITIVE, chosen)
+        parts = sample, with_defaults(search, defaults), resampling, task_of(sample, chosen)
         with explained_by(dataset.findings):
             design, forecast = planned(*parts, permutations, lambda one: one.threads(searcher._threads()), max_days)
         _warn([*([] if data else dataset.warnings), *design.search.learner.cost_notes(sample)])

@@ -38,6 +38,7 @@ from pipeline.steps.grid import StepGrid
 from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.operating_point import OperatingPoint
+from pipeline.tasks.positive import default_positive
 from pipeline.tasks.task import Metric
 from solvers import Solver
 from solvers.compilation import Floats
@@ -77,7 +78,8 @@ class Searcher(KernelEstimator):
         """No group is on both sides of a split. Weights apply to preprocessing, fitting and scoring."""
         with errors_worded(as_keywords(self._keywords)):
             sample, remarks = self._sample(X, y, sample_weight, groups)
-            search, task = self._search(self._svm(sample)), task_of(sample, getattr(self, "positive", None))
+            search, positive = self._search(self._svm(sample)), getattr(self, "positive", None)
+            task = task_of(sample, default_positive(sample, search.operating_point) if positive is None else positive)
             design = Design.flat(sample, search, Resampling(inner=as_splitter(self.cv)), task)
             self._warn([*remarks, *giveaways(sample), *warn_of_duplicates(sample, design.final)])
             self._warn(search.recipe.steps.remarks(sample))
@@ -173,7 +175,7 @@ class KernelSearchCV(Classifier, Searcher):
     specificity
         In place of `threshold`: the specificity that the threshold is to reach.
     positive
-        With two classes: the one that a threshold is about. The default is the rarer one.
+        With two classes: the one that a threshold is about. The default is 1, true or yes, else the rarer one.
 
     Attributes
     ----------

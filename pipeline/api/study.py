@@ -24,6 +24,7 @@ from pipeline.results.stored_run import Source, StoredRun, read_sources
 from pipeline.results.sweep_folder import MANIFEST, Manifest, PlannedJob, SweepFolder, new_name
 from pipeline.results.wording import describe_importance, describe_model, describe_rates, describe_test, kernel_title
 from pipeline.selection import breakdown
+from pipeline.selection.defaults import describe_imbalance
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.result import Fold
@@ -329,6 +330,7 @@ class Study(ABC):
         facts = {
             held_out.metric.title: f"{shown(score.mean)}, 95% interval {shown(score.low)} to {shown(score.high)}{mark}",
             "baseline": f"{shown(record.baseline)}, by {held_out.task.baseline_rule}",
+            "imbalance": describe_imbalance(data.classes, data.class_counts, self._run.config),
             "permutation p": "" if self.p_value is None else f"{self.p_value:.3g}",
             "on the test set": describe_test(record),
             "rates": describe_rates(self.rates, data.positive, record.threshold) if self.rates else "",

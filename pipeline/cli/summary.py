@@ -20,6 +20,7 @@ from pipeline.results.wording import (
     describe_test,
     describe_wins,
 )
+from pipeline.selection.defaults import describe_imbalance
 from pipeline.tasks import find_metric
 from pipeline.trust import trust_flags
 
@@ -95,9 +96,12 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
     footnotes = [f"The interval is approximate. The baseline always predicts {' or '.join(guesses)}."]
     for number, record in enumerate(records):
         tag = f"#{number}: " if len(jobs) > 1 else ""
+        if record and number in recommended:
+            imbalance = describe_imbalance(record.dataset.classes, record.dataset.class_counts, jobs[number].config)
+            footnotes += [tag + imbalance] if imbalance else []
         if record and record.rates and number in recommended:
             footnotes.append(tag + describe_rates(record.rates, record.dataset.positive, record.threshold))
-            if (data := jobs[number].config.dataset).path and data.positive is None:
+            if (data := jobs[number].config.dataset).path and not isinstance(data.positive, list):
                 footnotes[-1] += " To make the other class positive, set dataset.positive."
         if record and len(record.family_wins) > 1:
             footnotes.append(tag + describe_wins(record.family_wins))

@@ -167,7 +167,7 @@ class Model(BaseEstimator):
 
     @property
     def predict_proba(self) -> Callable[[Any], Floats]:
-        """Takes rows, and gives one column per class. `predict` gives the most probable, or goes by `threshold`."""
+        """Takes rows, and gives one column per class. Class weights or a `threshold` can move `predict` off the top."""
         self._check_classes("probabilities")
         if self.calibration is None:
             setting = Setting("model.probability", True)  # It may have come from either interface.
@@ -279,7 +279,7 @@ class Model(BaseEstimator):
             return self.predictor.predictions(outputs)
         if self.cutoff is not None:
             return self.cutoff.predictions(self._ranked(outputs))
-        return np.asarray(self._ranked(outputs).argmax(axis=0))
+        return self.calibration.predictions(self._ranked(outputs))
 
     def class_decisions(self, outputs: Floats) -> Floats | None:
         if self.calibration is None:

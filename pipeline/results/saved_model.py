@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,7 @@ def save_model(model: Model, folder: Path) -> None:
     arrays |= model.profile.arrays() if model.profile else {}
     folder.mkdir(exist_ok=True)
     with replacing(folder / "arrays.npz") as file:
-        np.savez_compressed(file, **arrays, **(asdict(model.calibration) if model.calibration else {}))
+        np.savez_compressed(file, **arrays, **(model.calibration.arrays() if model.calibration else {}))
     for name, content in files.items():
         with replacing(folder / name) as file:
             file.write(content)
@@ -133,7 +132,7 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
         predictor = description.predictor_type.from_stored(
             stored, Frame(classes, layout.kind, steps.n_features), trusted
         )
-        calibration = Calibration(arrays["slopes"], arrays["intercepts"]) if "slopes" in arrays else None
+        calibration = Calibration.from_arrays(arrays, len(classes))
         profile, cutoff = Profile.from_arrays(stored.arrays, layout), description.cutoff
         if cutoff and (calibration is None or len(classes) != 2 or cutoff.positive not in (0, 1)):
             raise ValueError(MISMATCH)

@@ -40,6 +40,7 @@ from pipeline.sweeps.publishing import stored_tracking_uri
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.calibration import probability_losses
 from pipeline.tasks.classification import Classification
+from pipeline.tasks.positive import default_positive
 from pipeline.tasks.task import Prediction, Task
 from pipeline.tracking.evaluations import log_evaluation
 from pipeline.tracking.store import Store, open_store, tracking_uri
@@ -222,7 +223,7 @@ def _task(subject: Subject, test: Sample, changes: Mapping[str, Any]) -> Task:
         return task_of(test, positive)
     if subject.run and subject.run.record.dataset.positive is not None:
         return Classification(test.names.index(subject.run.record.dataset.positive))
-    return Classification(model.cutoff.positive if model.cutoff else test.rarer_class())
+    return Classification(model.cutoff.positive) if model.cutoff else task_of(test, default_positive(test))
 
 
 def _nested_scores(run: StoredRun | None, prediction: Prediction) -> dict[str, Estimate]:
@@ -239,7 +240,7 @@ def _warn_of_choices(subject: Subject, dataset: Dataset, positive: int, changes:
     if count := dataset.unlabelled_test_rows:
         yield f"Left out: {counted(count, 'row')} with no label or a dropped one."
     is_settled = subject.run or subject.model.cutoff or changes.get("dataset.positive") is not None
-    if len(subject.model.classes) == 2 and not is_settled:
+    if len(subject.model.classes) == 2 and not is_settled and default_positive(dataset.sample) is None:
         yield (
             f"The positive class is {dataset.sample.names[positive]!r}, because it is the rarer one in this file. To "
             "compare sensitivities between files, name it with dataset.positive."

@@ -111,7 +111,7 @@ def _operating_point(entry: Entry, gallery: Gallery) -> Iterator[Block]:
 
 def _about_threshold(entry: Entry) -> str:
     record, point = entry.record, OperatingPoint.of(entry.run.config.model)
-    if point is None or record.threshold is None:
+    if record.threshold is None:
         return (
             "These are at the model's own cut-off, on the held-out rows. To move it, set model.threshold, "
             "model.sensitivity or model.specificity."
@@ -119,6 +119,8 @@ def _about_threshold(entry: Entry) -> str:
     text = (
         f"The final model predicts “{record.dataset.positive}” if its probability is at least {record.threshold:.3g}. "
     )
+    if point is None:
+        return text + "The class weights set that threshold. The figures are from the held-out rows."
     if point.threshold not in (None, YOUDEN):
         return text + "That threshold was fixed beforehand. The figures are from the held-out rows."
     low, high = (extreme(fold.facts["threshold"] for fold in record.folds) for extreme in (min, max))
