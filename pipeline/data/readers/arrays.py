@@ -229,7 +229,7 @@ def _label(vectors: dict[str, Any], wanted: int | str | None, rows: int) -> str 
 
 def _cells(array: Any) -> Cells:
     if array.dtype.kind in "iuf":
-        return np.asarray(array)
+        return np.asarray(array, dtype=array.dtype.newbyteorder("="))  # pandas needs the machine's own.
     # In MATLAB's cell arrays, each cell is an array of one value.
     values = [cell.ravel()[0] if isinstance(cell, np.ndarray) and cell.size == 1 else cell for cell in array.ravel()]
     cells = ("" if isinstance(value, np.ndarray) and not value.size else cell_of(value) for value in values)

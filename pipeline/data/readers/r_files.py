@@ -2,7 +2,9 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,6 +26,7 @@ _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}
 class Frame(NamedTuple):
     columns: Mapping[str, Any]
     row_names: Any
+    names: Any = ()  # With any repeats, of which `columns` has only the last.
 
 
 class WithLabels(NamedTuple):
@@ -55,29 +58,44 @@ def _objects(source: Source) -> dict[str, Any]:
     import rdata
 
     classes: dict[Any, Any] = {
-        "data.frame": lambda columns, attributes: Frame(columns, attributes.get("row.names")),
+        "data.frame": lambda columns, attributes: Frame(
+            columns, attributes.get("row.names"), attributes.get("names", ())
+        ),
         "factor": _factor,
         "Date": lambda days, _: _dates(_numbers(days) * DAY).date,
         "POSIXct": lambda seconds, _: _dates(_numbers(seconds)),
+        "POSIXlt": _calendar_dates,
         "difftime": lambda counts, attributes: _numbers(counts) * _SECONDS[attributes["units"][0]],
         "integer64": _long_integers,
         "haven_labelled": _with_labels,
     }
     content = source.content().getvalue()
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Of each class that is read as its plain values.
+    objects: dict[str, Any] = {}
+    with warnings.catch_warnings(action="ignore"):  # Of each class that is read as its plain values.
+        try:
             parsed = rdata.parser.parse_data(content)
-            encoding = source.encoding if source.options.encoding else parsed.extra.encoding or "utf-8"
-            found = rdata.conversion.convert(parsed, classes, default_encoding=encoding)
-    except Exception as error:  # The parser has no error of its own.
-        raise UserError(
-            f"{source.path} is damaged, or holds an R object that cannot be read ({error!r}). Save the data frame "
-            "alone, with saveRDS."
-        ) from None
-    objects = found if isinstance(found, dict) else {"X": found}
+        except Exception as error:  # The library has no error of its own.
+            raise UserError(
+                f"{source.path} is damaged, or holds an R object that cannot be read ({error!r}). Save the data "
+                "frame alone, with saveRDS."
+            ) from None
+        encoding = source.encoding if source.options.encoding else parsed.extra.encoding or "utf-8"
+        convert = rdata.conversion.SimpleConverter(classes, default_encoding=encoding).convert
+        for tag, stored in _saved(parsed.object):
+            with suppress(Exception):  # A workspace also holds functions and fitted models.
+                objects["X" if tag is None else str(convert(tag))] = convert(stored)
     while len(objects) == 1 and isinstance(inner := next(iter(objects.values())), dict):
-        objects = inner
-    return {str(name): one for name, one in objects.items()}
+        objects = {str(name): one for name, one in inner.items()}
+    return objects
+
+
+def _saved(node: Any) -> Iterator[tuple[Any, Any]]:
+    """A workspace is a linked list of objects with their names. An .rds is one object without."""
+    if node.tag is None:
+        yield None, node
+    while node.tag is not None and node.info.type.name == "LIST":
+        yield node.tag, node.value[0]
+        node = node.value[1]
 
 
 def _numbers(values: Any) -> np.ndarray:
@@ -86,6 +104,14 @@ def _numbers(values: Any) -> np.ndarray:
 
 def _dates(seconds: np.ndarray) -> pd.DatetimeIndex:
     return pd.to_datetime(np.where(np.abs(seconds) < 9e9, seconds, np.nan), unit="s")
+
+
+def _calendar_dates(parts: Mapping[str, Any], _attributes: Mapping[str, Any]) -> pd.DatetimeIndex:
+    year, month, day, hour, minute, second = (
+        _numbers(parts[key]) for key in ("year", "mon", "mday", "hour", "min", "sec")
+    )
+    days = pd.to_datetime({"year": year + 1900, "month": month + 1, "day": day}, errors="coerce")
+    return pd.DatetimeIndex(days + pd.to_timedelta(hour * 3600 + minute * 60 + second, unit="s"))
 
 
 def _factor(codes: Any, attributes: Mapping[str, Any]) -> pd.Categorical:
@@ -129,7 +155,7 @@ def _chosen(objects: dict[str, Any], source: Source) -> str | None:
             )
         return tables[position]
     if not tables:
-        raise UserError(f"{source.path} holds no data frame or matrix. Save one, with saveRDS.")
+        raise UserError(f"{source.path} holds no data frame or matrix that can be read. Save one, with saveRDS.")
     wanted = (*LABEL_NAMES, str(options.target).casefold())
     has_labels = any(name.casefold() in wanted for name in objects if name not in tables)
     frames = [name for name in tables if isinstance(objects[name], Frame)]
@@ -151,6 +177,8 @@ def _table(frame: Any, source: Source) -> Table:
     if not isinstance(frame, Frame):
         titles = _axis_names(frame, 1) or [f"V{at + 1}" for at in range(frame.shape[1])]
         frame = Frame(dict(zip(titles, _values(frame).T, strict=True)), _axis_names(frame, 0))
+    if twice := [str(name) for name, count in Counter(frame.names).items() if count > 1]:
+        raise UserError(f"{source.path} has several columns called {twice[0]!r}. Rename them, as make.unique does.")
     columns = dict(_columns(frame))
     lengths = set(map(len, columns.values()))
     if len(lengths) != 1:
@@ -185,7 +213,8 @@ def _values(column: Any) -> Any:
         return column
     if np.ma.is_masked(column):
         return np.where(column.mask, None, column.data.astype(object))
-    return np.atleast_1d(np.asarray(column))
+    values = np.atleast_1d(np.asarray(column))
+    return np.where(np.isnan(values), np.nan, values) if values.dtype.kind == "f" else values  # NA would signal.
 
 
 def _arrays(objects: dict[str, Any], source: Source) -> dict[str, Any]:

@@ -164,6 +164,19 @@ def test_an_r_matrix_of_genes_is_joined_to_its_labels_by_its_names(load):
     assert (sample.layout.features, sample.X.tolist(), sample.y.tolist()) == (["TP53", "MYC"], X.tolist(), Y.tolist())
 
 
+def test_objects_beside_the_table_need_not_be_readable(load):
+    broken = r_object([0], **{"class": "factor"})
+    data = convert_python_to_r_data({"broken": 0, "patients": PATIENTS.astype({"sick": object})}, file_type="rda")
+    data.object.value = broken, data.object.value[1]
+    assert load(unparse_data(data, file_type="rda")).sample.X.tolist() == X.tolist()
+
+
+def test_an_r_column_is_not_lost_to_its_namesake(load):
+    frame = r_object([*X.T, Y + 0.0], names=np.array(["a", "a", "y"]), **{"class": "data.frame"})
+    with pytest.raises(UserError, match="several columns called 'a'"):
+        load(as_rds(frame))
+
+
 def test_an_r_file_without_a_table(load):
     rdata.write_rds(FILE, {"call": "lm", "coefficients": np.ones(3)})
     with pytest.raises(UserError, match="holds no data frame or matrix"):
@@ -296,7 +309,7 @@ def as_mat(arrays, **options):
 
 
 def test_labels_of_any_shape_and_matlabs_version_4(load):
-    np.savez("arrays.npz", X=X, y=Y.reshape(-1, 1, 1))
+    np.savez("arrays.npz", X=X, y=Y.reshape(-1, 1, 1).astype(">i4"))
     files = [as_mat({"X": X, "y": sparse.csc_matrix(Y[:, None] + 0.0)}), as_mat({"X": X, "y": Y + 0.0}, format="4")]
     for content in (Path("arrays.npz"), *files):
         sample = load(content).sample
