@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from pipeline.data.cells import is_number
+from pipeline.data.dates import is_date
 from pipeline.data.readers.grid import tables_from
 from pipeline.data.readers.header import Row
 from pipeline.data.readers.source import Source
@@ -65,7 +66,7 @@ def _find_separator(source: Source) -> str:
         cells = [cell.strip() for row in rows[-20:] for cell in row[:100]]
         if not rows or max(widths, key=lambda width: (widths[width], width)) < 2:
             return 0
-        unsplit = sum(bool(_LOOKS_UNSPLIT.search(cell)) and not is_number(cell) for cell in cells)
+        unsplit = sum(bool(_LOOKS_UNSPLIT.search(cell)) and not is_number(cell) and not is_date(cell) for cell in cells)
         return 1 + max(widths.values()) / len(rows) - 0.5 * unsplit / len(cells)
 
     if (

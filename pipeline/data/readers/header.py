@@ -5,7 +5,7 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,9 +53,9 @@ def find_header(head: list[Row], source: Source, line_word: str) -> Header:
     """`head` holds the first rows that are not empty, as text."""
     options = source.options
     width = statistics.mode(len(row.cells) for row in reversed(head))
-    if width > 1 and options.header is not False and (declared := _orange_header(head)):
-        return declared
     start = 0 if options.skip_rows is not None else _count_titles(head)
+    if width > 1 and options.header is not False and (declared := _orange_header(head[start:])):
+        return replace(declared, rows=start + declared.rows, notes=[*_titles(head[:start], line_word), *declared.notes])
     exists = options.header
     if exists is None:
         exists = _is_header(head[start], head[start + 1 :], width, source, line_word)
@@ -73,7 +73,7 @@ def find_header(head: list[Row], source: Source, line_word: str) -> Header:
         else:
             start += _row_of_names(head[start:end], source, line_word)
     cells = _aligned(head[start].cells, head[end:], width) if exists else [""] * width
-    notes = [f"Skipped as a title: {_quoted(row, line_word)}." for row in head[: start - bool(tops)]]
+    notes = _titles(head[: start - bool(tops)], line_word)
     notes += [f"The columns are named by {line_word}s {head[start - 1].line} and {head[start].line}."] * bool(tops)
     notes += [f"Skipped as part of the header: {_quoted(row, line_word)}." for row in head[start + 1 : end]]
     return Header(exists, cells, end, notes, tops)
@@ -82,23 +82,25 @@ def find_header(head: list[Row], source: Source, line_word: str) -> Header:
 def _tops(upper: list[str], lower: list[str], expected: Collection[str]) -> dict[int, str]:
     """Headings that span columns, as Week 0 and Week 8 do, if they tell the repeated names below them apart.
 
-    There are none if a model or a config has `expected` such a name as a numbered copy.
+    The names that a model or a config has `expected` win: with the heading, or as a numbered copy without it.
     """
-    counts = Counter(filter(None, lower))
-    repeated = [at for at, name in enumerate(lower[: len(upper)]) if counts[name] > 1]
+    upper = (upper + [""] * len(lower))[: len(lower)]
     spread = list(upper)
     for at in range(1, len(spread)):
         spread[at] = spread[at] or spread[at - 1]
-    pairs = {(spread[at], lower[at]) for at in repeated}
-    if len(pairs) < counts.total() - list(counts.values()).count(1) or not repeated:
+    counts, wanted = Counter(filter(None, lower)), set(expected)
+    known = [at for at, name in enumerate(lower) if name and f"{spread[at]} {name}" in wanted]
+    repeated = [at for at, name in enumerate(lower) if counts[name] > 1]
+    pairs = {(spread[at], lower[at]) for at in repeated if spread[at] and f"{lower[at]} (2)" not in wanted}
+    spanning = any(spread[max(at - 1, 0) : at + 2].count(spread[at]) > 1 for at in repeated)
+    if len(pairs) < len(repeated) or not (spanning or known):
         return {}
-    spanning = any(
-        spread[at] == spread[other] for at in repeated for other in (at - 1, at + 1) if 0 <= other < len(upper)
-    )
-    if not spanning or any(f"{lower[at]} (2)" in expected for at in repeated):
-        return {}
-    alone = [at for at, (top, name) in enumerate(zip(upper, lower, strict=False)) if top and not name]
-    return {at: spread[at] for at in [*repeated, *alone]}
+    alone = [at for at, name in enumerate(lower) if upper[at] and not name]
+    return {at: spread[at] for at in [*known, *repeated, *alone]}
+
+
+def _titles(rows: list[Row], line_word: str) -> list[str]:
+    return [f"Skipped as a title: {_quoted(row, line_word)}." for row in rows]
 
 
 def _quoted(row: Row, line_word: str) -> str:
@@ -201,21 +203,24 @@ def _orange_header(head: list[Row]) -> Header | None:
     if len(head) < 3:
         return None
     names, types, flags = head[:3]
-    has_flags = flags.line == types.line + 1 and all(map(_FLAGS.fullmatch, flags.cells))
-    roles = [set(_SPACE.split(cell)) for cell in flags.cells] if has_flags else []
-    body = head[2 + has_flags :]
+    roles = [set(_SPACE.split(cell)) for cell in flags.cells] if all(map(_FLAGS.fullmatch, flags.cells)) else []
+    certain = any(role & {"class", "meta"} for role in roles) and not any(map(is_number, types.cells))
+    certain = certain and (
+        flags.filled < len(flags.cells) or any(map(is_value, head[-1].cells))
+    )  # Not a table of words.
+    if not certain and flags.line > types.line + 1:  # The line of roles is empty, and this one is data.
+        roles = []
+    body = head[2 + bool(roles) :]
     typed = [at for at, cell in enumerate(types.cells) if _TYPES.fullmatch(cell)]
-    lists = {at: cell for at, cell in enumerate(types.cells) if cell and at not in typed}
-    if not body or not all(_lists_values(cell, at, body) for at, cell in lists.items()):
-        return None
-    plain = len(typed) + len(lists) == len(types.cells) and typed and any(map(is_value, body[-1].cells))
-    if not plain and not any(role & {"class", "meta"} for role in roles):
+    lists = {at: cell for at, cell in enumerate(types.cells) if len(_SPACE.split(cell)) > 1}
+    plain = typed and len(typed) + len(lists) == len(types.cells) and any(map(is_value, head[-1].cells))
+    if not body or not (certain or (plain and all(_lists_values(cell, at, body) for at, cell in lists.items()))):
         return None
     note = "The lines below the header give the columns' types, as Orange writes them."
     return Header(
         True,
         names.cells,
-        2 + has_flags,
+        2 + bool(roles),
         [note],
         nominal=[*lists, *(at for at in typed if types.cells[at] in ("d", "discrete", "categorical"))],
         asides={at: "marked so in the file" for at, role in enumerate(roles) if role & _NO_FEATURE},
@@ -226,7 +231,7 @@ def _orange_header(head: list[Row]) -> Header | None:
 def _lists_values(cell: str, column: int, body: list[Row]) -> bool:
     declared = {value.replace("\\ ", " ") for value in _SPACE.split(cell)}
     below = {row.cells[column] for row in body if column < len(row.cells)} - {"", "?", "~"}
-    return len(declared) > 1 and bool(below) and below <= declared
+    return bool(below) and below <= declared
 
 
 def _votes(cells: list[str], body: list[Row]) -> Counter[str]:

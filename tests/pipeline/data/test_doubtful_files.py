@@ -146,7 +146,13 @@ def test_a_row_of_labels_below_the_examples_names(load):
 
 
 @pytest.mark.parametrize(
-    "types", ["c\tclay light\\ sand\t0 1\td\n\t\t\tclass", "\tclay light\\ sand\t0 1\tcase control\nunit=m\t\t\tclass"]
+    "types",
+    [
+        "c\tclay light\\ sand\t0 1\td\n\t\t\tclass",
+        "c\tclay light\\ sand\t0 1\td\n\t\t\t",
+        "c\tclay peat\t0 1\td\n\n\t\t\tclass",
+        "\tclay light\\ sand\t0 1\tcase control\nunit=m\t\t\tclass",
+    ],
 )
 def test_oranges_header_may_list_a_columns_values(load, types):
     soil, shade = rng.choice(["clay", "light sand"], ROWS), rng.integers(0, 2, ROWS)
@@ -178,6 +184,17 @@ def test_a_header_of_two_levels_names_the_columns_by_both(load, content, tmp_pat
     assert (sample.X[:, 1:].tolist(), sample.y.tolist()) == (X[:, :3].tolist(), X[:, 3].tolist())
     stored = Layout(["BP", "pulse", "BP (2)"], source=["arm", "BP", "pulse", "BP (2)", "pulse (2)"])
     assert as_new_rows(stored, content, tmp_path) == X[:, :3].tolist()
+
+
+def test_new_rows_without_the_target_keep_the_headings_of_their_columns(tmp_path):
+    content = as_csv([["Week 0", "", "Week 8"], LOWER[1:4], *X[:, :3].tolist()])
+    assert as_new_rows(Layout(["Week 0 BP", "Week 0 pulse", "Week 8 BP"]), content, tmp_path) == X[:, :3].tolist()
+
+
+def test_a_time_of_day_does_not_make_spaces_the_separator(load):
+    frame = BASE.assign(seen=pd.date_range("2024-03-01 10:00", periods=ROWS, freq="25h"))[["seen", "a", "b", "y"]]
+    dataset = load(frame.to_csv(index=False, sep="\t"))
+    assert (dataset.left_out, dataset.sample.X.tolist()) == ({"seen": "dates"}, X[:, :2].tolist())
 
 
 def test_one_of_two_columns_with_one_name_must_be_chosen(load):
