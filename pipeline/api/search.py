@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from pipeline.api.estimator import KEYWORDS, Classifier, KernelEstimator, Regressor, Seed
 from pipeline.api.presets import preset_arguments
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, default_Cs
-from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways
+from pipeline.data.checks import warn_of_giveaways
 from pipeline.data.limits import MAX_ROWS
 from pipeline.data.sample import Sample
 from pipeline.errors import check_whole, checked_flag, errors_worded
@@ -363,7 +363,7 @@ class KernelRegressionCV(Regressor, Searcher):
 def giveaways(sample: Sample) -> Iterable[str]:
     if sample.layout.kind != VECTORS:
         return ()
-    return [*warn_of_giveaways(sample), *warn_of_fold_columns(sample.layout.features)]
+    return list(warn_of_giveaways(sample))
 
 
 def as_splitter(cv: Any) -> Any:

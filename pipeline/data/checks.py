@@ -1,9 +1,8 @@
 """Signs of trouble in data that reads well: repeated rows, stray spellings, a column that gives the label away."""
 
-import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,14 +20,9 @@ from solvers.compilation import Indices
 
 MAX_SCANNED_VALUES = 20_000_000
 MAX_GIVEAWAYS = 3
-FEWEST_REPEATS = 0.05  # The share of rows that must repeat an earlier row's identifier.
 MOST_MISTAKES = 0.035  # The share of rows that a column may get wrong and still give the label away.
 MOST_UNEXPLAINED, LEAST_ROWS = 0.005, 20  # The same for a numeric target, as a share of its variance.
 BY_DROPPING = Either(Message("with ", Setting("dataset.drop")), "of X")  # Follows "leave it out".
-FOLD_NAME = re.compile(
-    r"(?i)((cv|k|data|outer)[\s_.-]?)?(folds?|splits?|partition)([\s_.-]?(no|nr|num|number|index|name))?"
-    r"|is[\s_.-]?(train|test)|train[\s_./-]?test"
-)
 
 
 def row_identities(X: Any) -> Indices:
@@ -59,40 +53,6 @@ def warn_of_spellings(subject: str, cells: Cells, keys: Cells) -> Iterator[str]:
     for found, verdict in ((merged, "one. If they differ"), (alike, "different. If they are the same")):
         if twins := next((sorted(spellings) for spellings in found.values() if len(spellings) > 1), None):
             yield f"{subject} has {' and '.join(twins[:3])}, which count as {verdict}, respell them."
-
-
-def warn_of_fold_columns(features: Iterable[str]) -> Iterator[Message]:
-    for name in filter(FOLD_NAME.fullmatch, features):
-        settle = Message(
-            "name it with ",
-            Setting("dataset.folds", name),
-            " to use those folds, or leave it out with ",
-            Setting("dataset.drop"),
-            ". If it is a measurement, say so with ",
-            Setting("dataset.keep"),
-        )
-        yield Message(
-            f"Column {name!r} is used as a feature. If it says which rows are for training and which for testing, ",
-            Either(settle, "leave it out of X"),
-            ".",
-        )
-
-
-def warn_of_repeated_ids(name: str, keys: Cells, folds: Cells | None, *, is_feature: bool) -> Iterator[Message]:
-    """An identifier that repeats probably names subjects, and a model must not be tested on one that it has seen."""
-    ids = keys[keys != ""]
-    distinct = len(set(ids))
-    if folds is not None and len(set(zip(ids, folds[keys != ""], strict=True))) == distinct:
-        return  # The prescribed folds keep each together.
-    if 2 < distinct <= (1 - FEWEST_REPEATS) * len(ids):
-        yield Message(
-            f"Column {name!r} has only {distinct:,} different values in {len(ids):,} rows. If rows that share one are "
-            "of the same subject, the score is too good: keep them in one fold with ",
-            Setting("dataset.groups", name),
-            ". If not, say so with " if is_feature else ". If not, say so by leaving it out with ",
-            Setting("dataset.keep" if is_feature else "dataset.drop"),
-            ".",
-        )
 
 
 def warn_of_giveaways(sample: Sample) -> Iterator[Message]:

@@ -38,16 +38,18 @@ def packed_formats(numbers: Floats) -> list[str]:
     return [form for form in plausible if not np.isnan(_seconds(_eight_digits(distinct), form)).any()]
 
 
-def read_times(table: Table, name: str, notation: Notation) -> Floats:
-    """A column of numbers or dates, as numbers that sort alike."""
-    cells = table[name]
-    values, words = notation.numbers(cells)
+def possible_times(table: Table, name: str, notation: Notation) -> list[Floats]:
+    """A column of numbers or dates as numbers that sort alike, in each format that it may have."""
+    values, words = notation.numbers(table[name])
     if words.any():
-        readings = _readings(cells)
-    elif not np.isnan(values).any() and (formats := packed_formats(values)) and _YEAR_FIRST not in formats:
-        readings = [_seconds(_eight_digits(values), form) for form in formats]
-    else:
-        readings = [values]
+        return _readings(table[name])
+    if not np.isnan(values).any() and (formats := packed_formats(values)) and _YEAR_FIRST not in formats:
+        return [_seconds(_eight_digits(values), form) for form in formats]
+    return [values]
+
+
+def read_times(table: Table, name: str, notation: Notation) -> Floats:
+    cells, readings = table[name], possible_times(table, name, notation)
     if len({np.unique(r, return_inverse=True)[1].tobytes() for r in readings if not np.isnan(r).any()}) > 1:
         raise UserError(
             f"{table.place(0, name)}: dates such as {text_of(cells[0])!r} could have the day or the month first, "
@@ -89,4 +91,5 @@ def _eight_digits(numbers: Floats) -> Cells:
 
 def _seconds(cells: Cells, form: str | None) -> Floats:
     times = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
-    return np.asarray((times - pd.Timestamp(0, tz="UTC")).total_seconds(), dtype=float)
+    moments = times.tz_localize(None).to_numpy("datetime64[us]")  # In nanoseconds, only 1677 to 2262 would fit.
+    return np.asarray((moments - np.datetime64(0, "us")) / np.timedelta64(1, "s"))

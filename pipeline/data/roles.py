@@ -20,7 +20,7 @@ from pipeline.data.sample import NO_CLASSES, Sample
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.messages import Message, Setting, counted, listing
-from solvers.compilation import Floats, Indices
+from solvers.compilation import Floats
 
 Column = int | str
 SPECIAL = ("groups", "weights", "time", "text", "set", "folds", "row_id")
@@ -34,6 +34,7 @@ class Roles:
     target: Column | None = None
     task: str | None = None
     groups: Column | None = None
+    stem: tuple[int, ...] | None = None
     weights: Column | None = None
     time: Column | None = None
     text: Column | None = None
@@ -108,12 +109,15 @@ def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> D
     notes, warnings = list(table.notes), [*table.warnings, *filled.decimals.warnings.values(), *dataset.warnings]
     warnings += _warn_of_positions(table, roles)
     table = table.take(dataset.rows)
+    found = tags.read_tags(table, special, notation, roles.stem)
+    if "groups" in special and roles.stem is None:
+        _filled_keys(table, special["groups"], notation, "groups")
     sample = replace(
         dataset.sample,
         weights=read_weights(table, special.get("weights"), notation),
-        groups=_groups(table, special["groups"], notation) if "groups" in special else None,
+        groups=tags.group_numbers(found[tags.GROUP]) if "groups" in special else None,
         times=read_times(table, special["time"], notation) if "time" in special else None,
-        tags=tags.read_tags(table, special, notation),
+        tags=found,
     )
     if "folds" in special:
         _filled_keys(table, special["folds"], notation.for_labels, "folds")
@@ -124,7 +128,7 @@ def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> D
     if notation.decimal == ",":
         notes.append("Decimal commas.")
     notes += dataset.notes
-    return replace(dataset, sample=sample, roles=special, notes=notes, warnings=warnings, table=table)
+    return replace(dataset, sample=sample, roles=special, notes=notes, warnings=warnings, table=table, stem=roles.stem)
 
 
 def _label_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> Dataset:
@@ -262,10 +266,6 @@ def read_weights(table: Table, name: str | None, notation: Notation) -> Floats |
             raise UserError(f"{place} needs a weight, but ", Setting("dataset.missing"), f" marks {word!r} as missing.")
         raise UserError(f"{place}: a weight must be 0 or more, not {word!r}.")
     return weights
-
-
-def _groups(table: Table, name: str, notation: Notation) -> Indices:
-    return np.asarray(pd.factorize(_filled_keys(table, name, notation, "groups"))[0], dtype=np.int64)
 
 
 def _filled_keys(table: Table, name: str, notation: Notation, role: str) -> Cells:

@@ -1,14 +1,16 @@
 """Text that goes with each row into the results and is never learned from: its id, site, subgroup and fold."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
-from pipeline.data import labels
+from pipeline.data import labels, stems
 from pipeline.data.cells import POINT, Cells, Notation, as_text
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.messages import Setting
+from solvers.compilation import Indices
 
 Tags = Mapping[str, Cells]  # By their headers in predictions.csv.
 GROUP, SUBGROUP, FOLD = "group_name", "subgroup", "fold_name"
@@ -17,6 +19,14 @@ OWN_HEADERS = ("row", "repeat", "fold", "label", "prediction", "decision", "weig
 NO_VALUE = "(missing)"
 MAX_SUBGROUPS = 100
 BY = Setting("report.by")
+TRAINING = {"train", "training", "trn", "derivation", "-1"}  # −1 as in scikit-learn's PredefinedSplit.
+VALIDATION = {"validation", "valid", "val", "dev", "development"}
+TEST = {"test", "testing", "te", "tst", "holdout", "hold-out"}
+
+
+def part_name(name: str) -> str:
+    """As those sets have it, so that "Training set" is "training"."""
+    return name.casefold().removesuffix("set").strip(" _-") if name != "-1" else name
 
 
 def is_own_header(name: str) -> bool:
@@ -24,19 +34,28 @@ def is_own_header(name: str) -> bool:
     return name in OWN_HEADERS or name.startswith(("decision_", "probability_"))
 
 
-def read_tags(table: Table, columns: Mapping[str, str], notation: Notation) -> Tags:
-    """`columns` has the table's column for each role."""
+def read_tags(table: Table, columns: Mapping[str, str], notation: Notation, stem: Sequence[int] | None) -> Tags:
+    """`columns` has the table's column for each role, and `stem` is `dataset.stem`."""
     tags = {
         header: _names(table, columns[role], notation.for_labels if role == "folds" else notation)
         for role, header in HEADERS.items()
         if role in columns
     }
+    if GROUP in tags and stem is not None:
+        found = stems.of(table.keys(columns["groups"], notation), stem)
+        tags[GROUP] = np.where(found == "", NO_VALUE, found)
     if SUBGROUP in tags and columns["by"] != columns.get("groups"):
         check_subgroups(tags[SUBGROUP], f"column {columns['by']!r}")
     if (ids := columns.get("row_id")) is not None:
         is_taken = is_own_header(ids) or ids in HEADERS.values() or ids in table.unnamed
         tags["row_id" if is_taken else ids] = as_text(table[ids])
     return tags
+
+
+def group_numbers(names: Cells) -> Indices:
+    """A row with no name is a group of its own."""
+    codes = pd.factorize(names)[0]
+    return np.asarray(pd.factorize(np.where(names == NO_VALUE, -1 - np.arange(len(names)), codes))[0], dtype=np.int64)
 
 
 def check_subgroups(names: Cells, subject: str) -> None:

@@ -113,7 +113,7 @@ def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) ->
         if isinstance(sample.X, Objects):
             sample.X.check_comparable(X)
             remarks.surprises.update(sample.X.count_foreign(X))
-    found = tags.read_tags(labelled, columns, batch.notation)
+    found = tags.read_tags(labelled, columns, batch.notation, dataset.stem)
     groups = np.asarray(pd.factorize(found[tags.GROUP])[0], dtype=np.int64) if tags.GROUP in found else None
     test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found)
     summary = f"{len(rows):,} rows"

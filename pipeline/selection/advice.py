@@ -38,7 +38,6 @@ def advise(study: NestedResult, design: Design) -> list[str]:
     return [
         *_convergence(study, learner),
         *([X.repair] if isinstance(X, GramRows) and X.repair else []),
-        *warn_of_duplicates(design.sample, design.outer),
         *_no_better_than_baseline(study),
         *_unscored_folds(study, design),
         *_about_predictions(study, design),

@@ -3,21 +3,18 @@
 import numpy as np
 
 from pipeline.data.sample import Sample
-from pipeline.data.tags import FOLD, GROUP, rows_by_name
+from pipeline.data.tags import FOLD, GROUP, TEST, TRAINING, VALIDATION, part_name, rows_by_name
 from pipeline.errors import UserError
 from pipeline.messages import Setting
 from solvers.compilation import Indices
 
 FOLDS = Setting("dataset.folds")
 MAX_FOLDS = 1000
-TRAINING = {"train", "training", "trn", "derivation", "-1"}  # −1 as in scikit-learn's PredefinedSplit.
-VALIDATION = {"validation", "valid", "val", "dev", "development"}
-TEST = {"test", "testing", "te", "tst", "holdout", "hold-out"}
 
 
 def never_tested(names: list[str]) -> list[str]:
     """Beside test rows, validation rows are for tuning, which the inner folds do."""
-    words = {name: name.casefold().removesuffix("set").strip(" _-") if name != "-1" else name for name in names}
+    words = {name: part_name(name) for name in names}
     untested = set(TRAINING)
     if (TEST | VALIDATION) & set(words.values()):
         untested.add("tr")  # Among other names it could be Turkey.

@@ -128,6 +128,9 @@ class Resampling:
         if _is_splitter(cv):
             pairs = _by_splitter(cv, sample, rows, key)
             repeats = getattr(cv, "n_repeats", 1)
+            times = sample.times[rows] if self.scheme == "time" and sample.times is not None else None
+            if times is not None and any(times[train].max() > times[test].min() for train, test in pairs):
+                raise UserError(key, f": {cv!r:.80} trains on rows that are later than those it tests. Give a number.")
         elif self.scheme == "time":
             pairs = _forward_in_time(rows if sample.times is None else sample.times[rows], groups, cv, key)
         else:

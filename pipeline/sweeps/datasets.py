@@ -26,7 +26,7 @@ from pipeline.sweeps.listener import Listener
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _READ_KEYS = {"separator", "encoding", "header", "skip_rows", "sheet"}
-_ROLE_KEYS = {"target", "groups", "weights", "time", "folds", "row_id"}
+_ROLE_KEYS = {"target", "groups", "stem", "weights", "time", "folds", "row_id"}
 _LABEL_KEYS = {"positive", "drop_classes", "task", "decimal", "not_missing", *_ROLE_KEYS}
 _FEATURE_KEYS = {"drop", "keep", "categorical", "missing"}
 _FILE_KEYS = {"path", "test_path", *_READ_KEYS, *_LABEL_KEYS}
@@ -187,6 +187,7 @@ def roles_of(config: DatasetConfig) -> Roles:
         target=config.target,
         task=config.task,
         groups=config.groups,
+        stem=stem_of(config),
         weights=config.weights,
         time=config.time,
         text=config.text,
@@ -199,6 +200,19 @@ def roles_of(config: DatasetConfig) -> Roles:
         decimal=decimal_mark(config.decimal),
         **lists,
     )
+
+
+def stem_of(config: DatasetConfig) -> tuple[int, ...] | None:
+    if config.stem is None:
+        return None
+    stem, example = as_tuple("stem", config.stem), Setting("dataset.stem", [0, 1])
+    if len(stem) != 2 or not all(type(count) is int and count >= 0 for count in stem):
+        raise UserError(Setting(example.key), " takes two whole numbers, as in ", example, ".")
+    if config.groups is None:
+        raise UserError(
+            Setting(example.key), " shortens the ids in a column, which ", Setting("dataset.groups"), " names."
+        )
+    return stem
 
 
 def as_tuple(key: str, value: Any) -> tuple[Any, ...]:

@@ -35,7 +35,7 @@ from pipeline.results.stored_run import StoredRun, model_files, read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
-from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, relocated
+from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, relocated, stem_of
 from pipeline.sweeps.publishing import stored_tracking_uri
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.calibration import probability_losses
@@ -187,7 +187,9 @@ def _expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
     sample = Sample(model.predictor.known_rows(), np.empty(0, np.int64), model.classes, layout=layout)
     values = run.record.dataset.values if run else None
     unit, names = values.unit if values else None, [str(label) for label in dropped]
-    return Dataset("", sample, np.empty(0, np.int64), roles=roles, dropped_classes=names, unit=unit)
+    return Dataset(
+        "", sample, np.empty(0, np.int64), roles=roles, stem=stem_of(config), dropped_classes=names, unit=unit
+    )
 
 
 def _with_target(layout: Layout, target: int | str | None) -> Layout:

@@ -10,7 +10,11 @@ from dataclasses import replace
 
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
-from pipeline.data.inspection.evidence import Evidence, Finding
+from pipeline.data.inspection.bookkeeping import find_folds, find_running_numbers
+from pipeline.data.inspection.copies import find_copies
+from pipeline.data.inspection.evidence import INDEPENDENT, Evidence, Finding
+from pipeline.data.inspection.order import find_order, find_time
+from pipeline.data.inspection.subjects import find_subjects
 from pipeline.data.questions import asking_together
 from pipeline.errors import UserError
 from pipeline.messages import Message, Setting
@@ -19,10 +23,10 @@ Inspector = Callable[[Evidence], Iterable[Finding] | None]
 Reader = Callable[[Config], Dataset]
 DEPENDENT = {one.key for one in (Setting("dataset.groups"), Setting("dataset.time"), Setting("cv.group_duplicates"))}
 ABOUT_COLUMNS = {one.key for one in (Setting("dataset.drop"), Setting("dataset.categorical"))}
-INDEPENDENT = Message("If the rows are independent after all, add ", Setting("cv.independent", True), ".")
+UNLESS_INDEPENDENT = Message("If the rows are independent after all, add ", INDEPENDENT, ".")
 # Each sees the table as the findings of those before it have left it.
-OF_COLUMNS: list[Inspector] = []
-OF_ROWS: list[Inspector] = []  # These need no table.
+OF_COLUMNS: list[Inspector] = [find_folds, find_subjects, find_running_numbers, find_time]
+OF_ROWS: list[Inspector] = [find_order, find_copies]  # These need no table.
 
 
 @asking_together()
@@ -61,7 +65,7 @@ def with_ways_out(findings: Mapping[str, str]) -> list[str]:
         else text
         for key, text in findings.items()
     ]
-    return [*lines, INDEPENDENT] if findings.keys() & DEPENDENT else lines
+    return [*lines, UNLESS_INDEPENDENT] if findings.keys() & DEPENDENT else lines
 
 
 @contextmanager
@@ -72,4 +76,6 @@ def explained_by(findings: Mapping[str, str]) -> Iterator[None]:
     except UserError as error:
         if not (causes := [text for key, text in findings.items() if key in DEPENDENT]):
             raise
-        raise UserError(error.message, f"\nThe folds follow the data: {' '.join(causes)} ", INDEPENDENT) from None
+        raise UserError(
+            error.message, f"\nThe folds follow the data: {' '.join(causes)} ", UNLESS_INDEPENDENT
+        ) from None

@@ -9,7 +9,9 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.sample import Sample
 from pipeline.data.table import Table
 from pipeline.errors import listed
-from pipeline.messages import Setting
+from pipeline.messages import Setting, series
+
+GROUPS, INDEPENDENT = Setting("dataset.groups"), Setting("cv.independent", True)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ class Evidence:
         assert self.dataset.table is not None
         return self.dataset.table
 
+    @property
+    def target(self) -> str | None:
+        return self.sample.layout.target or self.table.target
+
+    @property
+    def settled(self) -> set[str]:
+        """The columns of which the user has said what they are."""
+        return {*self.named("keep"), *self.named("categorical")}
+
+    @property
+    def has_found_groups(self) -> bool:
+        return GROUPS.key in self.dataset.findings
+
     def named(self, key: str) -> list[str]:
         """The columns that a `dataset` key names, such as "keep"."""
         value = getattr(self.config.dataset, key)
@@ -48,3 +63,12 @@ class Evidence:
         """A `dataset` key's list, with these too."""
         given = getattr(self.config.dataset, key)
         return Setting(f"dataset.{key}", list(dict.fromkeys([*([] if given is None else listed(given)), *values])))
+
+    def dropping(self, columns: Sequence[str], reason: str) -> Finding:
+        subject = f"Column{'s' * (len(columns) > 1)} {series(list(map(repr, columns)))}"
+        setting = self.adding("drop", *map(self.reference, columns))
+        return Finding(f"{subject} held {reason}, and so {'were' if len(columns) > 1 else 'was'} left out.", [setting])
+
+    def at_most_folds(self, groups: int) -> list[Setting]:
+        outer = self.config.cv.outer
+        return [Setting("cv.outer", groups)] if isinstance(outer, int) and 3 <= groups < outer else []

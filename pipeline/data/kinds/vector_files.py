@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data.cells import as_text, is_number, text_of
-from pipeline.data.checks import warn_of_fold_columns, warn_of_giveaways, warn_of_repeated_ids
-from pipeline.data.columns import IDENTIFIERS, Choices, Features, with_empty_explained
+from pipeline.data.checks import warn_of_giveaways
+from pipeline.data.columns import Choices, Features, with_empty_explained
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
@@ -18,15 +18,11 @@ from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
 from pipeline.data.roles import ColumnRoles, Roles, label_table, setting_of
 from pipeline.data.table import SparseTable, Table
-from pipeline.data.tags import FOLD
 from pipeline.errors import UserError
 from pipeline.messages import Either, Message, Setting, listing
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
 LABEL_NAME = re.compile(r"(?i)class|labels?|target|y|diagnosis|outcome|group|condition|status|type|phenotype")
-SUBJECT_NAME = re.compile(
-    r"(?i)(patient|subject|participant|person|donor|animal|mouse)([\s_.-]?(no|nr|num|number|code|name))?"
-)
 SUMMARY_NAME = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 TRANSPOSE = Message(
     "If each column is one example and each row a feature, add ", Setting("dataset.transpose", True), "."
@@ -116,7 +112,6 @@ def with_features(dataset: Dataset, table: Table, filled: ColumnRoles) -> Datase
             ".",
         )
     warnings, notes = list(dataset.warnings), [*dataset.notes, *features.notes]
-    warnings += warn_of_fold_columns(name for name in layout.features if name not in choices.keep)
     if layout.units:
         notes.append(f"Numbers with a unit: {listing([f'{name} ({unit})' for name, unit in layout.units.items()])}.")
     if layout.thousands:
@@ -131,21 +126,8 @@ def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
     table.check_split()
     filled = ColumnRoles.of(table, roles)
     dataset = label_table(name, table, roles, filled)
-    whole, table = table, table.take(dataset.rows)
-    dataset = with_features(dataset, table, filled)
-    dataset = replace(dataset, left_out=with_empty_explained(dataset.left_out, whole, filled.target, filled.notation))
-    if "groups" not in filled.special:
-        dataset.warnings.extend(_warn_of_subjects(dataset, table, filled))
-    return dataset
-
-
-def _warn_of_subjects(dataset: Dataset, table: Table, filled: ColumnRoles) -> Iterator[Message]:
-    kept, folds = filled.named.get("keep", []), dataset.sample.tags.get(FOLD)
-    features = [name for name in dataset.sample.layout.features if SUBJECT_NAME.fullmatch(name) and name not in kept]
-    others = [name for name, reason in dataset.left_out.items() if reason == IDENTIFIERS]
-    others += [name for name in filled.named.get("row_id", []) if name not in dataset.left_out]
-    for name in dict.fromkeys(features + others):
-        yield from warn_of_repeated_ids(name, table.keys(name, filled.notation), folds, is_feature=name in features)
+    dataset = with_features(dataset, table.take(dataset.rows), filled)
+    return replace(dataset, left_out=with_empty_explained(dataset.left_out, table, filled.target, filled.notation))
 
 
 def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
@@ -168,15 +150,6 @@ def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
             )
     filled = ColumnRoles.of(table, roles, has_features=False)
     dataset = label_table(name, table, roles, filled)
-    if libsvm.QUERY in table.names and "groups" not in filled.special and any(table[libsvm.QUERY]):
-        dataset.warnings.append(
-            Message(
-                f"The rows have a {libsvm.QUERY}, which is not used. If rows that share one belong together, "
-                "keep them in one fold with ",
-                Setting("dataset.groups", libsvm.QUERY),
-                ".",
-            )
-        )
     first = int(not (data.matrix.indices == 0).any()) if data.first_index is None else data.first_index
     features = list(map(str, range(first, data.matrix.shape[1])))
     if not features:

@@ -253,23 +253,3 @@ def test_zero_as_a_missing_marker_leaves_fold_0_alone_and_is_named_for_a_weight(
     assert list(load(with_columns(part=numbers), folds="part", missing=0).sample.tags["fold_name"][:2]) == ["0", "1"]
     with pytest.raises(UserError, match=r"needs a weight, but dataset\.missing marks '0' as missing"):
         load(with_columns(w=numbers), weights="w", missing=0)
-
-
-def test_an_identifier_that_repeats_suggests_groups(load):
-    twice = with_columns(patient_id=[f"P{row // 2}" for row in range(ROWS)])
-    for settings in ({}, {"row_id": "patient_id"}):
-        (warning,) = load(twice, **settings).warnings
-        assert "only 40 different values in 80 rows" in warning
-        assert "dataset.groups=patient_id" in warning
-    assert load(twice, groups="patient_id").warnings == []
-    assert load(twice, drop=["patient_id"]).warnings == []
-    assert load(with_columns(patient_id=[f"P{row}" if row % 2 else "" for row in range(ROWS)])).warnings == []
-
-
-@pytest.mark.parametrize("subjects", [[f"P{row // 4}" for row in range(ROWS)], np.arange(ROWS) // 4])
-def test_a_feature_that_names_subjects_suggests_groups_unless_folds_keep_them_whole(load, subjects):
-    (warning,) = load(with_columns(Patient=subjects)).warnings
-    assert "dataset.groups=Patient" in warning and "dataset.keep" in warning
-    assert load(with_columns(Patient=subjects), keep=["Patient"]).warnings == []
-    assert load(with_columns(Patient=subjects, part=np.arange(ROWS) // 20), folds="part").warnings == []
-    assert len(load(with_columns(Patient=subjects, part=np.arange(ROWS) % 4), folds="part").warnings) == 1

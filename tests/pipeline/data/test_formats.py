@@ -298,7 +298,6 @@ def test_arff_dates_have_their_declared_format(load, declared, form):
 
 def test_libsvm_queries_are_groups_and_several_labels_are_refused(load):
     content = "".join(f"{row % 2} qid:{row // 5} 1:{row % 7} 2:{row % 3}\n" for row in range(ROWS))
-    assert "dataset.groups=qid" in load(content).warnings[0]
     assert load(content, groups="qid").sample.groups.tolist() == [row // 5 for row in range(ROWS)]
     for start in ("1 1:1\n2 1:2\n", ""):
         with pytest.raises(UserError, match="has several labels, 1,2"):

@@ -1,7 +1,5 @@
 """Sites, subgroups, prescribed folds, other columns on the same rows, and the learning curve."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,7 +56,7 @@ def test_leaving_a_site_out_gives_each_sites_auc_and_names_the_one_without(table
 
 def test_subjects_of_one_class_each_get_advice_that_works(table):
     X, y, subjects = table[["a"]], table.y, 2 * (table.index // 20) + table.y
-    with pytest.raises(UserError, match=r"none of those has every class. Use metric='balanced_accuracy', or a number"):
+    with pytest.raises(UserError, match=r"none of those has every class. Use metric='balanced_accuracy', or scheme="):
         nested_cv(X, y, groups=subjects, outer=LeaveOneGroupOut(), metric="roc_auc", **QUICK)
     for remedy in ({"outer": LeaveOneGroupOut(), "metric": "balanced_accuracy"}, {"outer": 3, "metric": "roc_auc"}):
         assert 0 < nested_cv(X, y, groups=subjects, **remedy, **QUICK).score.mean < 1
@@ -138,17 +136,6 @@ def test_which_names_only_train(names, untested):
 def test_prescribed_folds_that_cannot_work_are_refused(table, read, folds, keys, settings, message):
     with pytest.raises(UserError, match=message):
         nested_cv(read(table.assign(part=folds), folds="part", **keys), **settings, **QUICK)
-
-
-@pytest.mark.parametrize("name", ["fold", "Split", "cv_fold", "is_test"])
-def test_a_column_of_folds_is_no_feature_in_silence(table, read, name):
-    table[name] = np.arange(200) % 2
-    with pytest.warns(UserWarning, match=f"Column '{name}' is used as a feature.*folds='{name}'"):
-        read(table)
-    with pytest.warns(UserWarning, match=f"Column '{name}' is used as a feature.*leave it out of X"):
-        nested_cv(table[["a", name]], table.y, **QUICK)
-    with warnings.catch_warnings(action="error"):
-        read(table.assign(fold_change=table.a / 2), keep=name)
 
 
 def test_a_new_marker_gets_a_verdict(table):

@@ -100,15 +100,10 @@ def test_time_ordered_folds_never_train_on_the_future(grouped):
     assert len(run_study(Executor(design, 1)).folds) == 3
 
 
-def test_duplicates_that_cross_folds_get_a_warning_and_a_switch():
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(50, 10)).repeat(4, axis=0), np.arange(50).repeat(4) % 2
-    leaky = nested_cv(X, y, **SMALL)
+def test_copies_join_the_groups_that_they_are_in():
+    X = np.random.default_rng(0).normal(size=(50, 10)).repeat(4, axis=0)
+    leaky = nested_cv(X, np.arange(50).repeat(4) % 2, group_duplicates=False, **SMALL)
     assert leaky.score.mean > 0.95
-    assert "group_duplicates=True" in leaky.warnings[0]
-    together = nested_cv(X, y, groups=groups_with_duplicates(leaky._result.sample), **SMALL)
-    assert together.score.low < 0.5 < together.score.high
-    assert not any("Duplicates" in warning for warning in together.warnings)
     merged = groups_with_duplicates(replace(leaky._result.sample, groups=np.arange(200) // 6))
     assert pd.factorize(merged)[0].tolist() == (np.arange(200) // 12).tolist()
 
