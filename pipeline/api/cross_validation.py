@@ -56,6 +56,7 @@ from pipeline.results.provenance import now
 from pipeline.selection.defaults import METRIC, POSITIVE, WEIGHTS, Plan, class_defaults, with_defaults
 from pipeline.selection.forecast import planned
 from pipeline.selection.nested import run_study
+from pipeline.selection.own_input import takes_table, with_own_input
 from pipeline.selection.resampling import Listed, Resampling
 from pipeline.tasks import TASKS, task_of
 from pipeline.tasks.operating_point import OperatingPoint
@@ -75,6 +76,7 @@ SPELLING = as_keywords(
         "learner": "learner",
         "learner.params": "params",
         "learner.cell_size": "cell_size",
+        "preprocess.as_given": "as_given",
         "max_days": "max_days",
         "preset": "preset",
         "dataset.positive": "positive",
@@ -118,6 +120,7 @@ def nested_cv(
     not_missing: Any = None,
     decimal: str | None = None,
     preprocess: Any = None,
+    as_given: bool | None = None,
     select: Counts = None,
     pca: Counts = None,
     relevance: bool | Sequence[bool] | None = None,
@@ -223,6 +226,9 @@ def nested_cv(
     preprocess
         "standard" (the default), "minmax", "quantile" or "none"; a list of these to search; or a scikit-learn
         transformer.
+    as_given
+        Whether your own estimator or transformer gets the table as you gave it, with no imputation, encoding or
+        scaling. By default it does if it picks or encodes columns, as a `ColumnTransformer` does.
     select
         How many features to keep by their F-scores, or a list of counts to search.
     pca
@@ -297,7 +303,9 @@ def nested_cv(
         copies = None if group_duplicates is None else checked_flag("group_duplicates", group_duplicates)
         cv = CVConfig(as_splitter(outer), as_splitter(inner), repeats, scheme, copies, share_folds=shares)
         cv.independent, data = checked_flag("independent", independent), X if isinstance(X, Data) else None
-        found, dataset = _inspected(arguments, cv)
+        as_given = None if as_given is None else checked_flag("as_given", as_given)
+        reads_text = takes_table(other, preprocess if hasattr(preprocess, "fit") else None, as_given)
+        found, dataset = _inspected(arguments, cv, reads_text)
         cv, task = found.cv, dataset.sample.task
         searcher = (KernelRegressionCV if task == REGRESSION else KernelSearchCV)(
             "rbf" if kernel is None else _typed(kernel),
@@ -331,14 +339,16 @@ def nested_cv(
         resampling = Resampling(cv.outer, cv.inner, cv.repeats, scheme, tags.FOLD in sample.tags, cv.share_folds)
         search = searcher._search(other or _svm(searcher, sample, learner, epsilon, cell_size))
         weights = None if class_weight == "auto" else class_weight
-        search = replace(search, recipe=replace(search.recipe, class_weight=weights), probability=probability)
+        recipe = replace(search.recipe, steps=replace(search.recipe.steps, as_given=as_given), class_weight=weights)
+        search = replace(search, recipe=recipe, probability=probability)
         point = OperatingPoint.of(ModelConfig(threshold=threshold, sensitivity=sensitivity, specificity=specificity))
         search = replace(search, importance=importance, operating_point=point, learning_curve=learning_curve)
         check(Setting("max_days"), max_days)
         typed = [*([] if metric is None else [METRIC]), *([] if class_weight == "auto" else [WEIGHTS])]
         (defaults,) = class_defaults([Plan(sample, search, resampling, chosen)], typed)
         positive, chosen = defaults.get(POSITIVE, positive), defaults.get(POSITIVE, chosen)
-        parts = sample, with_defaults(search, defaults), resampling, task_of(sample, chosen)
+        dataset, sample, search = with_own_input(dataset, sample, with_defaults(search, defaults), None if data else X)
+        parts = sample, search, resampling, task_of(sample, chosen)
         with explained_by(dataset.findings):
             design, forecast = planned(*parts, permutations, lambda one: one.threads(searcher._threads()), max_days)
         _warn([*([] if data else dataset.warnings), *design.search.learner.cost_notes(sample)])
@@ -366,7 +376,7 @@ def nested_cv(
     return study
 
 
-def _inspected(arguments: Mapping[str, Any], cv: CVConfig) -> tuple[Config, Dataset]:
+def _inspected(arguments: Mapping[str, Any], cv: CVConfig, reads_text: bool) -> tuple[Config, Dataset]:
     """The data, and its `dataset` and `cv` keys with those that were found."""
     X, y, groups, weights, by = (arguments[name] for name in ("X", "y", "groups", "sample_weight", "by"))
     keys = {name: as_in_a_config(arguments[name]) for name in COLUMN_KEYS if arguments[name] is not None}
@@ -393,7 +403,7 @@ def _inspected(arguments: Mapping[str, Any], cv: CVConfig) -> tuple[Config, Data
     given, positive = GivenRows.of(X, y, kind, weights, groups), as_in_a_config(arguments["positive"])
     config = Config(DatasetConfig(IN_PYTHON, task=task, positive=positive, **keys), cv=cv)
     config.report.by = None if column is None else str(column)
-    found, dataset = inspected(config, given.read)
+    found, dataset = inspected(config, (given.leaving_text() if reads_text else given).read)
     if len(dataset.rows) < len(given.y) and any(isinstance(one, Listed) for one in (cv.outer, cv.inner)):
         raise UserError(f"The listed folds count all rows, but {series(dataset.exclusions)} would be left out.")
     return found, dataset if by is column else _divided(dataset, as_names("by", by, len(given.y))[dataset.rows])

@@ -109,7 +109,8 @@ class KernelEstimator(BaseEstimator, ABC):
         if self.model_.layout.kind != VECTORS:
             return X
         if (
-            self.model_.layout.categories
+            self.model_.layout.given
+            or self.model_.layout.categories
             or self.model_.layout.units
             or (self._imputes and python_input.needs_encoding(X))
         ):

@@ -12,7 +12,10 @@ from sklearn.utils.validation import check_array, column_or_1d
 from pipeline.api.estimator import groups_of, one_per_row, weights_of
 from pipeline.config import REGRESSION, Config
 from pipeline.data import python_input
+from pipeline.data.cells import POINT
+from pipeline.data.columns import Choices, Features
 from pipeline.data.dataset import Dataset
+from pipeline.data.decimals import Decimals
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.layout import Layout
 from pipeline.data.limits import check_shape
@@ -22,6 +25,7 @@ from pipeline.data.table import Table, distinct_names
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError
 from pipeline.objects import VECTORS, Sets
+from pipeline.selection.own_input import UNREADABLE
 from pipeline.sweeps.datasets import roles_of
 
 INDEX = "the index"
@@ -47,6 +51,17 @@ class GivenRows:
         if index is not None:
             table = _with_columns(table, index.set_axis([name or "index" for name in X.index.names], axis=1), INDEX)
         return cls(table, labels, weights, groups, others)
+
+    def leaving_text(self) -> Self:
+        """For a pipeline that reads the table itself: a column of text that we would refuse is its business."""
+        table, asides = self.table, {}
+        for name in table.names[: table.positions[str(self.table.target)]]:
+            try:
+                if table[name].dtype == object:
+                    Features(table, POINT, Decimals(), Choices()).encode([name])
+            except UserError:
+                asides[name] = UNREADABLE
+        return replace(self, table=replace(table, asides=table.asides | asides))
 
     def read(self, config: Config) -> Dataset:
         roles, table = replace(roles_of(config.dataset), by=config.report.by), self.table
@@ -85,8 +100,10 @@ def _table(X: Any) -> Table:
         if X.empty:
             raise UserError(f"X has {len(X):,} rows and {X.shape[1]:,} columns, so there is nothing to learn from.")
         return table_of(X, "X")
-    X = check_array(X, ensure_all_finite=False)
+    X = check_array(X, ensure_all_finite=False, dtype=object if np.asarray(X).dtype.kind in "OU" else "numeric")
     check_shape("X", *X.shape)
+    if X.dtype == object:  # As DataFrame.to_numpy() gives for numbers beside texts.
+        return replace(table_of(pd.DataFrame(X), "X"), has_header=False, header=None)
     return Table("X", list(map(str, range(X.shape[1]))), list(X.T), np.arange(len(X)), "row", has_header=False)
 
 

@@ -15,6 +15,7 @@ from pipeline.api.estimator import KEYWORDS, Classifier, KernelEstimator, Regres
 from pipeline.api.presets import preset_arguments
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, default_Cs
 from pipeline.data.checks import warn_of_giveaways
+from pipeline.data.dataset import Dataset
 from pipeline.data.limits import MAX_ROWS
 from pipeline.data.sample import Sample
 from pipeline.errors import check_whole, checked_flag, errors_worded
@@ -31,6 +32,7 @@ from pipeline.selection.advice import warn_of_duplicates, warn_of_unconverged_ca
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import select
+from pipeline.selection.own_input import with_own_input
 from pipeline.selection.resampling import Listed, Resampling
 from pipeline.selection.search import Search
 from pipeline.selection.search_table import SearchTable
@@ -80,7 +82,8 @@ class Searcher(KernelEstimator):
             sample, remarks = self._sample(X, y, sample_weight, groups)
             search, positive = self._search(self._svm(sample)), getattr(self, "positive", None)
             task = task_of(sample, default_positive(sample, search.operating_point) if positive is None else positive)
-            design = Design.flat(sample, search, Resampling(inner=as_splitter(self.cv)), task)
+            _, rows, search = with_own_input(Dataset("", sample, np.arange(len(sample))), sample, search, X)
+            design = Design.flat(rows, search, Resampling(inner=as_splitter(self.cv)), task)
             self._warn([*remarks, *giveaways(sample), *warn_of_duplicates(sample, design.final)])
             self._warn(search.recipe.steps.remarks(sample))
             table, model = select(self._executor(design))

@@ -12,11 +12,13 @@ import pandas as pd
 
 from pipeline.data.cells import Cells, Mask, Notation, text_of
 from pipeline.data.decimals import Decimals
-from pipeline.data.table import NameIndex, SparseTable, Table
+from pipeline.data.given_columns import GivenColumn, texts_of
+from pipeline.data.table import NameIndex, SparseTable, Table, distinct_names
+from pipeline.data.typed import cell_of
 from pipeline.data.units import check_not_shares, without_unit
 from pipeline.errors import UserError, errors_worded, suggestion
 from pipeline.messages import as_keywords, listing, worded
-from pipeline.objects import VECTORS
+from pipeline.objects import VECTORS, TableRows
 from solvers.compilation import Floats, Indices
 
 UNSEEN = -1  # The code of a category that the training file did not have.
@@ -65,10 +67,24 @@ class Layout:
     thousands: list[str] = field(default_factory=list)  # The columns that were written with thousands marks.
     needed: list[str] | None = None  # For a model that selects: the features that new rows must have.
     merged: dict[str, str] = field(default_factory=dict)  # Where labels were merged into two classes: each one's class.
+    given: list[GivenColumn] = field(default_factory=list)  # The table, if the user's own preprocessing gets it.
 
     @property
     def required(self) -> list[str]:
-        return self.features if self.needed is None else self.needed
+        if self.needed is not None:
+            return self.needed
+        return self.features + [name for name in self.unencoded if name in self.source] if self.given else self.features
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The columns that the model is shown."""
+        return [column.name for column in self.given if not column.withheld] or self.features
+
+    @cached_property
+    def unencoded(self) -> list[str]:
+        """Those of them that are not among the features, such as texts and dates."""
+        features = set(self.features)
+        return [name for name in self.inputs if name not in features]
 
     @cached_property
     def categorical(self) -> tuple[int, ...]:
@@ -123,7 +139,8 @@ class Layout:
     def notation_of(self, table: Table, decimals: Decimals) -> Notation:
         """New rows may have another decimal mark than the training file had."""
         table = self.named(table)
-        numeric = [table.names[at] for name, at in self.positions(table).items() if name not in self.categories]
+        wordy = {*self.categories, *self.unencoded}
+        numeric = [table.names[at] for name, at in self.positions(table).items() if name not in wordy]
         return replace(self.notation, decimal=decimals.mark(table, numeric))
 
     def notation_in_python(self, table: Table, decimals: Decimals) -> Notation:
@@ -135,9 +152,13 @@ class Layout:
         return notation
 
     def encode(
-        self, table: Table | SparseTable, notation: Notation | None = None, surprises: Surprises | None = None
+        self,
+        table: Table | SparseTable,
+        notation: Notation | None = None,
+        surprises: Surprises | None = None,
+        frame: pd.DataFrame | None = None,
     ) -> Any:
-        """`surprises` counts what the model has never seen."""
+        """`surprises` counts what the model has never seen. `frame` is any DataFrame that the table was made of."""
         surprises = Surprises() if surprises is None else surprises
         if isinstance(table, SparseTable):
             return self._encode_sparse(table, surprises)
@@ -160,7 +181,66 @@ class Layout:
         X[:, numeric] = values.T
         if len(numeric) > 1:
             surprises["have none of the model's numbers (are they notes?)"] += int(np.isnan(values).all(axis=0).sum())
-        return X
+        return replace(self, notation=notation).as_given(X, table, frame) if self.given else X
+
+    def as_given(self, X: Floats, table: Table | None = None, frame: pd.DataFrame | None = None) -> TableRows:
+        """Encoded rows with their table, in training's form. What `X` does not tell comes from `frame` or `table`."""
+        places = {name: place for place, name in enumerate(self.features)}
+        own = (
+            {}
+            if frame is None
+            else dict(zip(distinct_names([*map(str, frame.columns)])[0], frame.items(), strict=True))
+        )
+        index, columns = NameIndex([] if table is None else table.names), []
+        for column in self.given:
+            encoded = X[:, places[column.name]] if column.name in places else None
+            raw = own[column.name][1].reset_index(drop=True) if column.name in own else None
+            at = index.get(column.name)
+            if column.withheld:
+                series = column.constant(len(X))
+            elif encoded is not None and column.name not in self.categories and column.holds_numbers:
+                series = column.typed(encoded)
+            elif raw is not None and self._is_as_in_training(column, raw):
+                series = raw
+            elif table is not None and at is not None:
+                series = self._from_cells(column, table, table.names[at], encoded, raw)
+            elif encoded is not None and (column.name in self.categories or column.kind != "O"):
+                series = column.typed(self._as_written(column, encoded) if column.name in self.categories else encoded)
+            else:
+                raise UserError(f"These rows lack a column that the model needs: {column.name}.")
+            columns.append(series)
+        whole = pd.concat(columns, axis=1).set_axis([column.label for column in self.given], axis=1)
+        return TableRows(X, whole.copy() if frame is None else whole.set_axis(frame.index).copy(), self.has_header)
+
+    def _is_as_in_training(self, column: GivenColumn, raw: pd.Series) -> bool:
+        if str(raw.dtype) != column.dtype:
+            return False
+        if isinstance(raw.dtype, pd.CategoricalDtype):
+            return bool(raw.cat.categories.tolist() == column.values)
+        return column.name not in self.categories or bool(raw.dropna().isin(column.values).all())
+
+    def _from_cells(
+        self, column: GivenColumn, table: Table, name: str, codes: Floats | None, raw: pd.Series | None
+    ) -> pd.Series:
+        if column.holds_numbers:
+            values, words = self.notation.numbers(table[name])
+            check_numbers(table, name, values, words)
+            return column.typed(values)
+        cells = texts_of(table[name], self.notation)
+        if raw is not None:  # A DataFrame's texts are never stripped or taken for missing.
+            cells = np.where(raw.notna(), raw.astype(object), np.nan)
+        if codes is not None and column.name in self.categories:
+            exact = pd.Series(cells, dtype=object).isin(column.values).to_numpy()
+            cells = np.where(exact | (codes == UNSEEN) | pd.isna(cells), cells, self._as_written(column, codes))
+        return column.typed(cells)
+
+    def _as_written(self, column: GivenColumn, codes: Floats) -> Cells:
+        """The training table's first spelling of each category."""
+        keys, values = self.categories[column.name], np.array([*column.values, np.nan], dtype=object)
+        cells = np.array([*map(cell_of, column.values)], dtype=object)
+        first = np.full(len(keys) + 1, -1)  # The last is for UNSEEN.
+        first[self._codes(column.name, cells, self.notation, Surprises())[::-1]] = np.arange(len(cells))[::-1]
+        return values[first[codes.astype(np.int64)]]
 
     def _codes(self, feature: str, cells: Cells, notation: Notation, surprises: Surprises) -> Indices:
         keys = self.categories[feature]

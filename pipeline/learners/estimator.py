@@ -30,6 +30,7 @@ from pipeline.learners.training import Recipe, TargetScale, TrainingSet
 from pipeline.messages import Message, Setting, listing
 from pipeline.steps.own_folds import check_own_folds, with_own_folds
 from pipeline.steps.preprocessing import MAX_DENSE_VALUES
+from pipeline.steps.unchanged import naming_input, probe_of
 from pipeline.workspace import Workspace
 from solvers.cancellation import checkpoint
 
@@ -67,7 +68,7 @@ class EstimatorLearner(Learner):
 
     def predictor(self, fitted: Any, train: TrainingSet) -> Predictor:
         if train.sample.is_regression:
-            return FittedRegressor(fitted, train.sample.probe(), self.target_scale(train, fitted))
+            return FittedRegressor(fitted, probe_of(train.sample), self.target_scale(train, fitted))
         return FittedClassifier.of(fitted, train.sample)
 
     def converged(self, fitted: Any, warned: bool) -> bool:
@@ -163,7 +164,7 @@ class EstimatorLearner(Learner):
             y = self.target_scale(train, estimator).standardised(sample.y)
         else:
             y = sample.for_estimators
-        with guarded(f"Fitting {self.title}{_with(candidate)}") as caught:
+        with naming_input(sample), guarded(f"Fitting {self.title}{_with(candidate)}") as caught:
             with_own_folds(estimator, sample).fit(as_input(sample.X, estimator), y, **options)
         failed = not self.converged(estimator, caught.convergence_warning)
         return estimator, Diagnostics(unconverged_fits=int(failed), remarks=sorted(caught.remarks))

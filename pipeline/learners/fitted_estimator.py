@@ -16,8 +16,10 @@ from pipeline.guard import guarded
 from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
 from pipeline.learners.training import TargetScale
 from pipeline.objects import rows_of
+from pipeline.objects.collection import dense
 from pipeline.packing import pack, unpack, warn_if_unchecked
 from pipeline.steps.step import Stored
+from pipeline.steps.unchanged import probe_of
 from pipeline.trust import Trusted
 from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
@@ -28,7 +30,7 @@ SMOOTHING = 1e-3  # Keeps the log-odds finite where a forest's vote is unanimous
 @dataclass(frozen=True, eq=False)
 class FittedEstimator(Predictor):
     estimator: Any
-    probe: Floats | None  # Rows on which a stored one must answer as it did.
+    probe: Any  # Rows on which a stored one must answer as it did.
 
     @classmethod
     @abstractmethod
@@ -42,7 +44,7 @@ class FittedEstimator(Predictor):
         return outputs
 
     def stored(self) -> Stored:
-        probes = {} if self.probe is None else {"probe": self.probe, "probe_outputs": self.outputs(self.probe)}
+        probes = {} if self.probe is None else {"probe": dense(self.probe), "probe_outputs": self.outputs(self.probe)}
         content, about = pack(self.estimator, lambda again: replace(self, estimator=again)._check_probe(probes))
         return Stored({"estimator": about}, probes | self._own_arrays(), {"estimator.skops": content})
 
@@ -85,7 +87,7 @@ class FittedRegressor(NumericPredictor, FittedEstimator):
 
     @classmethod
     def _restored(cls, estimator: Any, stored: Stored, frame: Frame) -> Self:
-        return cls(estimator, stored.arrays.get("probe"), TargetScale(*stored.arrays["target_scale"].tolist()))
+        return cls(estimator, _probe(stored, frame), TargetScale(*stored.arrays["target_scale"].tolist()))
 
     def _own_arrays(self) -> dict[str, Floats]:
         return {"target_scale": np.array(self.scale)}
@@ -104,11 +106,11 @@ class FittedClassifier(FittedEstimator):
 
     @classmethod
     def of(cls, estimator: Any, sample: Sample) -> Self:
-        return cls(estimator, sample.probe(), labels_of(sample.classes))
+        return cls(estimator, probe_of(sample), labels_of(sample.classes))
 
     @classmethod
     def _restored(cls, estimator: Any, stored: Stored, frame: Frame) -> Self:
-        return cls(estimator, stored.arrays.get("probe"), labels_of(frame.classes))
+        return cls(estimator, _probe(stored, frame), labels_of(frame.classes))
 
     @property
     def _method(self) -> str | None:
@@ -160,6 +162,10 @@ class FittedClassifier(FittedEstimator):
         scores = np.log(outputs[1:] + SMOOTHING) if self._method == "predict_proba" else outputs[1:]
         earlier, later = class_pairs(len(self.labels))
         return np.asarray(scores[later] - scores[earlier])
+
+
+def _probe(stored: Stored, frame: Frame) -> Any:
+    return frame.as_input(stored.arrays["probe"]) if "probe" in stored.arrays else None
 
 
 def as_input(X: Any, estimator: Any) -> Any:

@@ -306,9 +306,9 @@ class Model(BaseEstimator):
             if isinstance(X, Objects):
                 block = X[start : start + step]
             elif isinstance(X, pd.DataFrame):
-                table = table_of(X.iloc[start : start + step], "The DataFrame", start)
+                table = table_of(frame := X.iloc[start : start + step], "The DataFrame", start)
                 notation = self.layout.notation_in_python(table, decimals)
-                block = self.layout.encode(table, notation, watch.surprises if watch else None)
+                block = self.layout.encode(table, notation, watch.surprises if watch else None, frame)
             else:
                 block = X[start : start + step].astype(np.float64)
                 check_finite(block, self.layout, allow_missing=True, first_row=start)
@@ -339,6 +339,9 @@ class Model(BaseEstimator):
             return new_objects(X, self.layout)
         if isinstance(X, pd.DataFrame) and len(X):
             return X
+        if self.layout.given and np.shape(X)[1:] == (len(self.layout.given),) and not sparse.issparse(X):
+            rows = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+            return pd.DataFrame(rows, columns=[column.name for column in self.layout.given])
         table_like = not sparse.issparse(X) and bool(self.layout.categories or self.layout.units or _has_text(X))
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, dtype=object if table_like else "numeric")
         if sparse.issparse(X) and self.layout.first_index is not None and X.shape[1] < len(features):

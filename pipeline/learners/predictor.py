@@ -1,6 +1,7 @@
 """What a learner leaves behind: the part of a model that comes after the steps."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ class Frame(NamedTuple):
     classes: NDArray[Any]
     kind: str
     n_features: int
+    as_input: Callable[[Floats], Any] = np.asarray  # From a stored matrix to the rows that it takes.
 
 
 class Predictor(ABC):

@@ -149,7 +149,7 @@ class Watch:
         self._missing, self._beyond = np.zeros(width, np.int64), np.zeros((4, width), np.int64)
         self._extremes = np.full((2, width), np.nan)
         margin, far = MARGIN * (profile.high - profile.low), REACH if len(required) <= WIDE else WIDE_REACH
-        self._fences = [
+        self._fences: list[Any] = [
             (profile.low, profile.high),
             (profile.low - margin, profile.high + margin),
             _fences(profile, far),
@@ -194,7 +194,7 @@ class Watch:
 
         `anyway` says how to override that, and `reading` how the rows were read, which may be the cause.
         """
-        profile, surprises, found = self._profile, self.surprises, []
+        profile, surprises, found = self._profile, self.surprises, list[str]()
         unseen = [what for what in self._foreign if self._are_most(surprises[what], self._rows)]
         if profile is not None and self._rows:
             counts = np.where(2 * self._far > self._rows - self._missing, self._far, self._outside)

@@ -1,6 +1,7 @@
 """A model's outputs for rows in which one column at a time is shuffled."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from pipeline.kernels.computing.pairwise import MeasureKind, Pairwise
 from pipeline.kernels.vector_kernels import DistanceKernel, DotProductKernel
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.svm.support_vectors import SupportVectors
+from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.steps.step import Chain
 from solvers.cancellation import checkpoint
@@ -21,12 +23,14 @@ MAX_BASE_VALUES = 1 << 24
 
 
 def shuffled_outputs(
-    predictor: Predictor, later: Chain, features: Floats, columns: Sequence[list[int]], donors: Indices
+    predictor: Predictor, later: Chain, features: Any, columns: Sequence[list[int]], donors: Indices
 ) -> Iterator[Floats]:
     """For each column, given as its places among the features: the outputs for several copies of the rows.
 
     In the copies, row i takes that column from row `donors[i]`. `later` has the steps that are still to come.
     """
+    if isinstance(features, TableRows):
+        return _in_the_table(predictor, later, features, columns, donors)
     if (
         isinstance(predictor, SupportVectors)
         and isinstance(predictor.kernel, DistanceKernel | DotProductKernel)
@@ -35,6 +39,16 @@ def shuffled_outputs(
     ):
         return _by_updates(predictor, features, columns, donors)
     return _by_copies(predictor, later, features, columns, donors)
+
+
+def _in_the_table(
+    predictor: Predictor, later: Chain, rows: TableRows, columns: Sequence[list[int]], donors: Indices
+) -> Iterator[Floats]:
+    copies = rows[np.arange(len(donors)) % len(rows)]
+    copies = replace(copies, frame=copies.frame.reset_index(drop=True))
+    for (place,) in columns:
+        checkpoint()
+        yield predictor.outputs(later.transform(copies.with_column(place, rows.frame.iloc[donors, place])))
 
 
 def _by_copies(

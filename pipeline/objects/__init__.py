@@ -9,8 +9,20 @@ from pipeline.objects.gram_rows import GramRows
 from pipeline.objects.graphs import Graphs, is_graph
 from pipeline.objects.sets import Sets
 from pipeline.objects.strings import Strings
+from pipeline.objects.table_rows import TableRows
 
-__all__ = ["COLLECTIONS", "VECTORS", "GramRows", "Graphs", "Objects", "Sets", "Strings", "kind_of", "rows_of"]
+__all__ = [
+    "COLLECTIONS",
+    "VECTORS",
+    "GramRows",
+    "Graphs",
+    "Objects",
+    "Sets",
+    "Strings",
+    "TableRows",
+    "kind_of",
+    "rows_of",
+]
 
 COLLECTIONS: dict[str, type[Objects]] = {kind.kind: kind for kind in (Strings, Graphs, Sets, GramRows)}
 

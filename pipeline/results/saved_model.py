@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict
+from pydantic import ConfigDict, field_serializer
 
 from pipeline.data.layout import Layout
 from pipeline.errors import UserError
@@ -19,9 +19,11 @@ from pipeline.learners.model import Model
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.profile import Profile
 from pipeline.messages import listing
+from pipeline.packing import Unsaveable
 from pipeline.results.files import damaged, plain, replacing
 from pipeline.results.formats import Document
 from pipeline.steps.step import MISMATCH, Chain, Destination, Stored, Transform
+from pipeline.steps.unchanged import Unchanged
 from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import Cutoff
 from pipeline.trust import Trusted
@@ -56,6 +58,10 @@ class Description(Document):
         names = {"task": "classification", "learner": "svm", "steps": ["preprocessing"], "predictor": "svm"}
         return content | names | {"files": [], "diagnostics": counts | {"facts": facts}}
 
+    @field_serializer("layout", mode="wrap")
+    def _without_an_empty_table(self, layout: Layout, usual: Any) -> Any:
+        return {key: value for key, value in usual(layout).items() if key != "given" or value}
+
     @property
     def predictor_type(self) -> type[Predictor]:
         learners()  # Each brings its predictor.
@@ -71,13 +77,20 @@ class Description(Document):
 
 
 def save_model(model: Model, folder: Path) -> None:
+    for column in model.layout.given:
+        if not all(isinstance(value, str | int | float) for value in (column.label, *column.values)):
+            raise Unsaveable(
+                f"The model was not saved, because the name or the categories of column {column.name!r} are neither "
+                "texts nor numbers. The scores are unaffected. Convert them, for example with astype(str)."
+            )
     parts = [*(transform.stored() for transform in model.steps.transforms), model.predictor.stored()]
     arrays: dict[str, Any] = {name: array for part in parts for name, array in part.arrays.items()}
     files = {name: content for part in parts for name, content in part.files.items()}
     arrays |= model.profile.arrays() if model.profile else {}
+    arrays |= model.calibration.arrays() if model.calibration else {}
     folder.mkdir(exist_ok=True)
     with replacing(folder / "arrays.npz") as file:
-        np.savez_compressed(file, **arrays, **(model.calibration.arrays() if model.calibration else {}))
+        np.savez_compressed(file, **arrays)
     for name, content in files.items():
         with replacing(folder / name) as file:
             file.write(content)
@@ -129,9 +142,10 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
             width = transforms[-1].n_features if transforms else len(layout.features)
             transforms.append(kind.from_stored(stored, Destination(layout, width, trusted)))
         steps = Chain(transforms)
-        predictor = description.predictor_type.from_stored(
-            stored, Frame(classes, layout.kind, steps.n_features), trusted
-        )
+        frame = Frame(classes, layout.kind, steps.n_features)
+        if isinstance(transforms[-1], Unchanged):
+            frame = frame._replace(as_input=steps.transform)
+        predictor = description.predictor_type.from_stored(stored, frame, trusted)
         calibration = Calibration.from_arrays(arrays, len(classes))
         profile, cutoff = Profile.from_arrays(stored.arrays, layout), description.cutoff
         if cutoff and (calibration is None or len(classes) != 2 or cutoff.positive not in (0, 1)):

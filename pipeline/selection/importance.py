@@ -14,7 +14,7 @@ from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.learners.shuffling import shuffled_outputs
 from pipeline.messages import Either, Message, Setting
-from pipeline.objects import VECTORS
+from pipeline.objects import VECTORS, TableRows
 from pipeline.objects.collection import dense
 from pipeline.selection.intervals import corrected_standard_error
 from pipeline.selection.resampling import Resampling, Split
@@ -80,9 +80,13 @@ def shuffle_columns(model: Model, held_out: Sample, task: Task, metric: Metric, 
     keep the column at all.
     """
     held_out = held_out.take(held_out.row_weights.nonzero()[0])
-    apart, later = model.steps.split()
-    features, rng = dense(apart.transform(held_out.X)), np.random.default_rng(seed)
-    places = [apart.places(column) for column in range(len(model.layout.features))]
+    (apart, later), rng, given = model.steps.split(), np.random.default_rng(seed), model.layout.given
+    if isinstance(held_out.X, TableRows):
+        features: Any = held_out.X
+        places = [[at] for at, column in enumerate(given) if not column.withheld]
+    else:
+        features = dense(apart.transform(held_out.X))
+        places = [apart.places(column) for column in range(len(model.layout.features))]
     used = [column for column, own in enumerate(places) if own]
     donors = np.concatenate([donors_of(held_out, rng) for _ in range(SHUFFLES)])
     before = np.hstack(list(model.in_blocks(held_out.X)))
@@ -120,7 +124,7 @@ class Importance:
         losses, moves, used = (np.array([fold[name] for fold in folds]) for name in ("losses", "moves", "used"))
         errors = corrected_standard_error(losses, test_to_train)
         mean, half = losses.mean(axis=0), special.stdtrit(len(folds) - 1, UPPER_TAIL) * errors
-        columns = {"feature": model.layout.features, "importance": mean, "low": mean - half, "high": mean + half}
+        columns = {"feature": model.layout.inputs, "importance": mean, "low": mean - half, "high": mean + half}
         columns |= {"selected_share": used.mean(axis=0)} if selects else {}
         table = pd.DataFrame(columns | _weights(model, positive) | _relevance(model))
         # Where the score does not tell columns apart, the one that moves the model's outputs more comes first.

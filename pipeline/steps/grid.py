@@ -22,6 +22,7 @@ from pipeline.steps.preprocessing import MAX_DENSE_VALUES, Preprocessing
 from pipeline.steps.relevance import Relevance
 from pipeline.steps.selection import Selection
 from pipeline.steps.step import Step
+from pipeline.steps.unchanged import NoPreprocessing
 
 SCALE, SELECT, COMPONENTS, RELEVANCE, FUNCTION = (
     Setting(f"preprocess.{name}") for name in ("scale", "select", "pca", "relevance", "function")
@@ -44,6 +45,8 @@ class StepGrid:
     pca: Any = None
     relevance: Any = False
     transformer: OwnTransformer | None = None
+    as_given: bool | None = None  # Whether the user's own object is to get the table. None leaves that to its parts.
+    unchanged: bool = False  # Whether, given that and the data, nothing is imputed, encoded or scaled here.
 
     def __post_init__(self) -> None:
         scale, select, pca, relevance = map(listed, (self.scale, self.select, self.pca, self.relevance))
@@ -63,12 +66,12 @@ class StepGrid:
     @classmethod
     def from_config(cls, config: PreprocessConfig) -> Self:
         transformer = None if config.function is None else OwnTransformer.named(config.function)
-        return cls(config.scale, config.select, config.pca, config.relevance, transformer)
+        return cls(config.scale, config.select, config.pca, config.relevance, transformer, config.as_given)
 
     def as_config(self) -> PreprocessConfig:
         grids = {name: getattr(self, name) for name in ("scale", "select", "pca", "relevance")}
         values: dict[str, Any] = {name: grid[0] if len(grid) == 1 else list(grid) for name, grid in grids.items()}
-        return PreprocessConfig(**values)
+        return PreprocessConfig(**values, as_given=self.as_given)
 
     @cached_property
     def preparations(self) -> list[Preparation]:
@@ -80,7 +83,8 @@ class StepGrid:
             scaling, count, components, weighs = point
             if count and components and components > count and self.transformer is None:
                 continue
-            steps = [Preprocessing(scaling), count and Selection(count), self.transformer]
+            first = NoPreprocessing() if self.unchanged else Preprocessing(scaling)
+            steps = [first, count and Selection(count), self.transformer]
             steps += [components and PCA(components), weighs and Relevance()]
             params = dict(itertools.compress(zip(keys, point, strict=True), shown))
             preparations.append(Preparation(params, [step for step in steps if step]))
@@ -111,7 +115,7 @@ class StepGrid:
             return sample
         if sparse.issparse(sample.X) and np.prod(sample.X.shape) > MAX_DENSE_VALUES:
             self._check_stays_sparse(*sample.X.shape)
-        elif sparse.issparse(sample.X) and self.scale != ("none",):
+        elif sparse.issparse(sample.X) and self.scale != ("none",) and not self.unchanged:
             sample = replace(sample, X=sample.X.toarray())
         self._check_counts(width_of(sample))
         return sample

@@ -12,13 +12,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from pipeline.errors import UserError
 from pipeline.guard import guarded, seeded
-from pipeline.objects.collection import dense
+from pipeline.objects.collection import dense, rows_of
 from pipeline.packing import pack, unpack, warn_if_unchecked
 from pipeline.steps.own_folds import with_own_folds
 from pipeline.steps.step import Destination, Input, Step, Stored, Transform
+from pipeline.steps.unchanged import Unchanged, naming_input, probe_of
 from pipeline.trust import import_function
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats
 
 EXAMPLE = "my_steps.best_features"
 FILE = "transformer.skops"
@@ -59,16 +59,16 @@ class OwnTransformer(Step):
         checkpoint()
         sample = given.sample
         options = {"sample_weight": sample.weights.copy()} if sample.weights is not None and self.takes_weights else {}
-        with guarded(f"Fitting {type(self.given).__name__}") as caught:
+        with naming_input(sample), guarded(f"Fitting {type(self.given).__name__}") as caught:
             fitted = with_own_folds(seeded(clone(self.given), given.seed), sample)
             X = _checked(fitted.fit_transform(_as_input(sample.X, fitted), sample.for_estimators, **options), sample.X)
         remarks = [f"in {type(fitted).__name__}, {remark}" for remark in sorted(caught.remarks)]
-        return FittedTransformer(fitted, X.shape[1], sample.probe(), remarks), X
+        return FittedTransformer(fitted, X.shape[1], probe_of(sample), remarks), X
 
 
 def _as_input(X: Any, transformer: Any) -> Any:
     """A copy, so that one that works in place cannot spoil the rows."""
-    return X.toarray() if sparse.issparse(X) and not get_tags(transformer).input_tags.sparse else X.copy()
+    return X.toarray() if sparse.issparse(X) and not get_tags(transformer).input_tags.sparse else rows_of(X).for_user()
 
 
 def _checked(features: Any, X: Any) -> Any:
@@ -82,7 +82,7 @@ def _checked(features: Any, X: Any) -> Any:
 class FittedTransformer(Transform):
     transformer: Any
     width: int  # Of its output.
-    probe: Floats | None  # Rows on which a stored one must answer as it did.
+    probe: Any  # Rows on which a stored one must answer as it did.
     remarks: Sequence[str] = ()
 
     name = "transformer"
@@ -103,13 +103,16 @@ class FittedTransformer(Transform):
     def stored(self) -> Stored:
         arrays = {}
         if self.probe is not None:
-            arrays = {"transformer_probe": self.probe, "transformer_outputs": dense(self.transform(self.probe))}
+            arrays = {"transformer_probe": dense(self.probe), "transformer_outputs": dense(self.transform(self.probe))}
         content, about = pack(self.transformer, lambda again: replace(self, transformer=again)._check_probe(arrays))
         return Stored({"transformer": about | {"width": self.width}}, arrays, {FILE: content})
 
     @classmethod
     def from_stored(cls, stored: Stored, place: Destination) -> Self:
         about, probe = stored.description["transformer"], stored.arrays.get("transformer_probe")
+
+        if probe is not None:
+            probe = Unchanged(place.layout).transform(probe)
 
         def restore(transformer: Any) -> Any:
             restored = cls(transformer, about["width"], probe)

@@ -75,7 +75,7 @@ def _inputs(layout: Layout) -> Any:
     if layout.first_index is not None or (layout.kind == GramRows.kind and not layout.has_header):
         return Schema([TensorSpec(np.dtype(np.float64), (-1, len(layout.features)))])
     if layout.kind == Graphs.kind:
-        required, optional = ["labels", "edges"], []
+        required, optional = ["labels", "edges"], list[str]()
     elif layout.kind == Sets.kind and layout.set_id is None:
         required, optional = [POINTS], []
     elif layout.has_header or layout.set_id is not None:

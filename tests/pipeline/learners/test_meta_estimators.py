@@ -88,6 +88,12 @@ def test_no_fold_at_any_depth_trains_on_later_rows(in_time, cv, monkeypatch):
     assert all(trained.max() < tested.min() for trained, tested in Recording.pairs) and Recording.pairs
 
 
+def test_the_order_of_the_rows_counts_as_time_too(monkeypatch):
+    monkeypatch.setattr(Recording, "pairs", [])
+    nested_cv(np.column_stack([np.arange(96) / 7, X]), Y, learner=search(2), scheme="time", keep=[0], **FOLDS)
+    assert all(trained.max() < tested.min() for trained, tested in Recording.pairs) and Recording.pairs
+
+
 def test_folds_that_cannot_follow_are_refused(in_time):
     for learner, cause in (
         (BaggingClassifier(LogisticRegressionCV()), "BaggingClassifier gives it only some of the rows"),
