@@ -28,6 +28,7 @@ cv:
   independent: false # true: do not look for subjects, copies or an order in time
   share_folds: false # the inner folds are the other outer folds
 preprocess:
+  as_given: null # true if your own estimator or transformer picks or encodes columns
   scale: standard
   select: null # how many features to keep
   pca: null # how many components to keep

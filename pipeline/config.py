@@ -153,6 +153,7 @@ class PreprocessConfig(Section):
     pca: Any = None
     relevance: Any = False
     function: str | None = None
+    as_given: bool | None = False  # What a stored config without this key meant.
 
 
 @dataclass

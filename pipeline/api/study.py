@@ -22,7 +22,14 @@ from pipeline.results.provenance import DataFile
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.stored_run import Source, StoredRun, read_sources
 from pipeline.results.sweep_folder import MANIFEST, Manifest, PlannedJob, SweepFolder, new_name
-from pipeline.results.wording import describe_importance, describe_model, describe_rates, describe_test, kernel_title
+from pipeline.results.wording import (
+    describe_importance,
+    describe_model,
+    describe_own_input,
+    describe_rates,
+    describe_test,
+    kernel_title,
+)
 from pipeline.selection import breakdown
 from pipeline.selection.defaults import describe_imbalance
 from pipeline.selection.held_out import HeldOut
@@ -337,6 +344,7 @@ class Study(ABC):
             "data": f"{data.name}: {data.rows:,} rows, {target}, {len(record.folds)} outer folds",
             "left out": listing([*data.exclusions, *(f"{name} ({why})" for name, why in data.left_out.items())]),
             "found": " ".join(data.findings.values()),
+            "input": describe_own_input(record) or "",
             "final model": f"{subject}: {describe_model(record)}",
             "importance": describe_importance(record.importance) if record.importance else "",
         }

@@ -16,6 +16,7 @@ from pipeline.results.wording import (
     STEP_WORDS,
     describe_choice,
     describe_importance,
+    describe_own_input,
     describe_rates,
     describe_test,
     describe_wins,
@@ -103,6 +104,8 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
             footnotes.append(tag + describe_rates(record.rates, record.dataset.positive, record.threshold))
             if (data := jobs[number].config.dataset).path and not isinstance(data.positive, list):
                 footnotes[-1] += " To make the other class positive, set dataset.positive."
+        if record and (own := describe_own_input(record)):
+            footnotes.append(tag + own)
         if record and len(record.family_wins) > 1:
             footnotes.append(tag + describe_wins(record.family_wins))
         if record and (found := record.importance):

@@ -33,6 +33,8 @@ class Dataset:
     unit: str | None = None  # If a numeric target's cells were written with one.
     positive: str | None = None  # The class that the labels listed as positive became.
     merged: dict[str, str] = field(default_factory=dict)  # For the layout, which is made later.
+    unused: Table | None = None  # The columns that are neither features nor the target, for a user's own pipeline.
+    test_table: Table | None = None  # The test rows' cells but for numeric features, for the same.
     table: Table | None = None  # All columns of the sample's rows, until they have been inspected.
     findings: dict[str, str] = field(default_factory=dict)  # By the key that the inspection set: why it did.
 

@@ -11,6 +11,7 @@ from pipeline.data import labels, tags
 from pipeline.data.cells import Notation, text_of
 from pipeline.data.checks import row_identities
 from pipeline.data.dataset import Dataset
+from pipeline.data.given_columns import columns_except
 from pipeline.data.kinds import KINDS, vector_files
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
@@ -132,6 +133,7 @@ def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) ->
     return replace(
         dataset,
         test=test,
+        test_table=columns_except(labelled, set(layout.features) - set(layout.categories)),
         unlabelled_test_rows=len(y) - len(rows),
         test_rows=rows if batch.rows is None else batch.rows[rows],
         notes=[*dataset.notes, *(Message("Test set: ", note) for note in [f"{summary}.", *remarks.notes])],

@@ -11,9 +11,11 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.utils.extmath import randomized_svd
 
 from pipeline.data.sample import Sample
+from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.learners.svm import one_vs_one
 from pipeline.learners.svm.support_vectors import SupportVectors
+from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.results.wording import shorten
 from solvers.class_pairs import class_pairs
@@ -44,11 +46,14 @@ def choose_plane(model: Model, sample: Sample) -> Plane:
     if len(rows) > limit:
         rows = np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
     X = dense(sample.X[rows])
-    if sample.layout.categories or X.shape[1] > 2:
+    if sample.layout.categories or sample.layout.unencoded or X.shape[1] > 2:
+        after = transform(sample.X[rows] if sample.layout.given else X)
+        if isinstance(after, TableRows) or np.isnan(after := dense(after)).any():
+            raise UserError("The estimator takes the table itself, in which there is no plane.")
         if model.steps.n_features == 1:
-            spread = np.column_stack([dense(transform(X)), np.random.default_rng(0).uniform(size=len(X))])
+            spread = np.column_stack([after, np.random.default_rng(0).uniform(size=len(X))])
             return Plane(rows, spread, lambda points: points[:, :1].copy(), ("The one feature after the steps", ""))
-        return _slice(model, rows, dense(transform(X)), sample.labels_only().take(rows))
+        return _slice(model, rows, after, sample.labels_only().take(rows))
     X = np.where(np.isnan(X), np.nan_to_num(np.nanmedian(X, axis=0)), X) if np.isnan(X).any() else X
     if X.shape[1] == 2:
         return Plane(rows, X, transform, (features[0], features[1]))

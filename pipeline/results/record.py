@@ -21,6 +21,7 @@ from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import SHUFFLES, Importance
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.learning_curve import CurvePoint
+from pipeline.selection.own_input import describe_input
 from pipeline.selection.prescribed import never_tested
 from pipeline.selection.result import NestedResult, Permuted, SearchedFold
 from pipeline.tasks import find_metric
@@ -186,6 +187,7 @@ class Record(Findings, Document):
     importance: ImportanceFacts | None = None
     learning_curve: list[CurvePoint] | None = None
     transformer: str | None = None  # The user's own, as Python prints it.
+    as_given: str | None = None  # A clause on what the user's own preprocessing got, if ours did not come first.
     warnings: list[str]
     seconds: dict[str, float]
     memory_gb: float
@@ -387,6 +389,8 @@ def _optional_parts(design: Design, study: NestedResult, test: HeldOut | None) -
         parts["importance"] = ImportanceFacts.of(study.importance)
     if transformer := design.search.recipe.steps.transformer:
         parts["transformer"] = transformer.title
+    if clause := describe_input(design.search.recipe.steps, design.sample.layout):
+        parts["as_given"] = clause
     if test is not None:
         parts["test"] = SeparateTest.of_model(study.model, test, study.scores)
     return parts

@@ -189,3 +189,13 @@ def describe_model(record: Record) -> str:
         _family(record, final) + describe_params(final.params) + (f" ({describe_params(scales)})" if relative else "")
     )
     return text or NO_GRID
+
+
+def describe_own_input(record: Record) -> str | None:
+    """What the user's own estimator or transformer was fitted on, if there was one."""
+    if record.as_given:
+        return f"{record.as_given[0].upper()}{record.as_given[1:]}."
+    if record.dataset.kind == "vectors" and (record.transformer or record.learner == "custom"):
+        user = "transformer" if record.transformer else "estimator"
+        return f"The {user} received the features after kernelsweep's preprocessing."
+    return None

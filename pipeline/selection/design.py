@@ -53,6 +53,8 @@ class Design:
         task = task or task_of(sample)
         task.check_learnable(sample)
         task.check_metric(search.metric)
+        if resampling.scheme == "time" and sample.times is None:  # An estimator's own folds follow the order too.
+            sample = replace(sample, times=np.arange(len(sample), dtype=np.float64))
         search, sample = search.prepared(sample)
         return cls(sample, task, search, resampling, [], [], [])
 

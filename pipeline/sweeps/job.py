@@ -32,6 +32,7 @@ from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.forecast import Forecast, planned
 from pipeline.selection.nested import run_study
+from pipeline.selection.own_input import with_own_input
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import Search
 from pipeline.sweeps.datasets import Datasets, data_paths, dataset_name, relocated
@@ -105,7 +106,8 @@ class Job:
         if config.cv.group_duplicates:
             sample = replace(sample, groups=groups_with_duplicates(sample))
         task = task_of(sample, dataset.positive or config.dataset.positive)
-        parts = sample, self.search, build_resampling(config), task
+        dataset, sample, search = with_own_input(dataset, sample, self.search)
+        parts = sample, search, build_resampling(config), task
         if self.forecast:
             return dataset, Design.nested(*parts), self.forecast
         with explained_by(dataset.findings):

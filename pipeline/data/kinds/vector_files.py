@@ -12,6 +12,7 @@ from pipeline.data.cells import as_text, is_number, text_of
 from pipeline.data.checks import warn_of_giveaways
 from pipeline.data.columns import Choices, Features, with_empty_explained
 from pipeline.data.dataset import Dataset
+from pipeline.data.given_columns import columns_except
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
 from pipeline.data.layout import Layout
@@ -119,7 +120,8 @@ def with_features(dataset: Dataset, table: Table, filled: ColumnRoles) -> Datase
     source = [name for name in layout.source if table.asides.get(name) != IN_LABELS_FILE or name in choices.keep]
     layout = replace(layout, source=source, target=filled.target, merged=dataset.merged)
     sample = replace(dataset.sample, X=X, layout=layout)
-    return replace(dataset, sample=sample, left_out=left_out, notes=notes, warnings=warnings)
+    unused = columns_except(table, {*layout.features, filled.target})
+    return replace(dataset, sample=sample, left_out=left_out, notes=notes, warnings=warnings, unused=unused)
 
 
 def _from_table(name: str, table: Table, roles: Roles) -> Dataset:

@@ -207,9 +207,9 @@ def _values(grid: Any) -> str:
 def _preparation(record: Record, config: Config, varied: bool) -> Iterator[str]:
     data, model, steps = record.dataset, config.model, []
     if data.kind in ("vectors", "sets"):
-        if data.missing_values:
+        if data.missing_values and not record.as_given:
             steps.append(f"missing numbers ({data.missing_values:,}) were replaced by medians")
-        if data.categorical:
+        if data.categorical and not record.as_given:
             steps.append("categories were one-hot encoded")
         steps += _steps(record, config.preprocess)
     if model.class_weight is not None:
@@ -254,7 +254,8 @@ def _other_steps(comparison: Comparison) -> Iterator[str]:
 
 
 def _steps(record: Record, config: PreprocessConfig) -> Iterator[str]:
-    yield f"numeric features were {' or '.join(SCALINGS[scaling] for scaling in listed(config.scale))}"
+    scalings = " or ".join(SCALINGS[scaling] for scaling in listed(config.scale))
+    yield record.as_given or f"numeric features were {scalings}"
     if any(listed(config.select)):
         yield f"the features with the largest F-scores were kept ({_counts(config.select, 'all')})"
     if record.transformer:
