@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from pipeline.api.estimator import groups_of, one_per_row, weights_of
 from pipeline.config import REGRESSION, Config
 from pipeline.data import python_input
-from pipeline.data.cells import POINT
+from pipeline.data.cells import POINT, as_text
 from pipeline.data.columns import Choices, Features
 from pipeline.data.dataset import Dataset
 from pipeline.data.decimals import Decimals
@@ -24,7 +24,7 @@ from pipeline.data.sample import Sample
 from pipeline.data.table import Table, distinct_names
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError
-from pipeline.objects import VECTORS, Sets
+from pipeline.objects import VECTORS, Sets, Strings
 from pipeline.selection.own_input import UNREADABLE
 from pipeline.sweeps.datasets import roles_of
 
@@ -53,15 +53,27 @@ class GivenRows:
         return cls(table, labels, weights, groups, others)
 
     def leaving_text(self) -> Self:
-        """For a pipeline that reads the table itself: a column of text that we would refuse is its business."""
-        table, asides = self.table, {}
-        for name in table.names[: table.positions[str(self.table.target)]]:
+        """For a pipeline that reads the table itself: text that we cannot encode is its business."""
+        table, reasons = self.table, dict[str, str]()
+        names = table.names[: table.positions[str(table.target)]]
+        for name in (name for name in names if table[name].dtype == object):
             try:
-                if table[name].dtype == object:
-                    Features(table, POINT, Decimals(), Choices()).encode([name])
+                reasons |= _left_out(table, [name])
             except UserError:
-                asides[name] = UNREADABLE
-        return replace(self, table=replace(table, asides=table.asides | asides))
+                reasons[name] = UNREADABLE
+        table = replace(table, asides=table.asides | {name: why for name, why in reasons.items() if why == UNREADABLE})
+        rest = [name for name in names if table[name].dtype != object]
+        if (
+            not reasons
+            or len(reasons) + len(rest) < len(names)
+            or len(reasons := reasons | _left_out(table, rest)) < len(names)
+        ):
+            return replace(self, table=table)
+        # With no feature at all, the texts tell the rows apart.
+        texts = [as_text(table[name]) for name in names if name not in rest]
+        layout = Layout([], source=names, has_header=table.has_header, kind=Strings.kind)
+        others = Strings.of(["\t".join(row) for row in zip(*texts, strict=True)]), layout
+        return replace(self, table=replace(table, asides=table.asides | reasons), others=others)
 
     def read(self, config: Config) -> Dataset:
         roles, table = replace(roles_of(config.dataset), by=config.report.by), self.table
@@ -73,9 +85,9 @@ class GivenRows:
             (X, layout), filled = self.others, ColumnRoles.of(table, roles, has_features=False)
             dataset = label_table("data", table, roles, filled)
             X = X if len(dataset.rows) == len(table) else X[dataset.rows]
-            dataset = replace(
-                dataset, sample=replace(dataset.sample, X=X, layout=replace(layout, merged=dataset.merged))
-            )
+            sample = replace(dataset.sample, X=X, layout=replace(layout, merged=dataset.merged))
+            left_out = {name: "dropped" if name not in filled.others else table.asides[name] for name in layout.source}
+            dataset = replace(dataset, sample=sample, left_out=left_out)
         sample, rows = dataset.sample, dataset.rows
         if not sample.is_regression and not dataset.merged:
             sample = _with_labels(sample, self.y[rows])
@@ -92,6 +104,12 @@ class GivenRows:
         layout = replace(layout, source=[] if given == layout.features else given, target=None)
         left_out = {name: reason for name, reason in dataset.left_out.items() if reason != INDEX}
         return replace(dataset, sample=replace(dataset.sample, layout=layout), left_out=left_out)
+
+
+def _left_out(table: Table, names: list[str]) -> dict[str, str]:
+    features = Features(table, POINT, Decimals(), Choices())
+    features.encode(names)
+    return features.left_out
 
 
 def _table(X: Any) -> Table:

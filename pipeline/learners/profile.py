@@ -58,7 +58,8 @@ class Profile:
     def of(cls, sample: Sample) -> Self | None:
         """None for data without columns, and for wide sparse data, most of whose columns are nearly always 0."""
         X, layout = rows_of(sample.X).coordinates, sample.layout
-        if layout.kind not in (VECTORS, Sets.kind) or (sparse.issparse(X) and X.shape[1] > MAX_SPARSE_COLUMNS):
+        too_wide = sparse.issparse(X) and X.shape[1] > MAX_SPARSE_COLUMNS
+        if layout.kind not in (VECTORS, Sets.kind) or too_wide or not layout.features:
             return None
         step, parts = max(1, BLOCK_CELLS // X.shape[0]), []
         for start in range(0, X.shape[1], step):

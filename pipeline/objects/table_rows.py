@@ -32,6 +32,10 @@ class TableRows(DenseRows):
     def bare(self) -> Self:
         return self
 
+    def contents(self) -> list[bytes]:
+        texts = self.frame.select_dtypes(exclude="number").itertuples(index=True, name=None)
+        return [numbers + repr(row[1:]).encode() for numbers, row in zip(super().contents(), texts, strict=True)]
+
     def for_user(self) -> Any:
         return self.frame.copy() if self.named else self.frame.to_numpy(copy=True)
 

@@ -48,17 +48,19 @@ def takes_table(learner: Learner | None, transformer: Any, as_given: bool | None
 
 def with_own_input(dataset: Dataset, sample: Sample, search: Search, X: Any = None) -> tuple[Dataset, Sample, Search]:
     """`sample` is what the folds will divide, and `X` any DataFrame or array that `dataset` was read from."""
+    if not sample.layout.features:  # A table of nothing but texts, which was read for this pipeline.
+        sample = replace(sample, X=np.empty((len(sample), 0)), layout=replace(sample.layout, kind=VECTORS))
     steps, layout, own = search.recipe.steps, sample.layout, _own(search.learner)
     if layout.kind != VECTORS:
         return dataset, sample, search
-    transformer, is_dense = steps.transformer and steps.transformer.given, isinstance(sample.X, np.ndarray)
+    transformer = steps.transformer and steps.transformer.given
     moved = bool(layout.categories) or [name for name in layout.source if name != layout.target] not in (
         [],
         layout.features,
     )
     if takes_table(search.learner, transformer, steps.as_given, moved=moved):
         _check_nothing_comes_first(steps, [COMPONENTS, RELEVANCE, FUNCTION] if transformer is not None else [])
-        if is_dense:
+        if isinstance(sample.X, np.ndarray):
             dataset, sample = _with_tables(dataset, sample, X)
     elif steps.as_given is None and own is not None and _picks_columns(own):
         _check_nothing_comes_first(steps, [])
@@ -156,6 +158,8 @@ def _with_tables(dataset: Dataset, sample: Sample, X: Any) -> tuple[Dataset, Sam
         for name, (label, series) in zip(names, frame.items(), strict=True)
     ]
     layout = replace(layout, given=columns)
+    shown = set(layout.inputs)
+    dataset = replace(dataset, left_out={name: why for name, why in dataset.left_out.items() if name not in shown})
     if dataset.test is not None:
         test = replace(dataset.test, X=layout.as_given(dataset.test.X, dataset.test_table), layout=layout)
         dataset = replace(dataset, test=test)

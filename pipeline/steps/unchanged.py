@@ -37,7 +37,7 @@ class Unchanged(Transform):
 
     @property
     def n_features(self) -> int:
-        return len(self.layout.features)
+        return len(self.layout.inputs)
 
     def stored(self) -> Stored:
         return Stored({}, {})

@@ -105,6 +105,18 @@ def test_scores_and_predictions_are_those_of_scikit_learn(model, form):
     assert "did its own preprocessing" in repr(study)
 
 
+@pytest.mark.slow
+def test_a_table_of_nothing_but_texts(tmp_path):
+    model = make_pipeline(make_column_transformer((CountVectorizer(), 1)), LogisticRegression())
+    X, new = FRAME[["number", "name"]], NEW[["number", "name"]]
+    study = nested_cv(X, Y, learner=model, metric="accuracy", importance=True, **FOLDS)
+    assert_as_in_scikit_learn(study, model, X, Y, new)
+    assert study.importance.feature.tolist() == ["name"] and "free text" not in repr(study)
+    run = study.save(tmp_path)
+    assert load_model(run, needs_trust(run / "model")).predict(new).tolist() == study.model.predict(new).tolist()
+    assert (run / "plots/boundary.png").exists()
+
+
 def test_titanic_by_position(public_data):
     table = pd.read_csv(public_data / "titanic_kaggle/train.csv")
     X, y = table[["Sex", "Pclass", "Fare"]], table.Survived
