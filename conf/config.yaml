@@ -56,6 +56,7 @@ output_dir: outputs
 tracking:
   uri: null # MLFLOW_TRACKING_URI, else SQLite in output_dir
   experiment: null # the dataset's name
+  rows: false # whether a remote store gets rows, ids and models too
 
 hydra:
   # A sweep makes its own folders, so Hydra is to make none.

@@ -37,7 +37,13 @@ READING_KEYS = tuple(
 LAUNCHER_PREFIX = "hydra.launcher."
 # In a reproduction, the original's addresses are not contacted and its folder is not written to, unless the user names
 # them again.
-RESET_ON_REPRODUCE = {"n_jobs": None, "output_dir": "outputs", "tracking.uri": None, "cluster.scheduler": None}
+RESET_ON_REPRODUCE = {
+    "n_jobs": None,
+    "output_dir": "outputs",
+    "tracking.uri": None,
+    "tracking.rows": False,
+    "cluster.scheduler": None,
+}
 
 
 class Section:
@@ -169,6 +175,7 @@ class ModelConfig(Section):
 class TrackingConfig(Section):
     uri: str | None = None
     experiment: str | None = None
+    rows: bool = False
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Keeps what lets someone into a tracking store out of everything that is shown or saved."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 _SECRET_KEY = r"[\w.-]*(?:pass|pwd|token|secret|key|auth|sig|credential|user|uid|odbc)[\w.-]*"
 _LOGIN = re.compile(r"(?<=://)(?!/)(.*)@", re.DOTALL)
@@ -22,6 +22,12 @@ def login(uri: str) -> tuple[str, str] | None:
         return None
     name, _, password = found[1].partition(":")
     return unquote(name), unquote(password)
+
+
+def with_plain_login(uri: str) -> str:
+    """A server's address with no secret but its user's name and password, which are escaped as a URL needs."""
+    public, found = without_credentials(uri), login(uri)
+    return public.replace("://", f"://{':'.join(quote(part, safe='') for part in found)}@", 1) if found else public
 
 
 def _split(text: str) -> tuple[str, str]:

@@ -2,9 +2,11 @@
 
 import html
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -12,7 +14,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pipeline.config import CLASSIFICATION, REGRESSION, TrackingConfig
-from pipeline.errors import UserError, check_choice, errors_worded
+from pipeline.errors import UserError, check_choice, checked_flag, errors_worded
 from pipeline.learners.model import Model
 from pipeline.messages import as_keywords, listing
 from pipeline.results import tables
@@ -168,6 +170,11 @@ class Study(ABC):
         return self._run.record.test
 
     @property
+    def failure(self) -> str | None:
+        """If the model did clearly worse on the test rows, how. `score` is then not one to publish."""
+        return self._run.record.failure
+
+    @property
     def rates(self) -> Rates | None:
         """With two classes: `sensitivity`, `specificity`, `ppv` and `npv`, each with `mean`, `low` and `high`."""
         return Rates(**found) if (found := breakdown.rates(self.held_out)) else None
@@ -299,7 +306,14 @@ class Study(ABC):
         """
         return write_report_of([self], path, None, overwrite)
 
-    def track(self, output_dir: PathName = "outputs", *, uri: str | None = None, experiment: str | None = None) -> str:
+    def track(
+        self,
+        output_dir: PathName = "outputs",
+        *,
+        uri: str | None = None,
+        experiment: str | None = None,
+        rows: bool = False,
+    ) -> str:
         """Upload the study to MLflow.
 
         Parameters
@@ -310,6 +324,8 @@ class Study(ABC):
             The MLflow store. The default is `MLFLOW_TRACKING_URI`, or else a SQLite file in the output folder.
         experiment
             The MLflow experiment. The default is the data's name.
+        rows
+            Whether a remote store gets the files with a line per row, the ids of subjects and the model too.
 
         Returns
         -------
@@ -324,7 +340,8 @@ class Study(ABC):
 
         run = self._saved if self._saved and (self._saved.parent / MANIFEST).exists() else self.save(output_dir)
         sweep = SweepFolder(run.parent)
-        upload(sweep, open_store(sweep.output_dir, tracking_uri(uri)), experiment)
+        store = open_store(sweep.output_dir, tracking_uri(uri))
+        upload(sweep, store, experiment, checked_flag("rows", rows), partial(print, file=sys.stderr))
         return tracked_id(RunFolder(run))
 
     def _facts(self) -> dict[str, str]:
@@ -334,8 +351,10 @@ class Study(ABC):
         mark = " (unreliable: a refit did not converge)" if record.unreliable else ""
         named = record.final.kernel is not None and len(record.family_wins) == 1
         subject = f"{kernel_title(str(record.final.kernel))} SVM" if named else record.learner_title
+        title = ("nested " if self.failure else "") + held_out.metric.title
         facts = {
-            held_out.metric.title: f"{shown(score.mean)}, 95% interval {shown(score.low)} to {shown(score.high)}{mark}",
+            "FAILED": self.failure or "",
+            title: f"{shown(score.mean)}, 95% interval {shown(score.low)} to {shown(score.high)}{mark}",
             "baseline": f"{shown(record.baseline)}, by {held_out.task.baseline_rule}",
             "imbalance": describe_imbalance(data.classes, data.class_counts, self._run.config),
             "permutation p": "" if self.p_value is None else f"{self.p_value:.3g}",
@@ -357,7 +376,7 @@ class Study(ABC):
 
     def _repr_html_(self) -> str:
         rows, left = (
-            [*self._facts().items(), *(("warning", text) for text in self.warnings)],
+            [*self._facts().items(), *(("warning", text) for text in self.warnings if text != self.failure)],
             'style="text-align: left"',
         )
         lines = (

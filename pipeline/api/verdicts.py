@@ -32,11 +32,16 @@ class Verdicts:
         """The score to publish: that of trying all of these and taking the winner."""
         return self._comparison.honest
 
+    @property
+    def failure(self) -> str | None:
+        """If the recommended study has failed its validation, how. `score` is then not one to publish."""
+        return self._comparison.failure
+
     def to_frame(self) -> pd.DataFrame:
         """One row per study, the recommended one first. The index is its position among the arguments of `compare`."""
         comparison, lines = self._comparison, {}
         for entry in comparison.ranked:
-            line = {"name": entry.method, "verdict": entry.verdict, "score": entry.score.mean}
+            line = {"name": entry.method, "verdict": entry.outcome, "score": entry.score.mean}
             line |= {"score_low": entry.score.low, "score_high": entry.score.high, "inner_score": entry.inner_score}
             if found := entry.difference:
                 line |= {"difference": found.mean, "difference_error": found.error, "p": found.p}
@@ -63,6 +68,8 @@ class Verdicts:
 
     def _headline(self) -> str:
         comparison, score, shown = self._comparison, self.score, self._comparison.metric.shown
+        if self.failure:
+            return f"{comparison.recommended.name} scored best during tuning. {self.failure}"
         mark = " It is unreliable, because a model's fit did not converge." if comparison.unreliable else ""
         return (
             f"Use {comparison.recommended.name}. The {comparison.metric.title} to publish is {shown(score.mean)} (95% "

@@ -118,20 +118,26 @@ def run_ui(options: Namespace) -> int:
 
 def run_register(options: Namespace) -> int:
     from pipeline.sweeps.publishing import register_folder
-    from pipeline.tracking.models import register
+    from pipeline.tracking.models import fetch, register
     from pipeline.tracking.store import existing_store
 
-    if _is_run_id(options.run):
-        store = existing_store(options.output_dir.expanduser().resolve(), options.changes.get("tracking.uri"))
-        address = register(store, options.run, options.name)
+    if _is_in_mlflow(options.run):
+        output_dir = options.output_dir.expanduser().resolve()
+        store = existing_store(output_dir, options.changes.get("tracking.uri"))
+        with tempfile.TemporaryDirectory() as folder:
+            run_id, saved = fetch(store, options.run, output_dir, Path(folder))
+            registered = register(store, run_id, options.name, saved)
     else:
-        address = register_folder(Path(options.run), options.name, dict(options.changes))
-    terminal.say(f"Registered as {address}")
+        store, registered = register_folder(Path(options.run), options.name, options.changes, terminal.inform)
+    if registered.failure:
+        terminal.alarm(registered.failure)
+    terminal.say(f"MLflow at {store.address} has the model, with any training rows that it holds.")
+    terminal.say(f"Registered as {registered.address}")
     return 0
 
 
-def _is_run_id(text: str) -> bool:
-    return bool(re.fullmatch("[0-9a-f]{32}", text)) and not Path(text).exists()
+def _is_in_mlflow(text: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{32}|(models|runs):/.*", text)) and not Path(text).exists()
 
 
 @contextmanager
@@ -141,13 +147,15 @@ def _opened(options: Namespace) -> Iterator[tuple["Model", Path]]:
     from pipeline.results.saved_model import find_model_folder, load_model
 
     allow_imports_for(options.trust, [Path()])
-    if _is_run_id(options.run) or options.run.startswith("models:/"):
-        from pipeline.tracking.models import download_run
+    if _is_in_mlflow(options.run):
+        from pipeline.tracking.models import fetch
         from pipeline.tracking.store import existing_store
 
-        store = existing_store(options.output_dir.expanduser().resolve(), options.changes.get("tracking.uri"))
+        output_dir = options.output_dir.expanduser().resolve()
+        store = existing_store(output_dir, options.changes.get("tracking.uri"))
+        terminal.note(f"Looking for the model in MLflow at {store.address}")
         with tempfile.TemporaryDirectory() as folder:
-            saved = download_run(store, options.run, Path(folder))
+            saved = fetch(store, options.run, output_dir, Path(folder)).saved
             yield load_model(saved, options.trust), saved
         return
     saved = find_model_folder(Path(options.run))
@@ -168,6 +176,7 @@ def _read_options(options: Namespace, model: "Model") -> "ReadOptions":
 def run_predict(options: Namespace) -> int:
     from pipeline.results.new_rows import predict_file
     from pipeline.results.outputs import Output
+    from pipeline.results.run_folder import RunFolder
     from pipeline.results.stored_run import model_files
     from pipeline.sweeps.datasets import decimal_mark
 
@@ -177,9 +186,14 @@ def run_predict(options: Namespace) -> int:
         written.check([output.resolve().name])
         if not model.diagnostics.converged:
             terminal.warn("This model's fit did not converge.")
+        with suppress(UserError):  # A model predicts without its record.
+            if (record := RunFolder(saved.resolve().parent).record()) and record.failure:
+                terminal.warn(record.failure)
     with errors_worded(_as_flag), terminal.reading() as progress:
         read = replace(_read_options(options, model), progress=progress)
-        rows, remarks = predict_file(model, data, output, options.id, read, decimal_mark(options.decimal))
+        rows, remarks = predict_file(
+            model, data, output, options.id, read, decimal_mark(options.decimal), anyway=options.anyway
+        )
     written.note([output.resolve().name])
     for remark in remarks:
         terminal.warn(worded(remark, _as_flag))
@@ -193,21 +207,28 @@ def run_evaluate(options: Namespace) -> int:
     from pipeline.sweeps.datasets import decimal_mark
 
     data, folder, changes = options.data.expanduser(), options.output.expanduser(), dict(options.changes)
-    command = command_line(options.argv)
-    with _opened(options) as (model, saved), errors_worded(_as_flag):
-        output = evaluate.checked_output(folder, saved, data, changes, options.overwrite)
+    with _opened(options) as (model, saved), errors_worded(_as_flag), tempfile.TemporaryDirectory() as scratch:
+        output, draft = evaluate.checked_output(folder, saved, data, changes, options.overwrite), Path(scratch)
         subject = evaluate.Subject.of(options.run, model, saved)
-        with terminal.reading() as progress, output.drafted() as draft:
+        with terminal.reading() as progress:
             read, decimal = replace(_read_options(options, model), progress=progress), decimal_mark(options.decimal)
-            evaluation, found = evaluate.evaluate(subject, data, draft, read, decimal, changes, command)
-    for warning in reversed(evaluation.warnings):  # A failed validation is the first, and is to stand last.
-        terminal.warn(warning)
-    terminal.say("\n".join([*describe_evaluation(evaluation, model.threshold), f"Report: {folder / 'report.html'}"]))
-    try:
-        store = subject.store(options.output_dir.expanduser().resolve(), changes)
-        evaluate.track(subject, store, evaluation, found, output)
-    except (UserError, OSError) as error:
-        terminal.warn(f"The evaluation is saved, but not tracked. {error}")
+            evaluated = evaluate.evaluate(subject, data, read, decimal, changes, command_line(options.argv))
+        evaluated.write(draft)
+        output.take_all(draft)
+        evaluation, failure = evaluated.evaluation, evaluated.found.failure(evaluated.nested)
+        for warning in evaluation.warnings:
+            if warning != failure:
+                terminal.warn(warning)
+        if failure:
+            terminal.alarm(failure)
+        lines = [*describe_evaluation(evaluation, model.threshold), *evaluation.notes]
+        terminal.say("\n".join([*lines, f"Report: {folder / 'report.html'}"]))
+        try:
+            store = subject.store(options.output_dir.expanduser().resolve(), changes, terminal.inform)
+            evaluate.track(evaluated, draft, store, bool(changes.get("tracking.rows")), terminal.inform)
+            output.take_all(draft)
+        except (UserError, OSError) as error:
+            terminal.warn(f"The evaluation is saved, but not tracked. {error}")
     return 0
 
 

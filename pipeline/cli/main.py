@@ -22,9 +22,9 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "predict": (),
     "evaluate": (
         *(f"dataset.{key}" for key in ("target", "labels", "positive", "drop_classes", "groups", "weights", "row_id")),
-        *("report.by", "search.metric", "tracking.uri"),
+        *("report.by", "search.metric", "cv.independent", "tracking.uri", "tracking.rows"),
     ),
-    "register": ("tracking.uri",),
+    "register": ("tracking.uri", "tracking.rows"),
     "report": ("report.margin",),
     "reproduce": (*RESET_ON_REPRODUCE, "tracking.experiment", "memory_gb", "max_days", *DATA_FILE_KEYS, *READING_KEYS),
     "resume": (
@@ -34,6 +34,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
             "max_days",
             "tracking.uri",
             "tracking.experiment",
+            "tracking.rows",
             "cluster.scheduler",
             f"{LAUNCHER_PREFIX}*",
         ),
@@ -98,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     about = "Score a run's model on labelled rows, and write a report."
     evaluate = add("evaluate", commands.run_evaluate, about)
     for one in (predict, evaluate):
-        one.add_argument("run", metavar="RUN", help="a run's folder, its MLflow run id, or models:/NAME/VERSION")
+        one.add_argument("run", metavar="RUN", help="a run's folder, its MLflow run id, or a models:/ or runs:/ URI")
         one.add_argument("data", metavar="DATA", type=Path, help="in any format that training reads")
         one.add_argument("--output-dir", type=Path, default="outputs", help="where the MLflow store is, for a run id")
         reading = one.add_argument_group("how to read DATA, as for the dataset keys of these names")

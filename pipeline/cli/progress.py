@@ -61,8 +61,8 @@ class TerminalListener(Listener):
     def job_ended(self, name: str, ended: int) -> None:
         self._show(f"[{ended}/{self._n_jobs}] {name} has ended", ended)
 
-    def sweep_ended(self, sweep: SweepFolder, report: Report) -> None:
-        print_summary(sweep, self._warned, report)
+    def sweep_ended(self, sweep: SweepFolder, report: Report, store: str) -> None:
+        print_summary(sweep, self._warned, report, store)
 
     def _show(self, description: str, completed: int) -> None:
         self._bar.update(self._task, description=terminal.plain(description).plain, completed=completed)

@@ -23,21 +23,29 @@ from pipeline.results.wording import (
 )
 from pipeline.selection.defaults import describe_imbalance
 from pipeline.tasks import find_metric
+from pipeline.tracking.database import database_path, sqlite_uri
 from pipeline.trust import trust_flags
 
 NUMERIC_COLUMNS = ("#", "baseline", "R²", "log loss", "Brier", "permutation p", "test", "SVs", "unconverged", "time")
 
 
-def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report) -> None:
+def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report, store: str) -> None:
     jobs, records = sweep.manifest.jobs, [run.record() for run in sweep.runs]
     _print_problems(sweep, records, already_shown, report.headlines)
+    failures = report.headlines[: sum(bool(one.failure) for one in report.comparisons)]
+    for line in failures:
+        terminal.alarm(f"\n{line}")
     if any(records):
         _print_table(jobs, records, {one.recommended.record.job for one in report.comparisons})
-    lines, config = [*report.headlines, f"Report: {near(report.files[0])}"], jobs[0].config
-    if config.tracking.uri is None:
+    lines = [*report.headlines[len(failures) :], f"Report: {near(report.files[0])}"]
+    config = jobs[0].config
+    if store != sqlite_uri(database_path(sweep.output_dir)):
+        lines.append(f"MLflow: {store}")
+    else:
         output_dir = quoted(sweep.output_dir)
         lines.append("Next: python -m pipeline ui" + (f" --output-dir {output_dir}" if output_dir != "outputs" else ""))
-    if report.recommended and config.dataset.path and (report.recommended[0] / "model").is_dir():
+    is_usable = report.comparisons and not report.comparisons[0].failure
+    if is_usable and config.dataset.path and (report.recommended[0] / "model").is_dir():
         run, new = report.recommended[0], "FOLDER" if config.dataset.name == "graphs" else "NEW.csv"
         verb = "predict" if report.comparisons[0].recommended.record.is_regression else "label"
         flags = trust_flags(needs_trust(run / "model")) + (" --transpose" if config.dataset.transpose else "")
@@ -131,7 +139,7 @@ def _result_cells(record: Record, score_column: str, with_support: bool) -> dict
     if record.permutation:
         cells["permutation p"] = f"{record.permutation.p_value:.3g}"
     if record.test:
-        cells["test"] = describe_test(record) + flag
+        cells["test"] = ("FAILED " if record.failure else "") + describe_test(record) + flag
     cells["chosen"] = describe_choice(record, record.final).replace(" = ", "=")
     if not STEP_WORDS.keys() & record.final.params.keys():  # Those are words, which need their commas.
         cells["chosen"] = cells["chosen"].replace(", ", " ")

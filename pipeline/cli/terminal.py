@@ -26,6 +26,11 @@ def say(text: str) -> None:
     results.print(plain(text), soft_wrap=True)
 
 
+def alarm(text: str) -> None:
+    """A result that outranks all others."""
+    results.print(plain(text, "bold red"), soft_wrap=True)
+
+
 def waiting(text: str) -> AbstractContextManager[Any]:
     return messages.status(plain(text, "dim")) if messages.is_terminal else nullcontext()
 

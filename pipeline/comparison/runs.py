@@ -20,7 +20,7 @@ from pipeline.selection.permutation import p_value
 from pipeline.tasks.task import Metric
 from solvers.compilation import Indices
 
-RECOMMENDED = "recommended"
+RECOMMENDED, FAILED = "recommended", "failed validation"
 GROWTH_FACTORS = (2, 3, 5, 10, 20, 50, 100)
 
 
@@ -35,6 +35,11 @@ class Entry:
     @property
     def record(self) -> Record:
         return self.run.record
+
+    @property
+    def outcome(self) -> str:
+        """The verdict to show. What the test rows said outranks the comparison."""
+        return FAILED if self.record.failure else self.verdict
 
     @property
     def name(self) -> str:
@@ -88,6 +93,11 @@ class Comparison:
     @property
     def recommended(self) -> Entry:
         return self.ranked[0]
+
+    @property
+    def failure(self) -> str | None:
+        """If the winner has failed its validation, the headline. There is then no score to publish."""
+        return self.recommended.record.failure
 
     @cached_property
     def standing(self) -> dict[Entry, float]:

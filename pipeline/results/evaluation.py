@@ -1,5 +1,8 @@
 """The content of evaluation.json: a finished model on labelled rows that came later."""
 
+from pathlib import Path
+from typing import Any
+
 from pipeline.results.findings import ColumnShift, Findings
 from pipeline.results.formats import Document
 from pipeline.selection.intervals import Estimate
@@ -31,3 +34,11 @@ class Evaluation(Findings, Document):
     finished: float
     evaluated_run_id: str | None
     mlflow_run_id: str | None = None
+    notes: list[str] = []  # noqa: RUF012 (pydantic copies it)
+
+    @property
+    def validation(self) -> str | None:
+        return "failed" if self.failed else "not clearly worse" if self.nested else None
+
+    def write(self, path: Path, indent: int | None = 2, **leading: Any) -> None:
+        super().write(path, indent, validation=self.validation, **leading)

@@ -113,6 +113,10 @@ class SeparateTest(Findings):
         shifts = model.profile.shifts(test.prediction.truth) if model.profile else None
         return cls.of(test, nested, calibrated=bool(model.calibration), threshold=model.threshold, shifts=shifts)
 
+    @property
+    def validation(self) -> str:
+        return "failed" if self.failed else "not clearly worse"
+
     def failure(self, nested: Mapping[str, Estimate]) -> str | None:
         """The headline of a failed validation."""
         if self.failed is None:

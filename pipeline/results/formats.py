@@ -45,9 +45,9 @@ class Document(Part):
             )
         return checked(cls, {key: value for key, value in content.items() if key != "format"}, path, cls.REMEDY)
 
-    def write(self, path: Path, indent: int | None = 2) -> None:
-        """A field that was never given is left out."""
-        write_json(path, {"format": self.FORMAT, **self.model_dump(exclude_unset=True)}, indent)
+    def write(self, path: Path, indent: int | None = 2, **leading: Any) -> None:
+        """A field that was never given is left out. `leading` entries follow from the fields, and are not read."""
+        write_json(path, {"format": self.FORMAT, **leading, **self.model_dump(exclude_unset=True)}, indent)
 
 
 def checked(kind: type[Checked], content: Any, path: Path, remedy: str) -> Checked:

@@ -7,11 +7,9 @@ the output keeps a hash of each file with its author, and only a file that still
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 from pipeline.errors import UserError
@@ -81,13 +79,9 @@ class Output:
                 shutil.copyfileobj(content, file)
         self.note(files)
 
-    @contextmanager
-    def drafted(self) -> Iterator[Path]:
-        """Yields a folder to write into, since the names of a report's figures are known only once they are drawn."""
-        with TemporaryDirectory() as scratch:
-            yield Path(scratch)
-            files = (path for path in sorted(Path(scratch).rglob("*")) if path.is_file())
-            self.take({path.relative_to(scratch).as_posix(): path for path in files})
+    def take_all(self, draft: Path) -> None:
+        """A report is drafted elsewhere, since the names of its figures are known only once they are drawn."""
+        self.take({path.relative_to(draft).as_posix(): path for path in sorted(draft.rglob("*")) if path.is_file()})
 
     def _known(self) -> dict[str, str]:
         try:

@@ -62,7 +62,9 @@ class RunFolder:
             write_csv(self.path / "test_predictions.csv", *tables.predictions_on_test_set(test, calibrated))
 
     def finish(self, record: Record) -> None:
-        record.write(self.path / "result.json")
+        test = record.test
+        leading: dict[str, Any] = {"validation": test.validation} if test and test.estimates else {}
+        record.write(self.path / "result.json", **leading)
         self.tidy()
 
     def note_mlflow_run(self, run_id: str) -> None:

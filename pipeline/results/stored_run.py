@@ -15,6 +15,7 @@ from pipeline.config import DATA_FILES, Config
 from pipeline.data.sample import NO_CLASSES, Sample
 from pipeline.data.tags import is_own_header
 from pipeline.errors import UserError
+from pipeline.results import data_summary
 from pipeline.results.files import as_text, as_written, damaged
 from pipeline.results.findings import SeparateTest
 from pipeline.results.provenance import Origin
@@ -95,6 +96,11 @@ class StoredRun:
 
     def _prediction(self, table: pd.DataFrame) -> tuple[Task, Prediction]:
         return _numbers(table) if self.record.is_regression else _classes(table, self.record.dataset)
+
+    @property
+    def data_summary(self) -> Path | None:
+        """A run of format 1 has none."""
+        return path if (path := self.folder.path / data_summary.FILE).exists() else None
 
     @cached_property
     def support(self) -> Indices:

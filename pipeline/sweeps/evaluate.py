@@ -1,10 +1,11 @@
 """Scoring a finished model on labelled rows, into a folder of its own."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -12,19 +13,19 @@ import numpy as np
 from pipeline.config import DatasetConfig
 from pipeline.data.dataset import Dataset, fingerprint
 from pipeline.data.layout import Layout
+from pipeline.data.questions import ask
 from pipeline.data.readers import ReadOptions
 from pipeline.data.roles import setting_of
 from pipeline.data.sample import Sample
-from pipeline.data.tags import HEADERS
-from pipeline.data.test_set import ROLES, warn_of_overlap, with_test_set
+from pipeline.data.tags import GROUP, HEADERS
+from pipeline.data.test_set import ROLES, with_test_set
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.learners.profile import Profile
-from pipeline.messages import Setting, counted
+from pipeline.messages import Setting, counted, listing
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.evaluation import write_evaluation_report
-from pipeline.reporting.report.gallery import FOLDER
-from pipeline.results import provenance, tables
+from pipeline.results import provenance, tables, without_rows
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.results.files import write_csv
 from pipeline.results.findings import Findings, SeparateTest
@@ -36,16 +37,19 @@ from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, relocated, stem_of
-from pipeline.sweeps.publishing import stored_tracking_uri
+from pipeline.sweeps.publishing import store_for
+from pipeline.sweeps.seen_rows import INDEPENDENT, without_seen_rows
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.calibration import probability_losses
 from pipeline.tasks.classification import Classification
 from pipeline.tasks.positive import default_positive
 from pipeline.tasks.task import Prediction, Task
-from pipeline.tracking.evaluations import log_evaluation
-from pipeline.tracking.store import Store, open_store, tracking_uri
+from pipeline.tracking.database import database_path
+from pipeline.tracking.evaluations import experiment_of, log_evaluation
+from pipeline.tracking.store import Store
 
-OUTPUTS = (FILE, "predictions.csv", "report.html", "report.md", "results.tex", FOLDER)
+PREDICTIONS = "predictions.csv"
+OUTPUTS = (FILE, PREDICTIONS, "report.html", "report.md", "results.tex")
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,21 @@ class Subject:
             name, model, read_sources([folder.path])[0].runs[0], SweepFolder(folder.path.parent) if in_sweep else None
         )
 
-    def store(self, output_dir: Path, changes: Mapping[str, Any]) -> Store:
-        """Its sweep's, or else the one in `output_dir`."""
-        if self.sweep is not None:
-            return open_store(self.sweep.output_dir, stored_tracking_uri(self.sweep, dict(changes)))
-        output_dir.mkdir(parents=True, exist_ok=True)
-        return open_store(output_dir, tracking_uri(changes.get("tracking.uri")))
+    def store(self, output_dir: Path, changes: Mapping[str, Any], inform: Callable[[str], None]) -> Store:
+        """Unless another is named, the one beside its sweep if that is tracked there, or else that in `output_dir`."""
+        sweep = self.sweep
+        is_beside = (
+            sweep and not sweep.manifest.jobs[0].config.tracking.uri and database_path(sweep.output_dir).exists()
+        )
+        return store_for(sweep, sweep.output_dir if sweep and is_beside else output_dir, changes, inform)
+
+    def new_rows(self, dataset: Dataset, training: Sample | None) -> tuple[Dataset, list[str]]:
+        """Without those that the model has seen. Even a run without its training file knows its groups."""
+        assert dataset.test is not None
+        run = self.run
+        known = training or (run.held_out.prediction.truth if run else None)
+        is_same = run is not None and fingerprint(dataset.test) == run.record.dataset.fingerprint
+        return without_seen_rows(dataset, self.model, training, known.tags.get(GROUP, ()) if known else (), is_same)
 
     def training_rows(self) -> Sample | None:
         """If they are still where they were, unchanged. Nothing is downloaded for this."""
@@ -94,36 +107,62 @@ def checked_output(folder: Path, saved: Path, data: Path, changes: Mapping[str, 
     subject = repr([provenance.digest(path) for path in (saved / "model.json", saved / "arrays.npz", *files)])
     author = "an evaluation of this model on this data"
     output = Output.within(folder, author, overwrite, [*files, *model_files(saved)], subject)
-    output.check(name for name in OUTPUTS if name != FOLDER)
+    output.check(OUTPUTS)
     return output
 
 
+@dataclass(frozen=True)
+class Evaluated:
+    """All that an evaluation's files are made from."""
+
+    subject: Subject
+    evaluation: Evaluation
+    found: SeparateTest
+    test: HeldOut
+    nested: Mapping[str, Estimate]
+    roles: Mapping[str, str]
+
+    def write(self, folder: Path, *, with_rows: bool = True) -> None:
+        model, run = self.subject.model, self.subject.run
+        if with_rows:
+            self.evaluation.write(folder / FILE)
+            write_csv(folder / PREDICTIONS, *tables.predictions_on_test_set(self.test, bool(model.calibration)))
+        parts = self.evaluation, self.found, self.test, self.nested, model, run, self.roles
+        write_evaluation_report(folder, *parts, with_rows=with_rows)
+
+    def without_rows(self) -> Self:
+        test = without_rows.scored_rows(self.test)
+        found = without_rows.findings_on(self.found, test)
+        warnings = without_rows.warnings(self.evaluation.warnings, found.failure(self.nested))
+        evaluation = self.evaluation.model_copy(update={"warnings": warnings, "by": found.by})
+        return replace(self, evaluation=evaluation, found=found, test=test)
+
+
 def evaluate(
-    subject: Subject,
-    data: Path,
-    folder: Path,
-    options: ReadOptions,
-    decimal: str | None,
-    changes: Mapping[str, Any],
-    command: str,
-) -> tuple[Evaluation, SeparateTest]:
+    subject: Subject, data: Path, options: ReadOptions, decimal: str | None, changes: Mapping[str, Any], command: str
+) -> Evaluated:
     """`changes` holds the settings that replace the run's own."""
-    model, run = subject.model, subject.run
+    model, run, training = subject.model, subject.run, subject.training_rows()
     options = replace(options, labels=(labels := changes.get("dataset.labels")) and str(Path(labels).expanduser()))
     dataset = with_test_set(_expected(subject, changes), data, options, decimal)
-    assert dataset.test is not None and dataset.test_rows is not None
+    assert dataset.test is not None
     _check_named_columns(dataset.test, changes, data)
-    task, watch, training = _task(subject, dataset.test, changes), model.watch(), subject.training_rows()
+    _check_merged_labels(dataset.test, model, changes)
+    notes = [f"These rows were declared new to the model ({INDEPENDENT.as_typed()}), and that was not checked."]
+    if not changes.get(INDEPENDENT.key):
+        dataset, notes = subject.new_rows(dataset, training)
+    assert dataset.test is not None and dataset.test_rows is not None
+    task, watch = _task(subject, dataset.test, changes), model.watch()
     prediction = task.prediction(dataset.test, *model.decide(dataset.test.X, watch))
     metric = find_metric(changes.get("search.metric") or (run.record.metric if run else task.default_metric))
     task.check_metric(metric)
-    doubts = [*_about_the_model(subject, training, dataset.test), *_warn_of_lacking_class(dataset.test, model)]
-    warnings = [*_warn_of_choices(subject, dataset, prediction.positive, changes), *dataset.warnings]
-    warnings += [*watch.warnings(data), *doubts]
+    notes += _note_choices(subject, dataset, prediction.positive, changes)
     if not task.defines(metric, prediction):
-        warnings.append(f"The {metric.title} is not defined on these rows, so the score is {task.default_metric}.")
+        notes.append(f"The {metric.title} is not defined on these rows, so the score is {task.default_metric}.")
         metric = find_metric(task.default_metric)
     test, nested = HeldOut.of_test_set(prediction, dataset.test_rows, task, metric), _nested_scores(run, prediction)
+    warnings = [*_warn_of_lacking_class(dataset.test), *dataset.warnings, *watch.warnings(data)]
+    warnings += [] if model.diagnostics.converged else ["This model's fit did not converge."]
     # A model of version 0.1 does not describe its training rows.
     described = replace(model, profile=model.profile or (Profile.of(training) if training else None))
     found = SeparateTest.of_model(described, test, nested)
@@ -143,6 +182,7 @@ def evaluate(
         shifts=found.shifts,
         groups=found.groups,
         warnings=[*filter(None, [found.failure(nested), found.doubt(metric.name, nested)]), *warnings],
+        notes=notes,
         model=subject.name,
         data=str(data),
         fingerprint=found.fingerprint,
@@ -151,20 +191,23 @@ def evaluate(
         finished=time.time(),
         evaluated_run_id=run.record.mlflow_run_id if run else None,
     )
-    evaluation.write(folder / FILE)
-    write_csv(folder / "predictions.csv", *tables.predictions_on_test_set(test, bool(model.calibration)))
-    write_evaluation_report(folder, evaluation, found, test, nested, model, run, dataset.roles, is_sound=not doubts)
-    return evaluation, found
+    return Evaluated(subject, evaluation, found, test, nested, dataset.roles)
 
 
-def track(subject: Subject, store: Store, evaluation: Evaluation, found: SeparateTest, output: Output) -> None:
-    """As a run of its own, beside the one that it is about."""
+def track(evaluated: Evaluated, draft: Path, store: Store, rows: bool, inform: Callable[[str], None]) -> None:
+    """As a run of its own, beside the one that it is about. `draft` holds its files and no others, and gets its id."""
+    subject, evaluation = evaluated.subject, evaluated.evaluation
     name = subject.run.record.dataset.name if subject.run else dataset_name(DatasetConfig(path=evaluation.data))
     experiment = subject.sweep.manifest.experiment if subject.sweep else store.ambient_experiment() or name
-    try:
-        log_evaluation(store, experiment, evaluation, found, [output.folder / name for name in OUTPUTS])
-    finally:
-        output.note([FILE])
+    destination = store.destination(experiment_of(store, evaluation.evaluated_run_id) or experiment, rows)
+    inform(destination.notice or f"MLflow: {store.address}")
+    sent = evaluated if destination.with_rows else evaluated.without_rows()
+    with TemporaryDirectory() as scratch:
+        folder = draft if destination.with_rows else Path(scratch)
+        if folder != draft:
+            sent.write(folder, with_rows=False)
+        run_id = log_evaluation(destination, sent.evaluation, sent.found, sorted(folder.iterdir()))
+    evaluation.model_copy(update={"mlflow_run_id": run_id}).write(draft / FILE)
 
 
 def _expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
@@ -230,7 +273,7 @@ def _task(subject: Subject, test: Sample, changes: Mapping[str, Any]) -> Task:
 
 def _nested_scores(run: StoredRun | None, prediction: Prediction) -> dict[str, Estimate]:
     """Those to compare with. The study's average precision is about the study's positive class."""
-    if run is None:
+    if run is None or _lacking_class(prediction.truth):
         return {}
     scores, positive = dict(run.record.scores), run.record.dataset.positive
     if positive is not None and positive != prediction.truth.names[prediction.positive]:
@@ -238,9 +281,9 @@ def _nested_scores(run: StoredRun | None, prediction: Prediction) -> dict[str, E
     return scores
 
 
-def _warn_of_choices(subject: Subject, dataset: Dataset, positive: int, changes: Mapping[str, Any]) -> Iterator[str]:
+def _note_choices(subject: Subject, dataset: Dataset, positive: int, changes: Mapping[str, Any]) -> Iterator[str]:
     if count := dataset.unlabelled_test_rows:
-        yield f"Left out: {counted(count, 'row')} with no label or a dropped one."
+        yield f"Left out {counted(count, 'row')} with no label or a dropped one."
     is_settled = subject.run or subject.model.cutoff or changes.get("dataset.positive") is not None
     if len(subject.model.classes) == 2 and not is_settled and default_positive(dataset.sample) is None:
         yield (
@@ -249,16 +292,22 @@ def _warn_of_choices(subject: Subject, dataset: Dataset, positive: int, changes:
         )
 
 
-def _about_the_model(subject: Subject, training: Sample | None, test: Sample) -> Iterator[str]:
-    if not subject.model.diagnostics.converged:
-        yield "This model's fit did not converge."
-    if training is not None:
-        yield from warn_of_overlap(training, test)
-    elif subject.run and fingerprint(test) == subject.run.record.dataset.fingerprint:
-        yield "These are the model's training rows, so the score is too good, and is not an external validation."
+def _lacking_class(test: Sample) -> str | None:
+    """Of two."""
+    return test.names[counts.argmin()] if len(test.classes) == 2 and not (counts := test.class_counts()).all() else None
 
 
-def _warn_of_lacking_class(test: Sample, model: Model) -> Iterator[str]:
-    if len(test.classes) == 2 and not (counts := test.class_counts()).all():
-        merged = " The labels must be those of the training file, before they were merged." * bool(model.layout.merged)
-        yield f"No row has the class {test.names[counts.argmin()]!r}, so these rows cannot validate the model.{merged}"
+def _check_merged_labels(test: Sample, model: Model, changes: Mapping[str, Any]) -> None:
+    """A file whose labels are merged already, as 0 and 1, reads as grades 0 and 1 of a single class."""
+    labels = [label for label, name in model.layout.merged.items() if name == _lacking_class(test)]
+    if labels and changes.get("dataset.drop_classes") is None:
+        ask(
+            f"No row has the class {_lacking_class(test)!r}, into which training merged {listing(labels)}.",
+            ("the file's labels are merged already", "label its rows as the training file's were"),
+            ("it has no such cases", Setting("dataset.drop_classes", labels)),
+        )
+
+
+def _warn_of_lacking_class(test: Sample) -> Iterator[str]:
+    if name := _lacking_class(test):
+        yield f"No row has the class {name!r}, so the score is that of the other class alone, and validates nothing."

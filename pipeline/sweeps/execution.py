@@ -35,6 +35,8 @@ class Execution:
 
     def run(self) -> int:
         """Returns the exit status."""
+        if notice := self.tracker.destination.notice:
+            self.listener.inform(notice)
         try:
             self.tracker.begin()
             self._run_jobs()
@@ -50,7 +52,7 @@ class Execution:
                     self.listener.inform("Submitted jobs run on unless you cancel them.")
                 self.listener.inform(f"To continue: {self._resume_command}")
             raise
-        self.listener.sweep_ended(self.sweep, report)
+        self.listener.sweep_ended(self.sweep, report, self.tracker.destination.store.address)
         if self.tracker.problem:
             self.listener.warn(
                 f"MLflow lacks part of this sweep ({self.tracker.problem}). To upload it later: {self._resume_command}"

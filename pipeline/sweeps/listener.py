@@ -44,4 +44,5 @@ class Listener:
 
     def job_ended(self, name: str, ended: int) -> None: ...
 
-    def sweep_ended(self, sweep: SweepFolder, report: "Report") -> None: ...
+    def sweep_ended(self, sweep: SweepFolder, report: "Report", store: str) -> None:
+        """`store` is the address at which it was tracked."""

@@ -13,8 +13,7 @@ from pipeline.sweeps.execution import Execution, check_clusters
 from pipeline.sweeps.job import Invocation, Job
 from pipeline.sweeps.launchers import Launcher, stored_launcher
 from pipeline.sweeps.listener import Listener
-from pipeline.sweeps.publishing import stored_tracking_uri
-from pipeline.tracking.store import open_store
+from pipeline.sweeps.publishing import store_for
 from pipeline.tracking.tracker import Tracker
 
 
@@ -29,8 +28,8 @@ def resume(
 ) -> int:
     """Returns the exit status. `typed` holds the words that a further `resume` would need again."""
     sweep, changes = SweepFolder.at(path), dict(changes)
-    manifest, uri = sweep.manifest, stored_tracking_uri(sweep, changes)
-    experiment = changes.pop("tracking.experiment", None) or manifest.experiment
+    manifest, tracking = sweep.manifest, {key: changes.pop(key) for key in list(changes) if key.startswith("tracking.")}
+    experiment = tracking.get("tracking.experiment") or manifest.experiment
     launching = {key: changes.pop(key) for key in list(changes) if key.startswith(LAUNCHER_PREFIX)}
     if launching and not (with_launcher and manifest.launcher):
         raise UserError(f"{next(iter(launching))} has no effect, because these jobs run without a launcher.")
@@ -49,8 +48,8 @@ def resume(
         check_clusters(jobs)
         listener.inform(f"{len(sweep.runs) - len(missing)} of {len(sweep.runs)} jobs are finished.")
         with listener.waiting("Opening the MLflow store"):
-            store = open_store(sweep.output_dir, uri)
-            tracker = Tracker(store, store.experiment_id(experiment), sweep)
+            store = store_for(sweep, sweep.output_dir, tracking, listener.inform)
+            tracker = Tracker(store.destination(experiment, bool(tracking.get("tracking.rows"))), sweep)
         status = Execution(sweep, jobs, tracker, Datasets(listener), invocation, listener, launcher, typed).run()
         return status or int(tracker.problem is not None)
 

@@ -45,7 +45,7 @@ def resolve(configs: Sequence[Config], typed: Collection[str] = ()) -> list[Conf
         raise UserError("dataset.folds gives the outer folds, so cv.outer has no effect. Leave one of them out.")
     for group in GROUPS:
         _refuse_unused_keys(group, [getattr(config, group) for config in configs if _learner_uses(group, config)])
-    if len({(config.output_dir, config.tracking.uri, config.tracking.experiment) for config in configs}) > 1:
+    if len({(config.output_dir, repr(config.tracking)) for config in configs}) > 1:
         raise UserError("output_dir and the tracking keys must be the same for all jobs of a sweep.")
     cores, memory_gb = available_cores(), default_memory_gb()
     return [_resolved(config, cores, memory_gb) for config in configs]

@@ -18,7 +18,7 @@ from pipeline.sweeps.launchers import Launcher
 from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.settings import resolve
 from pipeline.sweeps.task_defaults import settled
-from pipeline.tracking.store import is_plain_address, open_store, tracking_uri
+from pipeline.tracking.store import open_store, tracking_uri
 from pipeline.tracking.tracker import Tracker
 
 
@@ -68,7 +68,7 @@ def start_sweep(
     with listener.waiting("Opening the MLflow store"):
         store = open_store(output_dir, uri)
         experiment = first.tracking.experiment or store.ambient_experiment() or datasets_name
-        experiment_id = store.experiment_id(experiment)
+        destination = store.destination(experiment, first.tracking.rows)
     tracking = replace(first.tracking, uri=uri and without_credentials(uri))
     jobs = [replace(job, config=replace(job.config, tracking=tracking)) for job in jobs]
     origin = Origin(
@@ -88,8 +88,8 @@ def start_sweep(
     )
     sweep = SweepFolder.create(path, manifest)
     with sweep.claim():
-        tracker = Tracker(store, experiment_id, sweep)
-        resume_with = [] if is_plain_address(tracking.uri) else [f"tracking.uri={tracking.uri}"]
+        tracker = Tracker(destination, sweep)
+        resume_with = [f"tracking.uri={tracking.uri}"] * bool(uri) + ["tracking.rows=true"] * tracking.rows
         execution = Execution(sweep, jobs, tracker, datasets, Invocation(project), listener, launcher, resume_with)
         return execution.run(), sweep
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -117,6 +118,20 @@ def set_place(uri: str, statement: str, identifier: str, place: str) -> None:
     """Of a run's or a model's artifacts. MLflow has no call for it."""
     with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).begin() as connection:
         connection.execute(sqlalchemy.text(statement), {"place": place, "id": identifier})
+
+
+def is_on_this_machine(place: str) -> bool:
+    """Whether artifacts there are reached without a network: it is a path, or points into the same store."""
+    return bool(re.match(r"(file://|[A-Za-z]:|\.|models:|runs:|mlflow-artifacts:)?[/\\](?![/\\])", place))
+
+
+def remote_places(database: Path, artifacts: Path) -> list[str]:
+    """Where it keeps artifacts that are neither in its own folder nor on this machine."""
+    query = " UNION ".join(f"SELECT {column} FROM {table}" for table, column in ARTIFACT_PATHS)
+    with suppress(sqlite3.Error), closing(sqlite3.connect(database, timeout=60)) as connection:  # MLflow fails too.
+        places = [str(place) for (place,) in connection.execute(query) if place]
+        return [one for one in places if not (one.startswith(f"{artifacts.as_uri()}/") or is_on_this_machine(one))]
+    return []
 
 
 def follow_move(database: Path, artifacts: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
-from pipeline.comparison.runs import Comparison, Entry
+from pipeline.comparison.runs import FAILED, RECOMMENDED, Comparison, Entry
 from pipeline.config import GROUPS
 from pipeline.results.findings import Findings, SeparateTest
 from pipeline.results.record import ImportanceFacts, Record
@@ -16,7 +16,9 @@ from pipeline.results.sweep_folder import Manifest
 from pipeline.results.wording import describe_model
 
 MAX_VALUE_LENGTH = 6000
-POSITION_TAG = "kernelsweep.position"
+SWEEP_TAG, JOB_TAG, POSITION_TAG = "kernelsweep.sweep", "kernelsweep.job", "kernelsweep.position"
+PARENT = "sweep"  # In place of a job's number.
+ROWS_TAG, WITHHELD = "rows", "withheld"
 LOGGED_COLUMNS, LOGGED_GROUPS = 10, 30
 FOLD_FACTS = ("median_distance", "n_support", "n_bounded", "threshold")
 
@@ -77,10 +79,6 @@ def of_test_set(test: SeparateTest) -> dict[str, float | None]:
     return {f"test_{name}": value for name, value in values.items()}
 
 
-def validation(test: SeparateTest) -> str:
-    return "failed" if test.failed else "not clearly worse"
-
-
 def _findings(found: Findings) -> dict[str, float | None]:
     groups = found.by if found.by and len(found.by) <= LOGGED_GROUPS else []
     return {
@@ -107,7 +105,8 @@ def tags(record: Record) -> list[RunTag]:
         "final_kernel": record.final.kernel,
         "final_model": describe_model(record),
         "converged": str(not record.unreliable).lower(),
-        "validation": validation(record.test) if record.test and record.test.estimates else None,
+        "validation": record.test.validation if record.test and record.test.estimates else None,
+        "verdict": FAILED if record.failure else None,  # At once. Any other is known only when the sweep ends.
         **{f"version.{package}": version for package, version in record.versions.items()},
         "warnings": "\n".join(record.warnings),
     }
@@ -148,36 +147,41 @@ def sweep_metrics(comparisons: Sequence[Comparison]) -> list[Metric]:
     entries = []
     for comparison, suffix in zip(comparisons, suffixes, strict=False):
         score, now = comparison.honest, int(max(member.record.finished for member in _members(comparison)) * 1000)
-        values = {"honest_score": score.mean, "honest_score_low": score.low, "honest_score_high": score.high}
-        values |= {} if comparison.permutation_p is None else {"honest_permutation_p": comparison.permutation_p}
-        entries += [Metric(name + suffix, value, now, 0) for name, value in values.items() if math.isfinite(value)]
+        title, test = "nested_score" if comparison.failure else "honest_score", comparison.recommended.record.test
+        values = {title: score.mean, f"{title}_low": score.low, f"{title}_high": score.high}
+        others = {"honest_permutation_p": comparison.permutation_p, "recommended_test_score": test and test.score}
+        entries += as_metrics([(name + suffix, value, 0) for name, value in (values | others).items()], now)
     return entries
 
 
-def sweep_tags(comparisons: Sequence[Comparison]) -> list[RunTag]:
+def sweep_tags(comparisons: Sequence[Comparison], failed_later: Collection[int]) -> list[RunTag]:
+    """`failed_later` holds the jobs whose models have failed an evaluation since."""
+
+    def advice(comparison: Comparison) -> str:
+        best = comparison.recommended
+        return f"{FAILED}: {best.name}" if comparison.failure or best.record.job in failed_later else f"use {best.name}"
+
     values = {
         "metric": ", ".join(dict.fromkeys(comparison.metric.name for comparison in comparisons)),
-        "verdict": ", ".join(map(_advice, comparisons)),
+        "verdict": ", ".join(sorted(map(advice, comparisons), key=lambda text: not text.startswith(FAILED))),
         "converged": str(not any(comparison.unreliable for comparison in comparisons)).lower(),
     }
     return [RunTag(key, value[:MAX_VALUE_LENGTH]) for key, value in values.items() if comparisons]
 
 
-def _advice(comparison: Comparison) -> str:
-    best = comparison.recommended
-    return f"{best.name} failed its validation" if best.record.failure else f"use {best.name}"
-
-
-def verdict_tags(comparisons: Sequence[Comparison]) -> dict[int, list[RunTag]]:
+def verdicts(comparisons: Sequence[Comparison]) -> dict[int, str]:
     """By job. Of a method that ran under several seeds, only the run whose model is to be used is `recommended`."""
     found = {}
     for comparison in comparisons:
         for entry in comparison.entries:
             for place, member in enumerate(comparison.members(entry)):
-                chosen = entry is comparison.recommended and place == 0
-                verdict = "other seed" if entry is comparison.recommended and place else entry.verdict
-                found[member.record.job] = [RunTag("verdict", verdict), RunTag("recommended", str(chosen).lower())]
+                verdict = "other seed" if entry.outcome == RECOMMENDED and place else entry.outcome
+                found[member.record.job] = FAILED if member.record.failure else verdict
     return found
+
+
+def verdict_tags(verdict: str) -> list[RunTag]:
+    return [RunTag("verdict", verdict), RunTag("recommended", str(verdict == RECOMMENDED).lower())]
 
 
 def _members(comparison: Comparison) -> list[Entry]:

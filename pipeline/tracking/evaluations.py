@@ -4,27 +4,27 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlflow.entities import RunTag
+from mlflow.entities import Run, RunTag
+from mlflow.entities.model_registry import ModelVersion
 
+from pipeline.comparison.runs import FAILED
 from pipeline.errors import UserError
 from pipeline.interrupts import interrupts_held
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.results.findings import SeparateTest
 from pipeline.tracking import entries
-from pipeline.tracking.store import Store, cause
+from pipeline.tracking.store import Destination, Store, cause
 
 
-def log_evaluation(
-    store: Store, experiment: str, evaluation: Evaluation, found: SeparateTest, files: Sequence[Path]
-) -> None:
-    """Its score is `test_score`, so that a search for the best `score` never finds it."""
-    client = store.client()
+def log_evaluation(destination: Destination, evaluation: Evaluation, found: SeparateTest, files: Sequence[Path]) -> str:
+    """Returns its run's id. Its score is `test_score`, so that a search for the best `score` never finds it."""
+    store, client = destination.store, destination.store.client()
     tags = {
         "mlflow.source.name": "kernelsweep",
         "evaluated_run": evaluation.evaluated_run_id,
         "metric": evaluation.metric,
-        "validation": entries.validation(found) if evaluation.nested else None,
-        "verdict": "failed validation" if found.failed else "evaluation",
+        "validation": evaluation.validation,
+        "verdict": FAILED if found.failed else "evaluation",
         "warnings": "\n".join(evaluation.warnings),
         entries.POSITION_TAG: time.strftime("%Y-%m-%d_%H-%M-%S"),
     }
@@ -34,7 +34,7 @@ def log_evaluation(
     try:
         with interrupts_held():
             name = f"evaluation on {Path(evaluation.data).name}"[:250]
-            run = client.create_run(_experiment_id(store, experiment, evaluation), run_name=name)
+            run = client.create_run(destination.experiment_id, run_name=name)
             run_id = run.info.run_id
             store.keep_artifacts(run)
             shown = [RunTag(key, text[: entries.MAX_VALUE_LENGTH]) for key, text in tags.items() if text]
@@ -44,13 +44,53 @@ def log_evaluation(
                     evaluation.model_copy(update={"mlflow_run_id": run_id}).write(path)
                 store.upload(run_id, path)
             client.set_terminated(run_id)
+            if found.failed and evaluation.evaluated_run_id and store.has_run(evaluation.evaluated_run_id):
+                _mark(store, client.get_run(evaluation.evaluated_run_id), evaluation.warnings[0])
+            return str(run_id)
     except UserError:
         raise
     except Exception as error:
         raise UserError(f"MLflow did not take it ({cause(error)}).") from None
 
 
-def _experiment_id(store: Store, name: str, evaluation: Evaluation) -> str:
-    if evaluation.evaluated_run_id and store.has_run(evaluation.evaluated_run_id):
-        return str(store.client().get_run(evaluation.evaluated_run_id).info.experiment_id)
-    return store.experiment_id(name)
+def experiment_of(store: Store, run_id: str | None) -> str | None:
+    """Its name, if the store has that run."""
+    if not (run_id and store.has_run(run_id)):
+        return None
+    client = store.client()
+    return str(client.get_experiment(client.get_run(run_id).info.experiment_id).name)
+
+
+def later_failures(store: Store, experiment_id: str) -> dict[str, str]:
+    """The headlines of the evaluations that have failed, by the run that they are about."""
+    runs = store.client().search_runs([experiment_id], "tags.validation = 'failed' and tags.evaluated_run != ''")
+    return {run.data.tags["evaluated_run"]: _headline(run) for run in runs}
+
+
+def failure_of(store: Store, run: Run) -> str | None:
+    """On its own test set, or in an evaluation since."""
+    if run.data.tags.get("validation") == "failed":
+        return _headline(run)
+    return later_failures(store, run.info.experiment_id).get(run.info.run_id)
+
+
+def _headline(run: Run) -> str:
+    return str(run.data.tags.get("warnings", FAILED)).partition("\n")[0]
+
+
+def _mark(store: Store, run: Run, failure: str) -> None:
+    """The run's folder stays as it is, but MLflow must no longer recommend it."""
+    client, tags = store.client(), run.data.tags
+    client.log_batch(run.info.run_id, tags=entries.verdict_tags(FAILED))
+    if tags.get("recommended") == "true" and store.has_run(parent := tags["mlflow.parentRunId"], whole=False):
+        client.set_tag(parent, "verdict", f"{FAILED}: {run.info.run_name}")
+    for version in client.search_model_versions(f"run_id = '{run.info.run_id}'"):
+        mark_version(store, version, failure)
+
+
+def mark_version(store: Store, version: ModelVersion, failure: str) -> None:
+    client = store.client()
+    for key, value in (("verdict", FAILED), ("validation", "failed")):
+        client.set_model_version_tag(version.name, version.version, key, value)
+    if not version.description:
+        client.update_model_version(version.name, version.version, failure)

@@ -5,25 +5,27 @@ import os
 import re
 import socket
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import requests
-from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, Run
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from pipeline.credentials import login, scrubbed, without_credentials
+from pipeline.credentials import scrubbed, with_plain_login, without_credentials
 from pipeline.errors import UserError
 from pipeline.messages import quote
+from pipeline.tracking.client import Client
 from pipeline.tracking.database import (
     SET_MODEL_PLACE,
     SET_RUN_PLACE,
     create,
     database_path,
     follow_move,
+    is_on_this_machine,
+    remote_places,
     set_place,
     sqlite_uri,
     upgrade,
@@ -34,22 +36,54 @@ logging.getLogger("alembic").setLevel(logging.ERROR)  # Importing some versions 
 PROBE_SECONDS = 4
 DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 DATABASES = ("sqlite", *DATABASE_PORTS)
-_PLAIN_ADDRESS = re.compile(
-    r"(https?|sqlite|databricks|(postgresql|mysql|mssql)(\+(psycopg2?|pg8000|pymysql|mysqldb|pymssql))?)"
-    r"(://[^?]*(\?sslmode=[\w-]+)?)?"
-)
 
 VIEW = "scores"  # The saved view of the run table that `ui` links to.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 @dataclass(frozen=True)
+class Destination:
+    """The experiment that a command writes to, and what that may be given."""
+
+    store: "Store"
+    experiment_id: str
+    remote: str | None  # The address, unless the entries and the files all stay on this machine.
+    with_rows: bool
+
+    @property
+    def notice(self) -> str | None:
+        if self.remote is None:
+            return None
+        if self.with_rows:
+            return f"MLflow at {self.remote} gets everything, including rows, ids and models."
+        return f"MLflow at {self.remote} gets scores, plots and the report, but no table of rows, no ids and no model."
+
+
+@dataclass(frozen=True)
 class Store:
-    uri: str
+    uri: str = field(repr=False)  # With any password, which so reaches no other host.
     artifacts: Path | None  # None leaves their place to the server.
 
-    def client(self) -> MlflowClient:
-        return MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI"))
+    def client(self) -> Client:
+        return Client(self.uri)
+
+    @property
+    def address(self) -> str:
+        return without_credentials(self.uri)
+
+    def destination(self, experiment: str, rows: bool) -> Destination:
+        """`rows` is the user's word, in this command, that even a remote store may have them.
+
+        A server on 127.0.0.1 counts as remote: it may be a tunnel, and it serves other users.
+        """
+        number, remote = self.experiment_id(experiment), self.address
+        if _is_file(self.uri):
+            place = self.client().get_experiment(number).artifact_location
+            is_own = self.artifacts is not None and place.startswith(self.artifacts.as_uri())
+            if is_own or is_on_this_machine(place):
+                return Destination(self, number, None, True)
+            remote = without_credentials(place)
+        return Destination(self, number, remote, rows)
 
     def experiment_id(self, name: str) -> str:
         """The first thing asked of a store, so this is where one that does not work is refused."""
@@ -90,13 +124,13 @@ class Store:
         except MlflowException as error:
             raise UserError(f"MLFLOW_EXPERIMENT_ID={number} cannot be used ({cause(error)}). Unset it.") from None
 
-    def has_run(self, run_id: str) -> bool:
-        """Whether it is there, whole, and not deleted."""
+    def has_run(self, run_id: str, *, whole: bool = True) -> bool:
+        """With `whole`, only if it is finished and not deleted."""
         try:
             info = self.client().get_run(run_id).info
         except MlflowException:
             return False
-        return bool(info.lifecycle_stage == "active" and info.status == "FINISHED")
+        return not whole or bool(info.lifecycle_stage == "active" and info.status == "FINISHED")
 
     def upload(self, run_id: str, path: Path) -> None:
         """A file or a folder, under its own name."""
@@ -117,9 +151,16 @@ class Store:
             set_place(self.uri, statement, identifier, (self.artifacts / identifier / "artifacts").as_uri())
 
 
-def is_plain_address(uri: object) -> bool:
-    """Whether opening it can load nothing but MLflow's own code and a usual database driver."""
-    return uri is None or bool(_PLAIN_ADDRESS.fullmatch(str(uri)))
+def _is_folder(uri: str) -> bool:
+    return uri.startswith("file:") or not re.match(r"[\w+.-]{2,}:|databricks", uri)
+
+
+def _is_file(uri: str) -> bool:
+    return uri.startswith("sqlite:///") or _is_folder(uri)
+
+
+def _database_of(uri: str) -> Path:
+    return Path(unquote(uri.removeprefix("sqlite:///").partition("?")[0]))
 
 
 def _scheme(uri: str) -> str:
@@ -128,7 +169,8 @@ def _scheme(uri: str) -> str:
 
 def tracking_uri(configured: str | None) -> str | None:
     """None stands for the store in the output folder."""
-    uri = configured or os.environ.get("MLFLOW_TRACKING_URI") or None
+    ambient = os.environ.get("MLFLOW_TRACKING_URI") or None
+    uri = ambient if not configured or configured == without_credentials(ambient or "") else configured  # Its password.
     path = (uri or "").removeprefix("sqlite:///")
     # A relative path would name another file when the sweep is resumed from elsewhere.
     return sqlite_uri(Path(unquote(path)).resolve()) if uri and path != uri and "?" not in path else uri
@@ -137,7 +179,7 @@ def tracking_uri(configured: str | None) -> str | None:
 def open_store(output_dir: Path, uri: str | None) -> Store:
     """`output_dir` is absolute and exists."""
     artifacts = output_dir / "artifacts"
-    if uri is not None and (uri.startswith("file:") or not re.match(r"[\w+.-]{2,}:|databricks", uri)):
+    if uri is not None and _is_folder(uri):
         if os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() not in ("true", "1"):
             raise UserError(
                 f"{uri} is a folder, and MLflow no longer tracks in folders. Name a database or a server, as in "
@@ -146,7 +188,7 @@ def open_store(output_dir: Path, uri: str | None) -> Store:
         return Store(uri, artifacts)
     if uri is not None and not uri.startswith("sqlite:///"):
         return Store(_reachable(uri), None if uri.startswith(("http", "databricks")) else artifacts)
-    database = database_path(output_dir) if uri is None else Path(unquote(uri[len("sqlite:///") :].partition("?")[0]))
+    database = database_path(output_dir) if uri is None else _database_of(uri)
     if not database.exists():
         try:
             create(database, artifacts)
@@ -155,7 +197,28 @@ def open_store(output_dir: Path, uri: str | None) -> Store:
     if uri is None:  # Another store is its owner's to maintain.
         upgrade(database)
         follow_move(database, artifacts)
+        _refuse_remote_places(database, artifacts)
     return Store(uri or sqlite_uri(database), artifacts)
+
+
+def open_stored(output_dir: Path, uri: str) -> Store | None:
+    """The store that a sweep names, if it is a database on this machine. A folder makes none and contacts none."""
+    database = _database_of(uri)
+    if not (
+        uri.startswith("sqlite:///") and "?" not in uri and is_on_this_machine(str(database)) and database.is_file()
+    ):
+        return None
+    _refuse_remote_places(database, output_dir / "artifacts")
+    return open_store(output_dir, uri)
+
+
+def _refuse_remote_places(database: Path, artifacts: Path) -> None:
+    """A store that came with a folder is data too, and MLflow would go wherever it says that its files are."""
+    if (places := remote_places(database, artifacts)) and tracking_uri(None) != sqlite_uri(database):
+        raise UserError(
+            f"The MLflow store {database} keeps files at {without_credentials(places[0])}, which you have not named. "
+            f"If you trust that address, set MLFLOW_TRACKING_URI={quote(sqlite_uri(database))}."
+        )
 
 
 def existing_store(output_dir: Path, configured: str | None = None) -> Store:
@@ -174,8 +237,6 @@ def cause(error: BaseException) -> str:
 def _reachable(uri: str) -> str:
     """The address to give MLflow, whose own retries would take minutes to find that nothing is there."""
     public = without_credentials(uri)
-    if uri.startswith("http") and (credentials := login(uri)):  # As part of the address, they would end up in errors.
-        os.environ["MLFLOW_TRACKING_USERNAME"], os.environ["MLFLOW_TRACKING_PASSWORD"] = credentials
     try:
         parts = urlsplit(public)
         if uri.startswith("http"):
@@ -185,7 +246,7 @@ def _reachable(uri: str) -> str:
             socket.create_connection((parts.hostname, parts.port or port), PROBE_SECONDS).close()
     except (OSError, ValueError) as error:
         raise _unusable(uri, error) from None
-    return public if uri.startswith("http") else uri
+    return with_plain_login(uri) if uri.startswith("http") else uri
 
 
 def _unusable(uri: str, error: Exception) -> UserError:

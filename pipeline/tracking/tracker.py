@@ -16,22 +16,29 @@ from pathlib import Path
 from mlflow.entities import RunTag
 from mlflow.exceptions import MlflowException
 
-from pipeline.comparison.runs import Comparison
+from pipeline.comparison.runs import FAILED, Comparison
 from pipeline.interrupts import interrupts_held
+from pipeline.results import without_rows
+from pipeline.results.record import Record
+from pipeline.results.run_folder import RunFolder
+from pipeline.results.stored_run import read_sources
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.tracking import entries
+from pipeline.tracking.entries import JOB_TAG, PARENT, ROWS_TAG, SWEEP_TAG, WITHHELD
+from pipeline.tracking.evaluations import later_failures
 from pipeline.tracking.models import log_model
-from pipeline.tracking.store import VIEW, Store, cause
+from pipeline.tracking.store import VIEW, Destination, cause
 
-SWEEP_TAG, JOB_TAG, PARENT = "kernelsweep.sweep", "kernelsweep.job", "sweep"
 VIEW_TAG, LEARNERS_TAG = f"mlflow.sharedViewState.{VIEW}", "kernelsweep.learners"
 NOTE_TAG, NOTE_DIGEST_TAG = "mlflow.note.content", "kernelsweep.note"
 
 
 class Tracker:
-    def __init__(self, store: Store, experiment_id: str, sweep: SweepFolder) -> None:
-        self._client, self._experiment_id, self._sweep = store.client(), experiment_id, sweep
-        self._store, self._names = store, entries.child_names(sweep.manifest)
+    def __init__(self, destination: Destination, sweep: SweepFolder) -> None:
+        self.destination, self._sweep = destination, sweep
+        self._store, self._experiment_id = destination.store, destination.experiment_id
+        self._manifest = sweep.manifest if destination.with_rows else without_rows.manifest(sweep.manifest)
+        self._client, self._names = self._store.client(), entries.child_names(self._manifest)
         self._ids: dict[str, str] = {}
         self._statuses: dict[str, str] = {}
         self._begun: dict[int, str] = {}
@@ -40,7 +47,7 @@ class Tracker:
 
     def begin(self) -> None:
         """Find the runs that the sweep already has, and open its parent run."""
-        manifest, self.problem = self._sweep.manifest, None
+        manifest, self.problem = self._manifest, None
         with self._guarded():
             for known in (self._ids, self._statuses, self._begun):  # Someone may have deleted runs meanwhile.
                 known.clear()
@@ -57,7 +64,7 @@ class Tracker:
         """For all learners that the experiment has seen. One with a view and no list of them has seen the SVM."""
         tags = self._client.get_experiment(self._experiment_id).tags
         before = set(tags.get(LEARNERS_TAG, "svm" if VIEW_TAG in tags else "").split())
-        learners = before | {job.config.learner.name for job in self._sweep.manifest.jobs}
+        learners = before | {job.config.learner.name for job in self._manifest.jobs}
         if learners != before or tags.get(VIEW_TAG) != entries.view(learners):
             with suppress(MlflowException):  # On a shared server, only the experiment's owner may be allowed to.
                 self._client.set_experiment_tag(self._experiment_id, LEARNERS_TAG, " ".join(sorted(learners)))
@@ -67,10 +74,10 @@ class Tracker:
         """Returns the run's id, unless the store is down."""
         if self.problem is None:
             with self._guarded():
-                job = self._sweep.manifest.jobs[number]
+                job = self._manifest.jobs[number]
                 name, varied = self._names[number]
                 shown = {"metric": job.config.search.metric, "varied": varied[: entries.MAX_VALUE_LENGTH]}
-                run_id = self._open(str(number), name, self._sweep.run(number).path, shown)
+                run_id = self._open(str(number), name, self._sweep.path / Path(job.folder).name, shown)
                 config = job.config.flat() | {"dataset.name": job.facets["dataset"]}
                 self._client.log_batch(run_id, params=list(entries.params(config)))
                 self._begun[number] = run_id
@@ -86,7 +93,11 @@ class Tracker:
         """Upload the job if it has ended, unless that is done."""
         folder, key = self._sweep.run(number), str(number)
         status = "FINISHED" if folder.finished else "FAILED" if folder.failure() else None
-        if self.problem or status is None or self._statuses.get(key) == status:
+        if self.problem or status is None:
+            return
+        if self._statuses.get(key) == status:
+            with self._guarded():
+                _note_id(folder, self._ids[key])  # It may have been tracked elsewhere since.
             return
         with interrupts_held():
             self._replace_deleted(key)
@@ -94,20 +105,32 @@ class Tracker:
                 self._upload(number, run_id, status)
 
     def _upload(self, number: int, run_id: str, status: str) -> None:
-        folder = self._sweep.run(number)
+        folder, with_rows = self._sweep.run(number), self.destination.with_rows
         with self._guarded():
+            _note_id(folder, run_id)
             if record := folder.record():
-                if record.mlflow_run_id != run_id:
-                    folder.note_mlflow_run(run_id)
-                self._client.log_batch(run_id, metrics=entries.metrics(record), tags=entries.tags(record))
-                self._client.log_inputs(run_id, [entries.dataset(record)])
-                self._client.log_artifacts(run_id, str(folder.path))
-                for plot in sorted(folder.plots.glob("*.png")):  # The comparison page shows only top-level files.
-                    self._client.log_artifact(run_id, str(plot))
-                if folder.model.exists():
-                    with _if_offered():
-                        log_model(self._store, run_id, folder.model)
-            self._close(str(number), status, folder.failure())
+                (self._upload_all if with_rows else self._upload_without_rows)(run_id, folder, record)
+                self._client.set_tag(run_id, ROWS_TAG, "included" if with_rows else WITHHELD)
+            reason = folder.failure()
+            self._close(str(number), status, reason if with_rows else reason and without_rows.FAILED)
+
+    def _upload_all(self, run_id: str, folder: RunFolder, record: Record) -> None:
+        self._log(run_id, record, sorted(folder.plots.glob("*.png")))
+        self._client.log_artifacts(run_id, str(folder.path))
+        if folder.model.exists():
+            with _if_offered():
+                log_model(self._store, run_id, folder.model)
+
+    def _upload_without_rows(self, run_id: str, folder: RunFolder, _whole: Record) -> None:
+        run = without_rows.RunWithoutRows.of(read_sources([folder.path])[0].runs[0])
+        self._log(run_id, run.record, [*run.pictures, *run.tables])
+
+    def _log(self, run_id: str, record: Record, files: Sequence[Path]) -> None:
+        """The files go to the top level, which is all that the comparison page shows."""
+        self._client.log_batch(run_id, metrics=entries.metrics(record), tags=entries.tags(record))
+        self._client.log_inputs(run_id, [entries.dataset(record)])
+        for path in files:
+            self._client.log_artifact(run_id, str(path))
 
     def catch_up(self) -> None:
         """Try again if the store was down, and upload all that is missing."""
@@ -121,13 +144,15 @@ class Tracker:
         """What is known only of the whole sweep. `plots` replace the jobs' top-level ones of the same names."""
         if self.problem is None:
             with self._guarded():
-                tags = [*entries.sweep_tags(comparisons), *self._note(description[: entries.MAX_VALUE_LENGTH])]
-                self._client.log_batch(self._ids[PARENT], entries.sweep_metrics(comparisons), tags=tags)
                 self._ids.clear()  # A child that someone has deleted meanwhile takes no tags.
                 self._find()
-                for number, own in entries.verdict_tags(comparisons).items():
+                failures = later_failures(self._store, self._experiment_id)
+                failed = {int(key): FAILED for key, run_id in self._ids.items() if run_id in failures}
+                tags = [*entries.sweep_tags(comparisons, failed), *self._note(description[: entries.MAX_VALUE_LENGTH])]
+                self._client.log_batch(self._ids[PARENT], entries.sweep_metrics(comparisons), tags=tags)
+                for number, verdict in (entries.verdicts(comparisons) | failed).items():
                     if run_id := self._ids.get(str(number)):
-                        self._client.log_batch(run_id, tags=own)
+                        self._client.log_batch(run_id, tags=entries.verdict_tags(verdict))
                         if number in plots:
                             self._client.log_artifact(run_id, str(plots[number]))
 
@@ -162,7 +187,7 @@ class Tracker:
             self.begin()
 
     def _find(self, *conditions: str) -> None:
-        own = f"tags.`{SWEEP_TAG}` = '{entries.identifier(self._sweep.manifest.id)}'"
+        own = f"tags.`{SWEEP_TAG}` = '{entries.identifier(self._manifest.id)}'"
         search = partial(self._client.search_runs, [self._experiment_id], " and ".join([own, *conditions]))
         pages = [search()]
         while pages[-1].token:
@@ -170,6 +195,8 @@ class Tracker:
         for run in itertools.chain(*pages):
             key = run.data.tags[JOB_TAG]
             self._ids[key], self._statuses[key] = run.info.run_id, run.info.status
+            if self.destination.with_rows and run.data.tags.get(ROWS_TAG) == WITHHELD and run.info.status == "FINISHED":
+                self._statuses[key] = "SCHEDULED"  # For the rest of its files.
 
     def _open(self, key: str, name: str, folder: Path, shown: dict[str, str]) -> str:
         if key in self._ids:
@@ -182,10 +209,10 @@ class Tracker:
                 "mlflow.source.name": "kernelsweep",
                 "mlflow.source.type": "LOCAL",
                 "folder": folder.relative_to(self._sweep.output_dir).as_posix(),
-                SWEEP_TAG: entries.identifier(self._sweep.manifest.id),
+                SWEEP_TAG: entries.identifier(self._manifest.id),
                 JOB_TAG: key,
-                entries.POSITION_TAG: entries.position(self._sweep.manifest, None if key == PARENT else int(key)),
-                "sweep": self._sweep.manifest.id.rpartition("-")[2],
+                entries.POSITION_TAG: entries.position(self._manifest, None if key == PARENT else int(key)),
+                "sweep": self._manifest.id.rpartition("-")[2],
                 **{tag: text for tag, text in shown.items() if text},
                 **({} if key == PARENT else {"mlflow.parentRunId": self._ids[PARENT]}),
             }
@@ -219,6 +246,11 @@ def _if_offered() -> Iterator[None]:
     except MlflowException as error:
         if error.error_code != "ENDPOINT_NOT_FOUND":
             raise
+
+
+def _note_id(folder: RunFolder, run_id: str) -> None:
+    if (record := folder.record()) and record.mlflow_run_id != run_id:
+        folder.note_mlflow_run(run_id)
 
 
 def _digest(text: str) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from pipeline.errors import UserError
+from pipeline.tracking.client import CREDENTIALS
 from pipeline.tracking.database import database_path
 from pipeline.tracking.store import VIEW, Store, open_store
 
@@ -38,7 +39,8 @@ def serve(output_dir: Path, port: int, note: Callable[[str], None], on_ready: Ca
     # MLflow's defaults start 16 processes, for features that browsing does not need.
     command += ["--host", HOST, "--port", str(port), "--workers", "1"]
     environment = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    environment.pop("MLFLOW_TRACKING_URI", None)
+    for name in ("MLFLOW_TRACKING_URI", *CREDENTIALS):
+        environment.pop(name, None)
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pipeline.comparison.runs import Comparison, find_comparisons
 from pipeline.comparison.seeds import pool_seeds
@@ -10,7 +11,8 @@ from pipeline.reporting.report import across, diagnostics, methods, origin, resu
 from pipeline.reporting.report.blocks import Block, Code, Details, Heading
 from pipeline.reporting.report.exports import latex_table, write_summary
 from pipeline.reporting.report.gallery import FOLDER
-from pipeline.reporting.report.render import as_excerpt, as_html, as_markdown
+from pipeline.reporting.report.render import as_excerpt, write_pages
+from pipeline.results import without_rows
 from pipeline.results.files import write_text
 from pipeline.results.outputs import Output
 from pipeline.results.stored_run import Source, data_files
@@ -36,9 +38,16 @@ class Report:
 
 
 def write_report(
-    sources: Sequence[Source], folder: Path, margin: float | None = None, *, same_rows: bool = False
+    sources: Sequence[Source],
+    folder: Path,
+    margin: float | None = None,
+    *,
+    same_rows: bool = False,
+    with_rows: bool = True,
 ) -> Report:
     """`margin` replaces the runs' own `report.margin`. `same_rows` is as for `find_comparisons`."""
+    if not with_rows:
+        sources = list(map(without_rows.source, sources))
     by_seed = find_comparisons([run for source in sources for run in source.runs], margin, same_rows=same_rows)
     comparisons, unfinished = pool_seeds(by_seed), [job for source in sources for job in source.unfinished]
     figures, table = folder / FOLDER, latex_table(comparisons)
@@ -56,10 +65,8 @@ def write_report(
         Heading(2, "Provenance"),
         *origin.section(sources, by_seed),
     ]
-    title = verdict.title(comparisons)
     files = [folder / name for name in REPORT_FILES]
-    write_text(files[0], as_html(title, blocks, figures))
-    write_text(files[1], as_markdown(title, blocks))
+    write_pages(folder, verdict.title(comparisons), blocks, with_rows=with_rows)
     write_summary(files[2], by_seed, unfinished)
     write_text(files[3], table)
     return Report(files, comparisons, as_excerpt(opening[1:]))
@@ -72,6 +79,7 @@ def export_report(
     inputs = [path for source in sources for run in source.runs for path in data_files(run.folder)]
     output = Output.within(folder, AUTHOR, overwrite, inputs)
     output.check(name for name in REPORT_FILES if name != FOLDER)
-    with output.drafted() as draft:
-        report = write_report(sources, draft, margin, same_rows=same_rows)
+    with TemporaryDirectory() as draft:
+        report = write_report(sources, Path(draft), margin, same_rows=same_rows)
+        output.take_all(Path(draft))
     return replace(report, files=[folder / name for name in REPORT_FILES])

@@ -8,7 +8,7 @@ import pandas as pd
 from pipeline.messages import significant
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Table
-from pipeline.results.data_summary import ALL, CLASS, FILE, TEST
+from pipeline.results.data_summary import ALL, CLASS, TEST
 from pipeline.results.files import as_written, damaged
 from pipeline.results.stored_run import StoredRun
 from pipeline.results.wording import divider_name
@@ -17,8 +17,7 @@ MAX_COLUMNS = 30
 
 
 def section(run: StoredRun) -> Iterator[Block]:
-    """A run of format 1 has no summary."""
-    if not (path := run.folder.path / FILE).exists():
+    if (path := run.data_summary) is None:
         return
     try:
         summary = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8").map(as_written)

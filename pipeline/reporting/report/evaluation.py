@@ -11,7 +11,7 @@ from pipeline.reporting.report.blocks import Block, Code, Heading, Paragraph, Pi
 from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.exports import latex_evaluation
 from pipeline.reporting.report.gallery import FOLDER
-from pipeline.reporting.report.render import as_html, as_markdown
+from pipeline.reporting.report.render import write_pages
 from pipeline.reporting.report.verdict import test_tile
 from pipeline.results.evaluation import Evaluation
 from pipeline.results.files import write_text
@@ -33,10 +33,9 @@ def write_evaluation_report(
     run: StoredRun | None,
     roles: Mapping[str, str],
     *,
-    is_sound: bool,
+    with_rows: bool,
 ) -> None:
-    """`is_sound` says whether these rows can validate the model at all."""
-    agrees = is_sound and not found.doubt(test.metric.name, nested)
+    agrees = model.diagnostics.converged and not found.doubt(test.metric.name, nested)
     figures, name = folder / FOLDER, Path(evaluation.data).name
     figures.mkdir(exist_ok=True)
 
@@ -58,9 +57,7 @@ def write_evaluation_report(
         Code(evaluation.command),
         Table([{"What": what, "Value": value} for what, value in facts.items()]),
     ]
-    title = f"Evaluation on {name}"
-    write_text(folder / "report.html", as_html(title, blocks, figures))
-    write_text(folder / "report.md", as_markdown(title, blocks))
+    write_pages(folder, f"Evaluation on {name}", blocks, with_rows=with_rows)
     write_text(folder / "results.tex", latex_evaluation(name, found, nested))
 
 
@@ -76,6 +73,7 @@ def _verdict(
         tiles.append(Tile("Nested estimate", numbers.score(nested.mean, metric), detail))
     yield Tiles(tiles)
     yield from (Paragraph(warning, "caution") for warning in evaluation.warnings if warning != failure)
+    yield from map(Paragraph, evaluation.notes)
     if nested and agrees and not failure:
         yield Paragraph("The score on these rows is not clearly worse than the study's nested estimate. Report both.")
     if found.rates:

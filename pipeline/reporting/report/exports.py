@@ -64,7 +64,7 @@ def latex_table(comparisons: Sequence[Comparison]) -> str:
             cells = [escape_latex(entry.method), *_cells(entry.score, entry.record.unreliable, comparison.metric)]
             cells += _test_cells(entry.record, comparison.metric) if tests else []
             cells += [str(entry.record.final.facts["n_support"])] if with_support else []
-            lines.append(_latex_row([*cells, entry.verdict if several else ""]))
+            lines.append(_latex_row([*cells, entry.outcome if several else ""]))
         if several:
             cells = ["Choice among them", *_cells(comparison.honest, comparison.unreliable, comparison.metric)]
             lines.append(_latex_row(cells + [""] * (len(titles) - len(cells))))
@@ -152,9 +152,9 @@ def _line(entry: Entry, comparison: Comparison) -> dict[str, Any]:
         "test_low": record.test and record.test.low,
         "test_high": record.test and record.test.high,
         "validation_failed": bool(record.failure) if record.test and record.test.estimates else None,
-        "honest_score": comparison.honest.mean,
+        "honest_score": None if comparison.failure else comparison.honest.mean,
         "permutation_p": record.permutation and record.permutation.p_value,
-        "verdict": entry.verdict,
+        "verdict": entry.outcome,
         "choice": describe_choice(record, record.final),
         "n_support": record.final.facts.get("n_support"),
         "seconds": record.seconds["study"],

@@ -21,9 +21,14 @@ from pipeline.reporting.report.blocks import (
     Tiles,
 )
 from pipeline.reporting.report.gallery import FOLDER
+from pipeline.results.files import write_text
 from pipeline.results.wording import printable
 
 Anchors = dict[object, str]  # By a heading, and by its key.
+WITHOUT_ROWS = (
+    "This is the copy for a remote store. It leaves out the names and scores of groups, the table of the data, and all "
+    "warnings and remarks that could quote the data, also in the methods. Write your paper from the full report."
+)
 
 
 def anchors_of(blocks: Sequence[Block]) -> Anchors:
@@ -92,12 +97,23 @@ def _row(cells: Iterable[str], anchors: Anchors) -> str:
     return f"| {' | '.join(_inline(cell, anchors).strip() for cell in cells)} |"
 
 
-def as_html(title: str, blocks: Sequence[Block], figures: Path) -> str:
-    """One file that loads nothing and runs nothing."""
+def write_pages(folder: Path, title: str, blocks: Sequence[Block], *, with_rows: bool) -> None:
+    """report.html and report.md. Without rows, no SVG is left, since one lists the coordinates of each point."""
+    if not with_rows:
+        blocks = [Paragraph(WITHOUT_ROWS, "note"), *blocks]
+        for picture in (folder / FOLDER).glob("*.svg"):
+            picture.unlink()
+    write_text(folder / "report.html", as_html(title, blocks, folder / FOLDER, pixels=not with_rows))
+    write_text(folder / "report.md", as_markdown(title, blocks))
+
+
+def as_html(title: str, blocks: Sequence[Block], figures: Path, *, pixels: bool = False) -> str:
+    """One file that loads nothing and runs nothing. With `pixels`, its pictures are PNG."""
 
     def embedded(name: str) -> str:
         """As an image, an SVG's text gets the reader's fonts and its content can do nothing else."""
-        return "data:image/svg+xml;base64," + base64.b64encode((figures / f"{name}.svg").read_bytes()).decode()
+        ending, kind = ("png", "png") if pixels else ("svg", "svg+xml")
+        return f"data:image/{kind};base64," + base64.b64encode((figures / f"{name}.{ending}").read_bytes()).decode()
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -107,4 +123,4 @@ def as_html(title: str, blocks: Sequence[Block], figures: Path) -> str:
         lstrip_blocks=True,
     )
     helpers = {"embedded": embedded, "kind": lambda block: type(block).__name__, "anchors": anchors_of(blocks)}
-    return environment.get_template("page.html.jinja").render(title=title, blocks=blocks, **helpers)
+    return environment.get_template("page.html.jinja").render(title=title, blocks=blocks, pixels=pixels, **helpers)

@@ -197,7 +197,7 @@ def _leaderboard_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
         "Run": entry.name,
         f"Nested {comparison.metric.title}": numbers.flagged_score(record),
         "95% interval": numbers.interval(entry.score, comparison.metric),
-        "Verdict": entry.verdict if len(comparison.entries) > 1 else "",
+        "Verdict": entry.outcome if len(comparison.entries) > 1 or record.failure else "",
         "Inner score": numbers.score(entry.inner_score, comparison.metric, digits),
         **dict(zip(("Test", "Its interval"), numbers.on_test_rows(record), strict=True)),
         "Log loss": numbers.score(record.probability["log_loss"]) if record.probability else "",

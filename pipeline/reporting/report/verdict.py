@@ -33,8 +33,9 @@ def title(comparisons: Sequence[Comparison]) -> str:
 
 
 def headlines(comparisons: Sequence[Comparison]) -> list[str]:
+    """Those of failed validations come first."""
     lines = []
-    for comparison in comparisons:
+    for comparison in sorted(comparisons, key=lambda one: not one.failure):
         named, record = len(comparisons) > 1 or comparison.parts, comparison.recommended.record
         where = f"{comparison.title}: " if named else ""
         if (
@@ -91,7 +92,7 @@ def _overview(comparison: Comparison) -> dict[str, str]:
         SCORE: "failed validation" if record.failure else numbers.honest(comparison),
         "95% interval": "–" if record.failure else numbers.interval(comparison.honest, comparison.metric),
         "On test rows": numbers.on_test_rows(record)[0],
-        RUN: comparison.recommended.name,
+        RUN: "–" if record.failure else comparison.recommended.name,
         "The others": _tally(comparison),
         "Warnings": Link("read them first", ("verdict", comparison)) if warned else "",
     }

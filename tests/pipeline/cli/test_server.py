@@ -83,7 +83,7 @@ def test_an_outage_midway_loses_nothing_and_no_credential_is_kept(command, spawn
     assert base64.b64encode(f"ada:{SECRET},".encode()) in gate.heard
     experiment = [client.get_experiment_by_name(name).experiment_id]
     assert sorted(run.info.status for run in client.search_runs(experiment)) == ["FINISHED", "RUNNING", "RUNNING"]
-    assert "cannot be used" in command("resume", cut.sweeps[0]).stderr
+    assert "cannot be used" in command("resume", cut.sweeps[0], f"tracking.uri={uri}").stderr
 
     gate.is_open = True
     monkeypatch.setattr(execution, "run_job", None)

@@ -83,8 +83,8 @@ def test_a_stored_scheduler_is_not_contacted(foreign, command):
 
 def test_a_stored_tracking_address_loads_no_plugin(foreign, command):
     sweep = foreign(lambda manifest: manifest["jobs"][0]["config"]["tracking"].update(uri="sqlite:///x.db?plugin=mine"))
-    assert ("tracking.uri=null" in command("resume", sweep).stderr, Path("x.db").exists()) == (True, False)
-    assert command("resume", sweep, "tracking.uri=null").status == 0
+    done = command("resume", sweep)
+    assert (done.status, "is not contacted" in done.stderr, Path("x.db").exists()) == (0, True, False)
 
 
 def test_a_job_stays_inside_its_sweep(foreign, command):

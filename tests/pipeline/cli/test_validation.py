@@ -1,6 +1,7 @@
 """A test set and `evaluate`, as a clinical researcher uses them."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -111,7 +112,9 @@ def test_evaluate_gives_what_a_test_file_would_and_leaves_the_run_alone(command,
     assert found["score"] == {"mean": test["score"], "low": test["low"], "high": test["high"]}
     assert all(found[key] == test[key] for key in ("rows", "operating_point", "by", "shifts", "calibration"))
     assert Path("later/predictions.csv").read_text() == (expected.folders[1] / "test_predictions.csv").read_text()
-    assert found["warnings"][0].startswith("The external validation failed") and "validation failed" in done.stderr
+    assert found["warnings"][0].startswith("The external validation failed") and done.stdout.startswith(
+        "The external validation failed"
+    )
     assert 'class="alarm"' in Path("later/report.html").read_text()
     tracked, source = done.client.get_run(found["mlflow_run_id"]), expected.results[0]["mlflow_run_id"]
     assert (tracked.info.status, tracked.data.tags["evaluated_run"]) == ("FINISHED", source)
@@ -125,10 +128,12 @@ def test_evaluate_gives_what_a_test_file_would_and_leaves_the_run_alone(command,
 
 def test_evaluate_says_what_is_wrong(command, files):
     (run,) = command(*FILE, *QUICK, SEVERE, "dataset.drop=[site,patient]", "search.metric=roc_auc").folders
-    assert "100% of the test rows have a copy" in command("evaluate", run, "study.csv", "-o", "later").stderr
     good = pd.read_csv("good.csv")
     good[good.grade < 2].to_csv("mild.csv", index=False), good.drop(columns="grade").to_csv("bare.csv", index=False)
-    assert "not defined on these rows" in command("evaluate", run, "mild.csv", "-o", "later", "--overwrite").stderr
+    assert (
+        "not defined on these rows"
+        in command("evaluate", run, "mild.csv", "-o", "later", "dataset.drop_classes=[2,3]").stdout
+    )
     assert (evaluation()["metric"], evaluation()["rates"]["sensitivity"]) == ("accuracy", None)
     Path("mine").mkdir(), Path("mine/predictions.csv").write_text("keep")
     refused = {
@@ -157,11 +162,12 @@ def test_evaluate_takes_a_regression_a_bare_model_and_a_released_run(command, fi
     assert evaluation()["score"]["mean"] == pytest.approx(search.score(good[["age", "marker"]], good.grade))
     old = shutil.copytree(Path(__file__).parents[2] / "stored/1", "old")
     (released,) = Path(old).glob("outputs/sweeps/*/0-*")
-    assert command("evaluate", released, "old/data/table.csv", "-o", "later", "--overwrite").status == 0
+    words = ("evaluate", released, "old/data/table.csv", "-o", "later", "--overwrite")
+    assert "would not be an external validation" in command(*words).stderr
+    assert command(*words, "cv.independent=true").status == 0
     rows = pd.read_csv("later/predictions.csv")
     interval = stats.binomtest(int((rows.label == rows.prediction).sum()), len(rows)).proportion_ci(method="wilson")
     assert list(evaluation()["scores"]["accuracy"].values())[1:] == pytest.approx(list(interval))
-    assert any("not an external validation" in warning for warning in evaluation()["warnings"])
 
 
 def test_a_released_run_gets_its_test_interval_and_the_corrected_one(command, files):
@@ -226,13 +232,15 @@ def test_evaluate_says_what_it_left_out_and_what_the_rows_cannot_show(command, f
     (run,) = command(*FILE, *QUICK, SEVERE, "dataset.drop=[site,patient]", "dataset.weights=w").folders
     good = pd.read_csv("good.csv")
     good.assign(grade=(good.grade > 1).astype("Int64").mask(good.index < 20)).to_csv("recoded.csv", index=False)
-    assert command("evaluate", run, "recoded.csv", "-o", "later").status == 0
-    warnings = " ".join(evaluation()["warnings"])
+    stopped = command("evaluate", run, "recoded.csv", "-o", "later")
+    assert (stopped.status, "merged already" in stopped.stderr, Path("later").exists()) == (2, True, False)
+    setting = shlex.split(stopped.stderr.rpartition("add ")[2].rstrip(".\n"))
+    assert command("evaluate", run, "recoded.csv", "-o", "later", *setting).status == 0
+    warnings = " ".join(evaluation()["warnings"] + evaluation()["notes"])
     for words in (
-        "Left out: 20 rows with no label",
+        "Left out 20 rows with no label",
         "weights, 'w', is not in",
         "No row has the class '2 or 3'",
-        "were merged",
     ):
         assert words in warnings
     assert "Report both" not in Path("later/report.md").read_text()
@@ -241,13 +249,14 @@ def test_evaluate_says_what_it_left_out_and_what_the_rows_cannot_show(command, f
 def test_evaluate_compares_no_precision_of_another_class_and_names_a_guessed_one(command, files):
     study = pd.read_csv("study.csv").assign(grade=lambda rows: np.where(rows.grade > 1, "severe", "mild"))
     study[["age", "marker", "grade"]].to_csv("study.csv", index=False)
+    study.assign(age=study.age + 0.5).to_csv("new.csv", index=False)
     (run,) = command(*FILE, *QUICK, "search.metric=average_precision").folders
     for positive, is_compared in (("severe", True), ("mild", False)):
-        assert command("evaluate", run, "study.csv", "-o", "later", f"dataset.positive={positive}").status == 0
+        assert command("evaluate", run, "new.csv", "-o", "later", f"dataset.positive={positive}").status == 0
         assert (evaluation()["nested"] is not None) == is_compared
     save_model(KernelSearchCV("linear", C=1).fit(study[["age", "marker"]], study.grade), "model")
-    done = command("evaluate", "model", "study.csv", "-o", "later", "--overwrite", "dataset.target=grade")
-    assert "The positive class is 'severe', because it is the rarer" in " ".join(done.stderr.split())
+    done = command("evaluate", "model", "new.csv", "-o", "later", "--overwrite", "dataset.target=grade")
+    assert "The positive class is 'severe', because it is the rarer" in done.stdout
 
 
 def test_a_doubtful_test_score_is_a_caution_everywhere_and_no_reassurance(command, files):

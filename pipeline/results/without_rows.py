@@ -1,0 +1,124 @@
+"""What may leave the machine of a result: its scores, with nothing that names a subject or quotes a cell.
+
+Any sentence about the data can quote it, so all of them stay behind, and only their number is told.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.config import Config
+from pipeline.data.cells import Cells
+from pipeline.data.tags import FOLD, GROUP, SUBGROUP
+from pipeline.messages import counted
+from pipeline.results.findings import SeparateTest
+from pipeline.results.provenance import Origin
+from pipeline.results.stored_run import Source, StoredRun
+from pipeline.results.sweep_folder import Manifest, PlannedJob
+from pipeline.selection.held_out import HeldOut
+
+HIDDEN = "…"
+FAILED = "The reason can quote the data, so it stays in the job's error.txt."
+TEST_WHERE = "test_where"  # The one setting that picks rows by their values.
+TABLES = ("search.csv", "importance.csv", "cells.csv")  # Their lines are candidates, columns and cells.
+
+
+class RunWithoutRows(StoredRun):
+    @classmethod
+    def of(cls, run: StoredRun) -> "RunWithoutRows":
+        record, held_out, test = run.record, scored_rows(run.held_out), run.test and scored_rows(run.test)
+        changes = {
+            "dataset": record.dataset.model_copy(update={"notes": [], "exclusions": [], "findings": {}}),
+            "folds": [fold.model_copy(update={"name": fold.name and str(fold.fold)}) for fold in record.folds],
+            "by": record.by if has_subgroups(held_out) else None,
+            "test": record.test and findings_on(record.test, test),
+            "warnings": warnings(record.warnings, record.failure),
+            "origin": _origin(record.origin),
+        }
+        kept = run.kept and TEST_WHERE not in run.folder.path.name
+        return cls(run.tag, run.folder, run.config, record.model_copy(update=changes), kept, held_out)
+
+    @property
+    def test(self) -> HeldOut | None:
+        return (test := super().test) and scored_rows(test)
+
+    @property
+    def data_summary(self) -> None:
+        """Its parts can be subjects, and the mean of a small part is a row."""
+
+    @property
+    def tables(self) -> list[Path]:
+        return [path for name in TABLES if (path := self.folder.path / name).exists()]
+
+    @property
+    def pictures(self) -> list[Path]:
+        """As pixels alone: an SVG, like the JSON behind a plot, lists the coordinates of each row."""
+        named = {"by": self.record.by, "test_by": self.record.test and self.record.test.by}
+        return [path for path in sorted(self.folder.plots.glob("*.png")) if named.get(path.stem, True)]
+
+
+def source(whole: Source) -> Source:
+    unfinished = [replace(job, name=typed(job.name), reason=job.reason and FAILED) for job in whole.unfinished]
+    configs = _configs([run.config for run in whole.runs])
+    runs: list[StoredRun] = [
+        RunWithoutRows.of(replace(run, config=one)) for run, one in zip(whole.runs, configs, strict=True)
+    ]
+    return replace(whole, origin=_origin(whole.origin), runs=runs, unfinished=unfinished)
+
+
+def manifest(whole: Manifest) -> Manifest:
+    jobs = []
+    for number, (job, config) in enumerate(zip(whole.jobs, _configs([job.config for job in whole.jobs]), strict=True)):
+        facets = job.facets | {key: config.dataset.test_where for key in job.facets if key.endswith(TEST_WHERE)}
+        jobs.append(PlannedJob.of(number, facets, config, {}))
+    return whole.model_copy(update={"origin": _origin(whole.origin), "jobs": jobs})
+
+
+def scored_rows(rows: HeldOut) -> HeldOut:
+    """Without the names by which they would be scored, but for subgroups that give away no group or id."""
+    truth = rows.prediction.truth
+    tags = {header: names for header, names in truth.tags.items() if header not in (GROUP, FOLD)}
+    others = [names for header, names in truth.tags.items() if header not in (SUBGROUP, FOLD)]
+    if SUBGROUP in tags and any(_tells(tags[SUBGROUP], names) for names in others):
+        del tags[SUBGROUP]
+    return replace(rows, prediction=replace(rows.prediction, truth=replace(truth, tags=tags)))
+
+
+def _tells(subgroups: Cells, names: Cells) -> bool:
+    """Whether each subgroup has only one of these names."""
+    return len(set(zip(subgroups, names, strict=True))) == len(set(subgroups))
+
+
+def has_subgroups(rows: HeldOut | None) -> bool:
+    return rows is not None and SUBGROUP in rows.prediction.truth.tags
+
+
+def findings_on(found: SeparateTest, rows: HeldOut | None) -> SeparateTest:
+    """`rows` come from `scored_rows`."""
+    return found.model_copy(update={"by": found.by if has_subgroups(rows) else None})
+
+
+def warnings(texts: Sequence[str], failure: str | None) -> list[str]:
+    """A failed validation still leads."""
+    count = sum(text != failure for text in texts)
+    rest = f"Read the full report first: it has {counted(count, 'warning')} that this copy leaves out."
+    return [text for text in (failure, count and rest) if text]
+
+
+def typed(text: str) -> str:
+    """A command or a job's name, up to any values that pick the test rows."""
+    before, key, _ = text.partition(f"{TEST_WHERE}=")
+    return before + (key and key + HIDDEN)
+
+
+def _origin(origin: Origin) -> Origin:
+    return origin.model_copy(update={"command": typed(origin.command)})
+
+
+def _configs(configs: Sequence[Config]) -> list[Config]:
+    """Each choice of test rows gets a number, so that runs on different rows stay apart."""
+    choices = [config.dataset.test_where for config in configs]
+    return [
+        config if choice is None else config.changed({f"dataset.{TEST_WHERE}": f"{HIDDEN}{choices.index(choice)}"})
+        for config, choice in zip(configs, choices, strict=True)
+    ]
