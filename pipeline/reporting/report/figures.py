@@ -73,7 +73,7 @@ def _draw_differences(axes: Axes, entries: list[Entry], comparison: Comparison) 
         found = entry.difference
         places = (found.mean, *found.interval(found.level(comparison.margin))) if found else (0.0, 0.0, 0.0)
         _draw_interval(axes, row, *places, *STYLES[entry.verdict])
-        axes.text(1.03, row, entry.verdict, transform=axes.get_yaxis_transform(), va="center", size=8, color=INK)
+        axes.text(1.03, row, entry.outcome, transform=axes.get_yaxis_transform(), va="center", size=8, color=INK)
     axes.set_xlabel(f"Difference from {comparison.recommended.run.tag}")
     axes.set_title(f"Paired differences\nAdjusted intervals; the band is ±{comparison.margin:g}")
 
