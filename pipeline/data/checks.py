@@ -1,6 +1,5 @@
 """Signs of trouble in data that reads well: repeated rows, stray spellings, a column that gives the label away."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -11,8 +10,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
-from pipeline.data.cells import POINT, Cells, as_text
+from pipeline.data.cells import POINT, Cells, text_of
 from pipeline.data.sample import Sample
+from pipeline.data.spellings import twins
 from pipeline.messages import Either, Message, Setting
 from pipeline.objects import rows_of
 from pipeline.objects.collection import dense
@@ -42,17 +42,21 @@ def groups_with_duplicates(sample: Sample) -> Indices:
 
 
 def warn_of_spellings(subject: str, cells: Cells, keys: Cells) -> Iterator[str]:
-    """Male and male are probably one thing, and 1.1 and 1.10 might be two, but only the user can know."""
-    merged, alike = defaultdict(list), defaultdict(list)
-    for text, key in dict(zip(as_text(cells), keys, strict=True)).items():
-        merged[key].append(repr(text))
-    merged.pop("", None)
-    for key in merged:
-        plain = " ".join(unicodedata.normalize("NFKC", key).casefold().split()).rstrip(".")
-        alike[POINT.key(plain) or plain].append(repr(key))
-    for found, verdict in ((merged, "one. If they differ"), (alike, "different. If they are the same")):
-        if twins := next((sorted(spellings) for spellings in found.values() if len(spellings) > 1), None):
-            yield f"{subject} has {' and '.join(twins[:3])}, which count as {verdict}, respell them."
+    """For words that were left as they are written."""
+    yield from warn_of_merged_numbers(subject, cells, keys)
+    for words in twins(keys)[:1]:
+        shown = " and ".join(map(repr, sorted(words)[:3]))
+        yield f"{subject} has {shown}, which count as different. If they are the same, respell them."
+
+
+def warn_of_merged_numbers(subject: str, cells: Cells, keys: Cells) -> Iterator[str]:
+    """As codes, 1.1 and 1.10 might be two things. 1 and 1.0 are not."""
+    merged = defaultdict(set)
+    for cell, key in dict(zip(cells, keys, strict=True)).items():
+        if (POINT.number(key) or 0) % 1:
+            merged[key].add(repr(text_of(cell)))
+    if found := next((sorted(spellings) for spellings in merged.values() if len(spellings) > 1), None):
+        yield f"{subject} has {' and '.join(found[:3])}, which count as one. If they differ, respell them."
 
 
 def warn_of_giveaways(sample: Sample) -> Iterator[Message]:

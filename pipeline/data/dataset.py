@@ -30,6 +30,8 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     exclusions: list[str] = field(default_factory=list)  # The rows that were left out, as noun phrases.
+    blank_labels: dict[str, int] = field(default_factory=dict)  # What stood for no label, and in how many rows.
+    has_totals: bool = False  # Whether rows of totals were left out, here or in the test set.
     unit: str | None = None  # If a numeric target's cells were written with one.
     positive: str | None = None  # The class that the labels listed as positive became.
     merged: dict[str, str] = field(default_factory=dict)  # For the layout, which is made later.

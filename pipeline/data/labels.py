@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.data.cells import COMMA, POINT, Cells, as_text
 from pipeline.data.limits import MAX_CLASSES, check_limit
+from pipeline.data.targets import AS_REGRESSION
 from pipeline.errors import UserError, suggestion
 from pipeline.messages import Message, Setting, listing
 
@@ -29,6 +30,8 @@ def check_classes(keys: Cells, subject: str, *, declared: bool) -> None:
     remedy = Message("Name the class column with ", Setting("dataset.target"), ".")
     if not declared and scattered and 2 * len(counts) > counts.total():
         raise UserError(f"{subject} has {len(counts):,} different values in {counts.total():,} rows. ", remedy)
+    if not declared and len(counts) > MAX_CLASSES and all(POINT.number(key) is not None for key in counts):
+        remedy = Message("If the numbers are a quantity, add ", AS_REGRESSION, ".")
     check_limit(subject, len(counts), MAX_CLASSES, "classes", remedy)
 
 

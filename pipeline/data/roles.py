@@ -8,22 +8,24 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config import CLASSIFICATION, REGRESSION
-from pipeline.data import labels, tags, targets
-from pipeline.data.cells import POINT, Cells, Notation, as_text, text_of
-from pipeline.data.checks import warn_of_spellings
+from pipeline.data import labels, tags, targets, totals
+from pipeline.data.cells import Cells, Notation, as_text, text_of
+from pipeline.data.checks import warn_of_merged_numbers
 from pipeline.data.columns import IDENTIFIER_NAME, reason_against_whole_numbers
 from pipeline.data.dataset import Dataset
 from pipeline.data.dates import read_times
 from pipeline.data.decimals import Decimals
 from pipeline.data.layout import check_numbers
 from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.spellings import respelled
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.messages import Message, Setting, counted, listing
-from solvers.compilation import Floats
+from solvers.compilation import Floats, Indices
 
 Column = int | str
 SPECIAL = ("groups", "weights", "time", "text", "set", "folds", "row_id")
+LISTS = ("drop", "keep", "categorical", "ignore_case")
 ID_COLUMNS = 50  # Identifiers are looked for among the first so many.
 
 
@@ -49,12 +51,14 @@ class Roles:
     drop_classes: tuple[Any, ...] = ()
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
+    ignore_case: tuple[Column, ...] = ()
+    drop_totals: bool | None = None
     decimal: str | None = None
 
     def columns(self) -> dict[str, tuple[Column, ...]]:
         """The columns that each key names."""
         named = {key: (value,) for key in ("target", *SPECIAL, "by") if (value := getattr(self, key)) is not None}
-        return named | {key: getattr(self, key) for key in ("drop", "keep", "categorical") if getattr(self, key)}
+        return named | {key: getattr(self, key) for key in LISTS if getattr(self, key)}
 
     def found_in(self, table: Table) -> dict[str, list[str]]:
         return {key: [table.find(c, setting_of(key)) for c in columns] for key, columns in self.columns().items()}
@@ -105,9 +109,10 @@ def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> D
         special["by"] = filled.named["by"][0]
     if special.get("by") == filled.target:
         raise UserError(tags.BY, f" names the target, {filled.target!r}. Name a column such as a site or the sex.")
-    dataset = _label_rows(name, table, roles, filled)
+    table = respelled(table, filled.named.get("ignore_case", []))
+    examples, summed = totals.examples_among(table, roles.drop_totals)
+    dataset = without_totals(_label_rows(name, table.take(examples), roles, filled), examples, summed)
     notes, warnings = list(table.notes), [*table.warnings, *filled.decimals.warnings.values(), *dataset.warnings]
-    warnings += _warn_of_positions(table, roles)
     table = table.take(dataset.rows)
     found = tags.read_tags(table, special, notation, roles.stem)
     if "groups" in special and roles.stem is None:
@@ -121,14 +126,23 @@ def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> D
     )
     if "folds" in special:
         _filled_keys(table, special["folds"], notation.for_labels, "folds")
-    for column in dict.fromkeys(special[role] for role in tags.HEADERS if role in special):
-        warnings += warn_of_spellings(f"Column {column!r}", table[column], table.keys(column, notation))
     if table.weights is not None:
         notes.append("The file's own row weights are " + ("not used." if "weights" in special else "used."))
     if notation.decimal == ",":
         notes.append("Decimal commas.")
     notes += dataset.notes
     return replace(dataset, sample=sample, roles=special, notes=notes, warnings=warnings, table=table, stem=roles.stem)
+
+
+def without_totals(dataset: Dataset, examples: Indices, summed: list[str]) -> Dataset:
+    """`dataset` was made of the rows `examples`. `summed` describes the others."""
+    return replace(
+        dataset,
+        rows=examples[dataset.rows],
+        notes=[*(f"Left out {phrase}." for phrase in summed), *dataset.notes],
+        exclusions=[*summed, *dataset.exclusions],
+        has_totals=bool(summed),
+    )
 
 
 def _label_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> Dataset:
@@ -207,50 +221,15 @@ def _classed_rows(name: str, table: Table, roles: Roles, keys: Cells, cells: Cel
         )
     sample = Sample(np.empty((len(rows), 0)), codes[rows], np.array([classes[key] for key in kept]))
     blanks, dropped_classes = Counter(as_text(cells[keys == ""])), [label for label in spellings if label in dropped]
-    exclusions, warnings = [], list(warn_of_spellings("The target", cells[rows], keys[rows]))
+    exclusions, warnings = [], list(warn_of_merged_numbers("The target", cells[rows], keys[rows]))
     if blanks:
         exclusions.append(_lacking("label", blanks))
     if dropped:
         others = len(codes) - len(rows) - blanks.total()
         exclusions.append(f"{counted(others, 'row')} of {listing(dropped_classes)}")
-    if any(POINT.number(key) is None for key in classes):  # Among numbered classes, NA is no name.
-        warnings += [
-            Message(
-                f"The label {word!r} of {counted(count, 'row')} is taken to be missing, so they are left out. "
-                "If it is a class, add ",
-                Setting("dataset.not_missing", [*roles.not_missing, word]),
-                ".",
-            )
-            for word, count in blanks.items()
-            if word not in ("", "?")
-        ]
-    for code in np.flatnonzero(np.bincount(sample.y) == 1)[:3]:
-        place = f"{table.line_word} {table.lines[codes == code][0]}"
-        warnings.append(f"Class {sample.names[code]!r} has one row, {place}. Is that a total, units or a typo?")
     notes = [f"Left out {exclusion}." for exclusion in exclusions]
-    return Dataset(
-        name, sample, rows, dropped_classes=dropped_classes, notes=notes, warnings=warnings, exclusions=exclusions
-    )
-
-
-def _warn_of_positions(table: Table, roles: Roles) -> list[str]:
-    return [
-        Message(
-            "In ",
-            setting_of(key),
-            f", {column} is a position, so it means column {meant!r}. For the column named {column}, write ",
-            setting_of(key, _with_name(getattr(roles, key), column)),
-            ".",
-        )
-        for key, columns in roles.columns().items()
-        for column in columns
-        if isinstance(column, int) and str(column) in table.positions
-        if (meant := table.find(column, key)) != str(column)
-    ]
-
-
-def _with_name(given: Any, number: int) -> Any:
-    return [str(number) if item == number else item for item in given] if isinstance(given, tuple) else str(number)
+    dataset = Dataset(name, sample, rows, notes=notes, warnings=warnings, exclusions=exclusions)
+    return replace(dataset, dropped_classes=dropped_classes, blank_labels=blanks)
 
 
 def read_weights(table: Table, name: str | None, notation: Notation) -> Floats | None:

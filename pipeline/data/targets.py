@@ -26,7 +26,7 @@ class Measurements(NamedTuple):
 
 
 def are_measurements(counts: Mapping[float, int]) -> bool:
-    """From how often each number occurs. Wherever they could be cross-validated as classes, they are classes."""
+    """The first reading, from how often each number occurs. `inspection.task` then looks at the features too."""
     if any(value % 1 for value in counts):
         return len(counts) > FEW_VALUES
     could_be_codes = len(counts) <= min(MOST_CODES, sum(counts.values()) / ROWS_PER_CODE)

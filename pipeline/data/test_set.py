@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.data import labels, tags
+from pipeline.data import labels, tags, totals
 from pipeline.data.cells import Notation, text_of
 from pipeline.data.checks import row_identities
 from pipeline.data.dataset import Dataset
@@ -16,8 +16,9 @@ from pipeline.data.kinds import KINDS, vector_files
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, only_tables
-from pipeline.data.roles import Roles, read_weights
+from pipeline.data.roles import Roles, read_weights, without_totals
 from pipeline.data.sample import Sample
+from pipeline.data.spellings import are_one_word, plain
 from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.targets import read_measurements
 from pipeline.errors import UserError, suggestion
@@ -33,7 +34,9 @@ NOTABLE_COPIES = 0.05  # By this share, test rows must have copies more often th
 MAX_COMPARED_CELLS = 50_000_000
 
 
-def with_test_set(dataset: Dataset, path: Path, options: ReadOptions, decimal: str | None) -> Dataset:
+def with_test_set(
+    dataset: Dataset, path: Path, options: ReadOptions, decimal: str | None, drop_totals: bool | None = True
+) -> Dataset:
     """`dataset` says how the rows are encoded, and which columns have a role."""
     sample, layout = dataset.sample, dataset.sample.layout
     remarks = Remarks.on(layout, decimal)
@@ -50,6 +53,11 @@ def with_test_set(dataset: Dataset, path: Path, options: ReadOptions, decimal: s
         batch = vector_files.read_unencoded(layout, path, options, remarks)
     else:
         (batch,) = KINDS[layout.kind].read_new(layout, path, options, remarks)
+    examples, summed = totals.examples_among(batch.table, drop_totals and isinstance(batch.X, Table))
+    if summed:
+        table = batch.table.take(examples)
+        batch, dataset = batch._replace(X=table, table=table, rows=examples), replace(dataset, has_totals=True)
+        remarks.notes[f"Left out {summed[0]}."] = None
     return _with_rows(dataset, batch, remarks, batch.table.origin)
 
 
@@ -65,6 +73,8 @@ def load_divided(
 ) -> Dataset:
     """The rows that meet any condition are the test set. Nothing about the columns is decided from them."""
     table = only_tables(vector_files.read(path, options))
+    examples, summed = totals.examples_among(table, roles.drop_totals)  # They sum up both parts.
+    table, roles = table.take(examples), replace(roles, drop_totals=False)
     is_test, notation = np.zeros(len(table), dtype=bool), Notation(".", roles.missing, roles.not_missing)
     for wanted, value in conditions:
         column = table.find(wanted, TEST_WHERE)
@@ -84,8 +94,8 @@ def load_divided(
         raise UserError(TEST_WHERE, f" names the target, {layout.target!r}. Name a column such as a site or a year.")
     remarks = Remarks.on(layout, roles.decimal)
     batch = vector_files.unencoded(layout, replace(table.take(test), notes=[], warnings=[]), remarks)
-    dataset = replace(dataset, rows=training[dataset.rows])
-    return _with_rows(dataset, batch._replace(rows=test), remarks, "the test set")
+    dataset = without_totals(dataset, examples[training], summed)
+    return _with_rows(dataset, batch._replace(rows=examples[test]), remarks, "the test set")
 
 
 def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) -> Dataset:
@@ -122,9 +132,7 @@ def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) ->
         summary += f", leaving out {len(y) - len(rows):,} with no label or a dropped one"
     warnings = [*dataset.warnings, *remarks.warnings(origin)]
     if "weights" in places and weights is None:
-        warnings.append(
-            f"The column of weights, {dataset.roles['weights']!r}, is not in {origin}, so its rows have equal weight."
-        )
+        remarks.notes[f"It lacks the column {dataset.roles['weights']!r}, so its rows have equal weight."] = None
     if "groups" in places and groups is None:
         warnings.append(
             f"The column of groups, {dataset.roles['groups']!r}, is not in {origin}, so its interval takes the rows to "
@@ -202,6 +210,12 @@ def _label_codes(dataset: Dataset, batch: Batch, column: str) -> np.ndarray:
     spelled |= dict.fromkeys(dataset.dropped_classes, DROPPED)
     known = {layout.notation.for_labels.key(label): code for label, code in spelled.items()} | {"": DROPPED} | spelled
     codes = batch.notation.for_labels.codes(table[column], known)
+    unknown, alike = np.flatnonzero(codes == UNKNOWN), {plain(label): label for label in spelled}
+    for row, key in zip(unknown.tolist(), batch.notation.keys(table[column][unknown]), strict=True):
+        if not key:  # One of the user's markers, which no training row had.
+            codes[row] = DROPPED
+        elif (twin := alike.get(plain(key))) and are_one_word([twin, key]):
+            codes[row] = spelled[twin]
     if (codes == UNKNOWN).any():
         row = int((codes == UNKNOWN).argmax())
         label, place = text_of(table[column][row]), f"{table.line_word} {table.lines[row]}"

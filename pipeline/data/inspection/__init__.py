@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
+from pipeline.data.inspection import censoring, giveaways, labels, missing_codes, references, task
 from pipeline.data.inspection.bookkeeping import find_folds, find_running_numbers
 from pipeline.data.inspection.copies import find_copies
 from pipeline.data.inspection.evidence import INDEPENDENT, Evidence, Finding
@@ -22,17 +23,37 @@ from pipeline.messages import Message, Setting
 Inspector = Callable[[Evidence], Iterable[Finding] | None]
 Reader = Callable[[Config], Dataset]
 DEPENDENT = {one.key for one in (Setting("dataset.groups"), Setting("dataset.time"), Setting("cv.group_duplicates"))}
-ABOUT_COLUMNS = {one.key for one in (Setting("dataset.drop"), Setting("dataset.categorical"))}
+KEEP = Message(" To use a column anyway, name it in ", Setting("dataset.keep"), ".")
+WAYS_OUT = {
+    Setting("dataset.drop").key: KEEP,
+    Setting("dataset.categorical").key: KEEP,
+    Setting("dataset.task").key: Message(" ", Setting("dataset.task"), " overrules that."),
+}
 UNLESS_INDEPENDENT = Message("If the rows are independent after all, add ", INDEPENDENT, ".")
 # Each sees the table as the findings of those before it have left it.
-OF_COLUMNS: list[Inspector] = [find_folds, find_subjects, find_running_numbers, find_time]
+OF_COLUMNS: list[Inspector] = [
+    missing_codes.missing_codes,
+    references.transposed,
+    references.positions,
+    find_folds,
+    find_subjects,
+    find_running_numbers,
+    labels.spellings,
+    labels.doubtful_blanks,
+    task.task,
+    labels.marked_classes,
+    labels.lone_classes,
+    censoring.censored_times,
+    giveaways.giveaways,
+    find_time,
+]
 OF_ROWS: list[Inspector] = [find_order, find_copies]  # These need no table.
 
 
 @asking_together()
 def inspected(config: Config, read: Reader, *, rows: bool = True) -> tuple[Config, Dataset]:
     """The config with the findings' settings, and the data as it then reads."""
-    dataset = read(config)
+    config, dataset = _without_totals(config, read)
     if dataset.table is not None:
         config, dataset = _inspected_by(OF_COLUMNS, config, dataset, read)
     dataset = replace(dataset, table=None)
@@ -43,6 +64,14 @@ def inspected(config: Config, read: Reader, *, rows: bool = True) -> tuple[Confi
 def with_rows_inspected(config: Config, dataset: Dataset) -> tuple[Config, Dataset]:
     """For data whose columns have been inspected."""
     return _inspected_by(OF_ROWS, config, dataset, lambda _: dataset)
+
+
+def _without_totals(config: Config, read: Reader) -> tuple[Config, Dataset]:
+    """No inspector can do this, since a row of totals may keep a table from being read at all."""
+    if config.dataset.drop_totals is not None:
+        return config, read(config)
+    dataset = read(dropping := config.changed({Setting("dataset.drop_totals").key: True}))
+    return dropping if dataset.has_totals else config, dataset
 
 
 def _inspected_by(
@@ -59,12 +88,7 @@ def _inspected_by(
 
 def with_ways_out(findings: Mapping[str, str]) -> list[str]:
     """The sentences, for the one who can overrule them."""
-    lines: list[str] = [
-        Message(text, " To use a column anyway, name it in ", Setting("dataset.keep"), ".")
-        if key in ABOUT_COLUMNS
-        else text
-        for key, text in findings.items()
-    ]
+    lines: list[str] = [Message(text, WAYS_OUT.get(key, "")) for key, text in findings.items()]
     return [*lines, UNLESS_INDEPENDENT] if findings.keys() & DEPENDENT else lines
 
 

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
 from pipeline.data.sample import Sample
 from pipeline.data.table import Table
 from pipeline.errors import listed
 from pipeline.messages import Setting, series
+from solvers.compilation import Floats
 
 GROUPS, INDEPENDENT = Setting("dataset.groups"), Setting("cv.independent", True)
 
@@ -38,8 +41,14 @@ class Evidence:
         return self.dataset.table
 
     @property
-    def target(self) -> str | None:
-        return self.sample.layout.target or self.table.target
+    def target(self) -> str:
+        return self.sample.layout.target or self.table.target or self.table.names[-1]
+
+    @property
+    def columns(self) -> Floats | None:
+        """The features as [row, column], if they are columns of the table that a key can name."""
+        X, layout = self.sample.X, self.sample.layout
+        return X if isinstance(X, np.ndarray) and layout.first_index is None else None
 
     @property
     def settled(self) -> set[str]:

@@ -22,7 +22,7 @@ _MEASUREMENT = (
 
 
 @lru_cache(maxsize=4096)
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """In lower case and with spaces, so that patientNo, PATIENT_NO and "Patient #" are alike."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("#", " no"))
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
@@ -32,23 +32,23 @@ def is_subject(name: str) -> bool:
     """Such as patient or USUBJID. "Child" and "student" alone are often a count or a yes or no."""
     alone = r"patient|subject|subj|participant|person|individual|respondent|donor|animal|mouse|rat|speaker|qid"
     known = r"mrn|eid|rid|ptid|pid|usubjid|nhs (no|number)"
-    return bool(re.fullmatch(rf"{alone}|{known}|(\w+ )?{_SUBJECT} ?{_NUMBERING}|id {_SUBJECT}", _words(name)))
+    return bool(re.fullmatch(rf"{alone}|{known}|(\w+ )?{_SUBJECT} ?{_NUMBERING}|id {_SUBJECT}", words_of(name)))
 
 
 def is_id(name: str) -> bool:
     serial = rf"(\w+ )?(accession|serial|record|case|sample|specimen|visit|encounter|study|row) ?{_NUMBERING}"
-    named = re.fullmatch(rf"accession|serial|seqn|{serial}", _words(name))
+    named = re.fullmatch(rf"accession|serial|seqn|{serial}", words_of(name))
     return bool(named or IDENTIFIER_NAME.fullmatch(name)) or is_subject(name)
 
 
 def is_category(name: str) -> bool:
-    return bool(re.fullmatch(rf"{_CATEGORY}( ?{_NUMBERING})?", _words(name))) and _words(name) != "post"
+    return bool(re.fullmatch(rf"{_CATEGORY}( ?{_NUMBERING})?", words_of(name))) and words_of(name) != "post"
 
 
 def is_time(name: str) -> bool:
     stamped = r"(\w+ )*(date|datetime|timestamp)( \w+)*|\w+ed (at|on)"
-    return bool(re.fullmatch(rf"{_TIME}( ?{_NUMBERING}| ?(s|ms|sec|min|step|stamp|time))?|{stamped}", _words(name)))
+    return bool(re.fullmatch(rf"{_TIME}( ?{_NUMBERING}| ?(s|ms|sec|min|step|stamp|time))?|{stamped}", words_of(name)))
 
 
 def is_measurement(name: str) -> bool:
-    return bool(re.search(rf"\b{_MEASUREMENT}\d*\b", _words(name))) and not is_id(name)
+    return bool(re.search(rf"\b{_MEASUREMENT}\d*\b", words_of(name))) and not is_id(name)

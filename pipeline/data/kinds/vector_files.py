@@ -17,14 +17,14 @@ from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
-from pipeline.data.roles import ColumnRoles, Roles, label_table, setting_of
+from pipeline.data.roles import Column, ColumnRoles, Roles, label_table, setting_of
 from pipeline.data.table import SparseTable, Table
+from pipeline.data.totals import TOTAL_WORD
 from pipeline.errors import UserError
 from pipeline.messages import Either, Message, Setting, listing
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
 LABEL_NAME = re.compile(r"(?i)class|labels?|target|y|diagnosis|outcome|group|condition|status|type|phenotype")
-SUMMARY_NAME = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 TRANSPOSE = Message(
     "If each column is one example and each row a feature, add ", Setting("dataset.transpose", True), "."
 )
@@ -37,22 +37,18 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
 def interpret(name: str, table: Table | SparseTable, options: ReadOptions, roles: Roles) -> Dataset:
     if options.labels is not None:
         roles = replace(roles, target=None)  # It has chosen among the columns of that file.
-    if isinstance(table, SparseTable) or options.transpose or not _looks_transposed(table, roles):
-        return assemble(name, table, roles)
     try:
-        dataset = assemble(name, table, roles)
+        return assemble(name, table, roles)
     except UserError as error:
+        if isinstance(table, SparseTable) or options.transpose or not looks_transposed(table, roles.target):
+            raise
         raise UserError(error.message, " ", TRANSPOSE) from None
-    warning = f"The target, column {dataset.sample.layout.target!r}, looks like one more example. " + TRANSPOSE
-    if dataset.sample.is_regression and roles.task is None:
-        raise UserError(warning, " If it is the quantity to predict, name it with ", Setting("dataset.target"), ".")
-    return replace(dataset, warnings=[warning, *dataset.warnings])
 
 
 def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
     for chunk in read_chunks(path, options):
         batch = unencoded(layout, chunk, remarks)
-        if isinstance(chunk, Table) and SUMMARY_NAME.fullmatch(word := text_of(chunk.columns[0][-1])):
+        if isinstance(chunk, Table) and TOTAL_WORD.fullmatch(word := text_of(chunk.columns[0][-1])):
             place = f"{chunk.line_word} {chunk.lines[-1]}"
             remarks.notes[f"{path}, {place} begins with {word!r}. It gets a prediction as any other row does."] = None
         yield batch._replace(X=layout.encode(batch.X, batch.notation, remarks.surprises))
@@ -128,7 +124,8 @@ def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
     table.check_split()
     filled = ColumnRoles.of(table, roles)
     dataset = label_table(name, table, roles, filled)
-    dataset = with_features(dataset, table.take(dataset.rows), filled)
+    assert dataset.table is not None
+    dataset = with_features(dataset, dataset.table, filled)
     return replace(dataset, left_out=with_empty_explained(dataset.left_out, table, filled.target, filled.notation))
 
 
@@ -162,15 +159,15 @@ def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
     return replace(dataset, sample=replace(dataset.sample, X=X, layout=layout))
 
 
-def _looks_transposed(table: Table, roles: Roles) -> bool:
+def looks_transposed(table: Table, target: Column | None) -> bool:
     """Rows with names of their own, among which is the label's; or a last column that is named like all others."""
     if not table.has_header or len(table.names) < 4 or table.target is not None:
         return False
     row_names = as_text(table.columns[0])
     if 10 * len(set(row_names)) < 9 * len(row_names) or sum(map(is_number, row_names[:20])) > 2:
         return False
-    if roles.target is not None:
-        return roles.target not in table.positions and roles.target in row_names
+    if target is not None:
+        return target not in table.positions and target in row_names
     stems = {re.sub(r"\d+", "", name) for name in table.names[1:-1]}
     alike = re.sub(r"\d+", "", table.names[-1]) in stems and 2 * len(stems) < len(table.names)
     return alike or any(LABEL_NAME.fullmatch(name) for name in (*row_names[:3], *row_names[-3:]))

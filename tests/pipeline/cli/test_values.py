@@ -80,13 +80,9 @@ def test_odd_names_through_a_whole_study(command):
     frame = pd.DataFrame(rng.normal(size=(40, 13)), columns=["1_1", "2", *"abcdefghijk"])
     frame.assign(y=np.resize([">50K", "<=50K"], 40)).to_csv("data (1).csv", index=False)
     quick = ("kernel=linear", "search.C=1", "cv.outer=2", "cv.inner=2")
-    done = command(
-        "dataset=file", "dataset.path=data (1).csv", "dataset.drop=[1_1,2]", "model.class_weight={'>50K':3}", *quick
-    )
-    assert list(done.results[0]["dataset"]["left_out"]) == ["1_1", "a"]
-    assert (
-        """2 is a position, so it means column 'a'. For the column named 2, write 'dataset.drop=["1_1","2"]'"""
-        in done.stderr
-    )
+    words = ("dataset=file", "dataset.path=data (1).csv", "model.class_weight={'>50K':3}", *quick)
+    assert """the name, write 'dataset.drop=["1_1","2"]'""" in command(*words, "dataset.drop=[1_1,2]").stderr
+    done = command(*words, 'dataset.drop=["1_1","2"]')
+    assert list(done.results[0]["dataset"]["left_out"]) == ["1_1", "2"]
     Path("data (1).csv").rename("1_0")
     assert command("reproduce", done.sweeps[0], "dataset.path=1_0").status == 0

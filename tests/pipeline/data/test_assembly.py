@@ -61,7 +61,6 @@ def test_what_is_left_out_is_printed_and_can_be_kept(load, capsys):
 def test_rows_without_a_wanted_label_are_counted_and_left_out(load):
     frame = BASE.copy()
     frame.loc[[1, 4], "y"], frame.loc[2, "y"] = ["", "?"], "maybe"
-    assert "line 4" in load(frame.to_csv(index=False)).warnings[0]
     dataset = load(frame.to_csv(index=False), drop_classes=["maybe"])
     assert dataset.rows[:3].tolist() == [0, 3, 5]
     assert dataset.notes == ["Left out 2 rows with no label ('', '?').", "Left out 1 row of maybe."]
@@ -89,12 +88,12 @@ def test_a_column_that_gives_the_label_away_is_named(load):
     assert load(BASE.sort_values("y").assign(x=1, z=BASE.x).to_csv(index=False), target="y").warnings == []
 
 
-def test_spellings_that_merge_codes_or_split_a_subject_get_a_warning(load):
-    content = with_columns(code=rng.choice(["1.1", "1.10", "2"], ROWS), subject=rng.choice(["S01", "s01", "S02"], ROWS))
-    dataset = load(content, categorical="code", groups="subject")
-    (split,), (merged,) = dataset.warnings, dataset.notes
+def test_codes_that_are_one_number_are_named(load):
+    codes = rng.choice(["1.1", "1.10", "2"], ROWS)
+    (merged,) = load(with_columns(code=codes), categorical="code").notes
     assert "'1.1' and '1.10' are one category" in merged
-    assert "'S01' and 's01', which count as different" in split
+    (merged,) = load(with_columns(code=codes), target="code").warnings
+    assert "'1.1' and '1.10', which count as one" in merged
 
 
 def test_the_index_of_stacked_tables_is_left_out(load):

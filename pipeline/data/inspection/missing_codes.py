@@ -1,0 +1,127 @@
+"""Numbers such as -999, which stand for no value."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline.data.cells import POINT, text_of
+from pipeline.data.inspection.evidence import Evidence, Finding
+from pipeline.data.questions import ask
+from pipeline.errors import listed
+from pipeline.messages import counted, listing, series
+from pipeline.objects import Sets
+from solvers.compilation import Floats, Indices
+
+# Hardly ever measured: 999, -99, 9998, -888, 999.9, and the ends of a 16-bit or 32-bit number.
+CLASSIC = re.compile(r"-?(99+[6-9]|888+|777+|99+\.9+|32767)|-(9[6-9]|88|77|32768)|-?214748364[78]|65535")
+NINES = re.compile(r"9|9[7-9]|88|77|-[7-9]|-?9\.9+")  # What questionnaires use beside short scales.
+ROUND = re.compile(r"-[1-9]0*|[1-9]00+|-?[1-9]e\+\d+")
+MOST_CODES = 4  # At one end of a column, as in -9, -8 and -7.
+WIDE, SHARE_OF_WIDE = 50, 0.05  # Among many columns of counts, one has a stray 9 by chance.
+Facts = tuple[int, float, float]  # A code's count, and the range of the other values.
+
+
+def missing_codes(evidence: Evidence) -> Iterator[Finding]:
+    settings = evidence.config.dataset
+    settled = {POINT.number(str(one)) for key in (settings.missing, settings.not_missing) for one in listed(key)}
+    found: dict[float, dict[str, Facts]] = defaultdict(dict)
+    for name, values in _ends_in_codes(evidence):
+        for code, facts in _codes(values, settled):
+            found[code][name] = facts
+    width = len(evidence.sample.layout.features)
+    for code, places in list(found.items()):
+        by_chance = width > WIDE and len(places) < SHARE_OF_WIDE * width and evidence.target not in places
+        if by_chance and not CLASSIC.fullmatch(_written(code)):
+            del found[code]
+    if not found:
+        return
+    codes, sentences = [_as_setting(code) for code in sorted(found)], []
+    for code, places in sorted(found.items()):
+        (name, (count, low, high)), *others = places.items()
+        sentences.append(
+            f"Column {name!r} has {_written(code)} in {counted(count, 'row')}, far from its other values "
+            f"({low:g} to {high:g})." + (f" It is also in {listing([one for one, _ in others], 5)}." if others else "")
+        )
+    subject = series([_written(code) for code in sorted(found)])
+    means, is_real = ("means", "it is a real value") if len(found) == 1 else ("mean", "they are real values")
+    missing = evidence.adding("missing", *codes)
+    ask(
+        " ".join(sentences),
+        (f'{subject} {means} "no value"', missing),
+        (is_real, evidence.adding("not_missing", *codes)),
+    )
+    yield Finding(f"{subject} {means} no value.", [missing])
+
+
+def _ends_in_codes(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
+    """The target, and the numeric features whose least or greatest value could be a code. Test rows count too."""
+    sample = evidence.sample
+    parts = [sample] if evidence.dataset.test is None else [sample, evidence.dataset.test]
+    if sample.is_regression:
+        yield evidence.target, np.concatenate([part.y for part in parts])
+    elif not (labels := POINT.numbers(evidence.table.keys(evidence.target, sample.layout.notation)))[1].any():
+        yield evidence.target, labels[0]
+    if evidence.columns is None and not isinstance(sample.X, Sets):
+        return
+    blocks = [part.X.points if isinstance(part.X, Sets) else part.X for part in parts]
+    ends = np.array([end.reduce(block, axis=0) for block in blocks for end in (np.fmin, np.fmax)])
+    codes = [value for value in np.unique(ends).tolist() if _could_be_code(value)]
+    for at in np.flatnonzero(np.isin(ends, codes).any(axis=0)).tolist():
+        if (name := sample.layout.features[at]) not in sample.layout.categories:
+            yield name, np.concatenate([block[:, at] for block in blocks])
+
+
+def _codes(column: Floats, settled: set[float | None]) -> Iterator[tuple[float, Facts]]:
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    low, high = (len(list(_leading_codes(values[::step]))) for step in (1, -1))
+    # The widest reading first, since a code at one end hides how far the one at the other end is.
+    for start, stop in ((start, len(values) - cut) for start in range(low, -1, -1) for cut in range(high, -1, -1)):
+        rest, outside = slice(start, stop), [*range(start), *range(stop, len(values))]
+        if stop - start > 1 and all(_is_far(values[at], counts[at], values[rest], counts[rest]) for at in outside):
+            for at in outside:
+                if values[at] not in settled:
+                    yield float(values[at]), (int(counts[at]), values[start], values[stop - 1])
+            return
+
+
+def _leading_codes(values: Floats) -> Iterator[float]:
+    for value in values[:MOST_CODES].tolist():
+        if not _could_be_code(value):
+            return
+        yield value
+
+
+def _could_be_code(value: float) -> bool:
+    return any(pattern.fullmatch(_written(value)) for pattern in (CLASSIC, NINES, ROUND))
+
+
+def _is_far(code: float, count: int, values: Floats, counts: Indices) -> bool:
+    low, high, text = values[0], values[-1], _written(code)
+    gap = max(low - code, code - high) / (high - low)  # In ranges of the other values.
+    # A long tail has wide gaps of its own, and is often capped at a round value.
+    mean = np.average(values, weights=counts)
+    in_tail = (mean - low if code > high else high - mean) < 0.2 * (high - low)
+    lone_negative = code < 0 <= low
+    if CLASSIC.fullmatch(text):
+        return bool(lone_negative or gap >= (5 if in_tail or count == 1 else 1))
+    if count < 2:
+        return False
+    if NINES.fullmatch(text):
+        is_common = count >= max(3, counts.sum() / 200)
+        return bool((lone_negative and is_common) or gap >= (5 if in_tail else 1) * (1 if is_common else 3))
+    if lone_negative:
+        return bool(gap >= (0.5 if len(values) >= 10 else 5))
+    return bool(len(values) >= 10 and gap >= (20 if in_tail else 5))
+
+
+def _written(value: float) -> str:
+    """Without the digits that single precision adds."""
+    return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e10 else f"{value:.7g}"
+
+
+def _as_setting(code: float) -> int | float | str:
+    if code % 1 == 0 and abs(code) < 1e10:
+        return int(code)
+    return code if float(f"{code:g}") == code else text_of(code)
