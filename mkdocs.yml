@@ -47,6 +47,7 @@ nav:
       - Glossary: docs/glossary.md
   - Guides:
       - Your own data: docs/data.md
+      - What is checked: docs/checks.md
       - Kernels: docs/kernels.md
       - Other learners: docs/learners.md
       - Features: docs/features.md

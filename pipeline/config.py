@@ -75,6 +75,8 @@ class DatasetConfig(Section):
     drop_classes: Any = None
     missing: Any = None
     not_missing: Any = None
+    ignore_case: Any = None
+    drop_totals: bool | None = None
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None

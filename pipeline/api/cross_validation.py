@@ -66,7 +66,7 @@ USUAL_KERNELS = {"strings": "spectrum", "graphs": "weisfeiler_lehman", "sets": "
 # The `dataset` keys that a DataFrame has as a file has them.
 COLUMN_KEYS = (
     *("stem", "time", "folds", "row_id", "drop", "keep", "categorical"),
-    *("drop_classes", "missing", "not_missing", "decimal"),
+    *("drop_classes", "missing", "not_missing", "ignore_case", "drop_totals", "decimal"),
 )
 SPELLING = as_keywords(
     SEARCH_KEYWORDS
@@ -118,6 +118,8 @@ def nested_cv(
     drop_classes: Any = None,
     missing: Any = None,
     not_missing: Any = None,
+    ignore_case: Any = None,
+    drop_totals: bool | None = None,
     decimal: str | None = None,
     preprocess: Any = None,
     as_given: bool | None = None,
@@ -212,7 +214,7 @@ def nested_cv(
     drop
         Columns of X to leave out.
     keep
-        Columns of X to use although they look like identifiers.
+        Columns of X to use although they look like identifiers, or as if they gave the target away.
     categorical
         Columns of X to treat as categories.
     drop_classes
@@ -220,7 +222,11 @@ def nested_cv(
     missing
         Further markers of a missing value, such as -999.
     not_missing
-        Usual markers, such as "NA", that are real values here.
+        Usual markers, such as "NA" or 999, that are real values here.
+    ignore_case
+        Columns in which words that differ only in case or spacing are one. By default they are found.
+    drop_totals
+        False keeps a row that looks like the totals or means of the others.
     decimal
         "point" or "comma", for numbers that X holds as text.
     preprocess

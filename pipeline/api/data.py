@@ -115,6 +115,8 @@ def read_data(
     drop_classes: Any = None,
     missing: Any = None,
     not_missing: Any = None,
+    ignore_case: Any = None,
+    drop_totals: bool | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -168,7 +170,7 @@ def read_data(
     drop
         Columns to leave out.
     keep
-        Columns to use although they look like identifiers.
+        Columns to use although they look like identifiers, or as if they gave the target away.
     categorical
         Columns to treat as categories.
     drop_classes
@@ -176,7 +178,11 @@ def read_data(
     missing
         Further markers of a missing value, such as -999.
     not_missing
-        Usual markers, such as "NA", that are a class, a group or a category in this file.
+        Usual markers, such as "NA", that are a class, a group or a category in this file; or a real 999.
+    ignore_case
+        Columns in which words that differ only in case or spacing are one. By default they are found.
+    drop_totals
+        False keeps a row that looks like the totals or means of the others.
     separator
         A character, or "comma", "semicolon", "tab", "bar" or "space".
     decimal

@@ -66,7 +66,10 @@ TEXT_KEYS = {*PATH_KEYS, *ADDRESS_KEYS, "tracking.experiment", *_dataset_keys("s
 # Their items are text too, but for plain whole numbers, which may be positions.
 NAME_KEYS = {"report.by", *_dataset_keys("target groups weights time text set sheet id folds row_id")}
 ONE_OR_LIST = _dataset_keys("positive test_where")  # Mostly one value, which may have commas of its own.
-LIST_KEYS = {"kernel.columns", *_dataset_keys("drop keep categorical drop_classes missing not_missing")} | ONE_OR_LIST
+LIST_KEYS = {
+    "kernel.columns",
+    *_dataset_keys("drop keep categorical drop_classes missing not_missing ignore_case"),
+} | ONE_OR_LIST
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 # A quotation mark opens an item only at its start, so patient's age needs no care.

@@ -15,7 +15,7 @@ from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.questions import asking_together
 from pipeline.data.readers import ReadOptions, openml
-from pipeline.data.roles import Column, Roles
+from pipeline.data.roles import LISTS, Column, Roles
 from pipeline.data.tags import BY
 from pipeline.data.test_set import TEST_WHERE, load_divided, parse_conditions, warn_of_overlap, with_test_set
 from pipeline.errors import UserError, check_choice
@@ -27,8 +27,9 @@ from pipeline.sweeps.listener import Listener
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _READ_KEYS = {"separator", "encoding", "header", "skip_rows", "sheet"}
 _ROLE_KEYS = {"target", "groups", "stem", "weights", "time", "folds", "row_id"}
-_LABEL_KEYS = {"positive", "drop_classes", "task", "decimal", "not_missing", *_ROLE_KEYS}
-_FEATURE_KEYS = {"drop", "keep", "categorical", "missing"}
+_MARKER_KEYS = {"missing", "not_missing"}
+_LABEL_KEYS = {"positive", "drop_classes", "task", "decimal", *_MARKER_KEYS, *_ROLE_KEYS, "ignore_case", "drop_totals"}
+_FEATURE_KEYS = {"drop", "keep", "categorical"}
 _FILE_KEYS = {"path", "test_path", *_READ_KEYS, *_LABEL_KEYS}
 # The keys that each `dataset` option uses, and those that it cannot do without.
 DATASET_KEYS = {
@@ -36,7 +37,7 @@ DATASET_KEYS = {
     "file": _FILE_KEYS | _FEATURE_KEYS | {"labels", "test_labels", "transpose", "test_where"},
     "openml": {"id", "version", *_LABEL_KEYS, *_FEATURE_KEYS},
     "strings": _FILE_KEYS | {"text"},
-    "graphs": {"path", "test_path", "task", "positive", "drop_classes"},
+    "graphs": {"path", "test_path", "task", "positive", "drop_classes", *_MARKER_KEYS},
     "sets": _FILE_KEYS | _FEATURE_KEYS | {"set"},
     "gram": _FILE_KEYS | {"labels", "test_labels"},
 }
@@ -66,6 +67,7 @@ class Datasets:
     def inspect(self, config: Config) -> tuple[Config, dict[str, str]]:
         """The config with the settings of what was found, and the findings."""
         config, dataset = inspected(config, lambda one: self._read(one.dataset, one.report.by))
+        self._latest = (_as_read(config.dataset), config.report.by), dataset
         return config, dataset.findings
 
     def _read(self, config: DatasetConfig, by: Column | None) -> Dataset:
@@ -171,16 +173,16 @@ def load_dataset(
         dataset = KINDS[data_kind(config)].load(name, path, options, roles)
     if config.test_path:
         test_options = replace(options, labels=config.test_labels)
-        dataset = with_test_set(dataset, Path(near(Path(config.test_path))), test_options, roles.decimal)
+        dataset = with_test_set(
+            dataset, Path(near(Path(config.test_path))), test_options, roles.decimal, roles.drop_totals
+        )
     if dataset.test is not None:
         dataset.warnings.extend(warn_of_overlap(dataset.sample, dataset.test))
     return dataset
 
 
 def roles_of(config: DatasetConfig) -> Roles:
-    lists: dict[str, Any] = {
-        key: as_tuple(key, getattr(config, key)) for key in ("drop", "keep", "categorical", "drop_classes")
-    }
+    lists: dict[str, Any] = {key: as_tuple(key, getattr(config, key)) for key in (*LISTS, "drop_classes")}
     if config.task is not None:
         check_choice(Setting("dataset.task"), config.task, TASKS)
     return Roles(
@@ -197,6 +199,7 @@ def roles_of(config: DatasetConfig) -> Roles:
         positives=as_tuple("positive", config.positive) if isinstance(config.positive, list) else None,
         missing=tuple(map(str, as_tuple("missing", config.missing))),
         not_missing=tuple(map(str, as_tuple("not_missing", config.not_missing))),
+        drop_totals=config.drop_totals,
         decimal=decimal_mark(config.decimal),
         **lists,
     )

@@ -133,7 +133,7 @@ def test_declared_categories_stay_apart(values):
     y = np.random.default_rng(0).integers(2, size=80)
     X = pd.DataFrame({"code": pd.Categorical(np.array(values, dtype=object)[y]), "noise": np.sin(np.arange(80))})
     with pytest.warns(UserWarning, match="predicts the label|respell"):
-        study = nested_cv(X, y, **ONE_FIT)
+        study = nested_cv(X, y, keep="code", **ONE_FIT)
     assert (study.score.mean, study.model.predict(X.astype(object)).tolist()) == (1, y.tolist())
 
 

@@ -154,7 +154,9 @@ def test_a_model_without_column_names_takes_a_matrix_as_json_or_csv():
 
 def test_served_csv_means_what_the_training_file_did(tmp_path):
     X = pd.read_csv(io.StringIO("region\n" + "NA\nEU\nAS\n" * 10), dtype="category", keep_default_na=False)
-    model = nested_cv(X.assign(dose=np.arange(30) % 4), ["a", "b", "c"] * 10, C=8, outer=2, inner=2).model
+    model = nested_cv(
+        X.assign(dose=np.arange(30) % 4), ["a", "b", "c"] * 10, keep="region", C=8, outer=2, inner=2
+    ).model
     body = "id,region,dose\n1,NA,1\n2,EU,NA\n3,AS,\n4,NA,2.5\n"
     assert served(save_model(model, tmp_path), body, "text/csv") == ["a", "b", "c", "a"]
 

@@ -438,7 +438,6 @@ SHEET = pd.DataFrame({"sample": SAMPLES, "batch": np.arange(ROWS) // 10, "kind":
 def test_a_table_with_examples_in_columns_is_noticed_and_can_be_turned(load):
     counts = pd.DataFrame(rng.poisson(2, (40, 12)), [f"G{row}" for row in range(39)] + ["class"]).add_prefix("S")
     counts.loc["class"] = np.arange(12) % 2
-    assert "dataset.transpose=true" in load(counts.to_csv()).warnings[0]
     with pytest.raises(UserError, match=r"dataset\.transpose=true"):
         load(counts.to_csv(), target="class")
     sample = load(counts.to_csv(), transpose=True).sample

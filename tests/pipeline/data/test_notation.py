@@ -178,7 +178,7 @@ def test_na_as_a_label_or_a_group_can_be_kept(load):
         {"x": DOSE, "site": np.resize(["NA", "b", "c", "d"], ROWS), "y": np.resize(["NA", "EU", "AS"], ROWS)}
     )
     dropped = load(frame.to_csv(index=False))
-    assert (len(dropped.sample), remedies(dropped.warnings[0])) == (40, [{"not_missing": ["NA"]}])
+    assert (len(dropped.sample), dropped.exclusions) == (40, ["20 rows with no label ('NA')"])
     kept = load(frame.to_csv(index=False), groups="site", not_missing=["NA"]).sample
     assert (kept.names, len(set(kept.groups))) == (["AS", "EU", "NA"], 4)
 

@@ -142,9 +142,9 @@ def test_every_row_is_in_one_cell_of_about_the_size_and_is_sent_there_again(kind
 
 def test_equal_rows_make_a_constant_cell():
     rows, y = make_moons(2000, noise=0.1, random_state=0)
-    rows[400:], y[400:] = 9, np.arange(1600) % 4 > 0
+    rows[400:], y[400:] = 10, np.arange(1600) % 4 > 0
     study = nested_cv(rows, y, **SMALL)
-    assert (study.model.predict([[9, 9]]).tolist(), study.model.facts["cell_rows"][-1]) == ([1], 5 * 200)
+    assert (study.model.predict([[10, 10]]).tolist(), study.model.facts["cell_rows"][-1]) == ([1], 5 * 200)
     assert np.mean(study.model.predict(rows[:400]) == y[:400]) > 0.95
 
 

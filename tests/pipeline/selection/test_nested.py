@@ -140,7 +140,7 @@ def test_an_edge_is_reported_exactly_if_the_winner_leads_by_two_standard_errors(
 @pytest.mark.parametrize(
     ("sizes", "metric", "message"),
     [
-        ((20, 20, 1), "accuracy", r"Class 'c' has 1 row, .*leave it out with drop_classes="),
+        ((20, 20, 1), "accuracy", r"(?s)Class 'c' has only one row.*drop_classes="),
         ((57, 3), "roc_auc", r"Class 'b' has 3 rows.*roc_auc is not defined.*fewer folds"),
         ((3, 3), "accuracy", "too many folds"),
         ((9,), "accuracy", "only one class, 'a'"),

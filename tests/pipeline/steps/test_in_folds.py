@@ -130,7 +130,7 @@ def test_a_model_with_selection_needs_only_its_columns(tmp_path):
     frame = pd.DataFrame(X[:, :8], columns=list("abcdefgh")).assign(
         kind=np.where(Y, "u", "v"), idle=["p", "q", "r"] * 20
     )
-    model = load_model(save_model(nested_cv(frame, Y, select=3, C=1).model, tmp_path / "model"))
+    model = load_model(save_model(nested_cv(frame, Y, keep="kind", select=3, C=1).model, tmp_path / "model"))
     needed = model.layout.required
     assert (len(needed), needed[-1]) == (2, "kind")
     np.testing.assert_array_equal(model.decision_function(frame[needed[::-1]]), model.decision_function(frame))
