@@ -80,6 +80,7 @@ class DesignFacts(Part):
     fingerprints: dict[str, str]
     splitters: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
     never_tested: list[str] | None = None  # With prescribed folds: the names of the rows that only train.
+    evened: bool = False  # Whether some inner folds were reweighted to equal shares of the classes.
 
 
 class KernelGrid(Part):
@@ -174,6 +175,7 @@ class Record(Findings, Document):
     scores: dict[str, Estimate]
     baseline: float
     pooled: bool
+    pooled_folds: bool = False  # Whether the folds were too small for scores of their own, or lacked a class.
     folds: list[OuterFit]
     final: Fit
     fits: int
@@ -344,6 +346,8 @@ def _design_facts(design: Design) -> DesignFacts:
         optional["splitters"] = design.resampling.splitters
     if design.resampling.prescribed:
         optional["never_tested"] = never_tested(tags.in_order(sample.tags[tags.FOLD]))
+    if any(split.class_factors is not None for splits in (design.final, *design.inner) for split in splits):
+        optional["evened"] = True
     groups = None if sample.groups is None else len(set(sample.groups.tolist()))
     return DesignFacts(groups=groups, weighted=sample.weights is not None, fingerprints=design.fingerprints, **optional)
 
@@ -373,13 +377,15 @@ def _outer_fit(fold: SearchedFold, name: str | None) -> OuterFit:
 
 def _optional_parts(design: Design, study: NestedResult, test: HeldOut | None) -> dict[str, Any]:
     parts = findings_of(study.held_out, calibrated=bool(study.model.calibration), threshold=study.model.threshold)
+    if study.held_out.pools_folds:
+        parts["pooled_folds"] = True
     if study.learning_curve:
         parts["learning_curve"] = study.learning_curve
     if study.permutations:
         scores = [one.score for one in study.permutations]
         parts["permutation"] = PermutationTest(
             p_value=permutation.p_value(study.score.mean, scores, design.search.metric),
-            scheme=permutation.describe_shuffling(design.sample),
+            scheme=permutation.describe_shuffling(design.sample, design.in_time),
             draws=study.permutations,
         )
     if study.model.calibration:

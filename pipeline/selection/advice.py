@@ -1,4 +1,4 @@
-"""Warnings about a finished study, each with its remedy."""
+"""Warnings about a finished study. Its score is true as it is stated, and they say what else to know of it."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -12,24 +12,19 @@ from pipeline.data.tags import FOLD, GROUP
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.learner import Diagnostics, Learner
 from pipeline.messages import Either, Message, Setting, counted, listing
-from pipeline.objects import VECTORS, GramRows
+from pipeline.objects import GramRows
 from pipeline.selection.breakdown import rates
+from pipeline.selection.defaults import is_imbalanced
 from pipeline.selection.design import Design
 from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search_table import SearchTable
 from pipeline.steps.grid import COMPONENTS, SELECT, width_of
-from pipeline.tasks.class_metrics import METRICS
-from pipeline.tasks.classification import effective_size
-from pipeline.tasks.regression import R2
 
 NOTABLE_DUPLICATES = 0.02
 MAX_REMARKS = 3
-R2_GAP = 0.1
-RARE = 1 / 3  # A class with less of the rows.
+CHECKED_ROWS = 2000
 BY_AUC = Setting("search.metric", "roc_auc")
-UNSTABLE, ENOUGH_ROWS = 0.12, 50  # A rate's SD among folds, and the rows in each with which chance cannot cause it.
-WIDE = 3  # Columns per row.
 
 
 def advise(study: NestedResult, design: Design) -> list[str]:
@@ -38,16 +33,14 @@ def advise(study: NestedResult, design: Design) -> list[str]:
     return [
         *_convergence(study, learner),
         *([X.repair] if isinstance(X, GramRows) and X.repair else []),
+        *_one_class_for_all(study, design),
         *_no_better_than_baseline(study),
         *_unscored_folds(study, design),
         *_about_predictions(study, design),
         *_cells_with_own_folds(study),
         *_required_rate(study, design),
-        *_unstable_threshold(study),
-        *_r2_within_folds(study),
         *(f"The estimator warned: {remark}" for remark in remarks[:MAX_REMARKS]),
         *design.search.recipe.steps.remarks(design.sample),
-        *_chosen_beforehand(design),
         *learner.advise(study.search.winner),
         *_counts_on_edge(design, study.search.winner),
     ]
@@ -57,7 +50,7 @@ def _about_predictions(study: NestedResult, design: Design) -> Iterator[str]:
     held_out, point = study.held_out, design.search.operating_point
     if point is None:
         yield from design.task.advise(held_out.prediction, held_out.metric, held_out.mean)
-    elif held_out.metric.name == "accuracy" and (totals := design.sample.class_totals()).min() < RARE * totals.sum():
+    elif held_out.metric.name == "accuracy" and is_imbalanced(design.sample.class_totals()):
         yield Message(
             "The parameters were chosen by accuracy, before the threshold was set. With a rare class, that favours "
             "models that ignore it. Add ",
@@ -79,7 +72,7 @@ def _cells_with_own_folds(study: NestedResult) -> Iterator[str]:
 
 def _unscored_folds(study: NestedResult, design: Design) -> Iterator[str]:
     unscored, sample, metric = [one for one in design.outer if not one.scored], design.sample, study.held_out.metric
-    if not unscored:
+    if not unscored or study.held_out.scores_rows_together:
         return
     header, noun = (GROUP, "group") if design.resampling.pools else (FOLD, "fold")
     names = []
@@ -111,33 +104,22 @@ def _required_rate(study: NestedResult, design: Design) -> Iterator[str]:
         )
 
 
-def _unstable_threshold(study: NestedResult) -> Iterator[str]:
-    held_out = study.held_out
-    if not study.model.cutoff or held_out.pooled or len(held_out.by_fold) < 2:
+def _one_class_for_all(study: NestedResult, design: Design) -> Iterator[str]:
+    """Rows with equal values cannot be parted, so a required rate may leave no row on one side of the threshold."""
+    if not study.model.cutoff:
         return
-    positive = held_out.prediction.positive
-    for name, code in (("sensitivity", positive), ("specificity", 1 - positive)):
-        parts = [fold.take(np.flatnonzero(fold.truth.y == code)) for fold in held_out.by_fold]
-        if any(len(part.truth) < ENOUGH_ROWS or effective_size(part.truth.row_weights) < ENOUGH_ROWS for part in parts):
-            continue
-        found = [METRICS["accuracy"].compute(part) for part in parts]
-        if np.std(found, ddof=1) > UNSTABLE:
+    sample, predicted = design.sample, study.held_out.prediction.predicted
+    rows = np.random.default_rng(0).permutation(len(sample))[:CHECKED_ROWS]
+    for subject, codes in (
+        ("every held-out row is called", predicted),
+        ("the final model calls every row", study.model.decide(sample.X[np.sort(rows)]).predicted),
+    ):
+        if not np.ptp(codes):
             yield (
-                f"The {name} at the threshold ranges from {min(found):.2f} to {max(found):.2f} among the outer folds, "
-                "so the final model's is uncertain too. Check it on a test set before you rely on it."
+                f"At the threshold, {subject} {sample.names[codes[0]]!r}, so the classes that it predicts are of no "
+                "use. The model cannot tell enough rows apart for that operating point."
             )
-
-
-def _chosen_beforehand(design: Design) -> Iterator[str]:
-    sample = design.sample
-    columns, selects = len(sample.layout.features), any(design.search.recipe.steps.select)
-    if sample.layout.kind == VECTORS and columns >= WIDE * len(sample) and not selects:
-        yield Message(
-            f"There are {columns:,} columns for {len(sample):,} rows: if they were chosen beforehand using these same "
-            "labels, the score is invalid, so give all columns and choose with ",
-            SELECT,
-            ".",
-        )
+            return
 
 
 def _counts_on_edge(design: Design, winner: Winner) -> Iterator[str]:
@@ -211,14 +193,3 @@ def _no_better_than_baseline(study: NestedResult) -> Iterator[str]:
             f"The score is not clearly better than {study.held_out.task.baseline_rule} ({baseline}). "
             f"More rows, other features or another {'kernel' if study.family_wins else 'learner'} may help."
         )
-
-
-def _r2_within_folds(study: NestedResult) -> Iterator[str]:
-    """It is shown beside the score. As the score itself it has a warning of its own."""
-    if study.metric != R2.name and R2.name in study.scores:
-        mean, overall = study.scores[R2.name].mean, R2.compute(study.held_out.prediction)
-        if abs(overall - mean) > R2_GAP * max(1, 1 - overall):
-            yield (
-                f"R² is {mean:.3f} on average within the folds, but {overall:.3f} over all held-out rows together. "
-                "The folds are small or unlike each other, so say which of the two you report."
-            )

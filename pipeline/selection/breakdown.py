@@ -19,6 +19,7 @@ from pipeline.selection.intervals import (
     covering,
     ends_around,
     spreads_of,
+    unbiased,
 )
 from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.classification import effective_size, wilson
@@ -51,7 +52,7 @@ def estimate_on(
     if not len(lines) or not task.defines(metric, part):
         return None
     score, inflation = metric.compute(part), _inflation(held_out, lines, across_folds)
-    influences = task.influences(part, metric)
+    influences = unbiased(task.influences(part, metric), held_out.rows[lines], part.truth, metric)
     half_widths = list(_half_widths(held_out, lines, influences, inflation))
     if by_fold:
         half_widths += _among_folds(held_out, lines, influences)

@@ -15,8 +15,10 @@ from pipeline.learners.local_svm.search import CellSearch, CellSplit, SearchedCe
 from pipeline.learners.model import Model
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import TrainingSet
+from pipeline.selection.class_shares import evened
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor
+from pipeline.selection.resampling import Split
 from pipeline.selection.search_table import SearchTable, Trial
 from pipeline.workspace import Workspace
 from solvers.compilation import Floats, Indices
@@ -57,10 +59,11 @@ def select_in_cells(executor: Executor, selection: Selection, advance: Advance) 
     (choice,), refits = search.candidates, [one.refit for one in found]
     model = search.model(train, choice, Fitted(predictor, dict(choice.own), together(refits)))
     if search.probability:
-        rows, outputs = (np.concatenate(parts, axis=-1) for parts in zip(*held_out, strict=True))
-        truth = design.sample.labels_only().take(rows)
+        truth = evened(design.sample, [rows for rows, _ in held_out])
+        outputs = np.hstack([outputs for _, outputs in held_out])
         model = search.calibrated(model, predictor.pair_decisions(outputs), truth, within.class_weights, design.task)
-    scores = [_score(design, predictor, *fold) for fold, split in zip(held_out, splits, strict=True) if split.scored]
+    scored = [(split, *fold) for fold, split in zip(held_out, splits, strict=True) if split.scored]
+    scores = _scores(design, predictor, scored)
     inner_fits = together([one.inner_fits for one in found])
     # The first fold stands for all fits, so that they are counted once.
     fits = [inner_fits, *[Diagnostics(0, facts=inner_fits.facts)] * (len(scores) - 1)]
@@ -98,7 +101,15 @@ def _held_out(
     return np.concatenate(rows), np.hstack([one.held_out[fold] for one in found])
 
 
-def _score(design: Design, predictor: Predictor, rows: Indices, outputs: Floats) -> float:
-    truth = design.sample.labels_only().take(rows)
-    prediction = design.task.prediction(truth, predictor.predictions(outputs), predictor.class_decisions(outputs))
-    return design.search.metric.compute(prediction)
+def _scores(design: Design, predictor: Predictor, folds: Sequence[tuple[Split, Indices, Floats]]) -> list[float]:
+    """Each fold comes with its test rows and their outputs."""
+    task, metric = design.task, design.search.metric
+    predictions = [
+        task.prediction(
+            design.truth_of(split, rows), predictor.predictions(outputs), predictor.class_decisions(outputs)
+        )
+        for split, rows, outputs in folds
+    ]
+    if not folds[0][0].pooled:
+        return list(map(metric.compute, predictions))
+    return list(task.parts_of_pooled(predictions, metric).tolist())

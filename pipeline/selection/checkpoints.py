@@ -9,7 +9,7 @@ from pipeline.selection.design import Design
 from pipeline.selection.result import SearchedFold
 from pipeline.selection.search_table import SearchTable, Trial
 
-FORMAT = 5  # Parts of another format are made again.
+FORMAT = 6  # Parts of another format are made again.
 
 
 class Storage(Protocol):

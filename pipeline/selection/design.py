@@ -16,6 +16,7 @@ from pipeline.errors import UserError
 from pipeline.messages import Either, Message, Setting
 from pipeline.resources import GIGABYTE
 from pipeline.selection import importance, shared_folds
+from pipeline.selection.class_shares import evening_factors
 from pipeline.selection.learning_curve import SHARES, part_of
 from pipeline.selection.resampling import Resampling, Split
 from pipeline.selection.search import Search
@@ -46,7 +47,11 @@ class Design:
     @classmethod
     def flat(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None = None) -> Self:
         """One selection on all rows, with no estimate of how good it is."""
-        return cls._without_folds(sample, search, resampling, task)._with_final_folds()
+        design = cls._without_folds(sample, search, resampling, task)._with_final_folds()
+        if "inner" not in resampling.splitters:
+            return design
+        # With a splitter, it scores as GridSearchCV does.
+        return replace(design, final=[split._replace(class_factors=None) for split in design.final])
 
     @classmethod
     def _without_folds(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None) -> Self:
@@ -68,7 +73,7 @@ class Design:
         design = cls._without_folds(sample, search, resampling, task)
         if resampling.share_folds:
             design = design._with_outer_folds()
-            design = replace(design, final=design._checked([split for split in design.outer if not split.repeat]))
+            design = replace(design, final=design._as_inner([split for split in design.outer if not split.repeat]))
         else:
             design = design._with_final_folds()._with_outer_folds()
         if not search.learning_curve:
@@ -106,14 +111,15 @@ class Design:
                     yield replace(self._for_scores_alone(), outer=outer, inner=inner, shares_fits=False)
 
     def _with_outer_folds(self) -> Self:
-        sample, resampling, metric = self.sample, self.resampling, self.search.metric
+        sample, resampling = self.sample, self.resampling
         outer = resampling.outer_splits(sample, self.task.strata(sample), self.search.recipe.seed)
         if resampling.pools:  # A group whose rows all have weight 0 has nothing to score.
             outer = [split for split in outer if sample.row_weights[split.test].any()]
-        if resampling.pools and not metric.ranks:
-            self._check(outer, None)
-        else:
-            outer = self._checked(outer)
+        if resampling.scheme == "time" and not (resampling.prescribed or "outer" in resampling.splitters):
+            outer = self._with_enough_past(outer)
+        self._check(outer, None)
+        if not resampling.pools or self.search.metric.ranks:
+            outer = self._marked(outer, may_pool=not resampling.pools)
         if self.search.importance:
             importance.check_folds(sample, outer)
         if resampling.share_folds:
@@ -123,25 +129,55 @@ class Design:
 
     def _within(self, outer: list[Split]) -> list[list[Split]]:
         if self.resampling.share_folds:
-            return [self._checked(shared_folds.inner_splits(outer, number)) for number in range(len(outer))]
+            return [self._as_inner(shared_folds.inner_splits(outer, number)) for number in range(len(outer))]
         return [self._inner_folds(split.train) for split in outer]
 
     def _inner_folds(self, rows: Indices) -> list[Split]:
         strata, seed = self.task.strata(self.sample), self.search.recipe.seed
-        return self._checked(self.resampling.inner_splits(self.sample, strata, rows, seed))
+        return self._as_inner(self.resampling.inner_splits(self.sample, strata, rows, seed))
 
-    def _checked(self, splits: list[Split]) -> list[Split]:
-        """With those marked whose test rows do not define the metric, where that is allowed."""
-        metric = self.search.metric
-        if not self.resampling.takes_folds_as_they_come:
-            self._check(splits, metric)
-            return splits
-        self._check(splits, None)
-        truth = self.sample.labels_only()
-        marked = [split._replace(scored=self.task.allows(metric, truth.take(split.test))) for split in splits]
-        if not any(split.scored for split in marked):
+    def _with_enough_past(self, outer: list[Split]) -> list[Split]:
+        """Until the past has every class, and can be divided for tuning, rows serve only for training."""
+        usable: list[Split] = []
+        for split in outer:
+            with suppress(UserError):
+                self._check([split], None)
+                self._inner_folds(split.train)
+                usable.append(split._replace(fold=len(usable)))
+        return usable or outer
+
+    def _marked(self, splits: list[Split], *, may_pool: bool = True) -> list[Split]:
+        """With whether each one's test rows define the metric. If none does, they must do so together."""
+        metric, labels = self.search.metric, self.sample.labels_only()
+        truths = [labels.take(split.test) for split in splits]
+        pooled = may_pool and self.task.pools(metric, truths)
+        marked = [
+            split._replace(scored=self.task.allows(metric, truth), pooled=pooled)
+            for split, truth in zip(splits, truths, strict=True)
+        ]
+        tested = labels.take(np.concatenate([split.test for split in splits]))
+        if not (self.task.allows(metric, tested) if pooled else any(split.scored for split in marked)):
             self._refuse_unscored(splits)
         return marked
+
+    def _as_inner(self, splits: list[Split]) -> list[Split]:
+        """A selection's folds, each with how it is scored. Those whose training rows lack a class are passed over."""
+        metric, labels = self.search.metric, self.sample.labels_only()
+        usable = {at: split for at, split in enumerate(splits) if not labels.lacking(split.train)}
+        truths = [labels.take(split.test) for split in usable.values()]
+        tested = np.concatenate([[], *(truth.y[truth.row_weights > 0] for truth in truths)])
+        varies = bool((tested != tested[:1]).any())
+        if len(usable) < len(splits) and not varies:
+            self._check(splits, None)
+        self._check(usable.values(), None)
+        if self.task.pools(metric, truths) and varies:
+            marked = [split._replace(scored=True, pooled=True) for split in usable.values()]
+        else:
+            marked = self._marked(list(usable.values()), may_pool=False)
+        if not labels.is_regression and metric.name not in ("roc_auc", "balanced_accuracy"):  # They ignore the shares.
+            marked = [one._replace(class_factors=own) for one, own in zip(marked, evening_factors(truths), strict=True)]
+        found = dict(zip(usable, marked, strict=True))
+        return [found.get(at) or split._replace(scored=False, trains=False) for at, split in enumerate(splits)]
 
     def _refuse_unscored(self, splits: list[Split]) -> None:
         metric = self.search.metric
@@ -171,6 +207,17 @@ class Design:
 
     def split_of(self, fold: InnerFold) -> Split:
         return self.held_out_splits(fold.selection)[fold.number]
+
+    def truth_of(self, split: Split, rows: Indices | None = None) -> Sample:
+        """An inner fold's test rows, or these of them, with the weights by which they are scored."""
+        truth = self.sample.labels_only().take(split.test if rows is None else rows)
+        if split.class_factors is None:
+            return truth
+        return replace(truth, weights=truth.row_weights * split.class_factors[truth.y])
+
+    def pools(self, selection: Selection) -> bool:
+        """Whether a selection's inner folds are scored together."""
+        return any(split.pooled for split in self.held_out_splits(selection))
 
     def training_set(self, fold: InnerFold) -> tuple[int, Hashable]:
         """Its round in a race, and a name that is equal for folds with the same training rows."""
@@ -203,6 +250,10 @@ class Design:
     def ticks(self, selections: Iterable[Selection]) -> int:
         """How often these report progress: once per inner fold and batch of candidates."""
         return sum(len(self.scored_folds(selection)) for selection in selections) * len(self.search.batches)
+
+    @property
+    def in_time(self) -> bool:
+        return self.resampling.in_time or self.sample.times is not None
 
     @property
     def test_to_train(self) -> float:

@@ -132,7 +132,7 @@ def _refits(design: Design, sizes: list[int]) -> Iterator[tuple[int, float]]:
 
 def _timed(design: Design, workspace: Workspace, most_rows: int) -> list[tuple[int, float]]:
     """The seconds of one pass on more and more rows, until it is long enough to tell. Its results are not used."""
-    order = np.random.default_rng(0).permutation(design.final[0].train)
+    order = np.random.default_rng(0).permutation(design.split_of(design.scored_folds(None)[0]).train)
     order = order[design.sample.row_weights[order] > 0]
     if not design.sample.is_regression:  # A row of each class comes first.
         firsts = np.unique(design.sample.y[order], return_index=True)[1]

@@ -17,8 +17,9 @@ from pipeline.selection.intervals import (
     covering,
     ends_around,
     spreads_of,
+    unbiased,
 )
-from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
+from pipeline.tasks.task import TINY_FOLD, UPPER_TAIL, Metric, Prediction, Task
 from solvers.compilation import Floats, Indices
 
 BOOTSTRAP_DRAWS = 2000
@@ -94,14 +95,25 @@ class HeldOut:
         return [at for at, fold in enumerate(self.by_fold) if self.task.defines(self.metric, fold)]
 
     @property
-    def scores_rows_together(self) -> bool:
+    def resamples_groups(self) -> bool:
         """Never for a ranking metric, since decision values differ in scale between folds."""
         return self.pooled and not self.metric.ranks
 
     @cached_property
+    def pools_folds(self) -> bool:
+        """Whether the folds are too small for scores of their own, or lack a class."""
+        return not self.pooled and self.task.pools(self.metric, [fold.truth for fold in self.by_fold])
+
+    @property
+    def scores_rows_together(self) -> bool:
+        return self.resamples_groups or self.pools_folds
+
+    @cached_property
     def scores(self) -> Floats:
-        """The folds' scores. If predictions are pooled, the scores of resampled groups, which all runs draw alike."""
-        scored = self._group_draws() if self.scores_rows_together else (self.by_fold[at] for at in self.scored_folds)
+        """The folds' scores or pseudo-values; or the scores of resampled groups, which all runs draw alike."""
+        if self.pools_folds:
+            return self.task.parts_of_pooled(self.by_fold, self.metric)
+        scored = self._group_draws() if self.resamples_groups else (self.by_fold[at] for at in self.scored_folds)
         return np.array([self.metric.compute(one) for one in scored])
 
     @cached_property
@@ -115,7 +127,7 @@ class HeldOut:
 
     @property
     def degrees(self) -> int:
-        return len(self.inner_scores if self.scores_rows_together else self.scores) - 1
+        return len(self.inner_scores if self.resamples_groups else self.scores) - 1
 
     def estimate(self) -> Estimate:
         """Its interval covers each of several, since any one of them can be too narrow by chance."""
@@ -123,7 +135,7 @@ class HeldOut:
         if self.degrees:
             half = self._among_folds(self.scores).half_width
             ends += [mean - half, mean + half, *self._narrowest()]
-        if self.scores_rows_together:
+        if self.resamples_groups:
             # The percentiles follow a skew, but alone they are too close together with few groups.
             ends += list(np.quantile(self.scores, [1 - UPPER_TAIL, UPPER_TAIL]))
         for spread in self._among_rows(None):
@@ -157,12 +169,14 @@ class HeldOut:
 
     def least_error(self, other: "HeldOut") -> float:
         """The standard error that the rows on which two runs differ would give their difference on one test set."""
-        numbers = range(len(self.by_fold)) if self.scores_rows_together else self.scored_folds
-        ours, theirs = ([run.by_fold[at] for at in numbers] for run in (self, other))
+        ours, theirs = (
+            [run.prediction] if self.scores_rows_together else [run.by_fold[at] for at in self.scored_folds]
+            for run in (self, other)
+        )
         return float(np.sqrt(self.repeats) * self.task.least_error(ours, theirs, self.metric))
 
     def _among_folds(self, scores: Floats) -> Spread:
-        if self.scores_rows_together:
+        if self.resamples_groups:
             return Spread(float(np.std(scores) * np.sqrt(1 + 1 / self.degrees)), self.degrees)
         return Spread(float(corrected_standard_error(scores, self.test_to_train)), self.degrees)
 
@@ -190,7 +204,10 @@ class HeldOut:
     def _contributions(self) -> Floats:
         lines, contributions = self.scored_lines, np.zeros(len(self.rows))
         together = self.comparable.take(lines)
-        contributions[lines] = contributions_of(self.task.influences(together, self.metric), together.truth)
+        influences = unbiased(
+            self.task.influences(together, self.metric), self.rows[lines], together.truth, self.metric
+        )
+        contributions[lines] = contributions_of(influences, together.truth)
         return contributions
 
     @cached_property
@@ -200,7 +217,7 @@ class HeldOut:
     @cached_property
     def comparable(self) -> Prediction:
         """With each decision value replaced by its rank within its fold, so that those of all folds can be pooled."""
-        if self.prediction.decisions is None or len(self.by_fold) == 1:
+        if self.prediction.decisions is None or len(self.by_fold) == 1 or (self.metric.ranks and self.pools_folds):
             return self.prediction
         ranks = [(rankdata(fold.decisions, axis=1) - 0.5) / len(fold.truth) for fold in self.by_fold]
         return replace(self.prediction, decisions=np.hstack(ranks))
@@ -209,7 +226,7 @@ class HeldOut:
     def whole_repeats(self) -> int:
         """How many times the same rows were divided into as many folds. It is 1 for other kinds of resampling."""
         repeats, folds = round(self.repeats), len(self.inner_scores)
-        if repeats != self.repeats or folds % repeats or len(self.scored_folds) < folds or self.scores_rows_together:
+        if repeats != self.repeats or folds % repeats or self.resamples_groups or len(self.scores) < folds:
             return 1
         ordered = np.sort(self.rows.reshape(repeats, -1), axis=1)
         starts = self.folds.reshape(repeats, -1)[:, 0]
@@ -249,10 +266,11 @@ class HeldOut:
 def baseline_score(design: Design) -> float:
     """The score of the task's baseline on the same folds.
 
-    With groups and classes it learns from all rows: taking out a group tips the training rows against its class.
+    For classes it learns from all rows where taking out a group, or a row or two, tips the others against its class.
     """
     sample = design.sample.labels_only()
-    from_all = sample.groups is not None and not sample.is_regression
+    is_tiny = design.resampling.scheme != "time" and min(len(split.test) for split in design.outer) < TINY_FOLD
+    from_all = (sample.groups is not None or is_tiny) and not sample.is_regression
     guesses = [
         design.task.baseline(sample if from_all else sample.take(split.train), sample.take(split.test))
         for split in design.outer

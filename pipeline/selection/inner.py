@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from pipeline.learners.learner import Answer, OnFold
 from pipeline.learners.training import TrainingSets
 from pipeline.selection.design import Design, InnerFold, Selection
 from pipeline.selection.executor import Advance, Executor
+from pipeline.selection.resampling import Split
 from pipeline.selection.search import Choice, Search
 from pipeline.selection.search_table import SearchTable, Trial
 from pipeline.selection.shared_folds import partners
@@ -42,7 +44,7 @@ def search_tables(executor: Executor, selections: Sequence[Selection], advance: 
     passes = [Pass((fold,), (None,)) for selection in selections for fold in design.scored_folds(selection)]
     scored = _run(executor, passes, advance)
     for selection in selections:
-        yield SearchTable(design.search, [next(scored)[0] for _ in design.scored_folds(selection)])
+        yield _table(design, selection, [next(scored)[0] for _ in design.scored_folds(selection)])
 
 
 def _side_by_side(design: Design, selections: Sequence[Selection], threads: int) -> Iterator[list[Selection]]:
@@ -75,10 +77,24 @@ def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance
         ]
         for one, results in zip(passes, _run(executor, passes, advance), strict=True):
             for fold, trials in zip(one.folds, results, strict=True):
-                if search.race:
+                if search.race and not design.pools(fold.selection):  # A pooled fold alone has no score to race by.
                     races[fold.selection].record({number: trial.parts for number, trial in trials.items()})
                 found[fold.selection].append({number: trial._replace(parts=None) for number, trial in trials.items()})
-    return {selection: SearchTable(search, folds) for selection, folds in found.items()}
+    return {selection: _table(design, selection, folds) for selection, folds in found.items()}
+
+
+def _table(design: Design, selection: Selection, folds: list[Trials]) -> SearchTable:
+    """Pooled folds get their pseudo-values as scores, whose mean is the score of all their rows."""
+    if not design.pools(selection):
+        return SearchTable(design.search, folds)
+    for number in folds[0]:
+        predictions = [prediction for fold in folds if (prediction := fold[number].prediction)]
+        scores = np.full(len(folds), math.nan)
+        if len(predictions) == len(folds):
+            scores = design.task.parts_of_pooled(predictions, design.search.metric)
+        for fold, score in zip(folds, scores.tolist(), strict=True):
+            fold[number] = fold[number]._replace(score=score, prediction=None)
+    return SearchTable(design.search, folds)
 
 
 def _run(executor: Executor, passes: Sequence[Pass], advance: Advance) -> Iterator[list[Trials]]:
@@ -122,11 +138,12 @@ def score_pass(
             on_fold = workspace.kept((*which, steps), partial(_set_up, search, wanted[0], sets, tests, workspace))
             with_decisions = search.metric.ranks or search.is_smooth
             answers = on_fold.predict([choice.own for choice in wanted], with_decisions=with_decisions)
-            truths = [test.labels_only() for test in tests]
+            splits = list(map(design.split_of, one.folds))
+            truths = list(map(design.truth_of, splits))
             for choice, by_fold in zip(wanted, answers, strict=True):
-                for trials, own, answer, truth in zip(found, one.wanted, by_fold, truths, strict=True):
+                for trials, own, answer, split, truth in zip(found, one.wanted, by_fold, splits, truths, strict=True):
                     if _has(own, choice):
-                        trials[choice.number] = _trial(design, answer, truth)
+                        trials[choice.number] = _trial(design, answer, split, truth)
         for _ in one.folds:
             advance()
     return found
@@ -146,24 +163,29 @@ def _set_up(search: Search, choice: Choice, sets: TrainingSets, tests: list[Samp
     return search.learner.on_fold(train, [train.steps.transform(test.X) for test in tests], workspace)
 
 
-def _trial(design: Design, answer: Answer, truth: Sample) -> Trial:
+def _trial(design: Design, answer: Answer, split: Split, truth: Sample) -> Trial:
     if answer.predicted is None:
         return Trial(math.nan, answer.diagnostics)
     search, prediction = design.search, design.task.prediction(truth, answer.predicted, answer.decisions)
-    trial = Trial(search.metric.compute(prediction), answer.diagnostics)
-    races = search.race and (answer.diagnostics.converged or not search.learner.needs_convergence)
+    if split.pooled:
+        kept = prediction if search.metric.ranks else replace(prediction, decisions=None)
+        trial = Trial(math.nan, answer.diagnostics, prediction=kept)
+    else:
+        trial = Trial(search.metric.compute(prediction), answer.diagnostics)
+    races = search.race and not split.pooled and (answer.diagnostics.converged or not search.learner.needs_convergence)
     if not search.is_smooth or answer.decisions is None:
         parts = design.task.parts_of_gain(prediction, search.metric) if races else None
         return trial if parts is None else trial._replace(parts=by_unit(parts, truth.groups))
     leads = smooth_loss.leads_of(answer.decisions) if answer.leads is None else answer.leads
-    weights = _loss_weights(search, truth)
+    weights = _loss_weights(design, split, truth)
     losses = smooth_loss.losses(leads, truth.y, weights)
     parts = by_unit(-smooth_loss.parts(leads, truth.y, weights, losses), truth.groups) if races else None
     return trial._replace(losses=losses, weight=float(weights.sum()), parts=parts)
 
 
-def _loss_weights(search: Search, truth: Sample) -> Floats:
+def _loss_weights(design: Design, split: Split, truth: Sample) -> Floats:
     """The loss is to value each class as the metric does."""
-    if search.metric.name != "balanced_accuracy":
+    if design.search.metric.name != "balanced_accuracy":
         return truth.row_weights
-    return np.asarray(truth.row_weights / truth.class_totals()[truth.y])
+    sized = design.sample.labels_only().take(split.train) if split.pooled else truth
+    return np.asarray(truth.row_weights / sized.class_totals()[truth.y])

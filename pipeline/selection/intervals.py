@@ -55,6 +55,14 @@ def corrected_standard_error(scores: Any, test_to_train: float) -> Any:
     return np.sqrt(np.var(scores, axis=0, ddof=1) * (1 / len(scores) + test_to_train))
 
 
+def unbiased(influences: Floats, rows: Indices, truth: Sample, metric: Metric) -> Floats:
+    """The AUC's are deviations from a mean within each class, so a class of m rows has m − 1 degrees of freedom."""
+    if metric.name != "roc_auc":
+        return influences
+    counts = truth.class_counts(np.unique(rows, return_index=True)[1])
+    return np.asarray(influences * np.sqrt(counts / np.maximum(counts - 1, 1))[truth.y])
+
+
 def contributions_of(influences: Floats, truth: Sample) -> Floats:
     """For independent rows, the sum of their squares is the score's variance."""
     return np.asarray(influences * truth.row_weights / truth.row_weights.sum())

@@ -14,6 +14,7 @@ from pipeline.objects import rows_of
 from pipeline.selection.advice import advise
 from pipeline.selection.cells import TableAndModel, select_in_cells
 from pipeline.selection.checkpoints import Checkpoints, Storage
+from pipeline.selection.class_shares import evened
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor, InlineExecutor
 from pipeline.selection.held_out import HeldOut, baseline_score
@@ -23,7 +24,11 @@ from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.permutation import shuffled
 from pipeline.selection.result import NestedResult, Permuted, SearchedFold
 from pipeline.selection.search_table import SearchTable
+from pipeline.tasks.calibration import Scale, on_final_scale
 from pipeline.workspace import Workspace
+from solvers.compilation import Floats
+
+SCALE_ROWS = 500
 
 
 def select(executor: Executor) -> tuple[SearchTable, Model]:
@@ -162,8 +167,9 @@ def score_permutation(
 ) -> dict[str, Any]:
     design = shuffled(design, number)
     folds = _all_folds(design, workspace, advance)
-    scores, inner_scores = [fold.score for fold in folds], [fold.inner_score for fold in folds]
-    return asdict(Permuted(_held_out(design, folds).mean, scores, inner_scores))
+    held_out = _held_out(design, folds)
+    scores = held_out.scores.tolist() if held_out.pools_folds else [fold.score for fold in folds]
+    return asdict(Permuted(held_out.mean, scores, [fold.inner_score for fold in folds]))
 
 
 def score_part(design: Design, workspace: Workspace, number: int, advance: Advance = lambda: None) -> dict[str, Any]:
@@ -226,19 +232,26 @@ def _tested(design: Design, number: int, table: SearchTable, model: Model) -> Se
 
 def _refit(design: Design, workspace: Workspace, selection: Selection, table: SearchTable) -> Model:
     """Its probabilities and its threshold come from its decision values on the selection's inner test folds."""
-    sample, search, inner = design.sample, design.search, design.held_out_splits(selection)
-
+    sample, search = design.sample, design.search
+    inner = [split for split in design.held_out_splits(selection) if split.trains]
     training = sample if selection is None else sample.take(design.outer[selection].train)
     model = search.fit(training, table.best.candidate, workspace)
     if not search.probability:
         return model
-    decisions, diagnostics = [], model.diagnostics
+    folds, diagnostics = [], model.diagnostics
     for split in inner:
         helper = search.fit(sample.take(split.train), table.best.candidate, workspace)
-        decisions += [helper.predictor.pair_decisions(outputs) for outputs in helper.in_blocks(sample.X[split.test])]
+        known = split.train[sample.row_weights[split.train] > 0]  # Rows on which both models were trained.
+        both = sample.take(np.sort(np.random.default_rng(search.recipe.seed).permutation(known)[:SCALE_ROWS]))
+        own, final = (Scale.of(_pair_decisions(one, both.X), both.row_weights) for one in (helper, model))
+        folds.append((_pair_decisions(helper, sample.X[split.test]), own, final))
         diagnostics = diagnostics.counting(helper.diagnostics)
-    held_out = sample.labels_only().take(np.concatenate([split.test for split in inner]))
+    held_out = evened(sample, [split.test for split in inner])
     weights = search.recipe.class_weights(training)
     return search.calibrated(
-        replace(model, diagnostics=diagnostics), np.hstack(decisions), held_out, weights, design.task
+        replace(model, diagnostics=diagnostics), on_final_scale(folds), held_out, weights, design.task
     )
+
+
+def _pair_decisions(model: Model, X: Any) -> Floats:
+    return np.hstack([model.predictor.pair_decisions(outputs) for outputs in model.in_blocks(X)])

@@ -1,6 +1,7 @@
 """Labels that have lost their link to the rows, for the permutation test."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,22 +16,47 @@ from solvers.compilation import Indices
 MAX_DRAWS = 200
 
 
-def describe_shuffling(sample: Sample) -> str:
+def describe_shuffling(sample: Sample, in_time: bool = False) -> str:
     _, _, pure = _grouped(sample)
+    how = ", by shifts in time that keep neighbours together" if in_time else ""
     if sample.groups is None:
-        return "among all rows"
+        return f"among all rows{how}"
     if pure.all() or not pure.any():
-        return "among whole groups" if pure.all() else "within each group"
-    return "among the whole groups that have one label, and within the others"
+        return ("among whole groups" if pure.all() else "within each group") + how
+    return f"among the whole groups that have one label, and within the others{how}"
 
 
-def permuted_targets(sample: Sample, rng: np.random.Generator) -> NDArray[Any]:
+def permuted_targets(sample: Sample, rng: np.random.Generator, in_time: bool = False) -> NDArray[Any]:
     """Shuffling within a group that has one label would change nothing, so such groups swap labels instead."""
+    if in_time:
+        return _shifted_targets(sample, rng)
     (rows, groups, pure), codes = _grouped(sample), sample.y.copy()
     codes[rows[np.argsort(groups, kind="stable")]] = sample.y[rows[np.lexsort([rng.random(len(rows)), groups])]]
     _, first, group_of_row = np.unique(groups[pure], return_index=True, return_inverse=True)
     codes[rows[pure]] = rng.permutation(sample.y[rows[pure][first]])[group_of_row]
     return codes
+
+
+def _shifted_targets(sample: Sample, rng: np.random.Generator) -> NDArray[Any]:
+    """Shuffled labels no longer drift, so any series that does would beat them. Shifted ones drift as before."""
+    rows, groups, pure = _grouped(sample)
+    order = np.argsort(rows if sample.times is None else sample.times[rows], kind="stable")
+    rows, groups, pure, codes = rows[order], groups[order], pure[order], sample.y.copy()
+    shifted = partial(_shifted, share=rng.random(), mirrored=bool(rng.integers(2)))
+    by_group = np.argsort(groups[~pure], kind="stable")
+    for own in np.split(rows[~pure][by_group], np.flatnonzero(np.diff(groups[~pure][by_group])) + 1):
+        codes[own] = shifted(sample.y[own])
+    _, first, group_of_row = np.unique(groups[pure], return_index=True, return_inverse=True)
+    codes[rows[pure]] = shifted(sample.y[rows[pure][np.sort(first)]])[np.argsort(np.argsort(first))[group_of_row]]
+    return codes
+
+
+def _shifted(series: NDArray[Any], share: float, mirrored: bool) -> NDArray[Any]:
+    """By that share of a circle. Joining the series' ends leaves a jump that the real labels do not have, which makes
+    the test too liberal. Joining it to its mirror image does not, but alone is too conservative.
+    """
+    circle = np.concatenate([series, series[::-1]]) if mirrored else series
+    return np.roll(circle, 1 + int(share * (len(circle) - 1)))[: len(series)]
 
 
 def _grouped(sample: Sample) -> tuple[Indices, Indices, NDArray[np.bool_]]:
@@ -56,7 +82,7 @@ def shuffled(design: Design, number: int) -> Design:
     rng = np.random.default_rng([design.search.recipe.seed, number])
     for _ in range(MAX_DRAWS):
         try:
-            return design.relabelled(permuted_targets(design.sample, rng))
+            return design.relabelled(permuted_targets(design.sample, rng, design.in_time))
         except UserError as error:
             reason = error.message
     raise UserError("No permutation of the labels gives usable folds. ", reason)

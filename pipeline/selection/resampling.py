@@ -19,7 +19,7 @@ from pipeline.errors import UserError
 from pipeline.messages import Message, Setting
 from pipeline.ranges import check
 from pipeline.selection.prescribed import FOLDS, prescribed_folds
-from solvers.compilation import Indices
+from solvers.compilation import Floats, Indices
 
 SHARE_FOLDS = Setting("cv.share_folds", True)
 DO_NOT_SHARE = Message(
@@ -34,6 +34,10 @@ class Split(NamedTuple):
     repeat: int = 0
     fold: int = 0
     scored: bool = True  # False if its test rows do not define the metric. They still serve for calibration.
+    # For an inner fold:
+    trains: bool = True  # False if its training rows lack a class. It is then passed over.
+    pooled: bool = False  # Whether its test rows are scored together with those of the others.
+    class_factors: Floats | None = None  # The weights that give its test rows the classes' shares of all the folds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +95,8 @@ class Resampling:
         return self.scheme == "leave_one_group_out" or isinstance(self.outer, LeaveOneGroupOut)
 
     @property
-    def takes_folds_as_they_come(self) -> bool:
-        """Whether a test fold may lack a class, since no number of folds would help."""
-        return self.pools or self.prescribed
+    def in_time(self) -> bool:
+        return self.scheme == "time" or isinstance(self.outer, TimeSeriesSplit)
 
     @property
     def splitters(self) -> dict[str, str]:
@@ -117,7 +120,9 @@ class Resampling:
 
     def inner_splits(self, sample: Sample, strata: Indices | None, rows: Indices, seed: int) -> list[Split]:
         cv = self.inner
-        if self.scheme != "time" and sample.groups is not None and not _is_splitter(cv):
+        if self.scheme == "time" and not _is_splitter(cv):
+            cv = max(1, min(cv, len(rows if sample.times is None else np.unique(sample.times[rows])) - 1))
+        elif sample.groups is not None and not _is_splitter(cv):
             cv = max(2, min(cv, len(np.unique(sample.groups[rows]))))
         return self._split(sample, strata, rows, cv, seed, Setting("cv.inner"), 1)
 
@@ -199,7 +204,7 @@ def _at_random(
             else:
                 splitter = KFold if strata is None else StratifiedKFold if groups is None else StratifiedGroupKFold
                 dealt = list(splitter(folds, shuffle=True, random_state=generator).split(codes, codes, groups))
-                if groups is not None and not all(len(test) for _, test in dealt):  # It can leave a fold empty.
+                if groups is not None and not all(_is_usable(codes, *pair) for pair in dealt):
                     dealt = _shuffled_groups(codes, groups, folds, generator)
                 pairs += dealt
     partitions = {frozenset(test.tobytes() for _, test in pairs[n : n + folds]) for n in range(0, len(pairs), folds)}
@@ -212,6 +217,11 @@ def _at_random(
             ".",
         )
     return pairs
+
+
+def _is_usable(codes: Indices, train: Indices, test: Indices) -> bool:
+    """StratifiedGroupKFold can leave a fold empty, or put all groups of a rare class into one."""
+    return len(test) > 0 and bool(np.isin(codes[test], codes[train]).all())
 
 
 def _shuffled_groups(codes: Indices, groups: Indices, folds: int, generator: np.random.RandomState) -> Pairs:
@@ -239,12 +249,13 @@ def _forward_in_time(times: Any, groups: Indices | None, folds: int, key: Settin
             ".",
         )
     pairs = []
-    for _, stretch in TimeSeriesSplit(folds).split(moments):
+    for _, stretch in TimeSeriesSplit(folds).split(moments) if folds > 1 else [(None, np.array([1]))]:
         earlier = moment_of_row < stretch[0]
         tested = ~earlier & (moment_of_row <= stretch[-1])
         if groups is not None:
             earlier &= ~np.isin(groups, groups[tested])
-        if not earlier.any():
-            raise UserError("Every earlier row belongs to a group that is being tested. Use groups or time, not both.")
-        pairs.append((np.flatnonzero(earlier), np.flatnonzero(tested)))
+        if earlier.any():
+            pairs.append((np.flatnonzero(earlier), np.flatnonzero(tested)))
+    if not pairs:
+        raise UserError("Every earlier row belongs to a group that is being tested. Use groups or time, not both.")
     return pairs

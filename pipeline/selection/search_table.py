@@ -15,7 +15,7 @@ from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.tuning import SVM
 from pipeline.selection.search import Choice, Search
 from pipeline.tasks import smooth_loss
-from pipeline.tasks.task import NEGLIGIBLE
+from pipeline.tasks.task import NEGLIGIBLE, Prediction
 from solvers.compilation import Floats
 
 LEAST_SMOOTH_GAIN = 1e-3  # Where the classes are apart, a loss near 0 can go on falling to no purpose.
@@ -29,6 +29,7 @@ class Trial(NamedTuple):
     losses: Sequence[float] = ()  # For the smooth criterion: the sum at each slope,
     weight: float = 0.0  # over rows of this total weight.
     parts: Floats | None = None  # For a race, and only until that has seen them.
+    prediction: Prediction | None = None  # Of a pooled fold, and only until its score is known.
 
 
 @dataclass(frozen=True, eq=False)

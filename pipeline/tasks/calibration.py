@@ -1,8 +1,8 @@
 """Probabilities from decision values: Platt's sigmoid for each pair of classes, coupled across pairs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import optimize, special
@@ -14,6 +14,8 @@ from solvers.compilation import Floats, Indices
 
 SMALLEST = 1e-12
 LEAST_SLOPE = 1e-3  # Log-odds per standard deviation: next to flat, but the rows keep their order.
+OFF_SCALE = 0.15  # Standard deviations.
+LEAST_SCALED_ROWS = 50  # On fewer, a model's own training rows say little about its scale.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class Calibration:
         weights = np.broadcast_to(arrays.get("class_weights", 1.0), n_classes)
         return cls(arrays["slopes"], arrays["intercepts"], weights)
 
-    def arrays(self) -> dict[str, Floats]:
+    def arrays(self) -> dict[str, Any]:
         weights = {"class_weights": self.class_weights} if np.ptp(self.class_weights) else {}
         return {"slopes": self.slopes, "intercepts": self.intercepts, **weights}
 
@@ -58,6 +60,37 @@ class Calibration:
         if n_classes == 2:
             return np.concatenate([-log_odds, log_odds])
         return np.log(_couple(np.clip(special.expit(log_odds), 1e-7, 1 - 1e-7), n_classes))
+
+
+class Scale(NamedTuple):
+    """The mean and the standard deviation of a model's decision values on some rows, each as [pair, 1]."""
+
+    mean: Floats
+    sd: Floats
+
+    @classmethod
+    def of(cls, pair_decisions: Floats, weights: Floats) -> Self:
+        mean = np.average(pair_decisions, 1, weights, keepdims=True)
+        return cls(mean, np.sqrt(np.average((pair_decisions - mean) ** 2, 1, weights, keepdims=True)))
+
+
+def on_final_scale(folds: Sequence[tuple[Floats, Scale, Scale]]) -> Floats:
+    """The inner folds' held-out decision values, side by side. Each comes with its own model's scale and the final's.
+
+    A model that was trained without the sickest site gives low values to all rows, and one without the healthiest high
+    ones. Pooled as they are, their values fall as the risk rises. Where the scales agree, they are left as they are.
+    """
+    given = np.hstack([values for values, _, _ in folds])
+    if given.shape[1] < LEAST_SCALED_ROWS:
+        return given
+    moved = np.hstack(
+        [
+            final.mean + (values - own.mean) * np.divide(final.sd, own.sd, out=0 * own.sd, where=own.sd > SMALLEST)
+            for values, own, final in folds
+        ]
+    )
+    distance = np.sqrt(np.mean((moved - given) ** 2, axis=1, keepdims=True))
+    return np.where(distance > OFF_SCALE * np.mean([final.sd for _, _, final in folds], axis=0), moved, given)
 
 
 def probabilities(class_decisions: Floats) -> Floats:

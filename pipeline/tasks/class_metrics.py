@@ -18,9 +18,9 @@ def confusion(prediction: Prediction) -> Floats:
 
 
 def ranked_classes(prediction: Prediction) -> list[int]:
-    """The positive class, or with several classes each one against the rest."""
-    size = len(prediction.truth.classes)
-    return [prediction.positive] if size == 2 else list(range(size))
+    """The positive class, or with several classes each one that these rows have, against the rest."""
+    truth = prediction.truth
+    return [prediction.positive] if len(truth.classes) == 2 else np.flatnonzero(truth.class_counts()).tolist()
 
 
 def hits_and_misses(prediction: Prediction, code: int) -> tuple[Floats, Floats]:
@@ -78,7 +78,7 @@ def _of_cells(prediction: Prediction, metric: Metric) -> Floats:
 
 
 def _of_roc_area(prediction: Prediction, code: int) -> Floats:
-    """They give DeLong's variance."""
+    """They give DeLong's variance, once they are `unbiased`."""
     is_class, placed = prediction.truth.y == code, placements(prediction, code)
     share = np.average(is_class, weights=prediction.truth.weights)
     area = roc_area(*hits_and_misses(prediction, code))
@@ -109,12 +109,14 @@ def _accuracy(prediction: Prediction) -> float:
 
 def _balanced_accuracy(prediction: Prediction) -> float:
     table = confusion(prediction)
-    return float(np.mean(table.diagonal() / table.sum(axis=1)))
+    sizes = table.sum(axis=1)
+    return float(np.mean(table.diagonal()[sizes > 0] / sizes[sizes > 0]))
 
 
 def _f1_macro(prediction: Prediction) -> float:
     table = confusion(prediction)
-    return float(np.mean(2 * table.diagonal() / (table.sum(axis=0) + table.sum(axis=1))))
+    sizes = table.sum(axis=0) + table.sum(axis=1)
+    return float(np.mean(2 * table.diagonal()[sizes > 0] / sizes[sizes > 0]))
 
 
 def _mcc(prediction: Prediction) -> float:
@@ -130,9 +132,9 @@ def _mcc(prediction: Prediction) -> float:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "accuracy", _accuracy, needs_every_class=False),
-        Metric("balanced_accuracy", "balanced accuracy", _balanced_accuracy),
-        Metric("roc_auc", "ROC AUC", partial(_mean_area, roc_area), ranks=True),
+        Metric("accuracy", "accuracy", _accuracy, needs_every_class=False, is_mean=True),
+        Metric("balanced_accuracy", "balanced accuracy", _balanced_accuracy, is_mean=True),
+        Metric("roc_auc", "ROC AUC", partial(_mean_area, roc_area), ranks=True, is_mean=True),
         Metric("average_precision", "average precision", partial(_mean_area, precision_area), ranks=True),
         Metric("f1_macro", "macro F1", _f1_macro),
         Metric("mcc", "MCC", _mcc, lowest=-1.0),

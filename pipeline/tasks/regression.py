@@ -17,7 +17,7 @@ from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
 from solvers.compilation import Floats, Indices
 
 HEAVY_SKEW = 2
-POOLING_GAP = 0.05  # By this share, or so much R², the folds' mean may differ from the score of all rows together.
+POOLING_GAP = 0.05  # By this share, or so much R², the folds' mean may be better than the score of all rows together.
 
 
 def residuals(prediction: Prediction) -> Floats:
@@ -41,7 +41,7 @@ def _r2(prediction: Prediction) -> float:
 
 
 _ERROR: Any = {"highest": np.inf, "larger_is_better": False, "needs_every_class": False, "in_target_units": True}
-RMSE, MAE = Metric("rmse", "RMSE", _rmse, **_ERROR), Metric("mae", "MAE", _mae, **_ERROR)
+RMSE, MAE = Metric("rmse", "RMSE", _rmse, **_ERROR), Metric("mae", "MAE", _mae, **_ERROR, is_mean=True)
 R2 = Metric("r2", "R²", _r2, lowest=-np.inf, needs_every_class=False)
 
 
@@ -103,7 +103,7 @@ class Regression(Task):
 
     def least_error(self, folds: Sequence[Prediction], others: Sequence[Prediction], metric: Metric) -> float:
         """By the delta method. For the MAE it is that of the paired t-test on the rows' errors."""
-        first, second = _joined(folds), _joined(others)
+        first, second = Prediction.joined(folds), Prediction.joined(others)
         if not (first.predicted != second.predicted)[first.truth.row_weights > 0].any():
             return 0.0
         error = _standard_error(_influences(first, metric) - _influences(second, metric), first.truth)
@@ -121,11 +121,11 @@ class Regression(Task):
         if metric == MAE:
             yield from self._warn_of_median(counted, score)
         overall = metric.compute(counted) if self.defines(metric, counted) else score
-        if abs(overall - score) > POOLING_GAP * (overall if metric.in_target_units else max(1, 1 - overall)):
+        if metric.sign * (score - overall) > POOLING_GAP * (overall if metric.in_target_units else max(1, 1 - overall)):
             yield (
                 f"The {metric.title} is {metric.shown(score)} on average over the folds, but "
-                f"{metric.shown(overall)} over all held-out rows together. The folds are small or unlike each other, "
-                "or a few rows have most of the error. Say which of the two you report."
+                f"{metric.shown(overall)} over all held-out rows together. A few rows or one fold have most of the "
+                "error, so give both."
             )
 
     def _warn_of_median(self, prediction: Prediction, score: float) -> Iterator[str]:
@@ -164,10 +164,3 @@ def _influences(prediction: Prediction, metric: Metric) -> Floats:
 
 def _standard_error(influences: Floats, truth: Sample) -> float:
     return float(np.linalg.norm(influences * truth.row_weights / truth.row_weights.sum()))
-
-
-def _joined(folds: Sequence[Prediction]) -> Prediction:
-    y = np.concatenate([fold.truth.y for fold in folds])
-    weights = np.concatenate([fold.truth.row_weights for fold in folds])
-    truth = replace(folds[0].truth, X=np.empty((len(y), 0)), y=y, weights=weights, groups=None, times=None)
-    return Prediction(truth, np.concatenate([fold.predicted for fold in folds]))

@@ -18,6 +18,7 @@ TIE = 1e-12  # Means of the same fold scores in another order differ by rounding
 UPPER_TAIL = 0.975  # Of a 95% interval.
 MARGIN = 0.01
 NEGLIGIBLE = 0.01  # Of the error that remains.
+TINY_FOLD = 10  # On fewer rows, an RMSE is more than 2.5% too small on average. On one, it is the MAE.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,14 @@ class Prediction:
     predicted: NDArray[Any]  # In the form of `truth.y`.
     decisions: Floats | None = None  # [class, row], if the model ranks the rows.
     positive: int = 0  # With two classes, the one that ranking metrics look for.
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One after the other, with no more of the truth than a metric reads."""
+        y = np.concatenate([part.truth.y for part in parts])
+        weights = np.concatenate([part.truth.row_weights for part in parts])
+        truth = Sample(np.empty((len(y), 0)), y, parts[0].truth.classes, weights)
+        return replace(parts[0], truth=truth).with_answers_of(parts)
 
     def take(self, rows: Indices) -> Self:
         decisions = None if self.decisions is None else self.decisions[:, rows]
@@ -51,6 +60,7 @@ class Metric:
     ranks: bool = False  # It reads decision values, not labels.
     needs_every_class: bool = True
     in_target_units: bool = False  # Its size then says nothing: it may be 1e-20 or 1e9.
+    is_mean: bool = False  # Over rows or pairs of them, so that the folds' mean is right however small they are.
 
     @property
     def sign(self) -> int:
@@ -122,6 +132,22 @@ class Task(ABC):
     def allows(self, metric: Metric, truth: Sample) -> bool:
         """Whether predictions for these rows could define it."""
         return self.defines(metric, self.baseline(truth, truth))
+
+    def pools(self, metric: Metric, folds: Sequence[Sample]) -> bool:
+        """Whether these folds' test rows are scored all together, because the mean of their own scores would be off."""
+        sizes, undefined = list(map(len, folds)), sum(not self.allows(metric, fold) for fold in folds)
+        if len(folds) < 2:
+            return False
+        if metric.ranks:  # Each fold's model has its own scale, so pooling is the last resort.
+            return bool(np.median(sizes) < TINY_FOLD) and (not metric.is_mean or 2 * undefined > len(folds))
+        return undefined > 0 or (min(sizes) < TINY_FOLD and not metric.is_mean)
+
+    def parts_of_pooled(self, folds: Sequence[Prediction], metric: Metric) -> Floats:
+        """In place of the folds' scores: their pseudo-values, whose mean is the score of all their rows."""
+        prediction, places = Prediction.joined(folds), np.repeat(np.arange(len(folds)), [len(f.truth) for f in folds])
+        weights = prediction.truth.row_weights
+        sums = np.bincount(places, self.influences(prediction, metric) * weights / weights.sum(), len(folds))
+        return np.asarray(metric.compute(prediction) + len(folds) * (sums - sums.mean()))
 
     @abstractmethod
     def baseline(self, train: Sample, test: Sample) -> Prediction:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pipeline.config import Config
 from pipeline.messages import counted, listing, series
+from pipeline.results.notes import untested_periods
 from pipeline.results.record import Record
 from pipeline.selection.held_out import HeldOut
 from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
@@ -24,14 +25,18 @@ def folds(record: Record, config: Config, seeds: list[int]) -> str:
     elif splitter := record.design.splitters.get("outer"):
         text = f"The outer loop had {counted(len(record.folds), 'split')}, from {splitter}"
     elif cv.scheme == "time":
-        text = f"The outer loop had {cv.outer} folds in time order, each trained on the past and tested on the next "
-        text += f"period ({seeded})"
+        text = f"The outer loop had {counted(len(record.folds), 'fold')} in time order, each trained on the past and "
+        text += f"tested on the next period ({seeded})"
+        if untested := untested_periods(record, config):
+            text += f". Another {counted(untested, 'period')} had too little of a past to be tested"
     else:
         text = f"The outer loop had {cv.outer} {'random' if record.is_regression else 'stratified'} folds"
         text += (f", repeated {cv.repeats} times" if cv.repeats > 1 else "") + f" ({seeded})"
     text += "."
     if splitter := record.design.splitters.get("inner"):
         text += f" The inner folds came from {splitter}."
+    if record.design.evened:
+        text += " Inner folds with unlike shares of the classes were scored as if each had the shares of all."
     if groups:
         kind = " of identical or linked examples" if cv.group_duplicates else ""
         text += f" None of the {groups:,} groups{kind} was divided between training and testing, in either loop."
@@ -73,11 +78,14 @@ def intervals(held_out: HeldOut) -> str:
             f"Intervals (95%) come from the variance among the test {units}. Score and interval describe the model "
             "that was fitted to the training examples, and not the final one, which had the test examples too."
         )
-    variance = (
-        "a bootstrap over groups" if held_out.scores_rows_together else "the corrected variance of Nadeau and Bengio"
-    )
+    variance = "a bootstrap over groups" if held_out.resamples_groups else "the corrected variance of Nadeau and Bengio"
     floor = "the spread of the examples' errors allows" if truth.is_regression else "Wilson's interval"
     text = f"Intervals (95%) are approximate: they use {variance}, and are no narrower than {floor}."
+    if held_out.pools_folds:
+        text = (
+            f"The folds were too small to be scored one by one, so the {held_out.metric.title} was taken over all "
+            f"held-out predictions together, and each fold's pseudo-value stood for its score. {text}"
+        )
     if held_out.whole_repeats > 1:
         text += (
             f" They also cover an interval from the variance among the {units} and among the repeats, and allow for "

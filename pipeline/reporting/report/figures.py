@@ -1,5 +1,6 @@
 """The figures that compare runs: their scores, and their ROC and precision curves."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from pipeline.reporting.report.numbers import score_title
 from pipeline.reporting.style import INK, PAGE_WIDTH
 from pipeline.results.wording import shorten, shorten_apart
 from pipeline.selection.held_out import HeldOut
-from pipeline.tasks.class_metrics import hits_and_misses, precision_area, ranked_classes, roc_area
+from pipeline.tasks.class_metrics import METRICS, hits_and_misses, precision_area, ranked_classes, roc_area
 from pipeline.tasks.task import Prediction
 from solvers.compilation import Floats
 
@@ -134,8 +135,9 @@ def plot_test_curves(path: Path, dataset_name: str, test: HeldOut, held_out: Hel
 
 
 def with_every_class(held_out: HeldOut) -> list[Prediction]:
-    """The folds that have a curve."""
-    return [fold for fold in held_out.by_fold if fold.decisions is not None and fold.truth.class_counts().all()]
+    """The folds that have a curve. Tiny ones have one together."""
+    folds = [held_out.prediction] if replace(held_out, metric=METRICS["roc_auc"]).pools_folds else held_out.by_fold
+    return [fold for fold in folds if fold.decisions is not None and fold.truth.class_counts().all()]
 
 
 def _draw_curves(path: Path, title: str, about: str, named: list[Curves], thin: Floats) -> None:

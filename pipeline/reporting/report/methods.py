@@ -295,7 +295,9 @@ def _inference(comparison: Comparison) -> Iterator[str]:
     held_out = comparison.recommended.run.held_out
     paired = "examples' paired errors" if record.is_regression else "discordant examples"
     if record.is_regression:
-        scored = "taken over all held-out predictions" if record.pooled else "averaged over the outer folds"
+        scored = (
+            "taken over all held-out predictions" if held_out.scores_rows_together else "averaged over the outer folds"
+        )
         yield f"Scores were {scored}, and the baseline predicted the training examples' mean."
     yield evidence_methods.intervals(held_out)
     if len(comparison.entries) > 1:

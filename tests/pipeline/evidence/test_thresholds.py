@@ -111,14 +111,14 @@ def test_what_cannot_be_done_is_refused_by_name(data, settings, message):
         nested_cv(*data, **settings)
 
 
-def test_a_threshold_whose_rates_differ_between_folds_gets_a_warning():
+def test_a_threshold_whose_rates_differ_between_folds_gets_a_wide_interval():
     rng = np.random.default_rng(0)
     y, fold = np.arange(600) % 2, np.arange(600) // 200
     X = (2 * y + rng.normal(size=600))[:, None]
     for shifted in (False, True):
         moved = X + 2 * shifted * ((fold == 0) & (y == 0))[:, None]
         study = nested_cv(moved, y, learner="logistic", threshold=0.5, positive=1, outer=PredefinedSplit(fold))
-        assert any("specificity at the threshold ranges from" in warning for warning in study.warnings) == shifted
+        assert (study.rates.specificity.high - study.rates.specificity.low > 0.5) == shifted
 
 
 def test_a_model_that_ranks_well_but_never_predicts_a_class_gets_a_warning():

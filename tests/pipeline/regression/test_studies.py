@@ -13,7 +13,6 @@ from sklearn.model_selection import (
     GridSearchCV,
     KFold,
     LeaveOneGroupOut,
-    LeaveOneOut,
     PredefinedSplit,
     RepeatedKFold,
     cross_val_predict,
@@ -136,15 +135,6 @@ def test_prescribed_folds_are_used_as_given():
     assert [fold.test_rows.tolist() for fold in study.folds] == np.arange(80).reshape(4, 20).tolist()
 
 
-def test_an_rmse_over_single_rows_is_not_passed_off_as_the_overall_one():
-    study = quick(X[:25], y[:25], LinearRegression(), outer=LeaveOneOut())
-    overall = SCORERS["rmse"](y[:25], cross_val_predict(LinearRegression(), X[:25], y[:25], cv=LeaveOneOut()))
-    assert any(f"but {overall:.2f} over all held-out rows" in warning for warning in study.warnings)
-    assert "r2" not in study.scores
-    with pytest.raises(UserError, match="r2 is not defined"):
-        quick(outer=LeaveOneOut(), metric="r2")
-
-
 def test_pure_noise_explains_nothing():
     scores, beaten = [], 0
     for seed in range(30):
@@ -265,9 +255,3 @@ def test_the_default_study_reaches_a_tuned_svrs_error(public_data, name, most):
     data = read_data(public_data / f"regression/{name}.txt", target=-1)
     study = nested_cv(data)
     assert study.score.mean <= most and not any("almost perfectly" in warning for warning in study.warnings)
-
-
-def test_an_r2_that_is_low_only_within_the_folds_is_explained():
-    rng, sites = np.random.default_rng(0), np.arange(100) % 5
-    with pytest.warns(UserWarning, match=r"R² is -[\d.]+ on average within the folds, but 0.9"):
-        nested_cv(sites[:, None] + 0.0, sites + rng.normal(0, 0.2, 100), learner="ridge", groups=sites, inner=2)

@@ -141,7 +141,7 @@ def test_an_edge_is_reported_exactly_if_the_winner_leads_by_two_standard_errors(
     ("sizes", "metric", "message"),
     [
         ((20, 20, 1), "accuracy", r"(?s)Class 'c' has only one row.*drop_classes="),
-        ((57, 3), "roc_auc", r"Class 'b' has 3 rows.*roc_auc is not defined.*fewer folds"),
+        ((58, 2), "roc_auc", r"Class 'b' has 2 rows, so some training folds lack it"),
         ((3, 3), "accuracy", "too many folds"),
         ((9,), "accuracy", "only one class, 'a'"),
     ],
@@ -153,9 +153,11 @@ def test_too_few_rows_are_refused_before_any_fit(sizes, metric, message, monkeyp
         nested_cv(np.random.default_rng(0).normal(size=(len(y), 2)), y, metric=metric)
 
 
-def test_metrics_that_a_rare_class_leaves_undefined_are_absent():
+def test_a_class_that_some_folds_lack_is_scored_over_all_of_them():
     y = np.repeat([0, 1], [57, 3])
-    assert list(nested_cv(np.random.default_rng(0).normal(size=(60, 2)), y, **SMALL).scores) == ["accuracy"]
+    study = nested_cv(np.random.default_rng(0).normal(size=(60, 2)), y, metric="balanced_accuracy", **SMALL)
+    assert study.score.mean == pytest.approx((study.rates.sensitivity.mean + study.rates.specificity.mean) / 2)
+    assert "roc_auc" not in study.scores
 
 
 @pytest.mark.parametrize("kernel", [RBF(), Linear()])

@@ -198,12 +198,12 @@ def test_strings_have_no_columns_to_work_on(option):
         nested_cv(["abc", "abd"] * 30, Y, **{option: 2 if option in ("select", "pca") else True})
 
 
-def test_wide_data_is_warned_of_selection_beforehand():
-    def warned(columns, **options):
+def test_wide_data_gets_a_note_on_selection_beforehand():
+    def noted(columns, **options):
         study = nested_cv(np.random.default_rng(0).normal(size=(20, columns)), Y[:20], C=1, inner=2, **options)
-        return any("chosen beforehand" in text and "select=" in text for text in study.warnings)
+        return "chosen beforehand" in repr(study)
 
-    assert (warned(200), warned(30), warned(200, select=5)) == (True, False, False)
+    assert (noted(200), noted(30), noted(200, select=5)) == (True, False, False)
 
 
 def test_the_smooth_criterion_is_the_brier_score_after_the_best_slope():
