@@ -56,6 +56,8 @@ def described(design: Design, found: Config, kernel: Any, positive: Any, permuta
     config.cv.group_duplicates, config.cv.independent = found.cv.group_duplicates, found.cv.independent
     if resampling.prescribed:
         config.cv.outer = CVConfig.outer
+    elif scheme == "time":
+        config.cv.outer = int(resampling.outer)  # The first periods may go untested.
     if "inner" not in splitters:
         config.cv.inner = int(resampling.inner)  # With few groups there are fewer.
     named = {

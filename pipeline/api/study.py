@@ -19,6 +19,7 @@ from pipeline.learners.model import Model
 from pipeline.messages import as_keywords, listing
 from pipeline.results import tables
 from pipeline.results.findings import AtThreshold, Rates, SeparateTest
+from pipeline.results.notes import scoring_notes
 from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs
 from pipeline.results.provenance import DataFile
 from pipeline.results.run_folder import RunFolder
@@ -33,7 +34,6 @@ from pipeline.results.wording import (
     kernel_title,
 )
 from pipeline.selection import breakdown
-from pipeline.selection.defaults import describe_imbalance
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.result import Fold
@@ -356,7 +356,7 @@ class Study(ABC):
             "FAILED": self.failure or "",
             title: f"{shown(score.mean)}, 95% interval {shown(score.low)} to {shown(score.high)}{mark}",
             "baseline": f"{shown(record.baseline)}, by {held_out.task.baseline_rule}",
-            "imbalance": describe_imbalance(data.classes, data.class_counts, self._run.config),
+            "scoring": " ".join(scoring_notes(record, self._run.config)),
             "permutation p": "" if self.p_value is None else f"{self.p_value:.3g}",
             "on the test set": describe_test(record),
             "rates": describe_rates(self.rates, data.positive, record.threshold) if self.rates else "",

@@ -9,6 +9,7 @@ from pipeline.cli import terminal
 from pipeline.messages import listing
 from pipeline.reporting.report import Report
 from pipeline.results.files import near, quoted
+from pipeline.results.notes import scoring_notes
 from pipeline.results.record import Record, shared_fact
 from pipeline.results.saved_model import needs_trust
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
@@ -21,7 +22,6 @@ from pipeline.results.wording import (
     describe_test,
     describe_wins,
 )
-from pipeline.selection.defaults import describe_imbalance
 from pipeline.tasks import find_metric
 from pipeline.tracking.database import database_path, sqlite_uri
 from pipeline.trust import trust_flags
@@ -106,8 +106,7 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
     for number, record in enumerate(records):
         tag = f"#{number}: " if len(jobs) > 1 else ""
         if record and number in recommended:
-            imbalance = describe_imbalance(record.dataset.classes, record.dataset.class_counts, jobs[number].config)
-            footnotes += [tag + imbalance] if imbalance else []
+            footnotes += [tag + note for note in scoring_notes(record, jobs[number].config)]
         if record and record.rates and number in recommended:
             footnotes.append(tag + describe_rates(record.rates, record.dataset.positive, record.threshold))
             if (data := jobs[number].config.dataset).path and not isinstance(data.positive, list):

@@ -27,7 +27,7 @@ from pipeline.selection.held_out import HeldOut
 from pipeline.tasks import find_metric
 from pipeline.tasks.classification import Classification
 from pipeline.tasks.regression import Regression
-from pipeline.tasks.task import TIE, Metric, Prediction, Task
+from pipeline.tasks.task import TIE, TINY_FOLD, Metric, Prediction, Task
 from solvers.compilation import Indices
 
 
@@ -49,7 +49,10 @@ class StoredRun:
             held_out = self._held_out(_read(path), metric)
         except (OSError, ValueError, LookupError) as error:
             raise damaged(path, error, "Restore it.") from None
-        if not abs(held_out.mean - self.record.score.mean) <= 1000 * metric.tie(self.record.score.mean):
+        means = [held_out.mean]
+        if held_out.pools_folds and held_out.scored_folds and not self.record.pooled_folds:  # As 0.1 and 0.2 took it.
+            means.append(float(np.mean([metric.compute(held_out.by_fold[at]) for at in held_out.scored_folds])))
+        if not any(abs(mean - self.record.score.mean) <= 1000 * metric.tie(self.record.score.mean) for mean in means):
             raise damaged(path, "it does not give the score in result.json", "Restore both.")
         return held_out
 
@@ -73,7 +76,34 @@ class StoredRun:
         raise damaged(path, "it does not give the test score in result.json", "Restore both.")
 
     def brought_up_to_date(self) -> "StoredRun":
-        """A run of format 1 gets today's intervals, from its predictions. Its folder stays as it is."""
+        """An earlier version's run gets today's scores, from its predictions. Its folder stays as it is."""
+        return self._with_tiny_folds_pooled()._with_todays_intervals()
+
+    def _with_tiny_folds_pooled(self) -> "StoredRun":
+        record = self.record
+        if record.pooled_folds or all(fold.n_test >= TINY_FOLD and fold.score is not None for fold in record.folds):
+            return self
+        held_out = self.held_out
+        task, metric, truth = held_out.task, held_out.metric, held_out.prediction.truth
+        pooled = {
+            name: score
+            for name, score in held_out.estimates().items()
+            if replace(held_out, metric=task.metrics[name]).pools_folds
+        }
+        changes: dict[str, Any] = {"scores": record.scores | pooled}
+        if metric.name in pooled:
+            note = (
+                f"An earlier version gave this run {record.shown(record.score.mean)}, the mean over folds that are too "
+                f"small for that. The {metric.title} here is that of all held-out rows together."
+            )
+            kept = [warning for warning in record.warnings if "over all held-out rows together" not in warning]
+            changes |= {"score": pooled[metric.name], "pooled_folds": True, "warnings": [*kept, note]}
+            changes["baseline"] = metric.compute(task.baseline(truth, truth))
+            if record.permutation:  # Its p stands, but its draws cannot be held against the new score.
+                changes["permutation"] = record.permutation.model_copy(update={"draws": []})
+        return replace(self, record=record.model_copy(update=changes))
+
+    def _with_todays_intervals(self) -> "StoredRun":
         record = self.record
         if not record.first_format:
             return self

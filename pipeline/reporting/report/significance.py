@@ -55,7 +55,7 @@ def paired_tests(comparison: Comparison) -> Iterator[Block]:
     yield Table([_paired_row(entry, comparison) for entry in comparison.ranked[1:]])
     test = (
         "t-test on resampled groups"
-        if best.run.held_out.scores_rows_together
+        if best.run.held_out.resamples_groups
         else "corrected t-test on the folds' differences"
     )
     if not best.run.held_out.degrees:
