@@ -16,12 +16,12 @@ from pipeline.errors import UserError
 from pipeline.learners.learner import Diagnostics
 from pipeline.learners.model import Model
 from pipeline.results import tables
-from pipeline.results.files import as_written, damaged
+from pipeline.results.files import as_written
 from pipeline.results.provenance import DataFile, Origin, describe_files
 from pipeline.results.record import Record, predict_test_set
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import load_model
-from pipeline.results.stored_run import StoredRun, read_sources
+from pipeline.results.stored_run import StoredRun, read_sources, stored_table
 from pipeline.selection.design import Design
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.result import Fold, NestedResult
@@ -152,15 +152,17 @@ class StoredStudy(Study):
 
     def _candidates(self) -> pd.DataFrame:
         path = self._stored.folder.path / "search.csv"  # The default engine of pandas 2 loses a float's last digit.
-        return pd.read_csv(path, engine="pyarrow", keep_default_na=False, na_values=[""])
+        with stored_table(path, engine="pyarrow", na_values=[""]) as table:
+            if table["selected"].eq(True).sum() != len(self._stored.record.selections):
+                raise ValueError("searches are missing")
+            return table
 
     def _importance(self) -> pd.DataFrame:
-        path = self._stored.folder.path / "importance.csv"
-        try:
-            table = pd.read_csv(path, dtype={"feature": str}, keep_default_na=False, na_values="")
+        path, found = self._stored.folder.path / "importance.csv", self._stored.record.importance
+        with stored_table(path, dtype={"feature": str, "importance": float}, na_values="") as table:
+            if found is None or table["importance"].size != found.columns:
+                raise ValueError("columns are missing")
             return table.assign(feature=table["feature"].map(as_written))
-        except (OSError, ValueError, KeyError) as error:
-            raise damaged(path, error, "Restore it.") from None
 
     def _figure(self, name: str) -> "Figure":
         from pipeline.reporting.plots import stored_figure

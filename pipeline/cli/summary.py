@@ -36,7 +36,8 @@ def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report, s
     for line in failures:
         terminal.alarm(f"\n{line}")
     if any(records):
-        _print_table(jobs, records, {one.recommended.record.job for one in report.comparisons})
+        failed = {number for number, run in enumerate(sweep.runs) if run.failure()}
+        _print_table(jobs, records, {one.recommended.record.job for one in report.comparisons}, failed)
     lines = [*report.headlines[len(failures) :], f"Report: {near(report.files[0])}"]
     config = jobs[0].config
     if store != sqlite_uri(database_path(sweep.output_dir)):
@@ -68,7 +69,7 @@ def _print_problems(
             terminal.error(reason if alone else f"#{number} ({job.name}): {reason}")
 
 
-def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommended: set[int]) -> None:
+def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommended: set[int], failed: set[int]) -> None:
     values = defaultdict(set)
     for key, value in (facet for job in jobs for facet in job.facets.items()):
         values[key].add(value)
@@ -82,7 +83,11 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
             **({"#": str(number)} if len(jobs) > 1 else {}),
             **{key: job.facets.get(key, "") for key in values if key not in shared},
             **({"metric": _metric(job)} if len(metrics) > 1 and "search.metric" not in values else {}),
-            **(_result_cells(record, score_column, with_support) if record else {score_column: "failed"}),
+            **(
+                _result_cells(record, score_column, with_support)
+                if record
+                else {score_column: "failed" if number in failed else "not run"}
+            ),
         }
         for number, (job, record) in enumerate(zip(jobs, records, strict=True))
     ]

@@ -1,6 +1,7 @@
 """All that a boundary's plot shows, as plain data. It is stored, so that a report can draw several side by side."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import contourpy
@@ -9,16 +10,16 @@ import numpy as np
 from pipeline.data.limits import MAX_COLUMNS
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
-from pipeline.learners.svm import one_vs_one
 from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import VECTORS
-from pipeline.reporting.plane import FeatureSpace, Plane, choose_plane, outputs_at, pair_leads
+from pipeline.reporting.plane import FeatureSpace, Plane, choose_plane, class_leads, outputs_at
 from pipeline.results.formats import Document
 from pipeline.results.wording import describe_params, describe_score, kernel_title
 from pipeline.selection.result import NestedResult
 from solvers.compilation import Floats, Indices
 
 GRID_WORK = 2e10  # Multiplications to spend on the grid, which is coarser for a large model.
+VOTE_WORK = 50  # What each ordered pair of classes costs at a point, in the same unit.
 Curve = list[tuple[float, float]]  # Places are shares of the axes' lengths.
 
 
@@ -90,18 +91,27 @@ def grid_resolution(model: Model, plane: Plane) -> int:
     # Another model may compare a point with every row, as nearest neighbours do.
     compared = model.n_support if _is_svm(model) else len(plane.rows)
     work_per_point = (compared + 1) * (model.steps.n_features + len(model.classes) + 60)
+    work_per_point += VOTE_WORK * len(model.classes) ** 2
     return int(np.clip(np.sqrt(GRID_WORK / work_per_point), 40, 220))
+
+
+def _leads_and_sides(model: Model, outputs: Floats) -> Floats:
+    """[2, class, point]. A side is positive where the class wins. Its size only makes the outline smooth."""
+    distances = leads = class_leads(model, outputs)
+    if model.calibration and (by_class := model.class_decisions(outputs)) is not None:
+        second, best = np.partition(by_class, -2, axis=0)[-2:]
+        distances = by_class - np.where(by_class == best, second, best)
+        if model.cutoff:
+            distances = by_class[1] - model.boundary_log_odds
+    wins = model.predictions(outputs) == np.arange(len(model.classes))[:, None]
+    return np.array([leads, np.where(wins, 1, -1) * (np.abs(distances) + 1e-12)])
 
 
 def _contours(model: Model, plane: Plane, limits: Floats) -> dict[str, Any]:
     n_classes, resolution = len(model.classes), grid_resolution(model, plane)
     grid = np.stack(np.meshgrid(*np.linspace(limits[0], limits[1], resolution).T), axis=-1).reshape(-1, 2)
-    outputs, shares = outputs_at(model, grid, plane.lift), np.linspace(0, 1, resolution)
-    winners, by_class, decisions = (
-        model.predictions(outputs),
-        model.class_decisions(outputs),
-        pair_leads(model, outputs),
-    )
+    shares = np.linspace(0, 1, resolution)
+    leads, sides = outputs_at(model, grid, plane.lift, partial(_leads_and_sides, model))
 
     def traced(values: Floats) -> Any:
         heights = values.reshape(resolution, resolution)
@@ -109,19 +119,13 @@ def _contours(model: Model, plane: Plane, limits: Floats) -> dict[str, Any]:
 
     regions, boundaries, margins = [], list[Curve](), list[Curve]()
     for code in range(n_classes):
-        distance = lead = one_vs_one.lead(decisions, code, n_classes)
-        if model.calibration and by_class is not None:
-            distance = by_class[code] - np.delete(by_class, code, axis=0).max(axis=0)
-        if model.cutoff and by_class is not None:
-            distance = by_class[1] - model.boundary_log_odds
-        # The winner decides the side. The size of a lead only makes the outline smooth.
-        region = traced(np.where(winners == code, 1, -1) * (np.abs(distance) + 1e-12))
+        region = traced(sides[code])
         polygons = zip(*region.filled(0, np.inf), strict=True)
         regions.append([_curve(ring) for places, starts in polygons for ring in np.split(places, starts[1:-1])])
         if code or n_classes > 2:  # Two classes have the same outline.
             boundaries += map(_curve, region.lines(0))
         if _is_svm(model):
-            margins += map(_curve, traced(lead).lines(1))
+            margins += map(_curve, traced(leads[code]).lines(1))
     return {"regions": regions, "boundaries": boundaries, "margins": margins}
 
 

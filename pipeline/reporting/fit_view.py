@@ -85,7 +85,7 @@ def _along_the_fit(study: NestedResult, target: str) -> FitView:
 
 
 def _predicted(study: NestedResult, points: Floats, plane: Plane) -> Floats:
-    return study.model.predictions(outputs_at(study.model, points, plane.lift))
+    return np.asarray(outputs_at(study.model, points, plane.lift, study.model.predictions))
 
 
 def _view(

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
@@ -18,7 +19,6 @@ from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.results.wording import shorten
-from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
 MAX_POINTS = 2000
@@ -61,18 +61,20 @@ def choose_plane(model: Model, sample: Sample) -> Plane:
     return Plane(rows, spread, lambda points: transform(points[:, :1]), (features[0], ""))
 
 
-def outputs_at(model: Model, points: Floats, lift: Callable[[Floats], Floats]) -> Floats:
+def outputs_at(
+    model: Model, points: Any, lift: Callable[[Any], Any], summary: Callable[[Floats], Any] = np.asarray
+) -> Any:
+    """[..., point]. A block at a time: with many classes, the outputs of all their pairs would fill the memory."""
     step = min(one_vs_one.block_length(len(model.classes) or 2, 1), max(16, MAX_VALUES // model.steps.n_features))
-    parts = [model.predictor.outputs(lift(points[start : start + step])) for start in range(0, len(points), step)]
-    return np.concatenate(parts, axis=1)
+    blocks = (lift(points[start : start + step]) for start in range(0, points.shape[0], step))
+    return np.concatenate([summary(model.predictor.outputs(block)) for block in blocks], axis=-1)
 
 
-def pair_leads(model: Model, outputs: Floats) -> Floats:
-    """[pair of classes, point], before calibration. If the model gives labels alone, ±1 where one of the pair wins."""
+def class_leads(model: Model, outputs: Floats) -> Floats:
+    """[class, point]: over its closest opponent, before calibration. If the model gives labels alone, ±1."""
     if model.predictor.class_decisions(outputs) is not None:
-        return model.predictor.pair_decisions(outputs)
-    winners, (earlier, later) = model.predictions(outputs), class_pairs(len(model.classes))
-    return np.asarray((winners == later[:, None]).astype(float) - (winners == earlier[:, None]))
+        return one_vs_one.leads(model.predictor.pair_decisions(outputs), len(model.classes))
+    return np.where(model.predictions(outputs) == np.arange(len(model.classes))[:, None], 1.0, -1.0)
 
 
 def _slice(model: Model, rows: Indices, features: Floats, truth: Sample) -> Plane:
@@ -86,8 +88,8 @@ def _slice(model: Model, rows: Indices, features: Floats, truth: Sample) -> Plan
     def lift(points: Floats) -> Floats:
         return np.asarray(centre + points @ spans)
 
-    off_it = model.predictions(outputs_at(model, features, lambda same: same))
-    on_it = model.predictions(outputs_at(model, points, lift))
+    off_it = outputs_at(model, features, lambda same: same, model.predictions)
+    on_it = outputs_at(model, points, lift, model.predictions)
     return Plane(
         rows, points, lift, names, float(np.mean(np.abs(on_it - off_it) if truth.is_regression else on_it != off_it))
     )
@@ -145,9 +147,8 @@ class FeatureSpace:
         size, n_classes = len(sample), len(model.classes)
         rows = np.sort(np.random.default_rng(0).permutation(size)[:MAX_GRAM_ROWS])
         features = model.steps.transform(sample.X[rows])
-        decisions = pair_leads(model, model.predictor.outputs(features))
-        leads = one_vs_one.leads(decisions, n_classes)
-        heights = decisions[0] if n_classes == 2 else leads[sample.y[rows], np.arange(len(rows))]
+        leads = outputs_at(model, features, lambda same: same, partial(class_leads, model))
+        heights = leads[1] if n_classes == 2 else leads[sample.y[rows], np.arange(len(rows))]
         calibration, boundary = model.calibration, 0.0
         if calibration and n_classes == 2 and calibration.slopes[0] > 0:
             boundary = float((model.boundary_log_odds - calibration.intercepts[0]) / calibration.slopes[0])

@@ -23,6 +23,7 @@ from pipeline.reporting.heat_map import ColourScale, SearchView, plot_search, vi
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_reliability, plot_residuals
 from pipeline.reporting.importance_plot import plot_importance
 from pipeline.reporting.style import FORMATS, ShownFigure, Target, fallbacks
+from pipeline.results.files import damaged
 from pipeline.results.record import ImportanceFacts
 from pipeline.results.stored_run import StoredRun
 from pipeline.results.wording import describe_target, divider_name
@@ -173,7 +174,10 @@ def stored_figure(plot: str, run: StoredRun) -> Figure:
 
 
 def _showing(picture: Path) -> Figure:
-    pixels, dpi = imread(picture), FORMATS["png"]["dpi"]
+    try:
+        pixels, dpi = imread(picture), FORMATS["png"]["dpi"]
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow calls a wrong header a syntax error.
+        raise damaged(picture, error, "Restore it.") from None
     figure = ShownFigure(figsize=(pixels.shape[1] / dpi, pixels.shape[0] / dpi))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(pixels)

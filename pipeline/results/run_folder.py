@@ -100,7 +100,7 @@ class RunFolder:
     def failure(self) -> str | None:
         """The first line of the reason, if the job failed."""
         path = self.path / "error.txt"
-        return path.read_text(encoding="utf-8").partition("\n")[0] if path.exists() and not self.finished else None
+        return path.read_text("utf-8", "replace").partition("\n")[0] if path.exists() and not self.finished else None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Runs as they are read back from their folders, with nothing fitted and no data file opened."""
 
+import os
 import string
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -45,10 +46,8 @@ class StoredRun:
         if self.in_memory is not None:
             return self.in_memory
         path, metric = self.folder.path / "predictions.csv", find_metric(self.record.metric)
-        try:
-            held_out = self._held_out(_read(path), metric)
-        except (OSError, ValueError, LookupError) as error:
-            raise damaged(path, error, "Restore it.") from None
+        with stored_table(path) as table:
+            held_out = self._held_out(table, metric)
         means = [held_out.mean]
         if held_out.pools_folds and held_out.scored_folds and not self.record.pooled_folds:  # As 0.1 and 0.2 took it.
             means.append(float(np.mean([metric.compute(held_out.by_fold[at]) for at in held_out.scored_folds])))
@@ -62,12 +61,11 @@ class StoredRun:
         path, stored = self.folder.path / "test_predictions.csv", self.record.test
         if stored is None or self.folder.path == Path():  # A study in memory has no folder.
             return None
-        try:
-            table = _read(path)
+        with stored_table(path) as table:
             task, prediction = self._prediction(table)
             test = HeldOut.of_test_set(prediction, _column(table, "row", int), task, find_metric(self.record.metric))
-        except (OSError, ValueError, LookupError) as error:
-            raise damaged(path, error, "Restore it.") from None
+            if len(table) != stored.rows:
+                raise ValueError("rows are missing")
         metric = task.metrics[task.default_metric]
         if abs(metric.compute(prediction) - (score := stored.scores[metric.name])) <= 1000 * metric.tie(score):
             return test
@@ -159,8 +157,19 @@ class StoredRun:
         )
 
 
-def _read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8")
+@contextmanager
+def stored_table(path: Path, **options: Any) -> Iterator[pd.DataFrame]:
+    """By default as text. An error in reading it, or in the block that uses it, says that it is damaged."""
+    try:
+        with path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            if file.read() != b"\n":
+                raise ValueError("it is cut short")
+        yield pd.read_csv(path, keep_default_na=False, encoding="utf-8", **(options or {"dtype": str}))
+    except UserError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise damaged(path, error, "Restore it.") from None
 
 
 def _column(table: pd.DataFrame, name: str, kind: type) -> Any:

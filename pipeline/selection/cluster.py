@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from pipeline.errors import UserError
 from pipeline.messages import Setting
 from pipeline.resources import one_thread
 from pipeline.selection.design import Design
-from pipeline.selection.executor import POLL_SECONDS, Executor
+from pipeline.selection.executor import POLL_SECONDS, ClusterLost, Executor
 from solvers.cancellation import Cancelled, checkpoint
 
 try:
@@ -23,18 +24,19 @@ except ImportError:
 
 CONNECT_SECONDS = 5
 WORKERS_SECONDS = 300  # How long to wait for the first worker, which may be in a queue.
+RESTART_SECONDS = 30  # And for one to come back after the last has gone, as a nanny or a scaler restarts it.
 
 
 @contextmanager
-def on_cluster(address: str, design: Design, name: str) -> Iterator[Executor]:
+def on_cluster(address: str, design: Design, name: str, note: Callable[[str], None]) -> Iterator[Executor]:
     """The workers keep the design under `name`. A study that is resumed thus replaces what a killed one left."""
     client = connect(address)
     try:
-        _wait_for_a_worker(client, address)
+        _wait_for_a_worker(client, address, note)
         _check_versions(client)
         client.register_plugin(_Resident(pickle.dumps(design)), name=name)
         try:
-            yield _Cluster(design, sum(client.nthreads().values()), client, name)
+            yield _Cluster(design, sum(client.nthreads().values()), client, name, note)
         finally:
             if client.status == "running":
                 with suppress(OSError, ValueError):
@@ -52,12 +54,14 @@ def connect(address: str) -> Any:
         ) from None
 
 
-def _wait_for_a_worker(client: Any, address: str) -> None:
-    for _ in range(WORKERS_SECONDS):  # In short waits, which let Ctrl-C through.
+def _wait_for_a_worker(client: Any, address: str, note: Callable[[str], None]) -> None:
+    for waited in range(WORKERS_SECONDS):  # In short waits, which let Ctrl-C through.
         with suppress(TimeoutError):
             client.wait_for_workers(1, timeout=1)
             return
-    raise UserError(f"No worker joined the Dask scheduler at {address} within {WORKERS_SECONDS} s. Start some.")
+        if not waited:
+            note(f"The Dask scheduler at {address} has no worker yet. Waiting up to {WORKERS_SECONDS} s for one.")
+    raise ClusterLost(f"No worker joined the Dask scheduler at {address} within {WORKERS_SECONDS} s. Start some.")
 
 
 def _check_versions(client: Any) -> None:
@@ -72,24 +76,37 @@ def _check_versions(client: Any) -> None:
 
 
 class _Cluster(Executor):
-    def __init__(self, design: Design, threads: int, client: Any, name: str) -> None:
+    def __init__(self, design: Design, threads: int, client: Any, name: str, note: Callable[[str], None]) -> None:
         super().__init__(design, threads)
-        self._client, self._name = client, name
+        self._client, self._name, self._note = client, name, note
+        self._watching = threading.Lock()
+        self._deserted_at: float | None = None
 
     def call(self, task: Callable[..., Any], *arguments: Any) -> Any:
         future = self._client.submit(_run_on_worker, self._name, pickle.dumps((task, arguments)), pure=False)
         while True:
             checkpoint()
             try:
-                return pickle.loads(future.result(timeout=10 * POLL_SECONDS))
-            except TimeoutError:
-                continue
+                with suppress(TimeoutError):
+                    return pickle.loads(future.result(timeout=10 * POLL_SECONDS))
+                self._check_workers()
             except distributed.KilledWorker:
                 raise UserError(
                     "A fold killed several Dask workers. Lower ", Setting("memory_gb"), " to what one has."
                 ) from None
             except (distributed.CancelledError, OSError) as error:
-                raise UserError(f"The Dask cluster was lost ({error}). Restart it, then resume the sweep.") from None
+                raise ClusterLost(f"The Dask cluster was lost ({error}). Restart it, then resume the sweep.") from None
+
+    def _check_workers(self) -> None:
+        """Dask itself would wait for ever."""
+        with self._watching:
+            if self._client.nthreads():
+                self._deserted_at = None
+            elif self._deserted_at is None:
+                self._deserted_at = time.monotonic()
+                self._note(f"The last Dask worker has gone. Waiting {RESTART_SECONDS} s for another.")
+            elif time.monotonic() - self._deserted_at > RESTART_SECONDS:
+                raise ClusterLost("No Dask worker is left. The finished folds are kept: start one, then resume.")
 
     def call_in_ticks(self, ticks: int, advance: Callable[[], None], task: Callable[..., Any], *arguments: Any) -> Any:
         result = self.call(task, *arguments)

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, Self, TypeVar
 
+from pipeline.errors import UserError
 from pipeline.guard import diverting_warnings
 from pipeline.resources import one_thread
 from pipeline.workspace import Workspace, serially
@@ -18,6 +19,10 @@ from solvers.cancellation import Cancelled, cancelled_by
 Result = TypeVar("Result")
 Advance = Callable[[], None]
 POLL_SECONDS = 0.1
+
+
+class ClusterLost(UserError):
+    """No further job could run either."""
 
 
 class Executor:

@@ -3,12 +3,14 @@
 import gc
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
 from pipeline.results.files import command_line, near
 from pipeline.results.sweep_folder import SweepFolder
+from pipeline.selection.executor import ClusterLost
 from pipeline.sweeps.datasets import Datasets
 from pipeline.sweeps.job import NO_ROOM, TIME_LIMIT, Invocation, Job, run_job
 from pipeline.sweeps.launchers import TRUST_NAME, Launcher, doubtful_keys
@@ -39,7 +41,8 @@ class Execution:
             self.listener.inform(notice)
         try:
             self.tracker.begin()
-            self._run_jobs()
+            with suppress(ClusterLost):  # Its job has recorded it.
+                self._run_jobs()
             report, failed = publish(self.sweep, self.tracker), self.sweep.unfinished()
         except BaseException as error:
             self.tracker.abandon()
@@ -62,7 +65,7 @@ class Execution:
             self.listener.inform(
                 f"To continue with more time: {self._resume_command} hydra.launcher.timeout_min={minutes}"
             )
-        elif self.launcher and failed:
+        elif failed and (self.launcher or any(job.config.cluster.scheduler for job in self.jobs)):
             self.listener.inform(f"To try the unfinished jobs again: {self._resume_command}")
         return int(failed is not None)
 

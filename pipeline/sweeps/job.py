@@ -29,7 +29,7 @@ from pipeline.results.saved_model import save_model
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
 from pipeline.selection import checkpoints
 from pipeline.selection.design import Design
-from pipeline.selection.executor import Executor
+from pipeline.selection.executor import ClusterLost, Executor
 from pipeline.selection.forecast import Forecast, planned
 from pipeline.selection.nested import run_study
 from pipeline.selection.own_input import with_own_input
@@ -163,7 +163,7 @@ def run_job(
     listener: Listener,
     run_id: str | None = None,
 ) -> None:
-    """A failure is recorded, not raised, so that the other jobs still run. A full disk would fail them all."""
+    """A failure is recorded, not raised, so that the other jobs still run, unless it would fail them too."""
     folder = sweep.run(job.number)
     with sweep.claim(job.number):
         if folder.finished:
@@ -174,6 +174,8 @@ def run_job(
             _study(job, sweep, project, datasets, listener, run_id)
         except UserError as error:
             folder.fail(str(error))
+            if isinstance(error, ClusterLost):
+                raise
         except Exception as error:
             if isinstance(error, OSError) and error.errno in NO_ROOM:
                 raise
@@ -207,7 +209,7 @@ def _study(
     software = [checkpoints.FORMAT, provenance.versions(), repr(origin.git["kernelsweep"]), _own_code(job)]
     steps = design.total_ticks(permutations)
     advance = listener.job_started(job.number, job.name, steps)
-    with _executor(job, design, str(folder.path)) as executor:
+    with _executor(job, design, str(folder.path), listener) as executor:
         estimates = [forecast.message(executor.threads)] if forecast else []
         for note in filter(None, [*estimates, *learner.cost_notes(design.sample)]):
             listener.note(note)
@@ -245,10 +247,10 @@ def _own_code(job: Job) -> list[str | None]:
     return [digest(Path(getattr(module, "__file__", None) or "")) for module in modules]
 
 
-def _executor(job: Job, design: Design, owner: str) -> AbstractContextManager[Executor]:
+def _executor(job: Job, design: Design, owner: str, listener: Listener) -> AbstractContextManager[Executor]:
     if job.config.cluster.scheduler is None:
         return nullcontext(Executor(design, design.threads(job.config.n_jobs or 1)))
     from pipeline.selection.cluster import on_cluster
 
     name = f"kernelsweep-{hashlib.sha256(owner.encode(errors='replace')).hexdigest()[:16]}"
-    return on_cluster(job.config.cluster.scheduler, design, name)
+    return on_cluster(job.config.cluster.scheduler, design, name, listener.warn)

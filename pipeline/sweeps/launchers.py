@@ -26,6 +26,7 @@ from pipeline.errors import UserError
 from pipeline.interrupts import signals_for_children
 from pipeline.resources import available_cores
 from pipeline.results.sweep_folder import InUse, SweepFolder
+from pipeline.selection.executor import ClusterLost
 from pipeline.sweeps.datasets import Datasets
 from pipeline.sweeps.job import Invocation, Job, run_job
 from pipeline.sweeps.listener import Listener
@@ -152,7 +153,7 @@ def _work(path: str, invocation: Invocation, config: DictConfig) -> None:
     except UserError as error:
         sweep.run(config.job).fail(str(error))
         return
-    with suppress(InUse):  # A resumed sweep has taken it over.
+    with suppress(InUse, ClusterLost):  # A resumed sweep has taken it over, or the job has recorded its failure.
         run_job(job, sweep, invocation.project, Datasets(), Listener())
 
 

@@ -95,24 +95,30 @@ def start_sweep(
 
 
 def _checked(jobs: list[Job], datasets: Datasets) -> list[Job]:
-    """Each learner with its steps must have a job that can start. So a wrong path or column leaves no failed runs
-    behind, and neither does a method that does not suit the data. One bad file among good ones fails on its own.
+    """Each way to read the data, each method and each swept value must have a job that can start.
+
+    So a wrong column leaves no failed runs behind, while in a sweep over data sets and learners, a pair that does not
+    fit fails on its own.
     """
-
-    def method(job: Job) -> str:
-        config, search = job.config, job.search
-        extras = search.importance, search.learning_curve, search.operating_point, config.cv.share_folds
-        return repr([config.learner.name, config.learner.function, config.preprocess, *extras])
-
-    prepared = {}
-    for wanted in dict.fromkeys(map(method, jobs)):
-        errors = []
-        for job in (job for job in jobs if method(job) == wanted):
+    others, prepared = Datasets(), {}  # Only the first job's data is announced and kept.
+    errors: dict[object, UserError | None] = {}  # None once a job with that trait can start.
+    for job in jobs:
+        if unproven := [trait for trait in _traits(job) if errors.get(trait, True)]:
             try:
-                prepared[job.number] = replace(job, forecast=job.prepare(datasets)[2])
-                break
+                source = datasets if job.config.dataset == jobs[0].config.dataset else others
+                prepared[job.number] = replace(job, forecast=job.prepare(source)[2])
+                errors |= dict.fromkeys(unproven)
             except UserError as error:
-                errors.append(error)
-        else:
-            raise errors[0]
+                errors |= {trait: errors.get(trait, error) for trait in unproven}
+    if first := next(filter(None, errors.values()), None):
+        raise first
     return [prepared.get(job.number, job) for job in jobs]
+
+
+def _traits(job: Job) -> list[object]:
+    config, search = job.config, job.search
+    extras = search.importance, search.learning_curve, search.operating_point, config.cv.share_folds
+    method = repr([config.learner.name, config.learner.function, config.preprocess, *extras])
+    if not all(Path(path).exists() for path in data_paths(config.dataset).values()):
+        return [method]  # Among files that exist, it may still arrive, for `resume`.
+    return [method, repr(config.dataset), *job.facets.items()]

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
@@ -25,14 +25,14 @@ class Client:
     def __init__(self, uri: str) -> None:
         self._uri, self._client = uri, MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI"))
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __getattr__(self, name: str) -> Any:
         method = getattr(self._client, name)
 
         def call(*arguments: Any, **options: Any) -> Any:
             with own_environment(self._uri):
                 return method(*arguments, **options)
 
-        return call
+        return call if callable(method) else method
 
     def log_batch(self, *arguments: Any, **options: Any) -> None:
         """MLflow would link each metric to the thread's active model. A new thread has none."""

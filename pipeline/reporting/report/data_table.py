@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 from pipeline.messages import significant
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Table
 from pipeline.results.data_summary import ALL, CLASS, TEST
-from pipeline.results.files import as_written, damaged
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.files import as_written
+from pipeline.results.stored_run import StoredRun, stored_table
 from pipeline.results.wording import divider_name
 
 MAX_COLUMNS = 30
@@ -19,12 +17,10 @@ MAX_COLUMNS = 30
 def section(run: StoredRun) -> Iterator[Block]:
     if (path := run.data_summary) is None:
         return
-    try:
-        summary = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8").map(as_written)
+    with stored_table(path) as cells:
+        summary = cells.map(as_written)
         kinds = [kind for kind in summary["divided_by"].unique() if kind not in (ALL, TEST)] or [ALL]
         tables = {kind: _table(summary, kind) for kind in kinds}
-    except (OSError, ValueError, LookupError) as error:
-        raise damaged(path, error, "Restore it.") from None
     data = run.record.dataset
     is_cut = data.kind == VECTORS and data.features > MAX_COLUMNS
     cut = f" These are the first {MAX_COLUMNS} of {data.features:,} columns." if is_cut else ""
