@@ -25,6 +25,7 @@ MOST_BELOW, MOST_ABOVE = 8, 2
 FEWEST_SUMMED = 5
 MOST_COLUMNS, MOST_CELLS = 40, 5_000_000  # That are looked at.
 NAME_COLUMNS, MOST_ROWS_WITH_SUBTOTALS = 3, 100_000
+SAMPLED_ROWS = 2000
 CHANCE = 1e-5  # A row that no word marks must agree with the others' sums or means so unmistakably.
 
 Statistic = Callable[..., Any]
@@ -114,10 +115,18 @@ class _Cells:
 
     def _chance(self, row: int, body: Indices) -> float:
         """Roughly, that an ordinary row would agree so well with the sums or the means. 1 if this one does not."""
+        if len(body) > 10 * SAMPLED_ROWS and self._is_ordinary(row, body[:: len(body) // SAMPLED_ROWS]):
+            return 1.0
         (sums, of_sums), (means, of_means) = (self._agrees(row, body, one) for one in SUMS_AND_MEANS)
         if not _mostly(sums | means):
             return 1.0
         return float(np.minimum(np.where(sums, of_sums, 1), np.where(means, of_means, 1)).prod())
+
+    def _is_ordinary(self, row: int, some: Indices) -> bool:
+        """A quick look: the mean of many rows lies amid a sample of them, and their sum far outside it."""
+        sample = pd.DataFrame(self.numbers[some])
+        distances = ((self.numbers[row] - sample.mean()).abs() / sample.std()).dropna().to_numpy()
+        return _mostly((distances > 0.2) & (distances < 4))
 
     def _agrees(self, row: int, body: Indices, statistic: Statistic) -> tuple[Mask, Floats]:
         """For each of the row's numbers: whether it is that statistic, and the chance of that in an ordinary row."""

@@ -155,12 +155,13 @@ def _of_numbers(evidence: Evidence) -> Iterator[tuple[int, str]]:
 
 def _is_transform(values: Floats, y: Floats) -> bool:
     """Rounding either of them makes ties, but never changes an order."""
-    if min(len(np.unique(values)), len(np.unique(y))) < FEWEST_VALUES:
+    levels, targets = len(np.unique(values)), len(np.unique(y))
+    if min(levels, targets) < FEWEST_VALUES or levels <= MOST_BANDS < targets:  # A few doses may have the same order.
         return False
     correlation = np.corrcoef(rankdata(values), rankdata(y))[0, 1]
     values = values * np.sign(correlation)
     falls = np.count_nonzero(np.diff(values[np.lexsort((values, y))]) < 0)
-    if abs(correlation) < 0.95 or falls > SLIPS * min(len(np.unique(values)), len(np.unique(y))):
+    if abs(correlation) < 0.95 or falls > SLIPS * min(levels, targets):
         return False
     if (np.diff(y) >= 0).all() or (np.diff(y) <= 0).all():  # Any two things that grow from year to year agree in order.
         return any(abs(np.corrcoef(a, b)[0, 1]) > 0.99999 for a in _scales(np.abs(values)) for b in _scales(y))

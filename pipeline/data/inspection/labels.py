@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.data.cells import MISSING_AMONG_NUMBERS, POINT, text_of
+from pipeline.data.cells import MISSING_AMONG_NUMBERS, POINT
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import Reading, ask
 from pipeline.data.spellings import ANSWERS, are_one_word, twins
@@ -121,4 +121,4 @@ def _as_typed(label: str) -> int | str:
 
 def _classes(evidence: Evidence) -> Counter[str]:
     """Before any are merged into a positive class and the rest."""
-    return Counter(map(text_of, evidence.table.keys(evidence.target, evidence.sample.layout.notation.for_labels)))
+    return Counter(evidence.table.keys(evidence.target, evidence.sample.layout.notation.for_labels))

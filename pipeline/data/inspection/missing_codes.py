@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ NINES = re.compile(r"9|9[7-9]|88|77|-[7-9]|-?9\.9+")  # What questionnaires use 
 ROUND = re.compile(r"-[1-9]0*|[1-9]00+|-?[1-9]e\+\d+")
 MOST_CODES = 4  # At one end of a column, as in -9, -8 and -7.
 WIDE, SHARE_OF_WIDE = 50, 0.05  # Among many columns of counts, one has a stray 9 by chance.
+MOST_COLUMNS = 2000  # Of more, only so many are searched for codes other than the classic ones.
 Facts = tuple[int, float, float]  # A code's count, and the range of the other values.
 
 
@@ -30,7 +32,7 @@ def missing_codes(evidence: Evidence) -> Iterator[Finding]:
     for name, values in _ends_in_codes(evidence):
         for code, facts in _codes(values, settled):
             found[code][name] = facts
-    width = len(evidence.sample.layout.features)
+    width = min(len(evidence.sample.layout.features), MOST_COLUMNS)
     for code, places in list(found.items()):
         by_chance = width > WIDE and len(places) < SHARE_OF_WIDE * width and evidence.target not in places
         if by_chance and not CLASSIC.fullmatch(_written(code)):
@@ -68,7 +70,9 @@ def _ends_in_codes(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
     blocks = [part.X.points if isinstance(part.X, Sets) else part.X for part in parts]
     ends = np.array([end.reduce(block, axis=0) for block in blocks for end in (np.fmin, np.fmax)])
     codes = [value for value in np.unique(ends).tolist() if _could_be_code(value)]
-    for at in np.flatnonzero(np.isin(ends, codes).any(axis=0)).tolist():
+    searched = np.isin(ends, [code for code in codes if CLASSIC.fullmatch(_written(code))]).any(axis=0)
+    searched[np.linspace(0, len(searched) - 1, MOST_COLUMNS).astype(int)] = True
+    for at in np.flatnonzero(searched & np.isin(ends, codes).any(axis=0)).tolist():
         if (name := sample.layout.features[at]) not in sample.layout.categories:
             yield name, np.concatenate([block[:, at] for block in blocks])
 
@@ -93,20 +97,21 @@ def _leading_codes(values: Floats) -> Iterator[float]:
         yield value
 
 
+@lru_cache(maxsize=256)
 def _could_be_code(value: float) -> bool:
     return any(pattern.fullmatch(_written(value)) for pattern in (CLASSIC, NINES, ROUND))
 
 
 def _is_far(code: float, count: int, values: Floats, counts: Indices) -> bool:
-    low, high, text = values[0], values[-1], _written(code)
+    low, high, text = float(values[0]), float(values[-1]), _written(code)
     gap = max(low - code, code - high) / (high - low)  # In ranges of the other values.
     # A long tail has wide gaps of its own, and is often capped at a round value.
-    mean = np.average(values, weights=counts)
+    mean = values @ counts / counts.sum()
     in_tail = (mean - low if code > high else high - mean) < 0.2 * (high - low)
     lone_negative = code < 0 <= low
     if CLASSIC.fullmatch(text):
         return bool(lone_negative or gap >= (5 if in_tail or count == 1 else 1))
-    if count < 2:
+    if count < 2 or 0 < code < low:
         return False
     if NINES.fullmatch(text):
         is_common = count >= max(3, counts.sum() / 200)

@@ -103,3 +103,11 @@ def test_ordinary_rows_are_never_totals(draw):
             "flags": random.random(shape) < 0.05,
         }[draw]
         assert not len(rows_of_totals(table_of(pd.DataFrame(values.astype(float)), "X")))
+
+
+@pytest.mark.parametrize("statistic", [np.sum, np.mean])
+def test_the_last_of_very_many_rows_is_judged_too(statistic):
+    values = np.random.default_rng(2).lognormal(size=(30_000, 3)).round(3)
+    assert not len(rows_of_totals(table_of(pd.DataFrame(values), "X")))
+    frame = pd.DataFrame(np.vstack([values, statistic(values, axis=0).round(3)]))
+    assert rows_of_totals(table_of(frame, "X")).tolist() == [len(values)]

@@ -77,6 +77,7 @@ def test_a_code_for_no_value_is_asked_about(answers, values, code):
         10.0 ** (4 * UNIFORM).round(),
         np.where(UNIFORM < 0.5, 0, 999),
         np.maximum(NORMAL, -1),
+        9 + (2 * UNIFORM).round(),
     ],
 )
 def test_zeros_caps_and_doses_are_measurements(read, values):
