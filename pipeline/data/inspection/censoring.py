@@ -12,7 +12,7 @@ from pipeline.data.questions import ask
 from solvers.compilation import Floats
 
 _ENDPOINT = r"os|pfs|rfs|dfs|efs|dss|dmfs|pfi|dfi|css|mfs|surv(ival)?"
-_UNIT = r"times?|t|days?|weeks?|wks?|months?|mos?|years?|yrs?|duration|dur|length|len|spell|stop"
+_UNIT = r"times?|t|days?|weeks?|wks?|months?|mos?|years?|yrs?|duration|durat|dur|length|len|spell|stop"
 _END = r"deaths?|dead|died|deceased|relaps\w*|recur\w*|progress(ion|ed)|fail(ure|ed)?|events?|cens(or\w*)?"
 _FOLLOWED = rf"{_ENDPOINT}|fu|fup|follow(ed)? ?up|obs|observ(ed|ation)|event|cens(or\w*)?|at risk|survived"
 # These match a name's words, joined by spaces.
@@ -26,12 +26,12 @@ TIME_TO = re.compile(rf"({_UNIT}) ?(to|until|till) (?P<what>.+)")
 TIME_OF = re.compile(rf"({_UNIT}) ?(?P<after>.+)|(?P<before>.+?) ?({_UNIT})")
 EVENT = re.compile(rf"(.* )?({_END}|alive|survived|fustat|fstat|delta|({_ENDPOINT}|vital) ?(status|stat|ind))( .*|\d)?")
 CENSORED = re.compile(r"(.* )?cens(or\w*)?( .*)?|event( observed| occurred| indicator)?|observed|delta|e")
-# Both names, with a bar between: pgtime and pgstat, or t2 and d2.
-PAIR = re.compile(r"(\w+?) ?time\|\1 ?stat(us)?|t(\d)\|d\3")
+# Both names, with a bar between: pgtime and pgstat, t2 and d2, or dtime and death.
+PAIR = re.compile(rf"(\w+?) ?time\|\1 ?stat(us)?|t(\d)\|d\3|(\w)time\|(?=\4)({_END})")
 STATUS = re.compile(r"(.* )?(status|stat)\d?")
 EVENT_VALUE = re.compile(r"(?i).*\b(dead|died|death|deceased|alive|living|censored|relapsed?|recurred)\b.*")
 NOT_MODELLED = "use a tool for survival analysis: censored times are not modelled here"
-FEWEST_TIMES, MOST_STATES = 10, 3
+FEWEST_TIMES, MOST_STATES = 10, 4
 MOST_COLUMNS = 2000  # Half from each end.
 CHANCE, PLAINLY = 1e-3, 0.75  # A p-value, and an AUC.
 EARLIEST_YEAR = 1800

@@ -15,7 +15,7 @@ from pipeline.data.targets import AS_REGRESSION
 from pipeline.errors import listed
 from pipeline.messages import Setting, counted, listing, series
 
-NOTABLE_SHARE = 0.1  # Of rows whose label is a word such as NA.
+LEAST_SHARE, NOTABLE_SHARE = 0.02, 0.1  # Of rows whose label is a word such as NA: among codes, and among words.
 USUAL_CLASSES = ("0", "1", "-1")
 
 
@@ -69,7 +69,7 @@ def _could_be_class(evidence: Evidence, word: str, count: int, classes: Counter[
     if len(classes) > 1 and all(label.casefold() in ANSWERS for label in classes):
         return False
     if word.isalpha() and len(classes) > 1 and all(2 <= len(one) <= 5 and one.isupper() for one in classes):
-        return word.isupper()
+        return word.isupper() and count >= LEAST_SHARE * classes.total()
     others = [cells for cells in evidence.table.columns[:50] if cells.dtype == object]
     is_the_files_marker = any(word in cells for cells in others)
     return count >= NOTABLE_SHARE * (count + classes.total()) and not is_the_files_marker

@@ -114,6 +114,8 @@ def _is_far(code: float, count: int, values: Floats, counts: Indices) -> bool:
     if count < 2 or 0 < code < low:
         return False
     if NINES.fullmatch(text):
+        if 0 < code < 1.5 * high:  # Years such as 95, 96 and 97.
+            return False
         is_common = count >= max(3, counts.sum() / 200)
         return bool((lone_negative and is_common) or gap >= (5 if in_tail else 1) * (1 if is_common else 3))
     if lone_negative:

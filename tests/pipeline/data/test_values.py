@@ -78,6 +78,7 @@ def test_a_code_for_no_value_is_asked_about(answers, values, code):
         np.where(UNIFORM < 0.5, 0, 999),
         np.maximum(NORMAL, -1),
         9 + (2 * UNIFORM).round(),
+        95 + (2 * UNIFORM).round(),
     ],
 )
 def test_zeros_caps_and_doses_are_measurements(read, values):
@@ -233,6 +234,7 @@ FOLLOWED, SEEN = np.minimum(_EVENT, _END).round() + 1, (_EVENT < _END).astype(in
         ("duration", "censored", 1 - SEEN),
         ("months", "died", SEEN),
         ("T", "E", SEEN),
+        ("dtime", "death", SEEN),
     ],
 )
 def test_a_censored_time_stops_whichever_is_the_target(answers, time, event, states):
