@@ -42,7 +42,8 @@ class Evidence:
 
     @property
     def target(self) -> str:
-        return self.sample.layout.target or self.table.target or self.table.names[-1]
+        table = self.dataset.table
+        return self.sample.layout.target or ("label" if table is None else table.target or table.names[-1])
 
     @property
     def columns(self) -> Floats | None:

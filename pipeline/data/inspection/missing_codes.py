@@ -7,9 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from pipeline.config import Config, DatasetConfig
 from pipeline.data.cells import POINT, text_of
+from pipeline.data.dataset import Dataset
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import ask
+from pipeline.data.sample import Sample
 from pipeline.errors import listed
 from pipeline.messages import counted, listing, series
 from pipeline.objects import Sets
@@ -57,14 +60,23 @@ def missing_codes(evidence: Evidence) -> Iterator[Finding]:
     yield Finding(f"{subject} {means} no value.", [missing])
 
 
+def ask_about_test_rows(test: Sample) -> None:
+    """For rows that a finished model is scored on. Their layout has the markers that the user has named."""
+    notation = test.layout.notation
+    settings = DatasetConfig(missing=list(notation.missing), not_missing=list(notation.not_missing))
+    list(missing_codes(Evidence(Dataset("", test, np.arange(len(test))), Config(settings))))
+
+
 def _ends_in_codes(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
     """The target, and the numeric features whose least or greatest value could be a code. Test rows count too."""
     sample = evidence.sample
     parts = [sample] if evidence.dataset.test is None else [sample, evidence.dataset.test]
     if sample.is_regression:
         yield evidence.target, np.concatenate([part.y for part in parts])
-    elif not (labels := POINT.numbers(evidence.table.keys(evidence.target, sample.layout.notation)))[1].any():
-        yield evidence.target, labels[0]
+    elif evidence.dataset.table is not None:
+        labels, are_words = POINT.numbers(evidence.table.keys(evidence.target, sample.layout.notation))
+        if not are_words.any():
+            yield evidence.target, labels
     if evidence.columns is None and not isinstance(sample.X, Sets):
         return
     blocks = [part.X.points if isinstance(part.X, Sets) else part.X for part in parts]
