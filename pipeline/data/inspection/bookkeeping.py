@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from pipeline.data.checks import row_identities
 from pipeline.data.inspection import names
 from pipeline.data.inspection.evidence import Evidence, Finding
-from pipeline.data.inspection.likeness import Likeness
+from pipeline.data.inspection.likeness import Likeness, correlations
 from pipeline.data.questions import ask
 from pipeline.data.tags import TEST, TRAINING, VALIDATION, part_name
 from pipeline.messages import Setting, listing
@@ -70,6 +69,8 @@ def find_running_numbers(evidence: Evidence) -> Iterator[Finding]:
         name, values = layout.features[at], X[rows, at]
         if name in settled or name in layout.categories or len(set(values[:LEAST_ROWS])) < LEAST_ROWS - 1:
             continue
+        if not names.may_be_code(name, at, X.shape[1]):
+            continue
         known = values[~np.isnan(values)]
         if len(known) < 0.9 * len(rows) or (known % 1).any() or names.is_measurement(name) or names.is_time(name):
             continue
@@ -108,12 +109,6 @@ def _avoids_ties(values: Floats) -> bool:
 
 def _is_related(likeness: Likeness, rows: np.ndarray, at: int) -> bool:
     """Whether another feature rises or falls with it, within the classes. Then the table is sorted by a measurement."""
-    sample = likeness.sample
-    others = likeness.values(rows)[:, likeness.columns != at]
-    ranks = pd.DataFrame(rankdata(np.column_stack([sample.X[rows, at], others]), axis=0, nan_policy="omit"))
-    if not sample.is_regression:
-        ranks -= ranks.groupby(sample.y[rows]).transform("mean")
-    centred = np.nan_to_num((ranks - ranks.mean()).to_numpy())
-    norms = np.linalg.norm(centred, axis=0) + 1e-12
-    correlations = np.abs(centred[:, 0] @ centred[:, 1:]) / (norms[0] * norms[1:])
-    return bool(((correlations > max(MOST_RELATED, 4 / np.sqrt(len(rows)))) & (correlations < 0.999)).any())
+    ranks = likeness.ranks(rows, likeness.sample.X[rows, at])
+    each = np.abs(correlations(ranks[:, 1:], ranks[:, :1]))  # With itself, or another running number, it is 1.
+    return bool(((each > max(MOST_RELATED, 4 / np.sqrt(len(rows)))) & (each < 0.999)).any())

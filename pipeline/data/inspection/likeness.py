@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from pipeline.data.sample import Sample
 from solvers.compilation import Floats, Indices
 
-MOST_PAIRS, MOST_COLUMNS = 2000, 300
+MOST_PAIRS, SOME_PAIRS, MOST_COLUMNS = 2000, 500, 300
 GLANCE = 100  # So many pairs show whether it is worth measuring all.
 
 
@@ -54,6 +55,12 @@ class Likeness:
     def values(self, rows: Indices) -> Floats:
         return self.sample.X[np.ix_(rows, self.columns)] if len(self.columns) else np.empty((len(rows), 0))
 
+    def ranks(self, rows: Indices, *before: Floats) -> Floats:
+        """Of the columns `before` and the features, within the classes: a table may be sorted by class."""
+        ranks = pd.DataFrame(np.column_stack([*before, self.values(rows)])).rank()
+        ranks -= ranks.mean() if self.sample.is_regression else ranks.groupby(self.sample.y[rows]).transform("mean")
+        return np.asarray(ranks.fillna(0))
+
     def _differences(self, pairs: Pairs) -> Floats:
         first, second = map(self.values, pairs)
         with np.errstate(over="ignore"):
@@ -81,7 +88,7 @@ class Likeness:
 
     def of_features(self, close: Pairs, others: Pairs, without: Collection[str] = ()) -> Contrast:
         """The size is 0 if a close pair is as often the nearer one as the farther, and 1 if it always is."""
-        for count in (GLANCE, MOST_PAIRS):
+        for count in (GLANCE, SOME_PAIRS):
             near, far = (self.distances(pairs.some(count), without) for pairs in (close, others))
             if min(len(near), len(far)) < 2:
                 return Contrast()
@@ -91,12 +98,12 @@ class Likeness:
         return Contrast(size, size / np.sqrt((len(near) + len(far) + 1) / (3 * len(near) * len(far))))
 
     @cached_property
-    def _ranks(self) -> Floats:
+    def _target_ranks(self) -> Floats:
         return rankdata(self.sample.y) / len(self.sample)
 
     def _disagreements(self, pairs: Pairs) -> Floats:
         if self.sample.is_regression:
-            return (self._ranks[pairs.first] - self._ranks[pairs.second]) ** 2
+            return (self._target_ranks[pairs.first] - self._target_ranks[pairs.second]) ** 2
         return (self.sample.y[pairs.first] != self.sample.y[pairs.second]).astype(float)
 
     def of_target(self, close: Pairs, others: Pairs) -> Contrast:
@@ -106,6 +113,11 @@ class Likeness:
             return Contrast()
         error = np.std([*near, *far]) * np.sqrt(1 / len(near) + 1 / len(far))
         return Contrast(1 - near.mean() / far.mean(), (far.mean() - near.mean()) / error) if error else Contrast()
+
+
+def correlations(first: Floats, second: Floats) -> Floats:
+    """Column by column, for centred values."""
+    return np.asarray((first * second).sum(axis=0) / np.sqrt((first**2).sum(axis=0) * (second**2).sum(axis=0) + 1e-9))
 
 
 def in_sequence(values: np.ndarray) -> Pairs:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from pipeline.data.columns import IDENTIFIER_NAME
 
+EDGE = 25  # Of a wide table's features, so many at each end can be an id that its name does not give away.
 _NUMBERING = r"(id|ids|no|nr|num|number|code|name|key|ref|idx|index)"
 _SUBJECT = (
     r"(patient|pat|pt|subject|subj|sub|participant|person|individual|respondent|volunteer|donor|animal|mouse|rat"
@@ -52,3 +53,8 @@ def is_time(name: str) -> bool:
 
 def is_measurement(name: str) -> bool:
     return bool(re.search(rf"\b{_MEASUREMENT}\d*\b", words_of(name))) and not is_id(name)
+
+
+def may_be_code(name: str, at: int, width: int) -> bool:
+    """Among thousands of counts, some would look like an id by chance."""
+    return min(at, width - 1 - at) < EDGE or is_id(name) or is_category(name)

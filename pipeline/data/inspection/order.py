@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy.stats import rankdata
 from sklearn.model_selection import TimeSeriesSplit
 
 from pipeline.data.cells import text_of
@@ -16,7 +14,7 @@ from pipeline.data.columns import DATES
 from pipeline.data.dates import is_date, possible_times
 from pipeline.data.inspection import names
 from pipeline.data.inspection.evidence import INDEPENDENT, Evidence, Finding
-from pipeline.data.inspection.likeness import Likeness, Pairs, in_sequence
+from pipeline.data.inspection.likeness import Likeness, Pairs, correlations, in_sequence
 from pipeline.data.questions import ask
 from pipeline.data.tags import FOLD
 from pipeline.errors import listed
@@ -52,7 +50,7 @@ def find_time(evidence: Evidence) -> Iterator[Finding]:
                 later,
                 ("it is a measurement, or new rows will lie in between", evidence.adding("keep", time.value)),
             )
-        elif not (_drifts if is_time else _is_series)(likeness, pairs):
+        elif not (_drifts(likeness, pairs, times) if is_time else _is_series(likeness, pairs)):
             continue
         elif np.isnan(times).any():
             ask(
@@ -148,13 +146,15 @@ def _neighbours(likeness: Likeness, times: Floats) -> Pairs:
     return pairs.where(likeness.distances(pairs) > 0) if len(likeness.columns) else pairs
 
 
-def _drifts(likeness: Likeness, pairs: Pairs) -> bool:
+def _drifts(likeness: Likeness, pairs: Pairs, times: Floats) -> bool:
     """Along a known time. One drifting feature finds a row's neighbours, and so do many that drift a little."""
     if not len(likeness.columns) or not likeness.of_target(pairs, likeness.at_random).exceeds(SLIGHT, SURE - 1.5):
         return False
-    each = _serial_correlations(likeness, pairs)
-    size = max(each.max(), each.sum() / np.sqrt(len(each)) / 2)
-    return bool(size >= max(CLEAR, SURE / np.sqrt(len(pairs.first))))
+    each, rows = _serial_correlations(likeness, pairs), pairs.first
+    ranks = likeness.ranks(rows, times[rows])
+    trend = np.abs(correlations(ranks[:, 1:], ranks[:, :1])).max()
+    by_chance = (2.5 + np.sqrt(2 * np.log(len(each)))) / np.sqrt(len(rows))
+    return bool(max(each.max(), each.sum() / np.sqrt(len(each)) / 2, trend) >= max(1.5 * SLIGHT, by_chance))
 
 
 def _is_series(likeness: Likeness, pairs: Pairs) -> bool:
@@ -174,9 +174,4 @@ def _is_series(likeness: Likeness, pairs: Pairs) -> bool:
 
 
 def _serial_correlations(likeness: Likeness, pairs: Pairs) -> Floats:
-    """Of each feature's ranks, beyond what the classes explain: a table may be sorted by class."""
-    sample, rows = likeness.sample, np.concatenate(pairs)
-    ranks = pd.DataFrame(rankdata(likeness.values(rows), axis=0, nan_policy="omit"))
-    ranks -= ranks.mean() if sample.is_regression else ranks.groupby(sample.y[rows]).transform("mean")
-    first, second = np.split(np.nan_to_num(ranks.to_numpy()), 2)
-    return np.asarray(2 * (first * second).sum(axis=0) / ((first**2 + second**2).sum(axis=0) + 1e-9))
+    return correlations(*np.split(likeness.ranks(np.concatenate(pairs)), 2))

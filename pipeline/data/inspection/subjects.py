@@ -16,7 +16,7 @@ from pipeline.data.cells import Cells
 from pipeline.data.columns import DATES
 from pipeline.data.inspection import names
 from pipeline.data.inspection.evidence import GROUPS, INDEPENDENT, Evidence, Finding
-from pipeline.data.inspection.likeness import Contrast, Likeness, Pairs, in_sequence
+from pipeline.data.inspection.likeness import SOME_PAIRS, Contrast, Likeness, Pairs, in_sequence
 from pipeline.data.questions import ask
 from pipeline.data.tags import FOLD
 from pipeline.messages import Message, Setting, counted, series
@@ -26,10 +26,12 @@ LEAST_SUBJECTS, MANY_SUBJECTS = 8, 20  # Fewer values are categories, unless the
 SELDOM, FEW_ROWS, MOST_ROWS = 1.5, 8, 20  # Per subject, on average.
 MOST_UNEVEN = 3  # The size of a row's group, over the mean size. Ids are used about equally often.
 MOST_BLANK = 0.02
-ALIKE, VERY_ALIKE, SAME, RELATED, SURE = 0.5, 0.8, 0.98, 0.4, 4.5
+ALIKE, VERY_ALIKE = 0.5, 0.8  # In the features.
+RELATED, CLOSE, SAME = 0.4, 0.7, 0.98  # In the target.
+SURE = 4.5  # Standard errors.
 TRIMS = [(front, back) for front in range(3) for back in range(6) if front or back]
 STEM_ROWS = 400
-EDGE = 40  # Of a wide table's features, so many at each end can be an id that its name does not give away.
+MOST_ASIDE = 400  # Of more columns that are no features, only those that are named as ids are looked at.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,7 @@ class Repeats:
         """Rows with one value, and rows with neighbouring values. Copies of a row would make any column an id."""
         pairs = in_sequence(self.codes)
         same = self.codes[pairs.first] == self.codes[pairs.second]
-        within = pairs.where(same).some()
+        within = pairs.where(same).some(SOME_PAIRS)
         if self.texts is None and self.column in self.likeness.sample.layout.features:
             within = within.where(self.likeness.distances(within, [self.column]) > 0)
         rng, rows = np.random.default_rng(0), np.append(pairs.first, pairs.second[-1:])
@@ -142,10 +144,10 @@ def _candidates(evidence: Evidence) -> Iterator[Repeats]:
         at = places.get(name)
         if name in taken or dataset.left_out.get(name) in (DATES, "empty"):
             continue
-        if at is None and len(table.names) - len(places) > 10 * EDGE and not names.is_id(name):
+        if at is None and len(table.names) - len(places) > MOST_ASIDE and not names.is_id(name):
             continue
         if at is not None and name not in layout.categories:
-            if EDGE <= at < len(places) - EDGE and not (names.is_id(name) or names.is_category(name)):
+            if not names.may_be_code(name, at, len(places)):
                 continue
             if not (np.nan_to_num(X[:, at]) % 1).any():
                 yield from _repeating(Repeats(name, X[:, at], likeness))
@@ -200,17 +202,18 @@ def _names_subjects(evidence: Evidence, one: Repeats, *, is_settled: bool) -> bo
     if not one.are_even:
         return False
     if rows < SELDOM:
-        return one.features.exceeds(VERY_ALIKE, SURE) and one.target.exceeds(VERY_ALIKE, SURE - 1)
+        return one.features.exceeds(VERY_ALIKE, SURE) and one.target.exceeds(CLOSE, SURE - 1)
     if names.is_category(name) or names.is_measurement(name):
         return is_many and rows >= 2 and one.features.exceeds(VERY_ALIKE, SURE) and not one.has_order
     if is_feature and not one.are_codes:  # Words, such as the makes of cars, or people's names.
         is_pure = rows <= FEW_ROWS and not is_settled and one.target.exceeds(SAME, SURE)
         return not one.stem and is_many and (is_pure or one.features.exceeds(VERY_ALIKE, SURE))
-    if one.features.exceeds(ALIKE if rows <= MOST_ROWS else VERY_ALIKE, SURE):
+    is_enough = rows <= MOST_ROWS or (one.texts is not None and one.target.exceeds(CLOSE, SURE))
+    if one.features.exceeds(ALIKE if is_enough else VERY_ALIKE, SURE):
         return not one.has_order
     if is_feature and not one.stem:
         return is_many and not is_settled and one.target.exceeds(SAME, SURE)
-    return one.target.exceeds(RELATED if rows <= MOST_ROWS else SAME, SURE - 1) and (is_many or one.are_codes)
+    return one.target.exceeds(RELATED, SURE - 1) and is_enough and (is_many or one.are_codes)
 
 
 def _most_telling(subjects: list[Repeats]) -> Repeats | None:
@@ -283,20 +286,14 @@ def _is_spelled_twice(evidence: Evidence, one: Repeats) -> bool:
 
 def _is_doubtful(one: Repeats) -> bool:
     """Its values say much about the target, in no order. That is of use for known categories, and not for new ones."""
-    if (
-        len(one.sizes) < LEAST_SUBJECTS
-        or one.sizes.mean() < 2 * SELDOM
-        or not one.are_even
-        or names.is_category(one.column)
-    ):
+    name, rows = one.column, one.sizes.mean()
+    if len(one.sizes) < LEAST_SUBJECTS or rows < 2 or not one.are_even or not one.are_codes:
         return False
-    if one.texts is not None and not (
-        one.are_codes and len(one.sizes) >= MANY_SUBJECTS and one.sizes.mean() <= FEW_ROWS
-    ):
+    if names.is_category(name) or names.is_measurement(name) or names.is_time(name):
         return False
-    if names.is_measurement(one.column) or names.is_time(one.column):
-        return False
-    return one.target.exceeds(ALIKE, SURE) and not one.has_order
+    # Text is taken as categories in any case, so it must show more.
+    least = ALIKE if one.texts is None or rows <= FEW_ROWS else CLOSE
+    return one.target.exceeds(least, SURE - (one.texts is not None)) and not one.has_order
 
 
 def _ask_what_it_names(evidence: Evidence, one: Repeats) -> None:

@@ -1,7 +1,6 @@
 """Findings on the command line: said, stored, and never made anew."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
