@@ -25,6 +25,7 @@ from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats
 from pipeline.data.decimals import CONVERT, Cell, Decimals, conflict
 from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.limits import MAX_CATEGORIES, MAX_CELLS, check_limit
+from pipeline.data.names import IDENTIFIER_NAME, is_id
 from pipeline.data.questions import Reading, ask
 from pipeline.data.table import Table
 from pipeline.data.value_labels import ask_about_codes
@@ -37,9 +38,6 @@ EMPTY = "empty"
 WITHOUT_TARGET, IN_OTHER_ROWS = "filled only in rows without a target", "filled only in rows that are left out"
 FEW, FEW_LEVELS = 10, 6
 BARCODE_DIGITS = 12
-IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\s_.-])?(id|uuid|barcode)|id[\s_.-].*|unnamed: ?\d+|__index_level_\d+__)|.*[a-z]I[Dd]"
-)
 DATE_NAME = re.compile(r"(?i)(.*[\s_.-])?date([\s_.-].*)?")  # A spreadsheet's dates are days since 1900.
 ROW_NUMBER_NAME = re.compile(r"(?i)index|idx|no\.?|nr\.?|#|row.?(names?|number)?")
 # $5, 5 kg, <5, (5) and 5- are numbers that need cleaning, not categories. 1.2.3 is a code.
@@ -127,6 +125,7 @@ class Features:
     def _codes(self, name: str, keys: Cells) -> Floats:
         categories = self._categories[name] = sorted(set(keys))
         remedy = Message("Merge some, or leave the column out ", BY_DROPPING, ".")
+        remedy += Either(Message(" If they name subjects, add ", Setting("dataset.groups", name), "."), "")
         check_limit(f"Column {name!r}", len(categories), MAX_CATEGORIES, "categories", remedy)
         codes = {key: code for code, key in enumerate(categories)}
         return np.array([codes[key] for key in keys], dtype=float)
@@ -191,7 +190,7 @@ class Features:
         if _are_strays(words, numbers):
             return self._ask_about_strays(name, is_word)
         names = distinct > max(2 * FEW, filled / 2) or distinct == len(cells) > 4
-        if names and not kept:
+        if (names or (distinct > MAX_CATEGORIES and is_id(name))) and not kept:
             return "free text" if np.mean([word.count(" ") for word in words]) >= 2 else IDENTIFIERS
         if len(numbers) > words.total():
             if not names and not (any(map(OPEN_ENDED.fullmatch, words)) and (numbers % 1 == 0).all()):

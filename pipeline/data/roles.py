@@ -11,11 +11,12 @@ from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.data import labels, tags, targets, totals
 from pipeline.data.cells import Cells, Notation, as_text, text_of
 from pipeline.data.checks import warn_of_merged_numbers
-from pipeline.data.columns import IDENTIFIER_NAME, reason_against_whole_numbers
+from pipeline.data.columns import reason_against_whole_numbers
 from pipeline.data.dataset import Dataset
 from pipeline.data.dates import read_times
 from pipeline.data.decimals import Decimals
 from pipeline.data.layout import check_numbers
+from pipeline.data.names import IDENTIFIER_NAME
 from pipeline.data.sample import NO_CLASSES, Sample
 from pipeline.data.spellings import respelled
 from pipeline.data.table import Table

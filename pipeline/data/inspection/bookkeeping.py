@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from pipeline.data import names
 from pipeline.data.checks import row_identities
-from pipeline.data.inspection import names
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.inspection.likeness import Likeness, correlations
 from pipeline.data.questions import ask

@@ -7,7 +7,7 @@ from scipy.stats import mannwhitneyu
 
 from pipeline.data.cells import Mask
 from pipeline.data.inspection.evidence import Evidence
-from pipeline.data.inspection.names import words_of
+from pipeline.data.names import words_of
 from pipeline.data.questions import ask
 from solvers.compilation import Floats
 

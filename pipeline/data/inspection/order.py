@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
+from pipeline.data import names
 from pipeline.data.cells import text_of
 from pipeline.data.columns import DATES
 from pipeline.data.dates import is_date, possible_times
-from pipeline.data.inspection import names
 from pipeline.data.inspection.evidence import INDEPENDENT, Evidence, Finding
 from pipeline.data.inspection.likeness import Likeness, Pairs, correlations, in_sequence
 from pipeline.data.questions import ask

@@ -11,10 +11,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pipeline.data import stems
+from pipeline.data import names, stems
 from pipeline.data.cells import Cells
-from pipeline.data.columns import DATES
-from pipeline.data.inspection import names
+from pipeline.data.columns import DATES, IDENTIFIERS
 from pipeline.data.inspection.evidence import GROUPS, INDEPENDENT, Evidence, Finding
 from pipeline.data.inspection.likeness import SOME_PAIRS, Contrast, Likeness, Pairs, in_sequence
 from pipeline.data.questions import ask
@@ -140,8 +139,10 @@ def _candidates(evidence: Evidence) -> Iterator[Repeats]:
     likeness, X = Likeness(evidence.sample), evidence.sample.X
     taken = {evidence.target, *(name for role, name in dataset.roles.items() if role not in ("row_id", "by", "groups"))}
     places = {name: at for at, name in enumerate(layout.features)} if isinstance(X, np.ndarray) else {}
+    with_stems = evidence.config.dataset.stem is None
     for name in table.names:
-        at = places.get(name)
+        at: int | None = places.get(name)
+        numbers: Floats | None
         if name in taken or dataset.left_out.get(name) in (DATES, "empty"):
             continue
         if at is None and len(table.names) - len(places) > MOST_ASIDE and not names.is_id(name):
@@ -149,14 +150,15 @@ def _candidates(evidence: Evidence) -> Iterator[Repeats]:
         if at is not None and name not in layout.categories:
             if not names.may_be_code(name, at, len(places)):
                 continue
-            if not (np.nan_to_num(X[:, at]) % 1).any():
-                yield from _repeating(Repeats(name, X[:, at], likeness))
-            elif names.is_id(name):
-                yield from _of_texts(name, table.keys(name, layout.notation), likeness)
+            numbers = X[:, at]
         else:
-            yield from _of_texts(
-                name, table.keys(name, layout.notation), likeness, evidence.config.dataset.stem is None
-            )
+            numbers, words = layout.notation.numbers(table[name])
+            if at is not None or words.any() or names.is_id(name) or dataset.left_out.get(name) == IDENTIFIERS:
+                numbers = None
+        if numbers is not None and not (np.nan_to_num(numbers, posinf=0.5, neginf=0.5) % 1).any():
+            yield from _repeating(Repeats(name, numbers, likeness))
+        elif numbers is None or names.is_id(name):
+            yield from _of_texts(name, table.keys(name, layout.notation), likeness, with_stems)
 
 
 def _repeating(repeats: Repeats) -> Iterator[Repeats]:
@@ -164,7 +166,7 @@ def _repeating(repeats: Repeats) -> Iterator[Repeats]:
         yield repeats
 
 
-def _of_texts(name: str, keys: Cells, likeness: Likeness, with_stems: bool = True) -> Iterator[Repeats]:
+def _of_texts(name: str, keys: Cells, likeness: Likeness, with_stems: bool) -> Iterator[Repeats]:
     codes, distinct = pd.factorize(keys)
     # Sorted, a stem's values are side by side, so that some of them show whether it repeats.
     some = np.sort(distinct)[:STEM_ROWS]

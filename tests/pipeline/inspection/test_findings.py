@@ -288,3 +288,13 @@ def test_rows_with_no_label_are_left_out_as_in_a_file(noise):
     assert "10 rows with no label" in str(study)
     with pytest.raises(UserError, match="listed folds count all rows"):
         nested_cv(X, y, outer=list(KFold(3).split(X)), **QUICK)
+
+
+def test_a_measurement_that_is_dropped_because_it_leaks_gives_no_groups(noise):
+    X, y = noise[0], noise[0].a + noise[0].b
+    assert not found(nested_cv(X.assign(k=(5 * y.rank(pct=True) * 6).round()), y, drop="k", **QUICK))
+
+
+def test_more_subjects_than_there_can_be_categories(read, rng):
+    X = pd.DataFrame({"USUBJID": [f"S-{row // 3}" for row in range(3300)], "a": rng.normal(size=3300)})
+    assert len(set(read(X, np.arange(3300) % 2).groups)) == 1100

@@ -3,8 +3,9 @@
 import re
 from functools import lru_cache
 
-from pipeline.data.columns import IDENTIFIER_NAME
-
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\s_.-])?(id|uuid|barcode)|id[\s_.-].*|unnamed: ?\d+|__index_level_\d+__)|.*[a-z]I[Dd]"
+)
 EDGE = 25  # Of a wide table's features, so many at each end can be an id that its name does not give away.
 _NUMBERING = r"(id|ids|no|nr|num|number|code|name|key|ref|idx|index)"
 _SUBJECT = (
