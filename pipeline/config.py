@@ -87,6 +87,7 @@ class DatasetConfig(Section):
     folds: int | str | None = None
     row_id: int | str | None = None
     test_where: Any = None
+    test_overlap: str | None = None
 
 
 @dataclass

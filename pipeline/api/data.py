@@ -109,6 +109,7 @@ def read_data(
     test_path: File = None,
     test_labels: File = None,
     test_where: Any = None,
+    test_overlap: str | None = None,
     drop: Any = None,
     keep: Any = None,
     categorical: Any = None,
@@ -167,6 +168,8 @@ def read_data(
         A separate file of the test file's labels.
     test_where
         "column=value", or a list of such conditions. Those rows become the test set.
+    test_overlap
+        "keep" also scores the test rows that are copies of training rows or of their groups. The default is "drop".
     drop
         Columns to leave out.
     keep

@@ -1,6 +1,6 @@
 """Labelled rows that are read as new rows are, and scored once: a second file, or a part of the first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,6 @@ import pandas as pd
 
 from pipeline.data import labels, tags, totals
 from pipeline.data.cells import Notation, text_of
-from pipeline.data.checks import row_identities
 from pipeline.data.dataset import Dataset
 from pipeline.data.given_columns import columns_except
 from pipeline.data.kinds import KINDS, vector_files
@@ -22,16 +21,13 @@ from pipeline.data.spellings import are_one_word, plain
 from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.targets import read_measurements
 from pipeline.errors import UserError, suggestion
-from pipeline.messages import Message, Setting, counted, listing
-from pipeline.objects import VECTORS, GramRows, Objects
-from pipeline.objects.collection import dense
+from pipeline.messages import Message, Setting, listing
+from pipeline.objects import VECTORS, Objects
 
 DROPPED, UNKNOWN = -2, -1
 ROLES = ("weights", "groups", "by", "row_id")  # Those that test rows can have too.
 TEST_WHERE = Setting("dataset.test_where")
 MARKS_TEST_ROWS = "marks the test rows"
-NOTABLE_COPIES = 0.05  # By this share, test rows must have copies more often than training rows do.
-MAX_COMPARED_CELLS = 50_000_000
 
 
 def with_test_set(
@@ -147,41 +143,6 @@ def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) ->
         notes=[*dataset.notes, *(Message("Test set: ", note) for note in [f"{summary}.", *remarks.notes])],
         warnings=warnings,
     )
-
-
-def warn_of_overlap(training: Sample, test: Sample) -> Iterator[str]:
-    if tags.GROUP in training.tags and tags.GROUP in test.tags:
-        shared = set(training.tags[tags.GROUP]) & set(test.tags[tags.GROUP])
-        if names := tags.in_order(shared - {tags.NO_VALUE}):
-            yield (
-                f"The test rows share {counted(len(names), 'group')} with the training rows ({listing(names, 5)}). "
-                "If they are the same subjects or sites, the test score is not that of new ones."
-            )
-    identities = _identities(training, test)
-    if identities is not None:
-        known, new = identities[: len(training)], identities[len(training) :]
-        share, usual = np.isin(new, known).mean(), (np.bincount(known)[known] > 1).mean()
-        if share > usual + max(NOTABLE_COPIES, 3 * np.sqrt(usual * (1 - usual) / len(new))):
-            yield (
-                f"{share:.0%} of the test rows have a copy among the training rows. If they are the same cases, the "
-                "test score is too good, and is not an external validation."
-            )
-
-
-def _identities(training: Sample, test: Sample) -> np.ndarray | None:
-    """Of both sets' rows, one after the other. None where they cannot be compared."""
-    if isinstance(training.X, GramRows):
-        return None
-    if isinstance(training.X, Objects):
-        return np.asarray(pd.factorize(np.array([*training.X.contents(), *test.X.contents()], dtype=object))[0])
-    layout = test.layout
-    if training.layout.features != layout.features:
-        return None
-    required = set(layout.required)
-    columns = [at for at, name in enumerate(layout.features) if name in required]
-    if (len(training) + len(test)) * len(columns) > MAX_COMPARED_CELLS:
-        return None
-    return row_identities(np.vstack([dense(one.X[:, columns]) for one in (training, test)]))
 
 
 def _target_column(layout: Layout, table: Table) -> str:

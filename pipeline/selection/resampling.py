@@ -25,6 +25,7 @@ SHARE_FOLDS = Setting("cv.share_folds", True)
 DO_NOT_SHARE = Message(
     " Set ", Setting(SHARE_FOLDS.key, False), ", which also overrides ", Setting("preset", "fast"), "."
 )
+MANY_GROUPS = 1000
 Pairs = list[tuple[Indices, Indices]]
 
 
@@ -199,7 +200,7 @@ def _at_random(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # The task decides whether that matters.
         for repeat in range(repeats):
-            if groups is not None and (repeat > 0 or strata is None):
+            if groups is not None and (repeat > 0 or strata is None or _are_mostly_single(groups)):
                 pairs += _shuffled_groups(codes, groups, folds, generator)
             else:
                 splitter = KFold if strata is None else StratifiedKFold if groups is None else StratifiedGroupKFold
@@ -217,6 +218,11 @@ def _at_random(
             ".",
         )
     return pairs
+
+
+def _are_mostly_single(groups: Indices) -> bool:
+    """As with a few copies among many rows, where StratifiedGroupKFold would take longer than the fits."""
+    return len(np.unique(groups)) > max(MANY_GROUPS, len(groups) / 1.5)
 
 
 def _is_usable(codes: Indices, train: Indices, test: Indices) -> bool:

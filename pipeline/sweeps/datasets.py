@@ -10,14 +10,14 @@ from typing import Any
 from pipeline.config import DATA_FILES, TASKS, Config, DatasetConfig
 from pipeline.data.builtin import BUILTIN
 from pipeline.data.dataset import Dataset
-from pipeline.data.inspection import inspected
+from pipeline.data.inspection import inspected, overlap
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.questions import asking_together
 from pipeline.data.readers import ReadOptions, openml
 from pipeline.data.roles import LISTS, Column, Roles
-from pipeline.data.tags import BY
-from pipeline.data.test_set import TEST_WHERE, load_divided, parse_conditions, warn_of_overlap, with_test_set
+from pipeline.data.tags import BY, GROUP
+from pipeline.data.test_set import TEST_WHERE, load_divided, parse_conditions, with_test_set
 from pipeline.errors import UserError, check_choice
 from pipeline.messages import Setting
 from pipeline.objects import VECTORS
@@ -30,14 +30,14 @@ _ROLE_KEYS = {"target", "groups", "stem", "weights", "time", "folds", "row_id"}
 _MARKER_KEYS = {"missing", "not_missing"}
 _LABEL_KEYS = {"positive", "drop_classes", "task", "decimal", *_MARKER_KEYS, *_ROLE_KEYS, "ignore_case", "drop_totals"}
 _FEATURE_KEYS = {"drop", "keep", "categorical"}
-_FILE_KEYS = {"path", "test_path", *_READ_KEYS, *_LABEL_KEYS}
+_FILE_KEYS = {"path", "test_path", "test_overlap", *_READ_KEYS, *_LABEL_KEYS}
 # The keys that each `dataset` option uses, and those that it cannot do without.
 DATASET_KEYS = {
     **{name: {"positive", "task"} for name in BUILTIN},
     "file": _FILE_KEYS | _FEATURE_KEYS | {"labels", "test_labels", "transpose", "test_where"},
     "openml": {"id", "version", *_LABEL_KEYS, *_FEATURE_KEYS},
     "strings": _FILE_KEYS | {"text"},
-    "graphs": {"path", "test_path", "task", "positive", "drop_classes", *_MARKER_KEYS},
+    "graphs": {"path", "test_path", "test_overlap", "task", "positive", "drop_classes", *_MARKER_KEYS},
     "sets": _FILE_KEYS | _FEATURE_KEYS | {"set"},
     "gram": _FILE_KEYS | {"labels", "test_labels"},
 }
@@ -107,6 +107,8 @@ def check_dataset(config: DatasetConfig) -> None:
         raise UserError(
             Setting("dataset.positive"), f" merges the labels of a file. For {config.name}, name one class."
         )
+    if config.test_overlap is not None:
+        check_choice(Setting(overlap.DROP.key), config.test_overlap, (overlap.DROP.value, overlap.KEEP.value))
     parse_conditions(as_tuple("test_where", config.test_where))
     roles_of(config)
 
@@ -176,8 +178,11 @@ def load_dataset(
         dataset = with_test_set(
             dataset, Path(near(Path(config.test_path))), test_options, roles.decimal, roles.drop_totals
         )
-    if dataset.test is not None:
-        dataset.warnings.extend(warn_of_overlap(dataset.sample, dataset.test))
+    if dataset.test is not None and config.test_overlap == overlap.DROP.value:
+        seen = overlap.seen_rows(dataset.test, dataset.sample, dataset.sample.tags.get(GROUP, ()))
+        if seen.rows.all():
+            raise UserError(overlap.DROP, f" leaves no test row, since all are {seen.what}.")
+        dataset = overlap.without(dataset, seen.rows)
     return dataset
 
 

@@ -15,6 +15,7 @@ from pipeline.data.inspection.bookkeeping import find_folds, find_running_number
 from pipeline.data.inspection.copies import find_copies
 from pipeline.data.inspection.evidence import INDEPENDENT, Evidence, Finding
 from pipeline.data.inspection.order import find_order, find_time
+from pipeline.data.inspection.overlap import find_overlap, find_shared_subjects
 from pipeline.data.inspection.subjects import find_subjects
 from pipeline.data.questions import asking_together
 from pipeline.errors import UserError
@@ -27,6 +28,9 @@ KEEP = Message(" To use a column anyway, name it in ", Setting("dataset.keep"), 
 WAYS_OUT = {
     Setting("dataset.drop").key: KEEP,
     Setting("dataset.categorical").key: KEEP,
+    Setting("dataset.test_overlap").key: Message(
+        " To score them too, add ", Setting("dataset.test_overlap", "keep"), "."
+    ),
     Setting("dataset.task").key: Message(" ", Setting("dataset.task"), " overrules that."),
 }
 UNLESS_INDEPENDENT = Message("If the rows are independent after all, add ", INDEPENDENT, ".")
@@ -46,6 +50,8 @@ OF_COLUMNS: list[Inspector] = [
     censoring.censored_times,
     giveaways.giveaways,
     find_time,
+    find_shared_subjects,
+    find_overlap,
 ]
 OF_ROWS: list[Inspector] = [find_order, find_copies]  # These need no table.
 

@@ -26,12 +26,9 @@ MOST_CLASSES = 10
 
 def find_copies(evidence: Evidence) -> Iterator[Finding]:
     sample, cv = evidence.sample, evidence.config.cv
-    if cv.independent or cv.group_duplicates is not None:
+    if cv.independent or cv.group_duplicates is not None or not has_copies(sample):
         return
-    identities = row_identities(sample.X)
-    if identities.max() + 1 == len(sample) or not any(_has_copies(sample, identities, rows) for rows in _parts(sample)):
-        return
-    copies = counted(len(sample) - int(identities.max()) - 1, "row")
+    copies = counted(len(sample) - int(row_identities(sample.X).max()) - 1, "row")
     before = len(sample) if sample.groups is None else len(np.unique(sample.groups))
     after = len(np.unique(groups_with_duplicates(sample)))
     if sample.groups is not None and (after < 3 or (before < len(sample) / 20 and after < before)):
@@ -47,6 +44,11 @@ def find_copies(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
+def has_copies(sample: Sample) -> bool:
+    identities = row_identities(sample.X)
+    return identities.max() + 1 < len(sample) and any(_are_copied(sample, identities, rows) for rows in _parts(sample))
+
+
 def _parts(sample: Sample) -> Iterator[Indices]:
     """A rare class may be all copies, though they are few among all rows."""
     yield np.arange(len(sample))
@@ -54,7 +56,7 @@ def _parts(sample: Sample) -> Iterator[Indices]:
         yield from (np.flatnonzero(sample.y == code) for code in range(len(sample.classes)))
 
 
-def _has_copies(sample: Sample, identities: Indices, rows: Indices) -> bool:
+def _are_copied(sample: Sample, identities: Indices, rows: Indices) -> bool:
     _, first, identity = np.unique(identities[rows], return_index=True, return_inverse=True)
     repeated, is_class = len(rows) - len(first), len(rows) < len(sample)
     least = max(LEAST_COPIES, LEAST_SHARE * len(rows))

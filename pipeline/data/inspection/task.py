@@ -10,8 +10,8 @@ from scipy.stats import chisquare, rankdata
 
 from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.data.inspection.evidence import Evidence, Finding
-from pipeline.data.names import words_of
 from pipeline.data.limits import MAX_CLASSES
+from pipeline.data.names import words_of
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.data.targets import AS_CLASSES, AS_REGRESSION

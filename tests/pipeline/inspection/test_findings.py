@@ -298,3 +298,39 @@ def test_a_measurement_that_is_dropped_because_it_leaks_gives_no_groups(noise):
 def test_more_subjects_than_there_can_be_categories(read, rng):
     X = pd.DataFrame({"USUBJID": [f"S-{row // 3}" for row in range(3300)], "a": rng.normal(size=3300)})
     assert len(set(read(X, np.arange(3300) % 2).groups)) == 1100
+
+
+@pytest.mark.parametrize("shared", ["subjects", "single visits", "copies", "copies of an oversampled table"])
+def test_test_rows_that_training_has_seen_are_left_out(visits, noise, read, shared):
+    X, y = visits if "copies" not in shared else noise
+    if shared == "single visits":  # Twenty patients have a row on each side.
+        rows = X.groupby("MRN").cumcount() == 0
+        X, y = (pd.concat([one[rows][:40], one[rows][20:]], ignore_index=True) for one in (X, y))
+        X, is_test, new = X.assign(a=X.a + np.arange(70) / 1e4), np.arange(70) >= 40, np.arange(60, 70)
+    elif shared == "subjects":
+        is_test = (X.MRN >= 7040) | (X.index < 20)
+        new = np.flatnonzero(is_test & ~X.MRN.isin(X.MRN[~is_test]))
+    else:
+        rows = np.r_[np.arange(150), np.arange(100 * (shared != "copies")), np.arange(130, 200)]
+        X, y = X.iloc[rows].reset_index(drop=True), y.iloc[rows].reset_index(drop=True)
+        is_test, new = np.arange(len(X)) >= len(X) - 70, np.arange(len(X) - 50, len(X))
+    X = X.assign(wave=np.where(is_test, 2, 1))
+    data = read(X, y, test_where="wave=2")
+    assert data.dataset.test_rows.tolist() == new.tolist()
+    assert f"lost {is_test.sum() - len(new)} rows" in str(data)
+    assert len(read(X, y, test_where="wave=2", test_overlap="keep").dataset.test) == is_test.sum()
+
+
+def test_a_test_set_of_nothing_but_known_subjects_is_asked_about(visits, read):
+    X = visits[0].assign(wave=visits[0].groupby("MRN").cumcount())
+    with pytest.raises(Unanswered, match=r"(?s)All 50 test rows.*test_overlap='keep'"):
+        read(X, visits[1], test_where="wave=3")
+    assert len(set(read(X, visits[1], test_where="wave=3", test_overlap="keep").groups)) == 50
+
+
+def test_a_few_copies_among_many_rows_leave_the_folds_stratified(rng):
+    rows = np.r_[np.arange(1500), np.arange(100)]
+    y = (np.arange(1500) % 4 == 0)[rows]
+    study = nested_cv(rng.normal(size=(1500, 3))[rows], y, learner="logistic", params={"C": 1}, inner=2)
+    assert not divides(study, rows)
+    assert all(abs(len(one.test_rows) - 320) <= 4 and abs(y[one.test_rows].sum() - 80) <= 2 for one in study.folds)
