@@ -78,6 +78,8 @@ class Repeats:
     @cached_property
     def target(self) -> Contrast:
         within, beside = self._pairs
+        if self.texts is None and self.likeness.of_target(beside, self.likeness.at_random).exceeds(CLOSE, SURE):
+            return Contrast()  # The target follows their order.
         return self.likeness.of_target(within, beside if self.texts is None else self.likeness.at_random)
 
     @property
@@ -213,7 +215,7 @@ def _names_subjects(evidence: Evidence, one: Repeats, *, is_settled: bool) -> bo
     is_enough = rows <= MOST_ROWS or (one.texts is not None and one.target.exceeds(CLOSE, SURE))
     if one.features.exceeds(ALIKE if is_enough else VERY_ALIKE, SURE):
         return not one.has_order
-    if is_feature and not one.stem:
+    if (is_feature or one.texts is None) and not one.stem:
         return is_many and not is_settled and one.target.exceeds(SAME, SURE)
     return one.target.exceeds(RELATED, SURE - 1) and is_enough and (is_many or one.are_codes)
 
