@@ -28,7 +28,6 @@ from pipeline.data.limits import MAX_CATEGORIES, MAX_CELLS, check_limit
 from pipeline.data.names import IDENTIFIER_NAME, is_id
 from pipeline.data.questions import Reading, ask
 from pipeline.data.table import Table
-from pipeline.data.value_labels import ask_about_codes
 from pipeline.errors import UserError
 from pipeline.messages import Either, Message, Setting, series
 from solvers.compilation import Floats
@@ -43,7 +42,6 @@ ROW_NUMBER_NAME = re.compile(r"(?i)index|idx|no\.?|nr\.?|#|row.?(names?|number)?
 # $5, 5 kg, <5, (5) and 5- are numbers that need cleaning, not categories. 1.2.3 is a code.
 DECORATED_NUMBER = re.compile(r"(?i)(?!.*\.\d\d?\.)(\W{0,4}|[a-z]{3} )\d([\d., ]*\d)?( ?[a-zµ°/]{1,5}[²³]?| ?\W{1,3})?")
 OPEN_ENDED = re.compile(r"(?i)(\d+ ?)?(or |and |-)?more\b.*|\d+ ?(\+|plus).*")
-GENOTYPE = re.compile(r"(?i)(([a-z])/?\2)+")  # In AA, Aa and aa, case is all that counts.
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,8 @@ class Features:
             keys = table.keys(name, self.notation)
             kind = CATEGORICAL if name in self.choices.categorical else self._kind(name, keys, values[at], words[at])
             if kind == CATEGORICAL:
-                values[at] = self._codes(name, self._with_one_spelling(name, keys))
+                values[at] = self._codes(name, keys)
+                self._note_spellings(name, keys)
             elif kind != NUMERIC:
                 self.left_out[name] = kind
         used = [at for at, name in enumerate(names) if name not in self.left_out]
@@ -88,7 +87,6 @@ class Features:
         remedy = Message("Leave columns out ", BY_DROPPING, ".")
         check_limit(table.origin, len(table) * width, MAX_CELLS, "cells once encoded", remedy)
         features = [names[at] for at in used]
-        ask_about_codes(table, [name for name in features if name not in self._categories], self.notation)
         layout = Layout(
             features,
             self._categories,
@@ -100,27 +98,13 @@ class Features:
         )
         return np.ascontiguousarray((values[used] if self.left_out else values).T), layout
 
-    def _with_one_spelling(self, name: str, keys: Cells) -> Cells:
-        """Male and male become the commoner of the two, unless the file or the user has declared the categories."""
-        alike = defaultdict(list)
-        for key, _ in Counter(keys).most_common():
-            alike["".join(key.casefold().split())].append(key)
-        twins = [spellings for spellings in alike.values() if len(spellings) > 1]
-        declared = name in self.choices.categorical or name in self.table.nominal
-        if twins and not declared and not all(GENOTYPE.fullmatch(key) for key in alike if key):
-            usual = {key: spellings[0] for spellings in alike.values() for key in spellings}
-            keys = np.array([usual[key] for key in keys], dtype=object)
-            apart = Message(
-                " ", Setting("dataset.categorical", [*self.choices.categorical, name]), " keeps them apart."
-            )
-            self.notes.append(Message(_as_one(name, twins), Either(apart, "")))
-            return keys
+    def _note_spellings(self, name: str, keys: Cells) -> None:
+        """Spellings of one number are one category, although as codes 1.1 and 1.10 might differ."""
         written = defaultdict(list)
         for text, key in dict(zip(as_text(self.table[name]), keys, strict=True)).items():
-            written[key].append(text)
-        if twins := [texts for key, texts in written.items() if key and len(texts) > 1]:  # As 1.1 and 1.10 are.
-            self.notes.append(_as_one(name, twins))
-        return keys
+            written[key].append(repr(text))
+        if twins := next((texts for key, texts in written.items() if key and len(texts) > 1), None):
+            self.notes.append(f"In column {name!r}, {series(sorted(twins[:3]))} are one category.")
 
     def _codes(self, name: str, keys: Cells) -> Floats:
         categories = self._categories[name] = sorted(set(keys))
@@ -257,11 +241,6 @@ def with_empty_explained(left_out: dict[str, str], table: Table, target: str, no
         if (filled := table.keys(name, notation) != "").any():
             reasons[name] = IN_OTHER_ROWS if any(table.keys(target, notation)[filled]) else WITHOUT_TARGET
     return reasons
-
-
-def _as_one(name: str, twins: list[list[str]]) -> str:
-    more = f", as are {len(twins) - 1} more such sets" if len(twins) > 1 else ""
-    return f"In column {name!r}, {series(sorted(map(repr, twins[0][:3])))} are one category{more}."
 
 
 def _plainly_numeric(names: Sequence[str], values: Floats, words: Mask) -> Mask:

@@ -64,7 +64,6 @@ class Decimals:
     thousands: Collection[str] = ()  # and the columns in which that had thousands marks.
     categorical: Sequence[object] = ()  # What the user has listed as such, which a remedy must repeat.
     columns: dict[str, Column] = field(default_factory=dict)
-    warnings: dict[str, str] = field(default_factory=dict)  # By column.
     _separator: str | None = None
     _used: str | None = None  # The mark with which earlier chunks were read, if any of their cells depended on it.
 

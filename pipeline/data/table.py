@@ -40,7 +40,6 @@ class Table:
     weights: Floats | None = None
     # What the user should hear about how it was read.
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -101,6 +100,10 @@ class Table:
         known = f"Its columns are {listing(self.names)}." if self.has_header else "It has no header: give a position."
         raise UserError(key, f": {self.origin} has no column {wanted!r}.{suggestion(wanted, self.names)} {known}")
 
+    def reference(self, name: str) -> int | str:
+        """How a key names this column and no other."""
+        return name if self.has_header and not self._namesakes(name) else self.positions[name]
+
     def _namesakes(self, wanted: str) -> list[int]:
         """The columns, if the file has several under this name."""
         header = [" ".join(cell.split()) for cell in self.header or ()]
@@ -109,10 +112,9 @@ class Table:
         return [position for position, cell in enumerate(header) if cell == distinct[at] and header.count(cell) > 1]
 
     def _ask_which(self, wanted: str, positions: list[int], key: str | Setting) -> None:
-        """The first of two columns with one name has no name of its own, and so goes by its position."""
         readings = []
         for at in positions[:MAX_READINGS]:
-            name = at if _loosely(self.names[at]) == _loosely(wanted) else self.names[at]
+            name = self.reference(self.names[at])
             answer = replace(key, value=name) if isinstance(key, Setting) else f"{key} {name}"
             readings.append((f"you mean column {at}, counting from 0", Message("write ", answer)))
         ask(Message(key, f": {self.origin} has {len(positions)} columns called {wanted!r}."), *readings)

@@ -1,23 +1,14 @@
 """The value labels of SPSS, Stata and R: they name categories, the ends of a scale, or codes for "no answer"."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pipeline.data.cells import Cells, Coded, Labelled, Notation, is_filled, text_of
-from pipeline.data.questions import ask
+from pipeline.data.cells import Cells, Coded, Labelled, is_filled, text_of
 from pipeline.data.table import Table
-from pipeline.messages import Setting, series
-
-_NO_ANSWER = re.compile(
-    r"(?i)refus|missing|unknown|declin|skip|inap|\b(n/?a|dk|iap)\b"
-    r"|n.t (know|appl|ask|answer|sure|stated)|no (answ|resp)"
-)
-_USUAL_CODE = re.compile(r"-\d+|9*[6-9]|7{2,}|8{2,}")
 
 
 def with_value_labels(table: Table, labels: Mapping[str, Mapping[Any, str]]) -> Table:
@@ -67,34 +58,3 @@ def _with_labels(cells: Cells, labels: dict[Any, str], kind: type[Coded]) -> Cel
             named[value] = kind(value)
             named[value].label = label
     return np.array([named.get(cell, cell if cell == cell else "") for cell in cells.tolist()], dtype=object)
-
-
-def ask_about_codes(table: Table, measured: Iterable[str], notation: Notation) -> None:
-    """One question for all columns of numbers in which a label such as "Refused" may mark a code for no value."""
-    found: dict[str, tuple[str, float]] = {}  # By label: where it is first.
-    for name in (name for name in measured if name in table.value_labels):
-        values, labels = notation.numbers(table[name])[0], table.value_labels[name]
-        for code in _doubtful(set(values[~np.isnan(values)].tolist()), labels):
-            if labels[code] not in notation.not_missing and text_of(code) not in notation.not_missing:
-                found.setdefault(labels[code], (name, code))
-    if found:
-        shown = [f"{text_of(code)} in {name!r} has the label {label!r}" for label, (name, code) in found.items()]
-        ask(
-            f"{table.origin} has codes among its numbers: {series(shown[:5])}.",
-            ('such a label means "no value"', Setting("dataset.missing", [*notation.missing, *found])),
-            ("its number is a measurement", Setting("dataset.not_missing", [*notation.not_missing, *found])),
-        )
-
-
-def _doubtful(values: set[float], labels: Mapping[float, str]) -> list[float]:
-    """Those whose label says so, or that are a usual code and lie beyond the others. A scale's ends adjoin them."""
-    plain = values - labels.keys()
-    low, high = min(plain, default=0), max(plain, default=0)
-    while high + 1 in values:
-        high += 1
-    return [
-        code
-        for code in sorted(values & labels.keys())
-        if _NO_ANSWER.search(labels[code])
-        or (_USUAL_CODE.fullmatch(text_of(code)) and (code > high + 1 or (code < 0 <= low and len(plain) > 2)))
-    ]

@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pipeline import UserError
+from pipeline import UserError, read_data
 from pipeline.data.kinds.batch import Remarks
 from pipeline.data.kinds.vector_files import read_new
 from pipeline.data.layout import Layout
@@ -69,20 +69,22 @@ def test_all_words_among_numbers_are_asked_about_at_once_and_each_word_once(load
 # Categories
 
 
-def test_categories_that_differ_in_case_or_spaces_are_one_under_the_commonest_spelling(load, tmp_path):
+def test_categories_that_differ_in_case_or_spaces_are_one_under_the_commonest_spelling(tmp_path):
     spellings = rng.permutation(["Male"] * 10 + ["male ", "MALE"] * 3 + ["Not known"] * 20 + ["not  known"] * 4)
     content = BASE.assign(b=spellings).to_csv(index=False)
-    dataset = load(content)
-    assert (dataset.sample.layout.categories, dataset.warnings) == ({"b": ["Male", "Not known"]}, [])
-    assert dataset.sample.X[:, 1].tolist() == [float("known" in text) for text in spellings]
-    assert as_new_rows(dataset.sample.layout, content, tmp_path) == dataset.sample.X.tolist()
-    assert "'Not known' and 'not  known' are one category" in dataset.notes[0]
-    assert len(load(content, categorical="b").sample.layout.categories["b"]) == 5
+    (tmp_path / "table").write_text(content)
+    data = read_data("table")
+    sample = data.dataset.sample
+    assert (sample.layout.categories, data.dataset.warnings) == ({"b": ["Male", "Not known"]}, [])
+    assert sample.X[:, 1].tolist() == [float("known" in text) for text in spellings]
+    assert as_new_rows(sample.layout, content, tmp_path) == sample.X.tolist()
+    assert "case or spacing count as one in b" in repr(data)
+    assert read_data("table", ignore_case=[]).X.b.nunique() == 5
 
 
-def test_genotypes_keep_their_case(load):
-    content = BASE.assign(b=np.resize(["AA", "Aa", "aa"], ROWS)).to_csv(index=False)
-    assert load(content).sample.layout.categories == {"b": ["AA", "Aa", "aa"]}
+def test_genotypes_keep_their_case():
+    BASE.assign(b=np.resize(["AA", "Aa", "aa"], ROWS)).to_csv("table", index=False)
+    assert read_data("table").X.b.nunique() == 3
 
 
 @pytest.mark.parametrize("form", ["198.51.100.{}", "192.168.100.1{:02}"])
@@ -202,6 +204,13 @@ def test_one_of_two_columns_with_one_name_must_be_chosen(load):
     with pytest.raises(UserError, match=r'(?s)dataset\.target=2.*dataset\.target="pulse \(2\)"'):
         load(content, target="pulse")
     assert [load(content, target=one).sample.y[0] for one in (2, "pulse (2)")] == [X[0, 1], X[0, 3]]
+
+
+def test_a_finding_about_one_of_two_columns_with_one_name_raises_no_question(tmp_path):
+    patients = [f"P{row // 4}" for row in range(ROWS)]
+    rows = zip(patients, X[:, 0], patients, Y, strict=True)
+    (tmp_path / "table").write_text(as_csv([["patient_id", "a", "patient_id", "y"], *rows]))
+    assert len(set(read_data("table").groups)) == ROWS / 4
 
 
 def test_a_blank_corner_does_not_take_the_name_of_column_0(load, tmp_path):

@@ -17,7 +17,7 @@ from rdata.conversion.to_r import ConverterFromPythonToR
 from rdata.unparser import unparse_data
 from scipy import sparse
 
-from pipeline import UserError
+from pipeline import UserError, read_data
 from pipeline.data.dataset import fingerprint
 
 ROWS = 60
@@ -205,14 +205,18 @@ def test_a_stray_code_does_not_make_categories_numbers_and_codes_match_labels(lo
 
 
 @pytest.mark.parametrize(("code", "label"), [(9, "keine Angabe"), (-1, "filtro"), (6, "Refused")])
-def test_a_labelled_code_among_numbers_is_a_question_and_missing_in_its_own_column_alone(load, code, label):
-    frame = PATIENTS.assign(pain=[code, code, *np.arange(ROWS - 2) % 5 + 1], change=np.arange(ROWS) % 12 - 2)
+def test_a_labelled_code_among_numbers_is_a_question_and_missing_in_its_own_column_alone(code, label):
+    frame = PATIENTS.assign(pain=[code] * 3 + [*np.arange(ROWS - 3) % 5 + 1], change=np.arange(ROWS) % 13 - 2)
     pyreadstat.write_sav(frame, FILE, variable_value_labels={"pain": {1: "none", 5: "worst", code: label}})
-    with pytest.raises(UserError, match=rf"(?s){code} in 'pain' has the label '{label}'.*\.missing=.*not_missing="):
-        load(FILE, target="sick")
-    assert load(FILE, target="sick", missing=[label]).missing_values == 2
-    assert load(FILE, target="sick", not_missing=[label]).sample.X[0, 2] == code
-    assert load(FILE, target="sick", drop="pain").missing_values == 0
+    with pytest.raises(UserError, match=rf"(?s)^Among numbers, {code} in 'pain'.*=\['{label}'\].*=\[{code}\]\.$"):
+        read_data(FILE, target="sick")
+    assert read_data(FILE, target="sick", missing=[label]).X.isna().sum().tolist() == [0, 0, 3, 0]
+    assert read_data(FILE, target="sick", not_missing=[code]).X.pain[0] == code
+    assert read_data(FILE, target="sick", drop="pain").X.shape == (ROWS, 3)
+    for task in ("regression", "classification"):
+        with pytest.raises(UserError, match=f"has the label '{label}'"):
+            read_data(FILE, target="pain", task=task)
+        assert len(read_data(FILE, target="pain", task=task, missing=[label]).y) == ROWS - 3
 
 
 @pytest.mark.parametrize(
@@ -224,11 +228,10 @@ def test_a_labelled_code_among_numbers_is_a_question_and_missing_in_its_own_colu
         {89: "89 or older", 81: "up to 81"},
     ],
 )
-def test_a_scale_with_labelled_ends_is_numbers(load, labels):
+def test_a_scale_with_labelled_ends_is_numbers(labels):
     scale = np.resize(range(min(labels), max(labels) + 1), ROWS)
     pyreadstat.write_sav(PATIENTS.assign(scale=scale), FILE, variable_value_labels={"scale": labels})
-    dataset = load(FILE, target="sick")
-    assert (dataset.sample.X[:, 2].tolist(), dataset.warnings) == (scale.tolist(), [])
+    assert read_data(FILE, target="sick").X.scale.tolist() == scale.tolist()
 
 
 def test_what_spss_calls_nominal_by_itself_reads_as_in_csv(load):
