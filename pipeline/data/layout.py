@@ -1,6 +1,5 @@
 """A model's input columns, and how any table with those columns becomes a matrix."""
 
-import warnings
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from pipeline.data.table import NameIndex, SparseTable, Table, distinct_names
 from pipeline.data.typed import cell_of
 from pipeline.data.units import check_not_shares, without_unit
 from pipeline.errors import UserError, errors_worded, suggestion
-from pipeline.messages import as_keywords, listing, worded
+from pipeline.messages import as_keywords, listing
 from pipeline.objects import VECTORS, TableRows
 from solvers.compilation import Floats, Indices
 
@@ -144,12 +143,9 @@ class Layout:
         return replace(self.notation, decimal=decimals.mark(table, numeric))
 
     def notation_in_python(self, table: Table, decimals: Decimals) -> Notation:
-        """The same for a DataFrame, whose owner hears of any doubt as a warning."""
+        """The same for a DataFrame, whose owner has no config keys."""
         with errors_worded(as_keywords({})):
-            notation = self.notation_of(table, decimals)
-        for warning in decimals.warnings.values():
-            warnings.warn(worded(warning, as_keywords({})), stacklevel=2)
-        return notation
+            return self.notation_of(table, decimals)
 
     def encode(
         self,

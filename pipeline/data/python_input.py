@@ -25,15 +25,14 @@ def needs_encoding(X: Any) -> bool:
 
 @errors_worded(as_keywords({}))
 def encode_frame(frame: pd.DataFrame) -> tuple[Any, Layout, list[str]]:
-    """Every column is a feature: the caller has chosen them. Also returns warnings."""
+    """Every column is a feature: the caller has chosen them. Also returns notes on how they were read."""
     table, decimals = table_of(frame, "X"), Decimals()
     if table.asides:
         raise UserError(f"Column {next(iter(table.asides))!r} of X holds {RAGGED}, which cannot be a feature.")
     notation = Notation(decimals.mark(table, [name for name in table.names if name not in table.nominal]))
     features = Features(table, notation, decimals, Choices(keep=set(table.names)))
     X, layout = features.encode(table.names)
-    warnings = [*decimals.warnings.values(), *features.notes]
-    return X, layout, [worded(warning, as_keywords({})) for warning in warnings]
+    return X, layout, [worded(note, as_keywords({})) for note in features.notes]
 
 
 def column_names(frame: pd.DataFrame) -> list[str]:

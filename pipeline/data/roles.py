@@ -113,7 +113,7 @@ def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> D
     table = respelled(table, filled.named.get("ignore_case", []))
     examples, summed = totals.examples_among(table, roles.drop_totals)
     dataset = without_totals(_label_rows(name, table.take(examples), roles, filled), examples, summed)
-    notes, warnings = list(table.notes), [*table.warnings, *filled.decimals.warnings.values(), *dataset.warnings]
+    notes, warnings = list(table.notes), list(dataset.warnings)
     table = table.take(dataset.rows)
     found = tags.read_tags(table, special, notation, roles.stem)
     if "groups" in special and roles.stem is None:

@@ -89,7 +89,7 @@ def load_divided(
     if table.asides.get(str(layout.target)) == MARKS_TEST_ROWS:
         raise UserError(TEST_WHERE, f" names the target, {layout.target!r}. Name a column such as a site or a year.")
     remarks = Remarks.on(layout, roles.decimal)
-    batch = vector_files.unencoded(layout, replace(table.take(test), notes=[], warnings=[]), remarks)
+    batch = vector_files.unencoded(layout, replace(table.take(test), notes=[]), remarks)
     dataset = without_totals(dataset, examples[training], summed)
     return _with_rows(dataset, batch._replace(rows=examples[test]), remarks, "the test set")
 

@@ -62,13 +62,13 @@ def predict_file(
             yield from map(list, zip(*(column.tolist() for column in columns), strict=True))
             rows += len(predicted)
         if not anyway:  # Only now: in a sorted file, one chunk is no sample of the rest.
-            watch.check(data, "add --anyway", remarks.reading)
+            watch.check(data, "add --anyway", list(remarks.notes))
 
     try:
         write_csv(output.resolve(), header, lines())
     except OSError as error:
         raise UserError(f"Cannot write {output}: {error.strerror}.") from None
-    return rows, [*remarks.reading, *watch.warnings(data)]
+    return rows, [*remarks.notes, *watch.warnings(data)]
 
 
 def _identifiers(table: Table, names: list[str]) -> list[Cells]:

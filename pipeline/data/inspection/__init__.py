@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
-from pipeline.data.inspection import censoring, giveaways, labels, missing_codes, references, task
+from pipeline.data.inspection import censoring, giveaways, labelled_codes, labels, missing_codes, references, task
 from pipeline.data.inspection.bookkeeping import find_folds, find_running_numbers
 from pipeline.data.inspection.copies import find_copies
 from pipeline.data.inspection.evidence import INDEPENDENT, Evidence, Finding
@@ -36,6 +36,7 @@ WAYS_OUT = {
 UNLESS_INDEPENDENT = Message("If the rows are independent after all, add ", INDEPENDENT, ".")
 # Each sees the table as the findings of those before it have left it.
 OF_COLUMNS: list[Inspector] = [
+    labelled_codes.labelled_codes,
     missing_codes.missing_codes,
     references.transposed,
     references.positions,
@@ -46,6 +47,7 @@ OF_COLUMNS: list[Inspector] = [
     labels.doubtful_blanks,
     task.task,
     labels.marked_classes,
+    labelled_codes.marked_classes,
     labels.lone_classes,
     censoring.censored_times,
     giveaways.giveaways,

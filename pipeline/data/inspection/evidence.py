@@ -67,7 +67,7 @@ class Evidence:
 
     def reference(self, column: str) -> int | str:
         """How a config names it."""
-        return column if self.table.has_header else self.table.positions[column]
+        return self.table.reference(column)
 
     def adding(self, key: str, *values: Any) -> Setting:
         """A `dataset` key's list, with these too."""

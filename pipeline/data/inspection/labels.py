@@ -25,6 +25,8 @@ def spellings(evidence: Evidence) -> Iterator[Finding]:
     table, roles, target = evidence.table, evidence.dataset.roles, evidence.target
     names = [] if evidence.sample.is_regression else [target]
     names += [roles[role] for role in ("groups", "folds", "by") if role in roles]
+    if evidence.columns is not None:
+        names += [name for name in evidence.sample.layout.categories if name not in table.nominal]
     found = {name: words for name in names if table[name].dtype == object and (words := twins(table[name]))}
     # Two groups that are taken for one only stay in one fold.
     safe = [name for name, words in found.items() if name == roles.get("groups") or all(map(are_one_word, words))]

@@ -31,14 +31,9 @@ class Remarks:
         return cls(layout.decimals(decimal))
 
     def note_header(self, layout: Layout, table: Table) -> None:
-        remarks = [*table.notes, *table.warnings]
-        self.notes.update(dict.fromkeys(note for note in remarks if layout.has_header or note != NO_HEADER))
+        self.notes.update(dict.fromkeys(note for note in table.notes if layout.has_header or note != NO_HEADER))
         if table.has_header and not layout.has_header and layout.named(table) is not table:
             self.notes[f"The training file had no header, so {listing(table.names)} are matched by position."] = None
 
-    @property
-    def reading(self) -> list[str]:
-        return [*self.notes, *self.decimals.warnings.values()]
-
     def warnings(self, origin: object) -> list[str]:
-        return [*self.decimals.warnings.values(), *self.surprises.sentences(origin)]
+        return self.surprises.sentences(origin)
