@@ -89,7 +89,7 @@ def our_regression(task: Task) -> Work:
 
 
 def our_study(task: Task) -> Work:
-    return partial(nested_cv, task.X, task.y, kernel=task.family, n_jobs=task.threads)
+    return partial(nested_cv, task.X, task.y, independent=True, kernel=task.family, n_jobs=task.threads)
 
 
 class PriorSVC(ClassifierMixin, BaseEstimator):

@@ -50,7 +50,7 @@ class Draw(NamedTuple):
         grid |= {"epsilon": 0.1} if sample.is_regression else {"positive": 1}
         with warnings.catch_warnings(action="ignore"):
             settings = grid | {"groups": sample.groups, "task": sample.task, "random_state": self.seed} | arguments
-            return nested_cv(sample.X, sample.y, progress=False, **settings)  # type: ignore[arg-type]
+            return nested_cv(sample.X, sample.y, independent=True, progress=False, **settings)  # type: ignore[arg-type]
 
     def on_rest(self, study: Study) -> HeldOut:
         task = study.held_out.task

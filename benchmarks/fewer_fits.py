@@ -21,7 +21,7 @@ def _study(X: Any, y: Any, **arguments: Any) -> tuple[float, float]:
     """Its seconds and its score."""
     started = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
-        score = nested_cv(X, y, progress=False, **arguments).score.mean
+        score = nested_cv(X, y, independent=True, progress=False, **arguments).score.mean
     return time.perf_counter() - started, score
 
 

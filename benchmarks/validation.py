@@ -34,7 +34,13 @@ def compare(folder: Path) -> None:
         graphs, table = tu.read(folder / "tu" / name)
         for kernel, published in figures.items():
             study = nested_cv(
-                graphs.items(), table[tu.LABEL], kernel=kernel, outer=FOLDS, repeats=REPEATS[name], n_jobs=-1
+                graphs.items(),
+                table[tu.LABEL],
+                kernel=kernel,
+                outer=FOLDS,
+                repeats=REPEATS[name],
+                n_jobs=-1,
+                independent=True,
             )
             error = corrected_standard_error([fold.scores["accuracy"] for fold in study.folds], 1 / (FOLDS - 1))
             print_row([name, kernel, published, f"{100 * study.score.mean:.2f}", f"{100 * error:.2f}"])

@@ -33,7 +33,16 @@ def claims(seed: int, task: str, repeats: int = REPEATS) -> list[list[bool]]:
     y = rng.normal(size=ROWS) if task == REGRESSION else np.arange(ROWS) % 2
     X = rng.normal(size=(ROWS, 3 * len(EFFECTS))) + 0.7 * np.outer(y, np.repeat(EFFECTS, 3))
     epsilon, margin = (0.1, MARGIN * y.std()) if task == REGRESSION else (None, MARGIN)
-    study = partial(nested_cv, y=y, kernel=RBF(scale=[0.5, 2]), C=[0.5, 8], epsilon=epsilon, inner=3, repeats=repeats)
+    study = partial(
+        nested_cv,
+        y=y,
+        independent=True,
+        kernel=RBF(scale=[0.5, 2]),
+        C=[0.5, 8],
+        epsilon=epsilon,
+        inner=3,
+        repeats=repeats,
+    )
     with warnings.catch_warnings(action="ignore"):
         repeated = [study(own, random_state=seed, progress=False).held_out for own in np.split(X, len(EFFECTS), 1)]
 

@@ -1,4 +1,4 @@
-"""Writes the tutorial's three files into the working directory. The patients are simulated."""
+"""Writes the tutorial's four files into the working directory. The patients are simulated."""
 
 from pathlib import Path
 
@@ -42,7 +42,9 @@ def save(table: pd.DataFrame, name: str, title: str) -> None:
     print(f"Wrote {len(table)} rows to {name}")
 
 
-save(visits(1, 150, 2), "clinic.csv", "Outpatient clinic export")
+clinic = visits(1, 150, 2)
+save(clinic.drop(columns="days_in_ward"), "clinic.csv", "Outpatient clinic export")
+save(clinic, "clinic_with_stays.csv", "Outpatient clinic export")
 others = visits(151, 400, 1).drop(columns="days_in_ward")
 save(others, "other_clinic.csv", "Second clinic export")
 save(others.drop(columns="outcome").tail(5), "new_patients.csv", "New patients")

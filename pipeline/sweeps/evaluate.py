@@ -12,6 +12,7 @@ import numpy as np
 
 from pipeline.config import DatasetConfig
 from pipeline.data.dataset import Dataset, fingerprint
+from pipeline.data.inspection.overlap import KEEP
 from pipeline.data.layout import Layout
 from pipeline.data.questions import ask
 from pipeline.data.readers import ReadOptions
@@ -38,7 +39,7 @@ from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, relocated, stem_of
 from pipeline.sweeps.publishing import store_for
-from pipeline.sweeps.seen_rows import INDEPENDENT, without_seen_rows
+from pipeline.sweeps.seen_rows import without_seen_rows
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.calibration import probability_losses
 from pipeline.tasks.classification import Classification
@@ -148,8 +149,8 @@ def evaluate(
     assert dataset.test is not None
     _check_named_columns(dataset.test, changes, data)
     _check_merged_labels(dataset.test, model, changes)
-    notes = [f"These rows were declared new to the model ({INDEPENDENT.as_typed()}), and that was not checked."]
-    if not changes.get(INDEPENDENT.key):
+    notes = [f"These rows were declared new to the model ({KEEP.as_typed()}), and that was not checked."]
+    if changes.get(KEEP.key) != KEEP.value:
         dataset, notes = subject.new_rows(dataset, training)
     assert dataset.test is not None and dataset.test_rows is not None
     task, watch = _task(subject, dataset.test, changes), model.watch()

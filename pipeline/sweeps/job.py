@@ -87,6 +87,10 @@ class Job:
     def search(self) -> Search:
         return build_search(self.config)
 
+    @property
+    def has_its_files(self) -> bool:
+        return all(Path(path).exists() for path in data_paths(self.config.dataset).values())
+
     def planned(self) -> PlannedJob:
         return PlannedJob.of(self.number, self.facets, self.config, self.findings)
 
@@ -118,17 +122,16 @@ class Job:
 
 
 def inspected_jobs(jobs: Sequence[Job], datasets: Datasets) -> list[Job]:
-    """Those of a new sweep, each with what was found in its data. One whose file cannot be read fails in its turn."""
+    """Those of a new sweep, each with what was found in its data. One whose file is not there yet is left as it is."""
     found: dict[str, Job] = {}
+    several = len({job.facets["dataset"] for job in jobs}) > 1
     for job in reversed(jobs):  # So that the first job's data is the one at hand afterwards.
         if (name := _what_is_inspected(job.config)) not in found:
             found[name] = replace(job, findings=None)
             try:
-                found[name] = found[name].inspected(datasets)
-            except Unanswered:
-                raise
-            except UserError:
-                pass
+                found[name] = found[name].inspected(datasets) if job.has_its_files else found[name]
+            except Unanswered as error:
+                raise Unanswered(f"{job.facets['dataset']}: " if several else "", error.message) from None
     twins = (found[_what_is_inspected(job.config)] for job in jobs)
     return [
         replace(job, config=replace(job.config, dataset=twin.config.dataset, cv=twin.config.cv), findings=twin.findings)
@@ -169,7 +172,7 @@ def run_job(
         if folder.finished:
             return
         try:
-            job = job.inspected(datasets)  # If its file could not be read when the sweep began.
+            job = job.inspected(datasets)  # If its file was not there when the sweep began.
             folder.begin(job.config)
             _study(job, sweep, project, datasets, listener, run_id)
         except UserError as error:

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.dataset import Dataset
-from pipeline.data.inspection.evidence import INDEPENDENT
-from pipeline.data.inspection.overlap import is_notable, repeated, seen_rows, without
+from pipeline.data.inspection.overlap import KEEP, is_notable, repeated, seen_rows, without
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.learners.model import Model
@@ -42,7 +41,7 @@ def _ask(evidence: str) -> None:
     ask(
         f"{evidence}, so their score would not be an external validation.",
         ("they are the same cases", "evaluate a file with other ones"),
-        ("they only look alike, as when each site numbers its patients from 1", INDEPENDENT),
+        ("they only look alike, as when each site numbers its patients from 1", KEEP),
     )
 
 

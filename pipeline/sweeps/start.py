@@ -119,6 +119,6 @@ def _traits(job: Job) -> list[object]:
     config, search = job.config, job.search
     extras = search.importance, search.learning_curve, search.operating_point, config.cv.share_folds
     method = repr([config.learner.name, config.learner.function, config.preprocess, *extras])
-    if not all(Path(path).exists() for path in data_paths(config.dataset).values()):
+    if not job.has_its_files:
         return [method]  # Among files that exist, it may still arrive, for `resume`.
     return [method, repr(config.dataset), *job.facets.items()]

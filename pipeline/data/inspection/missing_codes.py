@@ -82,7 +82,7 @@ def _ends_in_codes(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
     blocks = [part.X.points if isinstance(part.X, Sets) else part.X for part in parts]
     ends = np.array([end.reduce(block, axis=0) for block in blocks for end in (np.fmin, np.fmax)])
     codes = [value for value in np.unique(ends).tolist() if _could_be_code(value)]
-    searched = np.isin(ends, [code for code in codes if CLASSIC.fullmatch(_written(code))]).any(axis=0)
+    searched = np.isin(ends, [code for code in codes if CLASSIC.fullmatch(_written(code))]).sum(axis=0) > 0
     searched[np.linspace(0, len(searched) - 1, MOST_COLUMNS).astype(int)] = True
     for at in np.flatnonzero(searched & np.isin(ends, codes).any(axis=0)).tolist():
         if (name := sample.layout.features[at]) not in sample.layout.categories:

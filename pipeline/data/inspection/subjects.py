@@ -94,7 +94,7 @@ class Repeats:
     @property
     def are_codes(self) -> bool:
         """Whether the values are numbers, or numbered as P017 is."""
-        return self.texts is None or np.mean([bool(re.search(r"\d", text)) for text in self.texts[:200]]) > 0.9
+        return self.texts is None or bool(np.mean([bool(re.search(r"\d", text)) for text in self.texts[:200]]) > 0.9)
 
     def are_within(self, groups: np.ndarray) -> bool:
         """Whether no value occurs in two of these groups."""
@@ -186,7 +186,7 @@ def _of_texts(name: str, keys: Cells, likeness: Likeness, with_stems: bool) -> I
                 continue
             seen.add(count)
         stemmed = stems.of(distinct, trim)
-        merged, texts = pd.factorize(np.where(stemmed == "", None, stemmed))
+        merged, texts = pd.factorize(pd.Series(stemmed, dtype=object).mask(stemmed == "").to_numpy())
         values = np.where(merged < 0, np.nan, merged)[codes]
         yield from _repeating(Repeats(name, values, likeness, texts, trim if any(trim) else None))
 

@@ -101,8 +101,12 @@ def test_a_file_with_no_new_rows_stops_unless_they_are_declared_new(command):
     pd.concat([patients("A", 0)[::-1], patients("B", 1)]).to_csv("merged.csv", index=False)
     for model, data in ((run, "train.csv"), ("bare", "merged.csv"), (run, "same_ids.csv")):
         stopped = command("evaluate", model, data, "-o", "val")
-        assert (stopped.status, "add cv.independent=true" in stopped.stderr, Path("val").exists()) == (2, True, False)
-    assert command("evaluate", run, "same_ids.csv", "-o", "val", "cv.independent=true").status == 0
+        assert (stopped.status, "add dataset.test_overlap=keep" in stopped.stderr, Path("val").exists()) == (
+            2,
+            True,
+            False,
+        )
+    assert command("evaluate", run, "same_ids.csv", "-o", "val", "dataset.test_overlap=keep").status == 0
     assert (evaluation()["rows"], evaluation()["groups"]) == (120, 60)
 
 

@@ -79,11 +79,11 @@ def test_all_questions_come_at_once_and_before_anything_is_written(command, visi
     assert done.results[0]["score"]["mean"] < 0.7
 
 
-def test_a_file_that_could_not_be_read_at_first_is_inspected_when_its_job_is_resumed(command, visits):
-    visits.assign(x1=visits.x1.astype(object).mask(np.arange(160) == 3, "1e999")).to_csv("other.csv", index=False)
+def test_a_file_that_arrives_later_is_inspected_when_its_job_is_resumed(command, visits):
     done = command("-m", QUICK[0], "dataset.path=visits.csv,other.csv", *QUICK[2:])
     assert len(done.results) == 1
-    done = command("resume", done.sweeps[0], "dataset.missing=['1e999']")
+    visits.to_csv("other.csv", index=False)
+    done = command("resume", done.sweeps[0])
     assert [result["design"]["groups"] for result in done.results] == [40, 40]
 
 

@@ -57,7 +57,7 @@ def test_local_svms_go_through_the_whole_pipeline(command, moons):
     assert done.client.get_run(local["mlflow_run_id"]).data.metrics["cells"] == len(cells)
     assert command("predict", folder, "moons.csv", "-o", "new.csv").status == 0
     assert (pd.read_csv("new.csv").prediction == pd.read_csv("moons.csv").label).mean() > 0.85
-    assert command("evaluate", folder, "moons.csv", "-o", "again", "cv.independent=true").status == 0
+    assert command("evaluate", folder, "moons.csv", "-o", "again", "dataset.test_overlap=keep").status == 0
     assert command("reproduce", folder).status == 0
 
 

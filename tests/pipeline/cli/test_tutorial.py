@@ -29,7 +29,7 @@ def test_each_command_prints_what_the_tutorial_shows(command, capsys):
         words = shlex.split(line.replace("SWEEP", str(sweep)))
         if words[:3] == ["python", "-m", "pipeline"]:
             done = command(*words[3:])
-            assert done.status == 0, done.stderr
+            assert done.status == (2 if shown.startswith("Error") else 0), done.stderr
             sweep = done.sweeps[-1].name
             printed = (done.stderr + done.stdout).replace(sweep, "SWEEP")
         elif words[0] == "python":
@@ -39,11 +39,11 @@ def test_each_command_prints_what_the_tutorial_shows(command, capsys):
             printed = Path(words[-1]).read_text()
         for part in shown.split("…"):
             assert comparable(part) in comparable(printed), line
-    assert len(STEPS) == 7
+    assert len(STEPS) == 8
 
     report = Path("outputs/sweeps", sweep, "report.md").read_text()
     assert re.search(r"logistic regression: worse.*−0\.190.*p = 0\.015", report)
     assert "median heuristic" in report
     assert "by patient" not in report
-    ungrouped = command("dataset=file", "dataset.path=clinic.csv", "dataset.drop=days_in_ward").results[-1]
-    assert f"still gives an accuracy of {ungrouped['score']['mean']:.2f}" in PAGE
+    ungrouped = command("dataset=file", "dataset.path=clinic.csv", "cv.independent=true").results[-1]
+    assert f"the accuracy would be {ungrouped['score']['mean']:.2f}" in PAGE

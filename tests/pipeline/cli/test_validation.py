@@ -164,7 +164,7 @@ def test_evaluate_takes_a_regression_a_bare_model_and_a_released_run(command, fi
     (released,) = Path(old).glob("outputs/sweeps/*/0-*")
     words = ("evaluate", released, "old/data/table.csv", "-o", "later", "--overwrite")
     assert "would not be an external validation" in command(*words).stderr
-    assert command(*words, "cv.independent=true").status == 0
+    assert command(*words, "dataset.test_overlap=keep").status == 0
     rows = pd.read_csv("later/predictions.csv")
     interval = stats.binomtest(int((rows.label == rows.prediction).sum()), len(rows)).proportion_ci(method="wilson")
     assert list(evaluation()["scores"]["accuracy"].values())[1:] == pytest.approx(list(interval))
