@@ -81,24 +81,24 @@ class Subject:
         )
         return store_for(sweep, sweep.output_dir if sweep and is_beside else output_dir, changes, inform)
 
-    def new_rows(self, dataset: Dataset, training: Sample | None) -> tuple[Dataset, list[str]]:
+    def new_rows(self, dataset: Dataset, training: Dataset | None) -> tuple[Dataset, list[str]]:
         """Without those that the model has seen. Even a run without its training file knows its groups."""
         assert dataset.test is not None
         run = self.run
-        known = training or (run.held_out.prediction.truth if run else None)
+        known = training.sample if training else run.held_out.prediction.truth if run else None
         is_same = run is not None and fingerprint(dataset.test) == run.record.dataset.fingerprint
         return without_seen_rows(dataset, self.model, training, known.tags.get(GROUP, ()) if known else (), is_same)
 
-    def training_rows(self) -> Sample | None:
+    def training_rows(self) -> Dataset | None:
         """If they are still where they were, unchanged. Nothing is downloaded for this."""
         if self.run is None or self.run.config.dataset.id is not None or GIVEN_ROWS in self.run.record.given_in_python:
             return None
         config, sweep = self.run.config.changed({"dataset.test_path": None, "dataset.test_labels": None}), self.sweep
         config = config.changed(relocated(config.dataset, lambda path: sweep.places_of(path)[0] if sweep else path))
         with suppress(UserError, OSError, LookupError):
-            sample = load_dataset(config.dataset).sample
-            if fingerprint(sample) == self.run.record.dataset.fingerprint:
-                return sample
+            dataset = load_dataset(config.dataset)
+            if fingerprint(dataset.sample) == self.run.record.dataset.fingerprint:
+                return dataset
         return None
 
 
@@ -165,7 +165,7 @@ def evaluate(
     warnings = [*_warn_of_lacking_class(dataset.test), *dataset.warnings, *watch.warnings(data)]
     warnings += [] if model.diagnostics.converged else ["This model's fit did not converge."]
     # A model of version 0.1 does not describe its training rows.
-    described = replace(model, profile=model.profile or (Profile.of(training) if training else None))
+    described = replace(model, profile=model.profile or (Profile.of(training.sample) if training else None))
     found = SeparateTest.of_model(described, test, nested)
     optional = {name: getattr(found, name) for name in Findings.model_fields if name in found.model_fields_set}
     if model.calibration:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.data.cells import Mask
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection.overlap import KEEP, is_notable, repeated, seen_rows, without
+from pipeline.data.names import is_subject
 from pipeline.data.questions import ask
-from pipeline.data.sample import Sample
+from pipeline.data.table import NameIndex
 from pipeline.learners.model import Model
 from pipeline.messages import counted
 from pipeline.objects import GramRows, rows_of
@@ -18,12 +20,14 @@ UNCHECKED = "The training file is not at hand, so it was not checked in full whe
 
 
 def without_seen_rows(
-    dataset: Dataset, model: Model, training: Sample | None, groups: Collection[str], is_training_file: bool
+    dataset: Dataset, model: Model, training: Dataset | None, groups: Collection[str], is_training_file: bool
 ) -> tuple[Dataset, list[str]]:
     """With notes on what was done. `groups` holds the names of the training rows' groups."""
     test = dataset.test
     assert test is not None
-    seen, what = seen_rows(test, training, groups)
+    seen, what = seen_rows(test, training.sample if training else None, groups)
+    if training and not len(groups) and (again := _of_known_subjects(dataset, training)).any():
+        seen, what = seen | again, " or ".join(filter(None, ["of the training rows' subjects", what]))
     if is_training_file:
         seen, what = np.ones(len(test), bool), "copies of training rows"
     if seen.all():
@@ -35,6 +39,20 @@ def without_seen_rows(
         return dataset, notes
     note = f"Left out {counted(int(seen.sum()), 'row')} that the model has seen: they are {what}."
     return without(dataset, seen), [note, *notes]
+
+
+def _of_known_subjects(dataset: Dataset, training: Dataset) -> Mask:
+    """A study with one row for each subject has no groups, yet a later file may hold the same subjects again."""
+    assert dataset.test is not None
+    shared, old, new = np.zeros(len(dataset.test), bool), training.table, dataset.test_table
+    if old is None or new is None:
+        return shared
+    layout, index = training.sample.layout, NameIndex(new.names)
+    for name in set(old.names) - {*layout.features, layout.target}:
+        if (is_subject(name) or name == dataset.roles.get("groups")) and (place := index.get(name)) is not None:
+            known = set(old.keys(name, layout.notation)) - {""}
+            shared |= [key in known for key in new.keys(new.names[place], layout.notation)]
+    return shared
 
 
 def _ask(evidence: str) -> None:

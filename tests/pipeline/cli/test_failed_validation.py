@@ -94,6 +94,16 @@ def test_rows_that_the_model_has_seen_are_left_out(seen, command):
     assert evaluation()["score"]["mean"] == pytest.approx(np.mean(load_model(run).predict(good) == good.y))
 
 
+def test_later_visits_are_left_out_though_the_study_had_one_row_for_each_subject(command):
+    visits = patients("A", 0)
+    visits[::2].to_csv("train.csv", index=False)
+    pd.concat([visits[1:40:2], patients("B", 1)]).to_csv("mixed.csv", index=False)
+    (run,) = command(*(word for word in STUDY if "groups" not in word), "kernel=linear").folders
+    assert load_study(run).held_out.prediction.truth.groups is None
+    assert "Left out 20 rows that the model has seen" in command("evaluate", run, "mixed.csv", "-o", "val").stdout
+    assert pd.read_csv("val/predictions.csv").row.tolist() == list(range(20, 140))
+
+
 def test_a_file_with_no_new_rows_stops_unless_they_are_declared_new(command):
     (run,) = command(*STUDY, "kernel=linear").folders
     save_model(load_model(run), "bare")
