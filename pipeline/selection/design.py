@@ -25,6 +25,7 @@ from pipeline.tasks.task import Metric, Task
 from solvers.compilation import Indices
 
 Selection = int | None  # An outer fold's number, or None for the final selection on all rows.
+TINY_INNER_FOLD = 5  # Inner folds only rank the candidates, which a bias that all share does not disturb.
 
 
 class InnerFold(NamedTuple):
@@ -170,7 +171,7 @@ class Design:
         if len(usable) < len(splits) and not varies:
             self._check(splits, None)
         self._check(usable.values(), None)
-        if self.task.pools(metric, truths) and varies:
+        if self.task.pools(metric, truths, TINY_INNER_FOLD) and varies:
             marked = [split._replace(scored=True, pooled=True) for split in usable.values()]
         else:
             marked = self._marked(list(usable.values()), may_pool=False)

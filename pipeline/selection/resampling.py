@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.model_selection import (
     KFold,
     LeaveOneGroupOut,
+    LeaveOneOut,
     PredefinedSplit,
     StratifiedGroupKFold,
     StratifiedKFold,
@@ -180,6 +181,8 @@ def _at_random(
     size: int, strata: Indices | None, groups: Indices | None, folds: int, repeats: int, seed: int, key: Setting
 ) -> Pairs:
     codes = np.zeros(size, np.int64) if strata is None else strata
+    if folds == size and groups is None and repeats == 1 and strata is not None:  # One row cannot be stratified.
+        return list(LeaveOneOut().split(codes))
     if (largest := int(np.bincount(codes).max())) < folds:
         cause = "there are only" if strata is None else f"the largest class has {largest} of the"
         raise UserError(

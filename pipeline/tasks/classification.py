@@ -78,7 +78,11 @@ class Classification(Task):
             raise UserError(
                 f"{_rarest(sample, tested, in_time)}, so some test folds lack it, and {metric.name} is not defined "
                 "there. ",
-                fewer + ", use " + Setting("search.metric", "accuracy") + ", " + _WAYS_OUT,
+                fewer
+                + ", use "
+                + Setting("search.metric", "balanced_accuracy" if metric.ranks else "accuracy")
+                + ", "
+                + _WAYS_OUT,
             )
 
     def defines(self, metric: Metric, prediction: Prediction) -> bool:

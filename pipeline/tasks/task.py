@@ -133,14 +133,14 @@ class Task(ABC):
         """Whether predictions for these rows could define it."""
         return self.defines(metric, self.baseline(truth, truth))
 
-    def pools(self, metric: Metric, folds: Sequence[Sample]) -> bool:
+    def pools(self, metric: Metric, folds: Sequence[Sample], tiny: int = TINY_FOLD) -> bool:
         """Whether these folds' test rows are scored all together, because the mean of their own scores would be off."""
         sizes, undefined = list(map(len, folds)), sum(not self.allows(metric, fold) for fold in folds)
         if len(folds) < 2:
             return False
         if metric.ranks:  # Each fold's model has its own scale, so pooling is the last resort.
-            return bool(np.median(sizes) < TINY_FOLD) and (not metric.is_mean or 2 * undefined > len(folds))
-        return undefined > 0 or (min(sizes) < TINY_FOLD and not metric.is_mean)
+            return bool(np.median(sizes) < tiny) and (not metric.is_mean or 2 * undefined > len(folds))
+        return undefined > 0 or (min(sizes) < tiny and not metric.is_mean)
 
     def parts_of_pooled(self, folds: Sequence[Prediction], metric: Metric) -> Floats:
         """In place of the folds' scores: their pseudo-values, whose mean is the score of all their rows."""

@@ -56,7 +56,7 @@ def test_folds_of_ten_rows_keep_their_own_scores():
 
 @pytest.mark.parametrize("metric", ["mcc", "roc_auc"])
 def test_classes_that_are_left_out_one_by_one_have_every_metric(metric):
-    study = nested_cv(X, LABELS, learner=LogisticRegression(), outer=LeaveOneOut(), metric=metric, **PLAIN)
+    study = nested_cv(X, LABELS, learner=LogisticRegression(), outer=30, metric=metric, **PLAIN)
     values = cross_val_predict(LogisticRegression(), X, LABELS, cv=LeaveOneOut(), method="decision_function")
     assert len(study.scores) == 6
     for name, score in study.scores.items():
