@@ -16,7 +16,7 @@ prior:
 search:
   C: [0.125, 0.5, 2, 8, 32, 128, 512]
   epsilon: null # for regression, in standard deviations of the target
-  metric: accuracy # for regression, rmse
+  metric: accuracy # with a rare class, roc_auc or balanced_accuracy; for regression, rmse
   criterion: metric # what ranks the candidates; smooth is less noisy
   race: false # drop hopeless candidates after each inner fold
 cv:
@@ -35,7 +35,7 @@ preprocess:
   relevance: false
   function: null # module.function, which returns a scikit-learn transformer
 model:
-  class_weight: null
+  class_weight: null # with a rare class, balanced where the metric gains by it
   probability: false
   threshold: null # for two classes: a probability, or youden
   sensitivity: null # or the level that the threshold is to reach
