@@ -131,7 +131,7 @@ def run_register(options: Namespace) -> int:
         store, registered = register_folder(Path(options.run), options.name, options.changes, terminal.inform)
     if registered.failure:
         terminal.alarm(registered.failure)
-    terminal.say(f"MLflow at {store.address} has the model, with any training rows that it holds.")
+    terminal.inform(f"MLflow at {store.address} has the model, with any training rows that it holds.")
     terminal.say(f"Registered as {registered.address}")
     return 0
 

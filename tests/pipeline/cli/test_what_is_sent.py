@@ -171,7 +171,7 @@ def test_each_command_sends_only_what_it_must(servers, command, monkeypatch):
         ours.check_no_rows()
 
     ours.heard.clear()
-    assert ours.address in command("register", run, "risk").stdout
+    assert ours.address in command("register", run, "risk").stderr
     assert ours.files.keys() == {path.name for path in (run / "model").iterdir()} and ours.names == []
     for address in ("models:/risk/latest", run_id):
         assert command("predict", address, "new.csv", "-o", "c.csv", "--output-dir", "far").status == 0
