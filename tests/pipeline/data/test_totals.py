@@ -68,11 +68,11 @@ def test_the_sum_of_the_labels_is_no_class(read):
     assert set(read(above(frame, frame.sum())).y.astype(float)) == {0, 1}
 
 
-@pytest.mark.filterwarnings("ignore:.*test rows")
 def test_totals_are_left_out_of_a_test_set(read, tmp_path):
-    above(BODY, BODY.sum()).to_csv(tmp_path / "test.csv", index=False)
+    new = (BODY + 1).round(2)
+    above(new, new.sum()).to_csv(tmp_path / "test.csv", index=False)
     data = read(BODY, test_path=tmp_path / "test.csv")
-    assert data.dataset.test.y.tolist() == BODY.y.tolist() and data.config.drop_totals
+    assert data.dataset.test.y.tolist() == new.y.tolist() and data.config.drop_totals
     assert "Test set: Left out 1 row of totals" in repr(data)
     sites = BODY.assign(site=np.resize(["A", "A", "B"], ROWS))
     data = read(above(sites, BODY.sum()), target="y", test_where="site=B")

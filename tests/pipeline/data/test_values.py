@@ -150,8 +150,7 @@ def test_spellings_of_a_label_a_group_and_a_category_are_one(read, tmp_path):
     subject = [f"{'Ss'[row % 2]}{row // 4}" for row in range(ROWS)]
     frame = NOISE.assign(subject=subject, sex=np.resize(["Male", "Female", "male", "Male", "Female"], ROWS), y=y)
     frame.assign(y=np.char.upper(y)).to_csv(tmp_path / "test.csv", index=False)
-    with pytest.warns(UserWarning, match="test rows"):
-        data = read(frame, groups="subject", test_path=tmp_path / "test.csv")
+    data = read(frame, groups="subject", test_path=tmp_path / "test.csv", test_overlap="keep")
     assert data.y.tolist() == data.dataset.test.labels.tolist() == np.where(SICK, "Yes", "No").tolist()
     assert (len(set(data.groups)), set(data.X.sex)) == (ROWS // 4, {"Male", "Female"})
     assert (data.dataset.test.X == data.dataset.sample.X).all()
