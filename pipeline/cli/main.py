@@ -22,6 +22,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "predict": (),
     "evaluate": (
         *(f"dataset.{key}" for key in ("target", "labels", "positive", "drop_classes", "groups", "weights", "row_id")),
+        *("dataset.missing", "dataset.not_missing"),
         *("report.by", "search.metric", "dataset.test_overlap", "tracking.uri", "tracking.rows"),
     ),
     "register": ("tracking.uri", "tracking.rows"),

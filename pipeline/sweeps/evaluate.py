@@ -12,6 +12,7 @@ import numpy as np
 
 from pipeline.config import DatasetConfig
 from pipeline.data.dataset import Dataset, fingerprint
+from pipeline.data.inspection.missing_codes import ask_about_test_rows
 from pipeline.data.inspection.overlap import KEEP
 from pipeline.data.layout import Layout
 from pipeline.data.questions import ask
@@ -149,6 +150,7 @@ def evaluate(
     assert dataset.test is not None
     _check_named_columns(dataset.test, changes, data)
     _check_merged_labels(dataset.test, model, changes)
+    ask_about_test_rows(dataset.test)
     notes = [f"These rows were declared new to the model ({KEEP.as_typed()}), and that was not checked."]
     if changes.get(KEEP.key) != KEEP.value:
         dataset, notes = subject.new_rows(dataset, training)
@@ -218,6 +220,11 @@ def _expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
         _with_target(model.layout, changes.get("dataset.target")),
         run.config.dataset if run else DatasetConfig(),
     )
+    markers: dict[str, Any] = {
+        key: (*getattr(layout.notation, key), *map(str, as_tuple(key, changes.get(f"dataset.{key}"))))
+        for key in ("missing", "not_missing")
+    }
+    layout = replace(layout, notation=replace(layout.notation, **markers))
     roles = dict(run.record.dataset.roles) if run else {}
     for role in ROLES:
         # Format 1 has the columns only as they were typed.
@@ -285,6 +292,7 @@ def _nested_scores(run: StoredRun | None, prediction: Prediction) -> dict[str, E
 def _note_choices(subject: Subject, dataset: Dataset, positive: int, changes: Mapping[str, Any]) -> Iterator[str]:
     if count := dataset.unlabelled_test_rows:
         yield f"Left out {counted(count, 'row')} with no label or a dropped one."
+    yield from dataset.notes[1:]  # On how the file was read. The first counts its rows.
     is_settled = subject.run or subject.model.cutoff or changes.get("dataset.positive") is not None
     if len(subject.model.classes) == 2 and not is_settled and default_positive(dataset.sample) is None:
         yield (

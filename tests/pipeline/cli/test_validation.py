@@ -239,7 +239,7 @@ def test_evaluate_says_what_it_left_out_and_what_the_rows_cannot_show(command, f
     warnings = " ".join(evaluation()["warnings"] + evaluation()["notes"])
     for words in (
         "Left out 20 rows with no label",
-        "weights, 'w', is not in",
+        "lacks the column 'w'",
         "No row has the class '2 or 3'",
     ):
         assert words in warnings
