@@ -48,7 +48,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 docs: .venv/.installed-dev
-	rm -rf build/manual && mkdir -p build/manual && cp -R README.md docs examples build/manual
+	rm -rf build/manual && mkdir -p build/manual && cp -R README.md CHANGELOG.md docs examples build/manual
 	$(BIN)/mkdocs build
 	@echo "The manual is in build/site/index.html."
 

@@ -1,5 +1,5 @@
 site_name: kernelsweep
-# `make docs` gathers the README, docs/ and examples/ here, so that their links work as they do in the repository.
+# `make docs` gathers the README, the changes, docs/ and examples/ here, so that their links work as they do in the repository.
 docs_dir: build/manual
 site_dir: build/site
 use_directory_urls: false  # So that it opens from a folder, without a server.
@@ -71,4 +71,5 @@ nav:
       - Results: docs/results.md
       - API reference: docs/api.md
       - Installing and upgrading: docs/installing.md
+      - Changes: CHANGELOG.md
       - Architecture and contributing: docs/architecture.md
