@@ -17,8 +17,11 @@ def scoring_notes(record: Record, config: Config) -> Iterator[str]:
     data = record.dataset
     yield from filter(None, [describe_imbalance(data.classes, data.class_counts, config)])
     if record.pooled_folds:
-        title = find_metric(record.metric).title
+        metric = find_metric(record.metric)
+        title = metric.title
         yield f"The folds are too small to be scored one by one, so the {title} is that of all held-out rows together."
+        if metric.ranks:
+            yield "That tends to be too low, since each fold's model has its own scale. Larger folds avoid it."
     if untested := untested_periods(record, config):
         yield f"Not tested: {counted(untested, 'period')} with too little of a past to learn and tune from."
     if data.kind == VECTORS and data.features >= WIDE * data.rows and not any(listed(config.preprocess.select)):

@@ -62,6 +62,7 @@ def test_classes_that_are_left_out_one_by_one_have_every_metric(metric):
     for name, score in study.scores.items():
         assert score.mean == pytest.approx(SCORERS[name](LABELS, values if find_metric(name).ranks else values > 0))
     assert study.baseline == (0 if metric == "mcc" else 0.5)
+    assert ("tends to be too low" in repr(study)) == (metric == "roc_auc")
 
 
 @pytest.mark.parametrize("extra", [{}, {"race": True}, {"criterion": "smooth"}])
