@@ -204,7 +204,7 @@ def test_a_browser_shows_it_whole_from_one_file(awkward, tmp_path):
         ("result.json", lambda text: json.dumps(json.loads(text) | {"format": 3}), "format 3.*Upgrade"),
         (
             "predictions.csv",
-            lambda text: text[: text.rindex("\n", 0, -1)],
+            lambda text: text[: text.rindex("\n", 0, -1) + 1],
             "predictions.csv is damaged.*rows are missing",
         ),
         ("config.yaml", lambda text: text[:90], "config.yaml is damaged"),
@@ -222,7 +222,8 @@ def test_a_damaged_or_newer_file_is_named(name, spoil, message, command, small_s
 def test_it_names_what_was_left_out_gamma_and_a_class_that_accuracy_hides(command):
     rng, y = np.random.default_rng(0), np.repeat(["common", "rare", "stray"], [90, 12, 2])
     pd.DataFrame({"id": range(104), "x": np.append(np.nan, rng.normal(size=103)), "y": y}).to_csv("d.csv", index=False)
-    done = command("dataset=file", "dataset.path=d.csv", "dataset.drop_classes=stray", "kernel=linear", *QUICK)
+    data = "dataset=file", "dataset.path=d.csv", "dataset.drop_classes=stray"
+    done = command(*data, "kernel=linear", "search.metric=accuracy", *QUICK)
     text = report_of(done.sweeps[0])[0]
     for phrase in (
         "left out 2 rows of stray",
