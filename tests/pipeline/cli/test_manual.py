@@ -29,10 +29,10 @@ NEEDS_MORE = ("hydra/launcher=", "cluster.scheduler=", "tracking.uri=")
 
 def write_files():
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    X.assign(diagnosis=y)[1::9].to_csv("other_site.csv", index=False)
     X, y, made = X[::9], y[::9], ROOT / "tests/stored/1/data"
     X.assign(diagnosis=y).to_excel("patients.xlsx", index=False)
     X.rename(columns={"mean texture": "logS"}).to_csv("compounds.csv", index=False)
-    X.assign(diagnosis=y).to_csv("other_site.csv", index=False)
     sites = np.resize(["Cleveland", "Hungary", "VA Long Beach"], len(X))
     X.assign(id=X.index, dataset_location=sites, grade=3 * y + X.index % 2).to_csv("heart.csv", index=False)
     X.assign(patient=X.index).to_csv("new.csv", index=False)
