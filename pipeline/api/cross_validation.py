@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.api.data import SPELLING as READING
-from pipeline.api.data import Column, Data, as_in_a_config
+from pipeline.api.data import Column, Data, as_in_a_config, dataset_key
 from pipeline.api.described import IN_PYTHON, described
 from pipeline.api.estimator import Seed, as_names, is_precomputed
 from pipeline.api.given_rows import GivenRows
@@ -220,7 +220,7 @@ def nested_cv(
     drop_classes
         Labels whose rows are left out.
     missing
-        Further markers of a missing value, such as -999.
+        Further markers of a missing value, such as -999. `{"education": 99}` ties one to a column.
     not_missing
         Usual markers, such as "NA" or 999, that are real values here.
     ignore_case
@@ -385,7 +385,7 @@ def nested_cv(
 def _inspected(arguments: Mapping[str, Any], cv: CVConfig, reads_text: bool) -> tuple[Config, Dataset]:
     """The data, and its `dataset` and `cv` keys with those that were found."""
     X, y, groups, weights, by = (arguments[name] for name in ("X", "y", "groups", "sample_weight", "by"))
-    keys = {name: as_in_a_config(arguments[name]) for name in COLUMN_KEYS if arguments[name] is not None}
+    keys = {name: dataset_key(name, arguments[name]) for name in COLUMN_KEYS if arguments[name] is not None}
     column = by if isinstance(by, str | int) else None
     if (task := arguments["task"]) is not None:
         check_choice(Setting("dataset.task"), task, TASKS)

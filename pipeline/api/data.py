@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pipeline.config import Config, CVConfig, DatasetConfig, ReportConfig, given
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import inspected, with_rows_inspected
-from pipeline.errors import UserError, check_choice, checked_flag, errors_worded
+from pipeline.errors import UserError, check_choice, checked_flag, errors_worded, listed
 from pipeline.messages import as_keywords, worded
 from pipeline.objects import rows_of
 from pipeline.results.provenance import digest
@@ -179,7 +179,7 @@ def read_data(
     drop_classes
         Labels whose rows are left out.
     missing
-        Further markers of a missing value, such as -999.
+        Further markers of a missing value, such as -999. `{"education": 99}` ties one to a column.
     not_missing
         Usual markers, such as "NA", that are a class, a group or a category in this file; or a real 999.
     ignore_case
@@ -215,7 +215,7 @@ def read_data(
     >>> read_data("wine.csv", target="target").X.shape
     (178, 13)
     """
-    keys = {name: as_in_a_config(value) for name, value in locals().items() if name not in ("kind", "independent")}
+    keys = {name: dataset_key(name, value) for name, value in locals().items() if name not in ("kind", "independent")}
     check_choice("kind", kind, KINDS)
     config = with_absolute_paths(DatasetConfig(kind, **keys))
     if unused := sorted(given(config).keys() - DATASET_KEYS[kind]):
@@ -229,6 +229,13 @@ def read_data(
     for warning in dataset.warnings:
         warnings.warn(worded(warning, SPELLING), stacklevel=2)
     return Data(dataset, found.dataset, digests, as_given)
+
+
+def dataset_key(name: str, value: Any) -> Any:
+    """`missing={"age": [98, 99]}` is `["age=98", "age=99"]`."""
+    if name == "missing" and isinstance(value, dict):
+        return [f"{column}={marker}" for column, markers in value.items() for marker in listed(markers)]
+    return as_in_a_config(value)
 
 
 def as_in_a_config(value: Any) -> Any:

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -61,7 +61,7 @@ class Notation:
     """How a file writes numbers and missing values."""
 
     decimal: str = "."
-    missing: tuple[str, ...] = ()  # The user's own markers, beside the usual ones.
+    missing: tuple[str, ...] = ()  # The user's own markers, beside the usual ones. `age=99` is for one column.
     not_missing: tuple[str, ...] = ()  # Usual markers that are categories or labels here.
 
     @cached_property
@@ -80,6 +80,21 @@ class Notation:
     @cached_property
     def _with_point(self) -> "Notation":
         return Notation(".", self.missing, self.not_missing)
+
+    def tied_to(self, column: str | None) -> tuple[str, ...]:
+        """The markers that hold in this column alone."""
+        return tuple(self._tied.get(column or "", ()))
+
+    @cached_property
+    def _tied(self) -> dict[str, list[str]]:
+        tied: dict[str, list[str]] = {}
+        for column, marker in (pair for entry in self.missing for pair in as_column_and_marker(entry)):
+            tied.setdefault(column, []).append(marker)
+        return tied
+
+    def of(self, column: str | None) -> "Notation":
+        """As it holds in one column."""
+        return replace(self, missing=(*self.missing, *own)) if (own := self.tied_to(column)) else self
 
     @property
     def for_labels(self) -> "Notation":
@@ -186,6 +201,11 @@ class Notation:
 
 
 POINT, COMMA = Notation("."), Notation(",")
+
+
+def as_column_and_marker(entry: str) -> list[tuple[str, str]]:
+    """Each way to read `age=99`, since a name or a marker may have an equals sign of its own."""
+    return [(entry[:at], entry[at + 1 :]) for at in range(1, len(entry) - 1) if entry[at] == "="]
 
 
 def text_of(value: Any) -> str:

@@ -150,7 +150,7 @@ class Features:
     def _kind_with_unit(self, name: str, keys: Cells, unit: str, values: Floats) -> str:
         table, cells = self.table, units.without_unit(self.table[name], unit)
         bare = np.nan_to_num(values) != 0  # Zero is the same in any unit.
-        values[:], is_word = self.notation.numbers(cells)
+        values[:], is_word = self.notation.of(name).numbers(cells)
         others = [row for row in np.flatnonzero(is_word | bare).tolist() if bare[row] or units.quantity(cells[row])]
         # An arm called placebo or none, beside a few doses, is no stray word and no missing value.
         named = is_word | np.array([text.casefold() == "none" for text in as_text(cells)])

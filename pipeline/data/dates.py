@@ -40,7 +40,7 @@ def packed_formats(numbers: Floats) -> list[str]:
 
 def possible_times(table: Table, name: str, notation: Notation) -> list[Floats]:
     """A column of numbers or dates as numbers that sort alike, in each format that it may have."""
-    values, words = notation.numbers(table[name])
+    values, words = notation.of(name).numbers(table[name])
     if words.any():
         return _readings(table[name])
     if not np.isnan(values).any() and (formats := packed_formats(values)) and _YEAR_FIRST not in formats:

@@ -167,9 +167,12 @@ class Layout:
         numeric = [column for column in names if self.features[column] not in self.categories]
         values, words = table.numbers([names[column] for column in numeric], notation)
         for at, column in enumerate(numeric):
+            own = notation.of(self.features[column])  # The new table may spell the name otherwise.
+            if own is not notation:
+                values[at], words[at] = own.numbers(table[names[column]])
             if unit := self.units.get(self.features[column]):
                 check_not_shares(table, names[column], unit, values[at])
-                values[at], words[at] = notation.numbers(without_unit(table[names[column]], unit))
+                values[at], words[at] = own.numbers(without_unit(table[names[column]], unit))
         for at in np.flatnonzero((words | np.isinf(values)).any(axis=1)).tolist():
             check_numbers(table, names[numeric[at]], values[at], words[at], self.units.get(self.features[numeric[at]]))
         for at in np.flatnonzero(np.isnan(values).all(axis=1)).tolist():
@@ -219,10 +222,10 @@ class Layout:
         self, column: GivenColumn, table: Table, name: str, codes: Floats | None, raw: pd.Series | None
     ) -> pd.Series:
         if column.holds_numbers:
-            values, words = self.notation.numbers(table[name])
+            values, words = self.notation.of(column.name).numbers(table[name])
             check_numbers(table, name, values, words)
             return column.typed(values)
-        cells = texts_of(table[name], self.notation)
+        cells = texts_of(table[name], self.notation.of(column.name))
         if raw is not None:  # A DataFrame's texts are never stripped or taken for missing.
             cells = np.where(raw.notna(), raw.astype(object), np.nan)
         if codes is not None and column.name in self.categories:
@@ -239,7 +242,7 @@ class Layout:
         return values[first[codes.astype(np.int64)]]
 
     def _codes(self, feature: str, cells: Cells, notation: Notation, surprises: Surprises) -> Indices:
-        keys = self.categories[feature]
+        keys, notation = self.categories[feature], notation.of(feature)
         codes = notation.codes(cells, {key: code for code, key in enumerate(keys)})
         if not len(rest := np.flatnonzero(codes == UNSEEN)):
             return codes

@@ -100,7 +100,8 @@ class ColumnRoles:
         mark = decimals.mark(table, [name for name in numeric if name not in codes])
         if not decimals.columns and not roles.decimal and target not in wordy:
             mark = Decimals(trained=mark).mark(table, [target])
-        return cls(named, special, target, others, Notation(mark, roles.missing, roles.not_missing), decimals)
+        notation = Notation(mark, table.markers(roles.missing), roles.not_missing)
+        return cls(named, special, target, others, notation, decimals)
 
 
 def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> Dataset:
@@ -237,7 +238,7 @@ def read_weights(table: Table, name: str | None, notation: Notation) -> Floats |
     """From that column, or else those that the file itself gives its rows, if any."""
     if name is None:
         return table.weights
-    weights, words = notation.numbers(table[name])
+    weights, words = notation.of(name).numbers(table[name])
     check_numbers(table, name, weights, words)
     if not (weights >= 0).all():
         row = int((weights >= 0).argmin())
@@ -257,7 +258,7 @@ def _filled_keys(table: Table, name: str, notation: Notation, role: str) -> Cell
         )
         problem += f" It is empty in {counted(int((keys == '').sum()), 'row')}: fill in the {noun}, or delete the row."
         word = text_of(table[name][row])
-        if word and word not in notation.missing:
+        if word and word not in notation.of(name).missing:
             not_missing = Setting("dataset.not_missing", [*notation.not_missing, word])
             problem += Message(f" If {word!r} is a {noun}, add ", not_missing, ".")
         raise UserError(problem)

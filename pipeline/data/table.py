@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from pipeline.data.cells import Cells, Mask, Notation, is_filled
+from pipeline.data.cells import Cells, Mask, Notation, as_column_and_marker, is_filled
 from pipeline.data.questions import ask
 from pipeline.errors import UserError, suggestion
 from pipeline.messages import Message, Setting, listing
@@ -59,7 +59,7 @@ class Table:
 
     def keys(self, name: str, notation: Notation) -> Cells:
         """Equal for the cells of one category, and empty for a missing one."""
-        return notation.keys(self[name], declared=name in self.nominal)
+        return notation.of(name).keys(self[name], declared=name in self.nominal)
 
     def numbers(self, names: Sequence[str], notation: Notation) -> tuple[Floats, Mask]:
         """As `Notation.numbers`, as [column, row]. Many short columns are parsed together."""
@@ -67,6 +67,9 @@ class Table:
         for places, cells in self.slabs(names):
             found, wordy = notation.numbers(cells)
             values[places], words[places] = found.reshape(len(places), -1), wordy.reshape(len(places), -1)
+        for place, name in enumerate(names if notation.missing else ()):
+            if notation.tied_to(name):
+                values[place], words[place] = notation.of(name).numbers(self[name])
         return values, words
 
     def slabs(self, names: Sequence[str]) -> Iterator[tuple[list[int], Cells]]:
@@ -99,6 +102,23 @@ class Table:
             return self.names[position]
         known = f"Its columns are {listing(self.names)}." if self.has_header else "It has no header: give a position."
         raise UserError(key, f": {self.origin} has no column {wanted!r}.{suggestion(wanted, self.names)} {known}")
+
+    def markers(self, entries: Sequence[str]) -> tuple[str, ...]:
+        """The entries of `dataset.missing`, with the column of each `age=99` spelled as it is here."""
+        return tuple(map(self._marker, entries))
+
+    def _marker(self, entry: str) -> str:
+        readings = [(column.strip(), marker.strip()) for column, marker in as_column_and_marker(entry)]
+        if not readings or not any(map(str.isalnum, readings[-1][0])):  # Such as <=5.
+            return entry
+        index = NameIndex(self.names)
+        for column, marker in readings:
+            if (position := index.get(column)) is not None:
+                return f"{self.names[position]}={marker}"
+        if any(cells.dtype == object and entry in cells for cells in self.columns):
+            return entry
+        column, marker = readings[0]
+        return f"{self.find(int(column) if column.isdecimal() else column, Setting('dataset.missing'))}={marker}"
 
     def reference(self, name: str) -> int | str:
         """How a key names this column and no other."""

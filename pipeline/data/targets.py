@@ -51,13 +51,13 @@ def holds_measurements(keys: Cells) -> bool:
 
 def read_measurements(table: Table, name: str, notation: Notation, unit: str | None = None) -> Measurements:
     """`unit` is the training file's, if this is a test file."""
-    cells = table[name]
-    values, is_word = notation.numbers(cells)
+    cells, own = table[name], notation.of(name)
+    values, is_word = own.numbers(cells)
     if unit:
         units.check_not_shares(table, name, unit, values)
     if is_word.any() and (unit := unit or units.main_unit(Counter(cells[is_word]))):
         bare = np.nan_to_num(values) != 0  # Zero is the same in any unit.
-        values, is_word = notation.numbers(units.without_unit(cells, unit))
+        values, is_word = own.numbers(units.without_unit(cells, unit))
         is_word |= bare
     if (wrong := is_word | np.isinf(values)).any():
         row = int(wrong.argmax())

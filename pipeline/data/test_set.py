@@ -71,7 +71,7 @@ def load_divided(
     table = only_tables(vector_files.read(path, options))
     examples, summed = totals.examples_among(table, roles.drop_totals)  # They sum up both parts.
     table, roles = table.take(examples), replace(roles, drop_totals=False)
-    is_test, notation = np.zeros(len(table), dtype=bool), Notation(".", roles.missing, roles.not_missing)
+    is_test, notation = np.zeros(len(table), dtype=bool), Notation(".", table.markers(roles.missing), roles.not_missing)
     for wanted, value in conditions:
         column = table.find(wanted, TEST_WHERE)
         keys = table.keys(column, notation)
@@ -156,7 +156,9 @@ def _target_column(layout: Layout, table: Table) -> str:
 
 
 def _measurements(dataset: Dataset, batch: Batch, column: str, remarks: Remarks) -> np.ndarray:
-    notation = replace(batch.notation, decimal=remarks.decimals.mark(batch.table, [column]))
+    notation = replace(
+        batch.notation.of(dataset.sample.layout.target), decimal=remarks.decimals.mark(batch.table, [column])
+    )
     values, unit = read_measurements(batch.table, column, notation, dataset.unit)
     if unit != dataset.unit:
         raise UserError(f"{batch.table.origin} gives the target in {unit}, but the training file names no unit.")
@@ -172,7 +174,7 @@ def _label_codes(dataset: Dataset, batch: Batch, column: str) -> np.ndarray:
     known = {layout.notation.for_labels.key(label): code for label, code in spelled.items()} | {"": DROPPED} | spelled
     codes = batch.notation.for_labels.codes(table[column], known)
     unknown, alike = np.flatnonzero(codes == UNKNOWN), {plain(label): label for label in spelled}
-    for row, key in zip(unknown.tolist(), batch.notation.keys(table[column][unknown]), strict=True):
+    for row, key in zip(unknown.tolist(), batch.notation.of(layout.target).keys(table[column][unknown]), strict=True):
         if not key:  # One of the user's markers, which no training row had.
             codes[row] = DROPPED
         elif (twin := alike.get(plain(key))) and are_one_word([twin, key]):

@@ -178,7 +178,7 @@ def _frame_of_file(dataset: Dataset) -> pd.DataFrame:
         else:
             columns[name] = whole_if_possible(values)
     if (unused := dataset.unused) is not None:
-        columns |= {name: series_of(unused[name], layout.notation) for name in unused.names}
+        columns |= {name: series_of(unused[name], layout.notation.of(name)) for name in unused.names}
     return pd.DataFrame({name: columns[name] for name in layout.source or layout.features if name in columns})
 
 

@@ -19,6 +19,7 @@ from pipeline.data.questions import ask
 from pipeline.data.readers import ReadOptions
 from pipeline.data.roles import setting_of
 from pipeline.data.sample import Sample
+from pipeline.data.table import Table
 from pipeline.data.tags import GROUP, HEADERS
 from pipeline.data.test_set import ROLES, with_test_set
 from pipeline.errors import UserError
@@ -213,6 +214,14 @@ def track(evaluated: Evaluated, draft: Path, store: Store, rows: bool, inform: C
     evaluation.model_copy(update={"mlflow_run_id": run_id}).write(draft / FILE)
 
 
+def _markers(trained: Layout, layout: Layout, added: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of a missing value. The target keeps its own under another name."""
+    names = list(dict.fromkeys(filter(None, [*layout.source, *layout.features, layout.target])))
+    columns = Table("the model's table", names, [np.empty(0)] * len(names), np.empty(0, np.int64))
+    of_target = [f"{layout.target}={marker}" for marker in trained.notation.tied_to(trained.target)]
+    return tuple(dict.fromkeys([*trained.notation.missing, *of_target, *columns.markers(added)]))
+
+
 def _expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
     """A data set without rows, which says how the new ones are read."""
     model, run = subject.model, subject.run
@@ -224,6 +233,7 @@ def _expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
         key: (*getattr(layout.notation, key), *map(str, as_tuple(key, changes.get(f"dataset.{key}"))))
         for key in ("missing", "not_missing")
     }
+    markers["missing"] = _markers(model.layout, layout, markers["missing"][len(layout.notation.missing) :])
     layout = replace(layout, notation=replace(layout.notation, **markers))
     roles = dict(run.record.dataset.roles) if run else {}
     for role in ROLES:

@@ -24,7 +24,7 @@ def labelled_codes(evidence: Evidence) -> Iterator[Finding]:
     real = set(map(POINT.number, layout.notation.not_missing))
     found: dict[tuple[float, str], str] = {}  # The first column with each.
     for name, labels in table.value_labels.items():
-        values = layout.notation.numbers(table[name])[0] if name in numeric else np.empty(0)
+        values = layout.notation.of(name).numbers(table[name])[0] if name in numeric else np.empty(0)
         for code in _doubtful(set(values[~np.isnan(values)].tolist()), labels):
             if code not in real:
                 found.setdefault((code, labels[code]), name)
@@ -58,7 +58,7 @@ def marked_classes(evidence: Evidence) -> Iterator[Finding]:
     """Where the target is numbered classes, one whose label is a marker of a missing value is left out."""
     sample = evidence.sample
     labels = {} if sample.is_regression else evidence.table.value_labels.get(evidence.target, {})
-    markers = {marker.casefold() for marker in sample.layout.notation.missing}
+    markers = {marker.casefold() for marker in sample.layout.notation.of(evidence.target).missing}
     marked = [text_of(code) for code, label in labels.items() if label.casefold() in markers]
     if classes := [name for name in marked if name in sample.names]:
         yield Finding(f"As a class too, {series(classes)} means no value.", [evidence.adding("drop_classes", *classes)])

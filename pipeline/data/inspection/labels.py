@@ -49,6 +49,7 @@ def doubtful_blanks(evidence: Evidence) -> None:
         return
     settings, classes = evidence.config.dataset, _classes(evidence)
     settled = {str(word).casefold() for key in (settings.missing, settings.not_missing) if key for word in listed(key)}
+    settled |= {word.casefold() for word in evidence.sample.layout.notation.tied_to(evidence.target)}
     if words := [label for label in classes if POINT.number(label) is None]:
         if len(classes) - len(words) > 1 and all(word.casefold() in MISSING_AMONG_NUMBERS for word in words):
             doubts = {word: classes[word] for word in words}
@@ -83,9 +84,11 @@ def marked_classes(evidence: Evidence) -> Iterator[Finding]:
         return
     classes, notation = _classes(evidence), evidence.sample.layout.notation
     kept = {POINT.key(word) or word for word in notation.not_missing}
-    marked = [label for label in classes if not notation.key(label) and notation.for_labels.key(label)]
+    marked = [
+        label for label in classes if not notation.of(evidence.target).key(label) and notation.for_labels.key(label)
+    ]
     marked = [label for label in marked if label not in kept]
-    usual = [label for label in marked if label in USUAL_CLASSES]
+    usual = [label for label in marked if label in USUAL_CLASSES and label not in notation.tied_to(evidence.target)]
     if usual and len(classes) - len(marked) > 1:
         values = list(map(int, usual))
         ask(

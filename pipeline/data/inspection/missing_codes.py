@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -42,16 +42,23 @@ def missing_codes(evidence: Evidence) -> Iterator[Finding]:
             del found[code]
     if not found:
         return
-    codes, sentences = [_as_setting(code) for code in sorted(found)], []
+    codes, entries, sentences = [_as_setting(code) for code in sorted(found)], list[int | float | str](), []
     for code, places in sorted(found.items()):
-        (name, (count, low, high)), *others = places.items()
+        name, (count, low, high) = next(iter(places.items()))
+        elsewhere = {one: is_real for one, is_real in _holders(evidence, code, found) if one not in places}
+        real, others = [one for one in elsewhere if elsewhere[one]], list(places)[1:]
         sentences.append(
             f"Column {name!r} has {_written(code)} in {counted(count, 'row')}, far from its other values "
-            f"({low:g} to {high:g})." + (f" It is also in {listing([one for one, _ in others], 5)}." if others else "")
+            f"({low:g} to {high:g})." + (f" It is also in {listing(others, 5)}." if others else "")
         )
+        if real:
+            sentences.append(f"In {listing(real, 5)} it looks like a real value.")
+            entries += [f"{one}={_as_setting(code)}" for one in [*places, *elsewhere] if one not in real]
+        else:
+            entries.append(_as_setting(code))
     subject = series([_written(code) for code in sorted(found)])
     means, is_real = ("means", "it is a real value") if len(found) == 1 else ("mean", "they are real values")
-    missing = evidence.adding("missing", *codes)
+    missing = evidence.adding("missing", *entries)
     ask(
         " ".join(sentences),
         (f'{subject} {means} "no value"', missing),
@@ -87,6 +94,33 @@ def _ends_in_codes(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
     for at in np.flatnonzero(searched & np.isin(ends, codes).any(axis=0)).tolist():
         if (name := sample.layout.features[at]) not in sample.layout.categories:
             yield name, np.concatenate([block[:, at] for block in blocks])
+
+
+def _holders(evidence: Evidence, code: float, codes: Collection[float]) -> Iterator[tuple[str, bool]]:
+    """Each column that has this number, ids and labels too, and whether it lies near that column's other values."""
+    for name, values in _columns_with(evidence, code):
+        rest = values[~np.isnan(values) & ~np.isin(values, list(codes))]
+        low, high = (rest.min(), rest.max()) if len(rest) else (code, code)
+        is_far = 0 < high - low <= max(low - code, code - high) or (code < 0 <= low and high > low)
+        yield name, not is_far
+
+
+def _columns_with(evidence: Evidence, code: float) -> Iterator[tuple[str, Floats]]:
+    sample, table, layout = evidence.sample, evidence.dataset.table, evidence.sample.layout
+    parts = [sample] if evidence.dataset.test is None else [sample, evidence.dataset.test]
+    words = {**layout.categories, evidence.target: [] if sample.is_regression else sample.names}
+    columns = {name: POINT.numbers(np.array(keys, dtype=object))[0] for name, keys in words.items()}
+    if sample.is_regression:
+        columns[evidence.target] = np.concatenate([part.y for part in parts])
+    if evidence.columns is not None or isinstance(sample.X, Sets):
+        blocks = [part.X.points if isinstance(part.X, Sets) else part.X for part in parts]
+        for at in np.flatnonzero(np.any([(block == code).any(axis=0) for block in blocks], axis=0)).tolist():
+            columns.setdefault(layout.features[at], np.concatenate([block[:, at] for block in blocks]))
+    if table is not None:
+        known = {*layout.features, *columns}
+        aside = [name for name in table.names if name not in known]
+        columns |= dict(zip(aside, table.numbers(aside, layout.notation)[0], strict=True))
+    return ((name, values) for name, values in columns.items() if code in values)
 
 
 def _codes(column: Floats, settled: set[float | None]) -> Iterator[tuple[float, Facts]]:

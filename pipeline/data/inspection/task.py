@@ -49,7 +49,7 @@ def task(evidence: Evidence) -> Iterator[Finding]:
     if sample.is_regression:
         y = sample.y
     else:
-        y, is_word = sample.layout.notation.numbers(evidence.table[name])
+        y, is_word = sample.layout.notation.of(name).numbers(evidence.table[name])
         if is_word.any() or np.isinf(y).any():
             return
     rows = np.flatnonzero(~np.isnan(y))
