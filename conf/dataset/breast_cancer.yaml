@@ -1,1 +1,2 @@
 name: breast_cancer
+positive: malignant

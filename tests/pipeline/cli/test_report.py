@@ -149,7 +149,8 @@ def awkward(command):
     pd.DataFrame({"<i>a</i>": X[:, 0], "b_$%": X[:, 1], "y": np.array(AWKWARD)[y]}).to_csv(
         "<u>d|$_%猫.csv", index=False
     )
-    done = command("-m", "dataset=file", "dataset.path=<u>d|$_%猫.csv", "kernel=linear,rbf,spectrum", *QUICK)
+    kernels = "kernel=linear,rbf,polynomial", "kernel.degree=100", "kernel.gamma=1e6"  # The last one overflows.
+    done = command("-m", "dataset=file", "dataset.path=<u>d|$_%猫.csv", *kernels, *QUICK)
     assert len(done.results) == 2
     return done.sweeps[0]
 
@@ -189,7 +190,7 @@ def test_a_browser_shows_it_whole_from_one_file(awkward, tmp_path):
         assert ([url for url in requests if not url.startswith("data:")], errors) == ([alone.as_uri()], [])
         assert page.locator("h2").first.inner_text() == "Verdict"
         assert page.locator("b, i, u, script, a:not([href^='#'])").count() == 0
-        assert all(text in page.inner_text("body") for text in [*AWKWARD, "<u>d|$_%猫", "does not suit vectors"])
+        assert all(text in page.inner_text("body") for text in [*AWKWARD, "<u>d|$_%猫", "overflow"])
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) == 5 < min(widths)
         for medium, width in (("screen", 1100), ("screen", 420), ("print", 680)):
