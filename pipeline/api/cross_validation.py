@@ -195,7 +195,7 @@ def nested_cv(
         A column of X, or one value per row, such as the patient. No group is on both sides of any split. By default,
         subjects are found in X and in its index.
     stem
-        How many parts to leave off the front and the end of that column's ids, as for `read_data`.
+        Which parts of that column's ids name the subject, as for `read_data`.
     time
         The column of X that orders the rows. By default one is found if neighbours in time are plainly alike.
     folds
@@ -355,7 +355,7 @@ def nested_cv(
         positive, chosen = defaults.get(POSITIVE, positive), defaults.get(POSITIVE, chosen)
         dataset, sample, search = with_own_input(dataset, sample, with_defaults(search, defaults), None if data else X)
         parts = sample, search, resampling, task_of(sample, chosen)
-        with explained_by(dataset.findings):
+        with explained_by(dataset):
             design, forecast = planned(*parts, permutations, lambda one: one.threads(searcher._threads()), max_days)
         _warn([*([] if data else dataset.warnings), *design.search.learner.cost_notes(sample)])
         if progress and forecast and (estimate := forecast.message(design.threads(searcher._threads()))):

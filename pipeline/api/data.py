@@ -147,7 +147,7 @@ def read_data(
     groups
         The column of subjects, whose rows are never divided between training and testing. By default it is found.
     stem
-        How many parts to leave off the front and the end of those ids: `[0, 1]` makes 300_1 and 300_2 one subject.
+        Which parts of those ids name the subject, as in a slice: `[0, -1]` makes 300_1 and 300_2 one subject.
     weights
         The column of row weights.
     time

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data.sample import Sample
+from pipeline.data.stems import Stem
 from pipeline.data.table import Table
 from pipeline.objects import Objects, rows_of
 from solvers.compilation import Indices
@@ -24,7 +25,7 @@ class Dataset:
     test_rows: Indices | None = None
     unlabelled_test_rows: int = 0  # Left out of `test`, as are those of a dropped class.
     roles: dict[str, str] = field(default_factory=dict)  # The columns for groups, weights, time, ids and so on.
-    stem: tuple[int, ...] | None = None  # `dataset.stem`, for the groups of test rows.
+    stem: Stem | None = None  # `dataset.stem`, for the groups of test rows.
     left_out: dict[str, str] = field(default_factory=dict)  # Columns, each with the reason.
     dropped_classes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

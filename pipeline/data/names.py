@@ -39,8 +39,13 @@ def is_subject(name: str) -> bool:
 
 def is_id(name: str) -> bool:
     serial = rf"(\w+ )?(accession|serial|record|case|sample|specimen|visit|encounter|study|row) ?{_NUMBERING}"
-    named = re.fullmatch(rf"accession|serial|seqn|{serial}", words_of(name))
+    named = re.fullmatch(rf"accession|serial|seqn|sample|specimen|{serial}", words_of(name))
     return bool(named or IDENTIFIER_NAME.fullmatch(name)) or is_subject(name)
+
+
+def is_numbering(name: str) -> bool:
+    """An id, or a replicate's number."""
+    return is_id(name) or bool(re.fullmatch(rf"(\w+ )?(rep|replicate|biorep|{_NUMBERING})", words_of(name)))
 
 
 def is_category(name: str) -> bool:

@@ -19,6 +19,7 @@ from pipeline.data.layout import check_numbers
 from pipeline.data.names import IDENTIFIER_NAME
 from pipeline.data.sample import NO_CLASSES, Sample
 from pipeline.data.spellings import respelled
+from pipeline.data.stems import Stem
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.messages import Message, Setting, counted, listing
@@ -37,7 +38,7 @@ class Roles:
     target: Column | None = None
     task: str | None = None
     groups: Column | None = None
-    stem: tuple[int, ...] | None = None
+    stem: Stem | None = None
     weights: Column | None = None
     time: Column | None = None
     text: Column | None = None

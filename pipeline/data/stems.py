@@ -1,22 +1,25 @@
-"""The part of an id that names its subject, such as 300 in 300_1 or P07 in scan2-P07.nii."""
+"""The part of an id that names its subject, such as 300 in 300_1 or P7 in scan2-p007.nii."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from pipeline.data.cells import Cells
 
-PART = re.compile(r"\d+|[^\W\d_]+")
+Stem = tuple[int, int | None]  # The first part and the one after the last, as in a slice.
+WHOLE: Stem = (0, None)
+PART = re.compile(r"0*(\d+)|([^\W\d_]+)")
 
 
-def of(ids: Cells, trim: Sequence[int]) -> Cells:
-    """Without so many parts at the front and at the end, and in one case. A part is a run of digits or of letters."""
-    (front, back), found = trim, []
-    for text in ids:
-        if front or back:
-            parts = list(PART.finditer(text))
-            parts = parts[front : max(len(parts) - back, 0)]
-            text = text[parts[0].start() : parts[-1].end()] if parts else ""
-        found.append(text.upper())
-    return np.array(found, dtype=object)
+def parts_of(ids: Iterable[str]) -> list[list[str]]:
+    """Runs of digits or of letters. Case, leading zeros and the marks between them are accidents of typing."""
+    return [[number or letters for number, letters in PART.findall(text.upper())] for text in ids]
+
+
+def joined(parts: Iterable[list[str]], stem: Stem) -> Cells:
+    return np.array(["_".join(one[slice(*stem)]) for one in parts], dtype=object)
+
+
+def of(ids: Iterable[str], stem: Stem = WHOLE) -> Cells:
+    return joined(parts_of(ids), stem)

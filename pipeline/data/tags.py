@@ -1,6 +1,6 @@
 """Text that goes with each row into the results and is never learned from: its id, site, subgroup and fold."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ def is_own_header(name: str) -> bool:
     return name in OWN_HEADERS or name.startswith(("decision_", "probability_"))
 
 
-def read_tags(table: Table, columns: Mapping[str, str], notation: Notation, stem: Sequence[int] | None) -> Tags:
+def read_tags(table: Table, columns: Mapping[str, str], notation: Notation, stem: stems.Stem | None) -> Tags:
     """`columns` has the table's column for each role, and `stem` is `dataset.stem`."""
     tags = {
         header: _names(table, columns[role], notation.for_labels if role == "folds" else notation)

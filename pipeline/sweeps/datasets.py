@@ -16,6 +16,7 @@ from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.questions import asking_together
 from pipeline.data.readers import ReadOptions, openml
 from pipeline.data.roles import LISTS, Column, Roles
+from pipeline.data.stems import Stem
 from pipeline.data.tags import BY, GROUP
 from pipeline.data.test_set import TEST_WHERE, load_divided, parse_conditions, with_test_set
 from pipeline.errors import UserError, check_choice
@@ -210,17 +211,17 @@ def roles_of(config: DatasetConfig) -> Roles:
     )
 
 
-def stem_of(config: DatasetConfig) -> tuple[int, ...] | None:
+def stem_of(config: DatasetConfig) -> Stem | None:
     if config.stem is None:
         return None
-    stem, example = as_tuple("stem", config.stem), Setting("dataset.stem", [0, 1])
-    if len(stem) != 2 or not all(type(count) is int and count >= 0 for count in stem):
-        raise UserError(Setting(example.key), " takes two whole numbers, as in ", example, ".")
+    stem, example = as_tuple("stem", config.stem), Setting("dataset.stem", [0, -1])
+    if len(stem) != 2 or type(stem[0]) is not int or not (stem[1] is None or type(stem[1]) is int):
+        raise UserError(Setting(example.key), " takes the first part and the one after the last, as in ", example, ".")
     if config.groups is None:
         raise UserError(
             Setting(example.key), " shortens the ids in a column, which ", Setting("dataset.groups"), " names."
         )
-    return stem
+    return stem[0], stem[1]
 
 
 def as_tuple(key: str, value: Any) -> tuple[Any, ...]:

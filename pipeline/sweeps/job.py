@@ -114,7 +114,7 @@ class Job:
         parts = sample, search, build_resampling(config), task
         if self.forecast:
             return dataset, Design.nested(*parts), self.forecast
-        with explained_by(dataset.findings):
+        with explained_by(dataset):
             return dataset, *planned(*parts, config.report.permutations, self._most_threads, config.max_days)
 
     def _most_threads(self, design: Design) -> int:

@@ -27,7 +27,9 @@ DEPENDENT = {one.key for one in (Setting("dataset.groups"), Setting("dataset.tim
 KEEP = Message(" To use a column anyway, name it in ", Setting("dataset.keep"), ".")
 WAYS_OUT = {
     Setting("dataset.drop").key: KEEP,
-    Setting("dataset.categorical").key: KEEP,
+    Setting("dataset.categorical").key: Message(
+        " To use them as numbers, name the column in ", Setting("dataset.keep"), "."
+    ),
     Setting("dataset.test_overlap").key: Message(
         " To score them too, add ", Setting("dataset.test_overlap", "keep"), "."
     ),
@@ -101,13 +103,15 @@ def with_ways_out(findings: Mapping[str, str]) -> list[str]:
 
 
 @contextmanager
-def explained_by(findings: Mapping[str, str]) -> Iterator[None]:
+def explained_by(dataset: Dataset) -> Iterator[None]:
     """An error about the folds says what shaped them, since the user did not."""
     try:
         yield
     except UserError as error:
-        if not (causes := [text for key, text in findings.items() if key in DEPENDENT]):
+        if not (causes := [text for key, text in dataset.findings.items() if key in DEPENDENT]):
             raise
-        raise UserError(
-            error.message, f"\nThe folds follow the data: {' '.join(causes)} ", UNLESS_INDEPENDENT
-        ) from None
+        remedy = UNLESS_INDEPENDENT
+        if "folds" in dataset.roles:
+            column = Setting("dataset.drop", [dataset.roles["folds"]])
+            remedy = Message("For new folds that allow for this, add ", column, " in place of those folds. ", remedy)
+        raise UserError(error.message, f"\nThe folds follow the data: {' '.join(causes)} ", remedy) from None

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pipeline.data import names
 from pipeline.data.checks import row_identities
+from pipeline.data.inspection.copies import has_copies
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.inspection.likeness import Likeness, correlations
 from pipeline.data.questions import ask
+from pipeline.data.sample import Sample
 from pipeline.data.tags import TEST, TRAINING, VALIDATION, part_name
 from pipeline.messages import Setting, listing
 from solvers.compilation import Floats
@@ -79,6 +82,7 @@ def find_running_numbers(evidence: Evidence) -> Iterator[Finding]:
             and (
                 names.is_id(name)
                 or _avoids_ties(known)
+                or _hides_copies(sample, at)
                 or (_is_sorted(known) and not _is_related(Likeness(sample), rows, at))
             )
         ):
@@ -90,6 +94,13 @@ def find_running_numbers(evidence: Evidence) -> Iterator[Finding]:
 def _restarts(values: Floats) -> bool:
     """Counting up by one, and starting again for each class or source."""
     return 4 * len(np.unique(values)) >= len(values) >= 2 * LEAST_ROWS and bool(np.mean(np.diff(values) == 1) > 0.95)
+
+
+def _hides_copies(sample: Sample, at: int) -> bool:
+    """Whether it is all that tells rows apart which are otherwise copies."""
+    some = sample.take(np.arange(min(len(sample), SCANNED_ROWS)))
+    others = np.delete(some.X, at, axis=1)
+    return others.shape[1] > 2 and has_copies(replace(some, X=others)) and not has_copies(some)
 
 
 def _is_sorted(values: Floats) -> bool:

@@ -86,6 +86,9 @@ class Likeness:
         share = (self._differences(pairs) == 0).sum(axis=0) / max(len(pairs.first), 1)
         return {self.sample.layout.features[at] for at in self.columns[share > 0.95]}
 
+    def share_equal(self, pairs: Pairs) -> float:
+        return float(np.mean(self._differences(pairs) == 0)) if len(pairs.first) else 0.0
+
     def of_features(self, close: Pairs, others: Pairs, without: Collection[str] = ()) -> Contrast:
         """The size is 0 if a close pair is as often the nearer one as the farther, and 1 if it always is."""
         for count in (GLANCE, SOME_PAIRS):

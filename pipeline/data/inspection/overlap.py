@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.data import names
+from pipeline.data import names, stems
 from pipeline.data.cells import Mask
 from pipeline.data.checks import row_identities
 from pipeline.data.dataset import Dataset
@@ -37,8 +37,8 @@ def find_shared_subjects(evidence: Evidence) -> Iterator[Finding]:
     if test is None or evidence.sample.groups is not None or not _is_open(evidence):
         return
     for name in filter(names.is_subject, set(table.names) & set(test.names) - {evidence.target, *evidence.settled}):
-        ids = set(table.keys(name, notation))
-        if "" not in ids and 2 * len(ids) > len(table) and ids & set(test.keys(name, notation)):
+        ids = set(stems.of(table.keys(name, notation)))
+        if "" not in ids and 2 * len(ids) > len(table) and ids & set(stems.of(test.keys(name, notation))):
             yield Finding(f"Column {name!r} named the subjects.", [Setting(GROUPS.key, evidence.reference(name))])
             return
 
@@ -64,8 +64,8 @@ def _is_open(evidence: Evidence) -> bool:
 
 def seen_rows(test: Sample, training: Sample | None, groups: Collection[str]) -> Seen:
     """`groups` holds the names of the training rows' groups, which are known even where the rows are not."""
-    known = set(groups) - {NO_VALUE}
-    shared = np.array([name in known for name in test.tags.get(GROUP, [None] * len(test))], dtype=bool)
+    known = set(stems.of(set(groups) - {NO_VALUE})) - {""}  # Another file may write P007 as p7.
+    shared = np.array([name in known for name in stems.of(test.tags.get(GROUP, [""] * len(test)))], dtype=bool)
     copies = np.zeros(len(test), bool) if training is None else _copies(training, test)
     causes = (("of the training rows' groups", shared), ("copies of training rows", copies))
     return Seen(shared | copies, " or ".join(cause for cause, rows in causes if rows.any()))

@@ -3,121 +3,55 @@
 Rows with one subject's id are alike, while rows with neighbouring ids are not. A measurement has no such step.
 """
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pipeline.data import names, stems
-from pipeline.data.cells import Cells
-from pipeline.data.columns import DATES, IDENTIFIERS
+from pipeline.data import names
 from pipeline.data.inspection.evidence import GROUPS, INDEPENDENT, Evidence, Finding
-from pipeline.data.inspection.likeness import SOME_PAIRS, Contrast, Likeness, Pairs, in_sequence
+from pipeline.data.inspection.likeness import Likeness
+from pipeline.data.inspection.repeats import (
+    ALIKE,
+    CLOSE,
+    FEW_ROWS,
+    LEAST_SUBJECTS,
+    MANY_SUBJECTS,
+    MOST_ROWS,
+    RELATED,
+    SAME,
+    SELDOM,
+    SURE,
+    VERY_ALIKE,
+    Repeats,
+    of_texts,
+    repeats_in,
+)
 from pipeline.data.questions import ask
+from pipeline.data.stems import WHOLE
 from pipeline.data.tags import FOLD
 from pipeline.messages import Message, Setting, counted, series
-from solvers.compilation import Floats, Indices
+from solvers.compilation import Floats
 
-LEAST_SUBJECTS, MANY_SUBJECTS = 8, 20  # Fewer values are categories, unless the column's name says otherwise.
-SELDOM, FEW_ROWS, MOST_ROWS = 1.5, 8, 20  # Per subject, on average.
-MOST_UNEVEN = 3  # The size of a row's group, over the mean size. Ids are used about equally often.
 MOST_BLANK = 0.02
-ALIKE, VERY_ALIKE = 0.5, 0.8  # In the features.
-RELATED, CLOSE, SAME = 0.4, 0.7, 0.98  # In the target.
-SURE = 4.5  # Standard errors.
-TRIMS = [(front, back) for front in range(3) for back in range(6) if front or back]
-STEM_ROWS = 400
-MOST_ASIDE = 400  # Of more columns that are no features, only those that are named as ids are looked at.
-
-
-@dataclass(frozen=True, eq=False)
-class Repeats:
-    """One column's values, or their stems, as codes that keep their order. A blank is NaN."""
-
-    column: str
-    codes: Floats
-    likeness: Likeness
-    texts: Cells | None = None  # The distinct values, unless they are numbers.
-    stem: tuple[int, int] | None = None
-
-    @cached_property
-    def sizes(self) -> Indices:
-        return np.unique(self.codes[~np.isnan(self.codes)], return_counts=True)[1]
-
-    @property
-    def blanks(self) -> int:
-        return len(self.codes) - int(self.sizes.sum())
-
-    @property
-    def are_even(self) -> bool:
-        return bool(self.sizes @ self.sizes / self.sizes.sum() <= MOST_UNEVEN * self.sizes.mean())
-
-    @cached_property
-    def _pairs(self) -> tuple[Pairs, Pairs]:
-        """Rows with one value, and rows with neighbouring values. Copies of a row would make any column an id."""
-        pairs = in_sequence(self.codes)
-        same = self.codes[pairs.first] == self.codes[pairs.second]
-        within = pairs.where(same).some(SOME_PAIRS)
-        if self.texts is None and self.column in self.likeness.sample.layout.features:
-            within = within.where(self.likeness.distances(within, [self.column]) > 0)
-        rng, rows = np.random.default_rng(0), np.append(pairs.first, pairs.second[-1:])
-        starts, value = np.cumsum(self.sizes) - self.sizes, np.repeat(np.arange(len(self.sizes)), self.sizes)
-        other = np.where(value + 1 < len(self.sizes), value + 1, value - 1)
-        return within, Pairs(rows, rows[starts[other] + rng.integers(self.sizes[other])]).some()
-
-    @cached_property
-    def features(self) -> Contrast:
-        within, beside = self._pairs
-        # What is the same throughout a large group describes a category, as its altitude does a site.
-        without = {self.column, *(self.likeness.equal_in(within) if self.sizes.mean() > MOST_ROWS else ())}
-        return self.likeness.of_features(within, beside if self.texts is None else self.likeness.at_random, without)
-
-    @cached_property
-    def target(self) -> Contrast:
-        within, beside = self._pairs
-        if self.texts is None and self.likeness.of_target(beside, self.likeness.at_random).exceeds(CLOSE, SURE):
-            return Contrast()  # The target follows their order.
-        return self.likeness.of_target(within, beside if self.texts is None else self.likeness.at_random)
-
-    @property
-    def has_order(self) -> bool:
-        """Whether rows with neighbouring values are alike too, as with a measurement."""
-        if self.texts is not None:
-            return False
-        return self.likeness.of_features(self._pairs[1], self.likeness.at_random, [self.column]).exceeds(
-            ALIKE / 2, SURE
-        )
-
-    @property
-    def are_codes(self) -> bool:
-        """Whether the values are numbers, or numbered as P017 is."""
-        return self.texts is None or bool(np.mean([bool(re.search(r"\d", text)) for text in self.texts[:200]]) > 0.9)
-
-    def are_within(self, groups: np.ndarray) -> bool:
-        """Whether no value occurs in two of these groups."""
-        pairs = in_sequence(self.codes)
-        same = pairs.where(self.codes[pairs.first] == self.codes[pairs.second])
-        return bool((groups[same.first] == groups[same.second]).all())
-
-    def described(self) -> str:
-        parts = "" if not self.stem else ", apart from their numbering,"
-        return f"Column {self.column!r} has{parts} {len(self.sizes):,} different values in {self.sizes.sum():,} rows"
+MOST_PARTNERS = 10
 
 
 def find_subjects(evidence: Evidence) -> Iterator[Finding]:
-    settled = evidence.settled
-    candidates, features = list(_candidates(evidence)), evidence.sample.layout.features
+    sample, settled, likeness = evidence.sample, evidence.settled, Likeness(evidence.sample)
+    candidates, features = list(repeats_in(evidence, likeness)), sample.layout.features
     subjects = [one for one in candidates if _names_subjects(evidence, one, is_settled=one.column in settled)]
-    chosen = _most_telling(subjects)
-    ids = {one.column for one in subjects if names.is_id(one.column)}
-    if chosen and not evidence.config.cv.independent and not _is_panel(chosen, evidence.sample.times):
+    ids, chosen = {one.column for one in subjects if names.is_id(one.column)}, None
+    if not evidence.config.cv.independent:
+        if not any(map(_is_plain, subjects)) and sample.groups is None:
+            _ask_about_gaps(evidence, likeness)
+            subjects = [*_numbered_within(candidates), *_measured_once(evidence, likeness)][:1] or subjects
+        chosen = _most_telling(evidence, subjects) if subjects else None
+    if chosen and not _is_panel(chosen, sample.times):
         yield from _kept_together(evidence, chosen)
-        if evidence.sample.groups is None:
+        if sample.groups is None:
             ids.discard(chosen.column)  # The groups' column is no feature.
-        elif not names.is_measurement(chosen.column) and not names.is_category(chosen.column):
+        elif not _is_measured(chosen) and not names.is_category(chosen.column):
             ids.add(chosen.column)
     if left_out := [name for name in features if name in ids - settled]:
         yield evidence.dropping(left_out, "identifiers")
@@ -136,61 +70,6 @@ def find_subjects(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _candidates(evidence: Evidence) -> Iterator[Repeats]:
-    dataset, table, layout = evidence.dataset, evidence.table, evidence.sample.layout
-    likeness, X = Likeness(evidence.sample), evidence.sample.X
-    taken = {evidence.target, *(name for role, name in dataset.roles.items() if role not in ("row_id", "by", "groups"))}
-    places = {name: at for at, name in enumerate(layout.features)} if isinstance(X, np.ndarray) else {}
-    with_stems = evidence.config.dataset.stem is None
-    for name in table.names:
-        at: int | None = places.get(name)
-        numbers: Floats | None
-        if name in taken or dataset.left_out.get(name) in (DATES, "empty"):
-            continue
-        if at is None and len(table.names) - len(places) > MOST_ASIDE and not names.is_id(name):
-            continue
-        if at is not None and name not in layout.categories:
-            if not names.may_be_code(name, at, len(places)):
-                continue
-            numbers = X[:, at]
-        else:
-            numbers, words = layout.notation.numbers(table[name])
-            if at is not None or words.any() or names.is_id(name) or dataset.left_out.get(name) == IDENTIFIERS:
-                numbers = None
-        if numbers is not None and not (np.nan_to_num(numbers, posinf=0.5, neginf=0.5) % 1).any():
-            yield from _repeating(Repeats(name, numbers, likeness))
-        elif numbers is None or names.is_id(name):
-            yield from _of_texts(name, table.keys(name, layout.notation), likeness, with_stems)
-
-
-def _repeating(repeats: Repeats) -> Iterator[Repeats]:
-    if 1 < len(repeats.sizes) < repeats.sizes.sum():
-        yield repeats
-
-
-def _of_texts(name: str, keys: Cells, likeness: Likeness, with_stems: bool) -> Iterator[Repeats]:
-    codes, distinct = pd.factorize(keys)
-    # Sorted, a stem's values are side by side, so that some of them show whether it repeats.
-    some = np.sort(distinct)[:STEM_ROWS]
-    seen = {len(set(stems.of(some, (0, 0))))}
-    for trim in [(0, 0), *(TRIMS if with_stems and len(distinct) >= 2 * LEAST_SUBJECTS else ())]:
-        if any(trim):
-            found = stems.of(some, trim)
-            count = len(set(found))
-            if (
-                "" in found[1:]
-                or count in seen
-                or (count > 0.85 * len(some) and not trim[0])
-                or some[-1].count(" ") > 2
-            ):
-                continue
-            seen.add(count)
-        stemmed = stems.of(distinct, trim)
-        merged, texts = pd.factorize(pd.Series(stemmed, dtype=object).mask(stemmed == "").to_numpy())
-        values = np.where(merged < 0, np.nan, merged)[codes]
-        yield from _repeating(Repeats(name, values, likeness, texts, trim if any(trim) else None))
-
-
 def _names_subjects(evidence: Evidence, one: Repeats, *, is_settled: bool) -> bool:
     """The less its name and its form say, the more its values must show."""
     name, count, rows = one.column, len(one.sizes), one.sizes.mean()
@@ -203,14 +82,16 @@ def _names_subjects(evidence: Evidence, one: Repeats, *, is_settled: bool) -> bo
         return False
     if names.is_id(name) and not (one.stem or is_settled or names.is_category(name)):
         return is_many or one.features.exceeds(ALIKE, SURE) or one.target.exceeds(SAME, SURE)
-    if not one.are_even:
+    if not one.are_even or (is_settled and not names.is_id(name)):
         return False
+    if is_feature and not is_many and not one.stem and not names.is_id(name):
+        return False  # It is asked about, since a few kinds of aircraft look just like a few subjects.
     if rows < SELDOM:
         return one.features.exceeds(VERY_ALIKE, SURE) and one.target.exceeds(CLOSE, SURE - 1)
     if names.is_category(name) or names.is_measurement(name):
         return is_many and rows >= 2 and one.features.exceeds(VERY_ALIKE, SURE) and not one.has_order
     if is_feature and not one.are_codes:  # Words, such as the makes of cars, or people's names.
-        is_pure = rows <= FEW_ROWS and not is_settled and one.target.exceeds(SAME, SURE)
+        is_pure = rows <= FEW_ROWS and one.target.exceeds(SAME, SURE)
         return not one.stem and is_many and (is_pure or one.features.exceeds(VERY_ALIKE, SURE))
     is_enough = rows <= MOST_ROWS or (one.texts is not None and one.target.exceeds(CLOSE, SURE))
     if one.features.exceeds(ALIKE if is_enough else VERY_ALIKE, SURE):
@@ -220,24 +101,86 @@ def _names_subjects(evidence: Evidence, one: Repeats, *, is_settled: bool) -> bo
     return one.target.exceeds(RELATED, SURE - 1) and is_enough and (is_many or one.are_codes)
 
 
-def _most_telling(subjects: list[Repeats]) -> Repeats | None:
-    """The widest of those that are named as ids. Among the others, an age may be the same for several subjects."""
+def _numbered_within(candidates: list[Repeats]) -> Iterator[Repeats]:
+    """Ids that start again in each centre or arm. To keep the rows of one number together keeps each subject's so."""
+    few = [one for one in candidates if not one.stem and not one.blanks and len(one.sizes) <= MANY_SUBJECTS * 2]
+    for one in (one for one in few if names.is_numbering(one.column) and len(one.sizes) > 2):
+        for other in [other for other in few if other is not one][:MOST_PARTNERS]:
+            codes, pairs = pd.MultiIndex.from_arrays([one.codes, other.codes]).factorize()
+            both = Repeats(one.column, codes.astype(float), one.likeness, np.asarray(pairs))
+            if both.sizes.mean() >= 2 and both.features.exceeds(max(VERY_ALIKE, other.features.size + 0.3), SURE):
+                yield one
+                return
 
-    def rank(one: Repeats) -> tuple[bool, bool, bool, int]:
-        is_id = names.is_id(one.column) or one.stem is not None
-        return is_id, not names.is_measurement(one.column), one.blanks == 0, len(one.sizes) * (-1 if is_id else 1)
 
-    return max(subjects, key=rank, default=None)
+def _measured_once(evidence: Evidence, likeness: Likeness) -> Iterator[Repeats]:
+    """A join repeats a subject's measurements and label on a row for each drug or test. The finest then names it."""
+    X, layout = evidence.columns, evidence.sample.layout
+    if X is None or len(likeness.columns) < 5:
+        return
+    levels = pd.DataFrame(likeness.values(likeness.at_random.first)).nunique()
+    at = likeness.columns[levels.argmax()]
+    one = Repeats(layout.features[at], X[:, at], likeness)
+    is_fine = len(one.sizes) >= MANY_SUBJECTS and one.sizes.mean() >= SELDOM and (X[:, at] % 1 > 0).any()
+    if is_fine and one.share_equal >= ALIKE and one.target.exceeds(CLOSE, SURE):
+        yield one
+
+
+def _ask_about_gaps(evidence: Evidence, likeness: Likeness) -> None:
+    """In a spreadsheet, an id is often written on its subject's first row alone."""
+    for name in filter(names.is_id, evidence.table.names):
+        keys = pd.Series(evidence.table.keys(name, evidence.sample.layout.notation))
+        if name != evidence.target and keys[0] and (gaps := int((keys == "").sum())) >= len(keys) / 3:
+            filled = of_texts(name, keys.mask(keys == "").ffill().to_numpy(), likeness)
+            if any(one.features.exceeds(ALIKE, SURE) for one in filled):
+                ask(
+                    f"Column {name!r} is empty in {gaps:,} rows, which are much like the rows above them.",
+                    ("they are of the same subject", "fill in the id on every row"),
+                    ("they are not", INDEPENDENT),
+                )
+
+
+def _most_telling(evidence: Evidence, subjects: list[Repeats]) -> Repeats:
+    """The one that shows most, or else the widest that holds it whole, as a family does its members."""
+
+    def is_id(one: Repeats) -> bool:
+        return names.is_id(one.column) or one.stem is not None
+
+    def rank(one: Repeats) -> tuple[float, ...]:
+        shown = round(one.features.size + one.target.size, 1)
+        return names.is_subject(one.column), _is_plain(one), not _is_measured(one), is_id(one), shown, len(one.sizes)
+
+    core = max(subjects, key=rank)
+    ids = [one for one in subjects if is_id(one) and _is_plain(one)]
+    wider = [one for one in ids if one.blanks <= core.blanks and core.are_within(np.nan_to_num(one.codes, nan=-1))]
+    chosen = min([core, *wider], key=lambda one: len(one.sizes))
+    crossed = [one for one in ids if one.column != chosen.column and not one.are_within(chosen.codes)]
+    rival = next((one for one in crossed if names.is_subject(one.column) == names.is_subject(core.column)), None)
+    if rival and rival.features.exceeds(ALIKE, SURE) and evidence.sample.groups is None and not rival.stem:
+        ask(
+            f"Rows that share a {chosen.column!r} are alike, as are those that share a {rival.column!r}. No folds keep "
+            "both whole.",
+            *(
+                (f"new rows will have a new {one.column!r}", Setting(GROUPS.key, evidence.reference(one.column)))
+                for one in (chosen, rival)
+            ),
+        )
+    return chosen
+
+
+def _is_measured(one: Repeats) -> bool:
+    """Then it stays a feature."""
+    return names.is_measurement(one.column) or bool((one.codes % 1 > 0).any())
 
 
 def _kept_together(evidence: Evidence, chosen: Repeats) -> Iterator[Finding]:
     sample, name = evidence.sample, chosen.column
     settings = [Setting(GROUPS.key, evidence.reference(name))]
     if chosen.stem or chosen.blanks or _is_spelled_twice(evidence, chosen):
-        settings.append(Setting("dataset.stem", list(chosen.stem or (0, 0))))
+        settings.append(Setting("dataset.stem", list(chosen.stem or WHOLE)))
     confirm = Message("add ", settings[0], *(part for one in settings[1:] for part in (" and ", one)))
     if sample.groups is not None and evidence.dataset.roles.get("groups") != name:
-        if _is_plain(chosen) and not chosen.are_within(sample.groups) and not _hold_their_groups(chosen, sample.groups):
+        if _is_plain(chosen) and not chosen.are_within(sample.groups) and not _is_outranked(evidence, chosen):
             ask(
                 f"{chosen.described()}, as the ids of subjects have, but the groups divide the rows that share one.",
                 ("they are subjects", confirm + " in place of those groups"),
@@ -253,11 +196,11 @@ def _kept_together(evidence: Evidence, chosen: Repeats) -> Iterator[Finding]:
             ("each is of a subject of its own", confirm),
         )
         return
-    if names.is_measurement(name) and name in sample.layout.features:
+    if _is_measured(chosen) and name in sample.layout.features:
         settings.append(evidence.adding("keep", evidence.reference(name)))
     if FOLD not in sample.tags:
         settings += evidence.at_most_folds(len(chosen.sizes) + chosen.blanks)
-    what = "ids" if not chosen.stem else "stems of ids"
+    what = f"stems of ids (as in {chosen.example})" if chosen.stem else "values" if _is_measured(chosen) else "ids"
     yield Finding(
         f"Column {name!r} had {len(chosen.sizes):,} different {what} in {len(sample):,} rows, so the rows that share "
         "one were taken as one subject's and kept in one fold.",
@@ -277,9 +220,15 @@ def _is_plain(one: Repeats) -> bool:
     return names.is_subject(one.column) or one.features.exceeds(ALIKE, SURE) or one.target.exceeds(SAME, SURE)
 
 
-def _hold_their_groups(one: Repeats, groups: Indices) -> bool:
-    """Whether each value holds whole groups, as a family or a site holds patients, and is not named as a subject."""
-    return not names.is_subject(one.column) and Repeats("", groups.astype(float), one.likeness).are_within(one.codes)
+def _is_outranked(evidence: Evidence, one: Repeats) -> bool:
+    """By the user's groups: they are subjects too, or its values hold them whole, as a site holds patients."""
+    assert evidence.sample.groups is not None
+    groups = Repeats(
+        evidence.dataset.roles.get("groups", ""), evidence.sample.groups.astype(float), one.likeness, np.empty(0)
+    )
+    if names.is_subject(one.column):
+        return names.is_subject(groups.column) and _is_plain(groups) and not groups.are_within(one.codes)
+    return groups.are_within(one.codes) or names.is_subject(groups.column) or groups.features.exceeds(ALIKE, SURE)
 
 
 def _is_spelled_twice(evidence: Evidence, one: Repeats) -> bool:
@@ -297,7 +246,10 @@ def _is_doubtful(one: Repeats) -> bool:
         return False
     # Text is taken as categories in any case, so it must show more.
     least = ALIKE if one.texts is None or rows <= FEW_ROWS else CLOSE
-    return one.target.exceeds(least, SURE - (one.texts is not None)) and not one.has_order
+    is_alike = one.features.exceeds(ALIKE if rows <= MOST_ROWS else VERY_ALIKE, SURE) and one.target.exceeds(
+        RELATED / 2, 2
+    )
+    return (is_alike or one.target.exceeds(least, SURE - (one.texts is not None))) and not one.has_order
 
 
 def _ask_what_it_names(evidence: Evidence, one: Repeats) -> None:
@@ -308,6 +260,6 @@ def _ask_what_it_names(evidence: Evidence, one: Repeats) -> None:
         ("it is a measurement", evidence.adding("keep", column)),
     ]
     ask(
-        f"{one.described()}. Rows that share one have much the same target, but their order says little.",
+        f"{one.described()}. Rows that share one have much the same target, whatever the order of the values.",
         *readings[: 3 if one.texts is None else 2],
     )

@@ -35,11 +35,11 @@ def test_findings_are_said_stored_and_not_made_anew(command, visits, monkeypatch
     assert result["score"]["mean"] < 0.7 and result["design"]["groups"] == 40
     report = (run.parent / "report.md").read_text()
     for text in (done.stderr, report):
-        assert "'sample' had 40 different stems of ids in 160 rows" in text
+        assert "'sample' had 40 different stems of ids (as in 'M_3" in text
         assert "'accession' held running numbers" in text
     assert done.stderr.count("visits: 160 rows") == 1 and "cv.independent=true" in done.stderr
     stored = yaml.safe_load((run / "config.yaml").read_text())["dataset"]
-    assert (stored["groups"], stored["stem"], stored["drop"]) == ("sample", [0, 1], ["accession"])
+    assert (stored["groups"], stored["stem"], stored["drop"]) == ("sample", [0, 2], ["accession"])
 
     forbid_inspection(monkeypatch)
     assert command("reproduce", run.parent).status == 0

@@ -121,7 +121,7 @@ def test_families_hold_their_members(visits):
 
 def test_spellings_of_an_id_are_one_subject(visits):
     X, y = visits
-    spelled = [f"{'pP'[row % 2]}{number}" for row, number in enumerate(X.MRN)]
+    spelled = [f"{['p', 'P', 'P00', 'P-'][row % 4]}{number}" for row, number in enumerate(X.MRN)]
     assert not divides(nested_cv(X.assign(MRN=spelled), y, **QUICK), X.MRN)
 
 
@@ -130,9 +130,9 @@ def test_a_few_rows_with_no_id_are_subjects_of_their_own_and_many_are_asked_abou
     study = nested_cv(X.assign(MRN=X.MRN.mask(X.index < 2)), y, **QUICK)
     assert len(set(study.held_out.prediction.truth.groups)) == 52
     X = X.assign(MRN=X.MRN.mask(X.index < 30))
-    with pytest.raises(Unanswered, match=r"(?s)empty in 30 rows.*groups='MRN' and stem=\[0, 0\]"):
+    with pytest.raises(Unanswered, match=r"(?s)empty in 30 rows.*groups='MRN' and stem=\[0, None\]"):
         nested_cv(X, y, **QUICK)
-    assert not found(nested_cv(X, y, groups="MRN", stem=[0, 0], **QUICK))
+    assert not found(nested_cv(X, y, groups="MRN", stem=[0, None], **QUICK))
 
 
 def test_three_subjects_give_three_folds(noise):
@@ -334,3 +334,68 @@ def test_a_few_copies_among_many_rows_leave_the_folds_stratified(rng):
     study = nested_cv(rng.normal(size=(1500, 3))[rows], y, learner="logistic", params={"C": 1}, inner=2)
     assert not divides(study, rows)
     assert all(abs(len(one.test_rows) - 320) <= 4 and abs(y[one.test_rows].sum() - 80) <= 2 for one in study.folds)
+
+
+@pytest.mark.parametrize(("subject", "other"), [("MRN", "provider_id"), ("k", "device_id"), ("subject", "stimulus_id")])
+def test_an_id_that_crosses_the_subjects_does_not_displace_them(visits, rng, subject, other):
+    X = visits[0].rename(columns={"MRN": subject}).assign(**{other: rng.integers(20, size=200)})
+    assert not divides(nested_cv(X, visits[1], **QUICK), X[subject])
+    assert not divides(nested_cv(X, visits[1], groups=subject, **QUICK), X[subject])
+
+
+def test_two_kinds_of_subject_that_cross_are_asked_about(rng):
+    rater, item = np.divmod(np.arange(400), 20)
+    X = pd.DataFrame(np.hstack([rng.normal(size=(20, 3))[one] for one in (rater, item)]) + rng.normal(0, 0.1, (400, 6)))
+    X, y = X.assign(rater_id=rater, item_id=item), rng.integers(2, size=400)
+    with pytest.raises(Unanswered, match="No folds keep both whole"):
+        nested_cv(X, y, **QUICK)
+    assert not divides(nested_cv(X, y, groups="item_id", **QUICK), item)
+
+
+@pytest.mark.parametrize("name", ["id", "bio_rep"])
+def test_subjects_that_are_numbered_within_each_centre(visits, name):
+    X, y = visits
+    centre, number = np.divmod(X.MRN - 7000, 5)
+    assert not divides(nested_cv(X.drop(columns="MRN").assign(arm=centre, **{name: number}), y, **QUICK), X.MRN)
+
+
+def test_an_id_that_stands_on_a_subjects_first_row_alone_is_asked_about(visits):
+    X = visits[0].sort_values("MRN")
+    with pytest.raises(Unanswered, match="fill in the id on every row"):
+        nested_cv(X.assign(MRN=X.MRN.mask(X.MRN.duplicated())), visits[1][X.index], **QUICK)
+
+
+def test_rows_that_a_join_has_repeated_share_a_fold(noise, rng):
+    rows = rng.permutation(np.repeat(np.arange(70), rng.integers(1, 6, 70)))
+    X = noise[0].iloc[rows].assign(dose=rng.choice([5, 10, 20, 40], len(rows))).reset_index(drop=True)
+    study = nested_cv(X, noise[1][rows], **QUICK)
+    assert not divides(study, rows) and study.model.layout.features == list(X)
+
+
+def test_a_number_that_hides_copies_is_left_out(noise, rng):
+    rows = rng.permutation(np.r_[np.arange(200), np.arange(100)])
+    X = noise[0].iloc[rows].assign(Lab=rng.choice(900_000, 300, replace=False)).reset_index(drop=True)
+    assert not divides(nested_cv(X, noise[1][rows], **QUICK), rows)
+
+
+def test_a_few_numbered_kinds_are_asked_about_and_can_be_declared(rng):
+    kind = rng.integers(10, size=300)
+    X = pd.DataFrame(rng.normal(size=(10, 4))[kind] + rng.normal(0, 0.2, (300, 4)))
+    X, y = X.assign(aircraft=[f"A3{one}0" for one in kind]), rng.normal(size=10)[kind] + rng.normal(0, 0.1, 300)
+    with pytest.raises(Unanswered, match=r"(?s)categorical=\['aircraft'\].*groups='aircraft'"):
+        nested_cv(X, y, **QUICK)
+    assert not found(nested_cv(X, y, categorical="aircraft", **QUICK))
+
+
+def test_a_split_that_divides_subjects_offers_to_draw_new_folds(visits):
+    X = visits[0].assign(split=np.where(np.arange(200) < 150, "train", "test"))
+    with pytest.raises(UserError, match=r"add drop=\['split'\]"):
+        nested_cv(X, visits[1], **QUICK)
+    assert not divides(nested_cv(X, visits[1], drop="split", **QUICK), X.MRN)
+
+
+def test_a_test_file_may_spell_a_known_subject_otherwise(visits, read, tmp_path):
+    X, y = visits
+    X.assign(MRN="p0" + X.MRN.astype(str), a=X.a + 0.01, y=y).to_csv(tmp_path / "later.csv", index=False)
+    with pytest.raises(Unanswered, match="All 200 test rows"):
+        read(X.assign(MRN="P" + X.MRN.astype(str)), y, test_path=tmp_path / "later.csv")

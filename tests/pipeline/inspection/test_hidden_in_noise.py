@@ -1,5 +1,6 @@
 """Subjects, copies, row numbers and time, hidden in noise. Each study must score as chance does, or ask."""
 
+import itertools
 import zlib
 
 import numpy as np
@@ -22,7 +23,20 @@ IDS = {
     "hashes": lambda rng, n: np.array([rng.bytes(6).hex() + "f" for _ in range(n)]),
     "people": lambda rng, n: rng.permutation(PEOPLE)[:n],
 }
-REPLICATES = ["{s}_{r}", "P{s}-rep{r}", "M{s}{letter}", "scan{r}_sub{s}", "img_{s}_{r}.png", "S{s}.{r}", "{row}_P{s}_L"]
+REPLICATES = [
+    "{s}_{r}",
+    "P{s}-rep{r}",
+    "M{s}{letter}",
+    "scan{r}_sub{s}",
+    "img_{s}_{r}.png",
+    "S{s}.{r}",
+    "{row}_P{s}_L",
+    "P{s}_{visit}",
+    "P{s}{again}",
+    "sub-{s}_ses-{r}_T1w.nii.gz",
+    "P{s}_rep{r}_S{row}_L001.bam",
+    "Donor {s}, replicate {r}",
+]
 DAYS = pd.date_range("2019-03-01", periods=240)
 TIMES = {
     "iso": ("date", DAYS.strftime("%Y-%m-%d")),
@@ -105,13 +119,17 @@ def test_subjects(form, case, studied):
     assert name not in study.model.layout.features
 
 
-@pytest.mark.parametrize("pattern", REPLICATES)
-@pytest.mark.parametrize("name", ["MouseID", "file"])
+@pytest.mark.parametrize(
+    ("pattern", "name"), [*zip(REPLICATES, itertools.cycle(["file", "MouseID"])), ("{s}.{r}", "sample")]
+)
 def test_subjects_in_the_stems_of_ids(pattern, name, studied):
     rng = generator(pattern, name)
     subject, visit, X, y = subjects(rng)
     parts = enumerate(zip(300 + rng.permutation(70)[subject], visit, strict=True))
-    X[name] = [pattern.format(s=s, r=r, letter="_abcde"[r], row=row) for row, (s, r) in parts]
+    visits, again = ["", "BL", "M6", "week12", "EOT", "post_1"], ["", "", "_rep2", "_rep3", "_rep4", "_rep5"]
+    X[name] = [
+        pattern.format(s=s, r=r, letter="_abcde"[r], row=row, visit=visits[r], again=again[r]) for row, (s, r) in parts
+    ]
     study = studied(*shuffled(rng, X, y))
     assert_chance(study, 70)
     assert len(set(study.held_out.prediction.truth.groups)) == 70
