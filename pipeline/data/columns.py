@@ -21,7 +21,7 @@ from pipeline.data.cells import (
     text_of,
 )
 from pipeline.data.checks import BY_DROPPING
-from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats
+from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats, tells_time
 from pipeline.data.decimals import CONVERT, Cell, Decimals, conflict
 from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.limits import MAX_CATEGORIES, MAX_CELLS, check_limit
@@ -171,9 +171,13 @@ class Features:
         if 2 * sum(map(is_number, words)) > len(words):
             raise self._other_mark(name, next(int(r) for r in np.flatnonzero(is_word) if is_number(text_of(cells[r]))))
         filled, distinct = words.total() + len(numbers), len(words) + len(np.unique(numbers))
-        if _are_strays(words, numbers):
-            return self._ask_about_strays(name, is_word)
+        strays = _are_strays(words, numbers)
         names = distinct > max(2 * FEW, filled / 2) or distinct == len(cells) > 4
+        # Such as 1960Q1. Where they repeat they are categories, as they are in stored models.
+        if (names or strays) and not kept and 10 * sum(map(tells_time, words)) > 9 * distinct:
+            return DATES
+        if strays:
+            return self._ask_about_strays(name, is_word)
         if (names or (distinct > MAX_CATEGORIES and is_id(name))) and not kept:
             return "free text" if np.mean([word.count(" ") for word in words]) >= 2 else IDENTIFIERS
         if len(numbers) > words.total():

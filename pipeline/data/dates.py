@@ -18,7 +18,20 @@ _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?(?P<mark>[-/.])\d\d?(?P=mark)(\d\d|\d{4})|(19|20)\d\d-(0\d|1[012])"
     rf"|\d\d?\.?[- ]{MONTH}[- ,]+\d{{2,4}}|{MONTH} \d\d?,? \d{{4}}"
 )
-_DATE = re.compile(rf"({_DAY})([ T,]+\d\d?:\d\d.*)?|\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
+_DATE = re.compile(rf"({_DAY})([ T,]+\d\d?:\d\d.*)?|{_CLOCK}", re.IGNORECASE)
+_QUARTERS = [r"(?P<year>\d{4})[-/ :]?Q(?P<quarter>[1-4])", r"Q(?P<quarter>[1-4])[-/ ]?(?P<year>\d{4})"]
+_OTHER_TIME = re.compile(
+    rf"\d\d?{MONTH}(\d\d|\d{{4}})([ :]{_CLOCK})?|{MONTH}([- ]?(19|20)\d\d|-\d\d)|(19|20)\d\d[- ]{MONTH}"
+    r"|(19|20)\d\d[m/]\d\d?|\d\d?/(19|20)\d\d",
+    re.IGNORECASE,
+)
+_OTHER_FORMATS = [
+    *(f"%d%b{year}{clock}" for year in ("%Y", "%y") for clock in ("", ":%H:%M:%S", " %H:%M:%S", ":%H:%M", " %H:%M")),
+    *(form for month in ("%b", "%B") for mark in " -" for form in (f"{month}{mark}%Y", f"%Y{mark}{month}")),
+    *("%b%Y", "%b-%y", "%YM%m", "%Y/%m", "%m/%Y"),
+    *("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M%p", "%I:%M:%S %p"),
+]
 _YEAR_FIRST = "%Y%m%d"
 SMALLEST_PACKED = 1_011_900  # 01011900 without its zero.
 LEAST_PACKED = 5  # Fewer different numbers could be dates by chance.
@@ -26,6 +39,20 @@ LEAST_PACKED = 5  # Fewer different numbers could be dates by chance.
 
 def is_date(cell: Any) -> bool:
     return bool(_DATE.fullmatch(cell)) if isinstance(cell, str) else isinstance(cell, datetime.date)
+
+
+def tells_time(cell: Any) -> bool:
+    """A date, or a form such as 01Jan2020, Jan 2020 or 1960Q1, whose column may still be read as categories."""
+    return is_date(cell) or (isinstance(cell, str) and bool(_OTHER_TIME.fullmatch(cell) or _first_month(cell)))
+
+
+def is_clock_time(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(re.fullmatch(_CLOCK, cell, re.IGNORECASE))
+
+
+def _first_month(quarter: str) -> str | None:
+    found = next(filter(None, (re.fullmatch(form, quarter, re.IGNORECASE) for form in _QUARTERS)), None)
+    return f"{found['year']}-{3 * int(found['quarter']) - 2:02d}" if found else None
 
 
 def packed_formats(numbers: Floats) -> list[str]:
@@ -78,11 +105,19 @@ def _readings(cells: Cells) -> list[Floats]:
     ]
     days += ["%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
     formats = ["ISO8601", *(day + clock for day in days for clock in ("", " %H:%M", " %H:%M:%S", " %I:%M %p"))]
+    first = next((text for text in texts if tells_time(text)), texts[0])
+    if _first_month(first):
+        texts = np.array([_first_month(text) or "" for text in texts], dtype=object)
+    probe = np.array([_first_month(first) or first], dtype=object)
     readings = []
-    for form in [form for form in formats if not np.isnan(_seconds(texts[:1], form)[0])] or formats[:1]:
+    for form in _fitting(probe, formats) or _fitting(probe, _OTHER_FORMATS) or formats[:1]:
         times[~typed] = _seconds(texts, form)
         readings.append(times.copy())
     return readings
+
+
+def _fitting(cells: Cells, formats: list[str]) -> list[str]:
+    return [form for form in formats if not np.isnan(_seconds(cells, form)).any()]
 
 
 def _eight_digits(numbers: Floats) -> Cells:

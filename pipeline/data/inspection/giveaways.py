@@ -1,6 +1,7 @@
 """Columns that were made from the target, or filled in once it was known."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,9 @@ from scipy.special import gammaln
 from scipy.stats import hypergeom, rankdata
 
 from pipeline.data.cells import Mask
-from pipeline.data.inspection.evidence import Evidence
-from pipeline.data.questions import ask
-from pipeline.messages import listing
+from pipeline.data.inspection.evidence import GROUPS, Evidence
+from pipeline.data.questions import Reading, ask
+from pipeline.messages import Message, listing
 from solvers.compilation import Floats, Indices
 
 MOST_ROWS, BLOCK_CELLS = 5000, 2_000_000
@@ -27,14 +28,41 @@ def giveaways(evidence: Evidence) -> None:
     features, kept = evidence.sample.layout.features, evidence.named("keep")
     find, noun = (_of_numbers, "target") if evidence.sample.is_regression else (_of_classes, "label")
     found = {features[at]: how for at, how in sorted(find(evidence)) if features[at] not in kept}
-    if not found:
-        return
+    if subjects := next((name for name in found if _may_name_subjects(evidence, name)), None):
+        _ask(evidence, {subjects: found.pop(subjects)}, noun, _as_groups(evidence, subjects))
+    if found:
+        _ask(evidence, found, noun)
+
+
+def _values(evidence: Evidence, name: str) -> Floats:
+    return np.asarray(evidence.sample.X[:, evidence.sample.layout.features.index(name)])
+
+
+def _may_name_subjects(evidence: Evidence, name: str) -> bool:
+    """With several values for each class, as three treated mice and three controls are."""
+    sample, categories = evidence.sample, evidence.sample.layout.categories.get(name, [""])
+    if sample.is_regression or "" in categories or len(categories) < 2 * len(sample.classes):
+        return False
+    commonest = pd.crosstab(_values(evidence, name), sample.y).to_numpy().argmax(axis=1)
+    return bool(np.bincount(commonest, minlength=len(sample.classes)).min() > 1)
+
+
+def _as_groups(evidence: Evidence, name: str) -> Reading:
+    count = len(evidence.sample.layout.categories[name])
+    answer = Message("add ", replace(GROUPS, value=evidence.reference(name)))
+    for folds in evidence.at_most_folds(count):
+        answer += Message(" and ", folds)
+    return f"its {count} values name subjects, such as animals, and new rows will be of others", answer
+
+
+def _ask(evidence: Evidence, found: dict[str, str], noun: str, *first: Reading) -> None:
     facts = [f"Column {name!r} {how}." for name, how in list(found.items())[:MOST_SHOWN]]
     if rest := list(found)[MOST_SHOWN:]:
         facts.append(f"The like holds for {listing(rest, 5)}.")
     columns, it_is = list(map(evidence.reference, found)), "it is" if len(found) == 1 else "they are"
     ask(
         " ".join(facts),
+        *first,
         (f"{it_is} derived from the {noun}, or known only afterwards", evidence.adding("drop", *columns)),
         (f"{it_is} known when you predict", evidence.adding("keep", *columns)),
     )

@@ -73,6 +73,7 @@ def test_a_misspelt_column_is_refused_but_a_marker_may_have_an_equals_sign(read)
     assert read(frame, missing=["n=0", "<=5"]).X.education.isna().sum() == CODED
 
 
+@pytest.mark.slow
 def test_a_dataframes_model_keeps_the_marker_to_its_column():
     X = FRAME.drop(columns="y")
     model = nested_cv(X, IQ, missing={"education": 99}, C=1, inner=2, outer=2, progress=False).model
@@ -81,6 +82,7 @@ def test_a_dataframes_model_keeps_the_marker_to_its_column():
     assert (model.predict(X) != model.predict(X.replace(99, np.nan)))[SPO2 == 99].any()
 
 
+@pytest.mark.slow
 def test_the_printed_answer_holds_for_the_test_set_predict_and_evaluate(command):
     FRAME[:70].to_csv("train.csv", index=False)
     FRAME[70:].to_csv("new.csv", index=False)
