@@ -9,20 +9,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pipeline.comparison.statistics import ALPHA
 from pipeline.results.record import Record
 from pipeline.results.stored_run import StoredRun
 from pipeline.tasks import find_metric
 
 SCORE_TOLERANCE, REGRESSION_TOLERANCE = 1e-9, 5e-4
 ESTIMATOR_TOLERANCE = 1e-4  # scikit-learn's usual one.
+SHARE_OF_INTERVAL = 0.25  # By which another version may move a score. That is about one standard error.
 
 
 def differences(original: StoredRun, again: StoredRun) -> list[str]:
     """Empty if the data, folds, selections, predictions and scores all match."""
     old, new = original.record, again.record
-    found = [f"the {part} differ" for part in _changed_data(old, new)]
+    found = _other_rows(old, new)
     if old.design.fingerprints != new.design.fingerprints:
-        return [*found, "the folds hold other rows", *_scores(original, new)]
+        return [*found, *_scores(original, new)]
     if other := old.same_selections(new).count(False):
         found.append(f"{other} of {len(old.folds) + 1} selections chose other parameters")
     first, second = original.held_out.prediction, again.held_out.prediction
@@ -38,6 +40,44 @@ def differences(original: StoredRun, again: StoredRun) -> list[str]:
     if old.test and new.test and not _same_on_test_set(original, again):
         found.append("the test set's predictions differ")
     return [*found, *_scores(original, new)]
+
+
+def other_version(old: Record, new: Record) -> str | None:
+    """A sentence, if the two were made by different versions. Between releases only the commit tells them apart."""
+    before, now = _version(old), _version(new)
+    if before == now:
+        return None
+    return f"The versions differ: kernelsweep {before} made the original, and this is {now}."
+
+
+def _version(record: Record) -> str:
+    state = record.origin.git.get("kernelsweep")
+    number = "0.1.0" if record.first_format else record.versions.get("kernelsweep", "unknown")
+    return f"{number} at commit {state.commit[:10]}" if state else number
+
+
+def beyond_tolerance(old: Record, new: Record) -> list[str]:
+    """Another version may choose and fit otherwise, but on the same rows it must come to the same conclusion."""
+    found, metric = _other_rows(old, new), find_metric(old.metric)
+    scores = [("score", old.score.mean, new.score.mean, old.score)]
+    if old.test and new.test and old.test.score is not None and new.test.score is not None:
+        scores.append(("test score", old.test.score, new.test.score, old.test.estimates.get(old.metric, old.score)))
+    for name, before, after, interval in scores:
+        allowed = SHARE_OF_INTERVAL * (interval.high - interval.low)
+        if abs(after - before) > max(allowed, metric.tie(before)):
+            found.append(
+                f"the {name} is {metric.shown(after, 4)}, not {metric.shown(before, 4)} ± {metric.shown(allowed, 4)}"
+            )
+    if old.permutation and new.permutation:
+        before, after = old.permutation.p_value, new.permutation.p_value
+        if (before <= ALPHA) != (after <= ALPHA):
+            found.append(f"the permutation test's p is {after:.3g}, not {before:.3g}")
+    return found
+
+
+def _other_rows(old: Record, new: Record) -> list[str]:
+    found = [f"the {part} differ" for part in _changed_data(old, new)]
+    return found if old.design.fingerprints == new.design.fingerprints else [*found, "the folds hold other rows"]
 
 
 def _allowed(run: StoredRun) -> float:
@@ -81,7 +121,9 @@ def likely_causes(original: StoredRun, again: StoredRun, *, same_files: bool) ->
         causes.append("The processor differs, so sums round differently and near ties can fall the other way.")
     if old.memory_gb != new.memory_gb:
         causes.append("memory_gb differs, and with it the rounding.")
-    return causes or ["The data, versions and processor are the same. Were the run's files or your own code edited?"]
+    if causes or other_version(old, new):
+        return causes
+    return ["The data, versions and processor are the same. Were the run's files or your own code edited?"]
 
 
 def _changed_data(old: Record, new: Record) -> list[str]:

@@ -49,6 +49,11 @@ class RunFolder:
     def checkpoints(self, data: str, software: Any) -> "CheckpointFiles":
         return CheckpointFiles(self.path / "checkpoints", data, software)
 
+    def checkpointed_data(self) -> str | None:
+        """The fingerprints of the rows and folds that any checkpoint was made with, by whichever software."""
+        parts = filter(None, map(_read_checkpoint, sorted(self.path.glob("checkpoints/*.npz"))))
+        return next((str(saved["data"]) for saved, _ in parts), None)
+
     def write_tables(self, dataset: Dataset, study: NestedResult, test: HeldOut | None) -> None:
         rows, calibrated = dataset.rows[study.held_out.rows], study.model.calibration is not None
         write_csv(self.path / "predictions.csv", *tables.predictions(study.held_out, study.folds, rows, calibrated))
@@ -112,12 +117,9 @@ class CheckpointFiles:
     software: Any
 
     def load(self, name: str) -> dict[str, Any] | None:
-        try:
-            with (self.folder / f"{name}.npz").open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                arrays = dict(archive)
-            saved = json.loads(arrays.pop("json").tobytes())
-        except (FileNotFoundError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        if (part := _read_checkpoint(self.folder / f"{name}.npz")) is None:
             return None
+        saved, arrays = part
         if saved["software"] != self.software:
             return None
         if saved["data"] != self.data:
@@ -131,3 +133,12 @@ class CheckpointFiles:
         text = json.dumps({"data": self.data, "software": self.software, "content": rest})  # NaN must come back as NaN.
         with replacing(self.folder / f"{name}.npz") as file:
             np.savez(file, json=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def _read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Any]] | None:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        return json.loads(arrays.pop("json").tobytes()), arrays
+    except (FileNotFoundError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return None

@@ -31,12 +31,27 @@ class PlannedJob(Part):
     facets: dict[str, str]
     config: Config
     findings: dict[str, str] | None = {}  # noqa: RUF012 (pydantic copies it)
+    deals_quickly: bool = False  # As in `Resampling`. Versions 0.1 and 0.2 did not.
 
     @classmethod
-    def of(cls, number: int, facets: dict[str, str], config: Config, findings: dict[str, str] | None) -> Self:
+    def of(
+        cls,
+        number: int,
+        facets: dict[str, str],
+        config: Config,
+        findings: dict[str, str] | None,
+        deals_quickly: bool = True,
+    ) -> Self:
         name = " ".join(value if key in GROUPS else f"{key}={value}" for key, value in facets.items())
         label = re.sub(r"[^\w.]+", "-", name)[:60].strip("-.")
-        return cls(name=name, folder=f"{number}-{label}", facets=facets, config=config, findings=findings)
+        return cls(
+            name=name,
+            folder=f"{number}-{label}",
+            facets=facets,
+            config=config,
+            findings=findings,
+            deals_quickly=deals_quickly,
+        )
 
 
 class Manifest(Document):

@@ -62,6 +62,7 @@ class Resampling:
     scheme: str = "stratified"
     prescribed: bool = False  # Whether the rows name their outer folds.
     share_folds: bool = False  # Whether the inner folds are the other outer folds.
+    deals_quickly: bool = True  # False gives very many small groups the folds that versions 0.1 and 0.2 gave them.
 
     def __post_init__(self) -> None:
         check(Setting("cv.scheme"), self.scheme)
@@ -141,7 +142,8 @@ class Resampling:
         elif self.scheme == "time":
             pairs = _forward_in_time(rows if sample.times is None else sample.times[rows], groups, cv, key)
         else:
-            pairs = _at_random(len(rows), None if strata is None else strata[rows], groups, cv, repeats, seed, key)
+            codes = None if strata is None else strata[rows]
+            pairs = _at_random(len(rows), codes, groups, cv, repeats, seed, key, quickly=self.deals_quickly)
         if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in pairs):
             raise UserError(
                 f"{cv!r} puts a group on both sides of a split. Pass a number of folds or a group splitter."
@@ -178,7 +180,15 @@ def _by_splitter(cv: Any, sample: Sample, rows: Indices, key: Setting) -> Pairs:
 
 
 def _at_random(
-    size: int, strata: Indices | None, groups: Indices | None, folds: int, repeats: int, seed: int, key: Setting
+    size: int,
+    strata: Indices | None,
+    groups: Indices | None,
+    folds: int,
+    repeats: int,
+    seed: int,
+    key: Setting,
+    *,
+    quickly: bool,
 ) -> Pairs:
     codes = np.zeros(size, np.int64) if strata is None else strata
     if folds == size and groups is None and repeats == 1 and strata is not None:  # One row cannot be stratified.
@@ -203,7 +213,7 @@ def _at_random(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # The task decides whether that matters.
         for repeat in range(repeats):
-            if groups is not None and (repeat > 0 or strata is None or _are_mostly_single(groups)):
+            if groups is not None and (repeat > 0 or strata is None or (quickly and _are_mostly_single(groups))):
                 pairs += _shuffled_groups(codes, groups, folds, generator)
             else:
                 splitter = KFold if strata is None else StratifiedKFold if groups is None else StratifiedGroupKFold

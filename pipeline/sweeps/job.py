@@ -53,6 +53,7 @@ class Invocation:
     project: Path | None  # Where git may be asked.
     trusted: Sequence[str] | None = None  # The user's functions that may be imported. None allows all.
     changes: dict[str, Any] = field(default_factory=dict)  # To the stored settings.
+    readings: dict[int, dict[str, Any]] = field(default_factory=dict)  # By job: the keys of an `EarlierReading`.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Job:
     config: Config
     facets: dict[str, str]  # What tells it from others: its groups, then any other key that the sweep varies.
     findings: dict[str, str] | None = field(default_factory=dict)  # About its data. None until that has been inspected.
+    deals_quickly: bool = True  # As in `Resampling`.
     forecast: Forecast | None = field(default=None, compare=False)  # If it has been timed already.
 
     @classmethod
@@ -76,8 +78,9 @@ class Job:
     def stored(cls, sweep: SweepFolder, number: int, invocation: Invocation) -> Self:
         planned = sweep.manifest.jobs[number]
         changes = relocated(planned.config.dataset, sweep.unchanged_file) | invocation.changes
+        changes |= invocation.readings.get(number, {})
         config = stored_config(planned.config, sweep.manifest.origin.code_dirs, invocation.trusted, changes)
-        return cls(number, config, planned.facets, planned.findings)
+        return cls(number, config, planned.facets, planned.findings, planned.deals_quickly)
 
     @property
     def name(self) -> str:
@@ -92,7 +95,7 @@ class Job:
         return all(Path(path).exists() for path in data_paths(self.config.dataset).values())
 
     def planned(self) -> PlannedJob:
-        return PlannedJob.of(self.number, self.facets, self.config, self.findings)
+        return PlannedJob.of(self.number, self.facets, self.config, self.findings, self.deals_quickly)
 
     def inspected(self, datasets: Datasets) -> Self:
         if self.findings is not None:
@@ -111,7 +114,7 @@ class Job:
             sample = replace(sample, groups=groups_with_duplicates(sample))
         task = task_of(sample, dataset.positive or config.dataset.positive)
         dataset, sample, search = with_own_input(dataset, sample, self.search)
-        parts = sample, search, build_resampling(config), task
+        parts = sample, search, replace(build_resampling(config), deals_quickly=self.deals_quickly), task
         if self.forecast:
             return dataset, Design.nested(*parts), self.forecast
         with explained_by(dataset):

@@ -1,6 +1,7 @@
 """Finishing a sweep that was interrupted, trying its failed jobs again, and uploading what MLflow lacks."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ from pipeline.config import LAUNCHER_PREFIX
 from pipeline.errors import UserError
 from pipeline.messages import quote
 from pipeline.results.sweep_folder import SweepFolder
-from pipeline.sweeps.datasets import Datasets
+from pipeline.sweeps.datasets import Datasets, dataset_name, relocated
+from pipeline.sweeps.earlier_reading import EarlierReading
 from pipeline.sweeps.execution import Execution, check_clusters
 from pipeline.sweeps.job import Invocation, Job
 from pipeline.sweeps.launchers import Launcher, stored_launcher
@@ -44,6 +46,7 @@ def resume(
         if missing and manifest.launcher and with_launcher:
             launcher = Launcher(stored_launcher(manifest.launcher, manifest.jobs[0].config, launching, trusted))
         invocation = Invocation(_project(sweep), trusted, _without_stored_cluster(sweep, missing, changes, listener))
+        invocation = replace(invocation, readings=_earlier_readings(sweep, missing, changes, listener))
         jobs = [Job.stored(sweep, number, invocation) for number in missing]
         check_clusters(jobs)
         listener.inform(f"{len(sweep.runs) - len(missing)} of {len(sweep.runs)} jobs are finished.")
@@ -52,6 +55,27 @@ def resume(
             tracker = Tracker(store.destination(experiment, bool(tracking.get("tracking.rows"))), sweep)
         status = Execution(sweep, jobs, tracker, Datasets(listener), invocation, listener, launcher, typed).run()
         return status or int(tracker.problem is not None)
+
+
+def _earlier_readings(
+    sweep: SweepFolder, numbers: list[int], typed: Mapping[str, Any], listener: Listener
+) -> dict[int, dict[str, Any]]:
+    """For the jobs that a version before the inspection of data planned."""
+    jobs, readings = sweep.manifest.jobs, dict[int, dict[str, Any]]()
+    for number in numbers:
+        if number in readings or "findings" in jobs[number].model_fields_set:
+            continue
+        config = jobs[number].config
+        alike = [at for at, job in enumerate(jobs) if job.config.dataset == config.dataset]
+        earlier = EarlierReading.of(map(sweep.run, alike))
+        config = config.changed(relocated(config.dataset, sweep.unchanged_file))
+        if (changes := earlier.changes(config, typed, listener) if earlier else {}) is None:
+            listener.warn(
+                f"This version does not read {dataset_name(config.dataset)} as the one that began the sweep did, so "
+                "the runs that it adds get other data than the earlier ones. A new sweep gives all the same."
+            )
+        readings |= dict.fromkeys(alike, changes or {})
+    return readings
 
 
 def _project(sweep: SweepFolder) -> Path | None:

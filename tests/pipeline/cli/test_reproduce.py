@@ -70,3 +70,38 @@ def test_a_copied_project_is_judged_by_its_own_data(command, frame, tmp_path_fac
     frame.assign(a=frame.a + (frame.index == 3)).to_csv(copy / "data.csv", index=False)
     done = command("reproduce", copy / "outputs/sweeps" / sweep.name)
     assert (done.status, f"The data has changed: {copy / 'data.csv'}" in done.stdout) == (1, True)
+
+
+def as_made_elsewhere(folder, version=None, commit=None):
+    """Gives the run another selection in one fold, and perhaps another maker."""
+    record = json.loads((folder / "result.json").read_text())
+    record["folds"][1]["candidate"]["C"] = 99
+    if version:
+        record["versions"]["kernelsweep"] = version
+    if commit:
+        record["origin"]["git"]["kernelsweep"] = {"commit": commit, "dirty": False}
+    (folder / "result.json").write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize(("maker", "named"), [({"version": "0.0.9"}, "0.0.9"), ({"commit": "abc" * 13}, "abcabcabca")])
+def test_another_version_may_choose_otherwise_and_is_named(command, maker, named):
+    (folder,) = command("dataset=moons", *QUICK).folders
+    as_made_elsewhere(folder, **maker)
+    done = command("reproduce", folder)
+    assert (done.status, "Reproduced within tolerance" in done.stdout) == (0, True)
+    account = (done.sweeps[-1] / "reproduction.txt").read_text()
+    assert "1 of 4 selections chose other parameters" in account
+    assert named in account.partition("The versions differ: ")[2].partition("made the original")[0]
+
+
+def test_another_version_must_come_to_about_the_same_score_on_the_same_rows(command, frame):
+    (folder,) = command("dataset=file", "dataset.path=data.csv", "kernel.scale=1", *QUICK).folders
+    as_made_elsewhere(folder, version="0.0.9")
+    config = (folder / "config.yaml").read_text()
+    (folder / "config.yaml").write_text(config.replace("  scale: 1\n", "  scale: 0.001\n"))
+    done = command("reproduce", folder)
+    assert (done.status, "differs: the score is 0." in done.stdout, "versions differ" in done.stdout) == (1, True, True)
+    (folder / "config.yaml").write_text(config)
+    frame.assign(a=frame.a + 1e-6).to_csv("data.csv", index=False)
+    done = command("reproduce", folder)
+    assert (done.status, "differs: the training rows differ." in done.stdout) == (1, True)
