@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-RELEASE := 04ae492
-GATE := build/gate-$(RELEASE)
+# Versions 0.1 and 0.2.0.
+RELEASES := 04ae492 48219b1
 
 .PHONY: run test test-slow faults gate test-oldest check-install lint docs benchmark constraints
 
@@ -17,14 +17,14 @@ test-slow: .venv/.installed-dev
 faults: .venv/.installed-dev
 	$(BIN)/python -m pytest -n 2 -m '' tests/pipeline/cli/test_faults.py tests/pipeline/cli/test_parallel.py
 
-gate: $(GATE)/studies/index.json
-	KERNELSWEEP_GATE=$(GATE)/studies $(BIN)/python -m pytest -n 2 -m '' tests/stored/test_gate.py
+gate: $(RELEASES:%=build/gate/%/studies/index.json)
+	KERNELSWEEP_GATE=build/gate $(BIN)/python -m pytest -n 2 -m '' tests/stored/test_gate.py
 
-$(GATE)/studies/index.json: tests/stored/released_studies.py | .venv/.installed-dev
-	rm -rf $(GATE) && mkdir -p $(GATE)/code $(GATE)/studies
-	git archive $(RELEASE) | tar -x -C $(GATE)/code
-	cd $(GATE)/studies && PYTHONPATH='$(CURDIR)/$(GATE)/code' \
-	  '$(CURDIR)/$(BIN)/python' '$(CURDIR)/tests/stored/released_studies.py' '$(CURDIR)/$(GATE)/code' >../log.txt 2>&1 \
+build/gate/%/studies/index.json: tests/stored/released_studies.py | .venv/.installed-dev
+	rm -rf build/gate/$* && mkdir -p build/gate/$*/code $(@D)
+	git archive $* | tar -x -C build/gate/$*/code
+	cd $(@D) && PYTHONPATH='$(CURDIR)/build/gate/$*/code' \
+	  '$(CURDIR)/$(BIN)/python' '$(CURDIR)/$<' '$(CURDIR)/build/gate/$*/code' >../log.txt 2>&1 \
 	  || { tail ../log.txt; exit 1; }
 
 test-oldest: | $(BIN)/python
