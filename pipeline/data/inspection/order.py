@@ -118,7 +118,7 @@ def _has_blocks_of_classes(evidence: Evidence) -> bool:
     if sample.is_regression:
         return False
     first = sample.y[: len(sample) // (1 + (outer if isinstance(outer, int) else 1))]
-    return len(np.unique(first)) < 2 or np.count_nonzero(np.diff(sample.y)) < 2 * len(sample.classes)
+    return len(np.unique(first)) < 2 or int(np.count_nonzero(np.diff(sample.y))) < 2 * len(sample.classes)
 
 
 def _has_random_folds(evidence: Evidence) -> bool:
