@@ -24,7 +24,7 @@ ALIKE, VERY_ALIKE = 0.5, 0.8  # In the features.
 RELATED, CLOSE, SAME = 0.4, 0.7, 0.98  # In the target.
 SURE = 4.5  # Standard errors.
 STEMS = [(start, stop) for start in range(3) for stop in (*range(start + 1, 7), *range(-1, -6, -1), None)]
-STEM_ROWS, MOST_WORDS = 400, 5
+STEM_ROWS, MOST_OPTIONAL = 400, 4  # Ids to sample, and parts that only some of them have.
 MOST_ASIDE = 400  # Of more columns that are no features, only those that are named as ids are looked at.
 
 
@@ -146,6 +146,8 @@ def of_texts(name: str, keys: Cells, likeness: Likeness, with_stems: bool = Fals
     parts = stems.parts_of(distinct)
     for stem in [WHOLE, *(_promising_stems(distinct) if with_stems else ())]:
         stemmed = stems.joined(parts, stem)
+        if (stemmed == "").sum() > sum(not one for one in parts):
+            continue
         merged, texts = pd.factorize(pd.Series(stemmed, dtype=object).mask(stemmed == "").to_numpy())
         values, at = np.where(merged < 0, np.nan, merged)[codes], int(merged.argmax())
         shortened = (stem, f"{stemmed[at]!r} of {distinct[at]!r}") if stem != WHOLE else (None, "")
@@ -155,14 +157,15 @@ def of_texts(name: str, keys: Cells, likeness: Likeness, with_stems: bool = Fals
 def _promising_stems(distinct: Cells) -> Iterator[Stem]:
     """Sorted from the end that they have in common, a stem's ids are side by side. So some show whether it repeats."""
     ids = distinct[distinct != ""].tolist()
-    if (
-        len(ids) < 2 * LEAST_SUBJECTS
-        or is_date(ids[0])
-        or np.median([len(one.split()) for one in ids[:50]]) > MOST_WORDS
-    ):
+    if len(ids) < 2 * LEAST_SUBJECTS or is_date(ids[0]):
         return
     by_start, by_end = (stems.parts_of(sorted(ids, key=key)[:STEM_ROWS]) for key in (str, lambda one: one[::-1]))
-    seen = set()
+    # Ids follow a pattern. Sentences, people's names and formulas do not.
+    fewest, most = np.quantile(list(map(len, by_start)), [0.05, 0.95])
+    is_prose = np.mean([" " in one and not re.search(r"\d", one) for one in ids[:STEM_ROWS]]) > 0.5
+    if most - fewest > MOST_OPTIONAL or is_prose:
+        return
+    seen: set[bytes] = set()
     for stem in STEMS:
         some = by_end if stem[0] and len(ids) > STEM_ROWS else by_start
         found = stems.joined(some, stem)

@@ -104,11 +104,12 @@ def _names_subjects(evidence: Evidence, one: Repeats, *, is_settled: bool) -> bo
 def _numbered_within(candidates: list[Repeats]) -> Iterator[Repeats]:
     """Ids that start again in each centre or arm. To keep the rows of one number together keeps each subject's so."""
     few = [one for one in candidates if not one.stem and not one.blanks and len(one.sizes) <= MANY_SUBJECTS * 2]
-    for one in (one for one in few if names.is_numbering(one.column) and len(one.sizes) > 2):
+    for one in (one for one in few if names.is_numbering(one.column) and len(one.sizes) > 2 and one.are_even):
         for other in [other for other in few if other is not one][:MOST_PARTNERS]:
             codes, pairs = pd.MultiIndex.from_arrays([one.codes, other.codes]).factorize()
             both = Repeats(one.column, codes.astype(float), one.likeness, np.asarray(pairs))
-            if both.sizes.mean() >= 2 and both.features.exceeds(max(VERY_ALIKE, other.features.size + 0.3), SURE):
+            is_related = both.sizes.mean() >= 2 and both.target.exceeds(max(RELATED, other.target.size + 0.2), SURE)
+            if is_related and both.features.exceeds(max(VERY_ALIKE, other.features.size + 0.3), SURE):
                 yield one
                 return
 
