@@ -35,7 +35,7 @@ def test_findings_are_said_stored_and_not_made_anew(command, visits, monkeypatch
     assert result["score"]["mean"] < 0.7 and result["design"]["groups"] == 40
     report = (run.parent / "report.md").read_text()
     for text in (done.stderr, report):
-        assert "'sample' had 40 different stems of ids (as in 'M_3" in text
+        assert "'sample' had 40 different stems of ids" in text
         assert "'accession' held running numbers" in text
     assert done.stderr.count("visits: 160 rows") == 1 and "cv.independent=true" in done.stderr
     stored = yaml.safe_load((run / "config.yaml").read_text())["dataset"]

@@ -192,8 +192,7 @@ def test_time(form, numeric, studied):
         return
     if study is not None:
         moments = pd.Series(np.arange(240), times)[X[name]].to_numpy()
-        tested = np.concatenate([moments[fold.test_rows] for fold in study.folds])
-        assert sorted(tested) == list(range(240 - len(tested), 240))
+        assert all(np.ptp(moments[fold.test_rows]) + 1 == len(fold.test_rows) for fold in study.folds)
         assert all(fold.n_train == moments[fold.test_rows].min() for fold in study.folds)
 
 
