@@ -1,9 +1,13 @@
 """A scikit-learn object as bytes and back, by skops. It opens only the types that the user trusts."""
 
+import io
+import json
 import warnings
+import zipfile
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
 import sklearn
 
 from pipeline.errors import UserError
@@ -62,6 +66,42 @@ def unpack(
         if isinstance(error, ImportError):
             raise UserError(f"This model needs code that cannot be imported ({described(error)}).") from None
         raise ValueError(described(error)) from None
+
+
+class Archived:
+    """Stands for an object in an archive: it has that object's attributes, and none of its code."""
+
+    def __init__(self, node: Mapping[str, Any], archive: zipfile.ZipFile) -> None:
+        self.class_name, self.__node, self.__archive = str(node["__class__"]), node, archive
+
+    def __getattr__(self, name: str) -> Any:
+        attributes = self.__node["content"]["content"]
+        if name not in attributes:
+            raise AttributeError(f"{self.class_name} lacks {name}")
+        return _as_data(attributes[name], self.__archive)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__node["content"]["content"]}
+
+
+def read_as_data(content: bytes) -> Any:
+    """What `pack` wrote, from the archive's JSON and arrays alone. Nothing that it names is imported or built."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    return _as_data(json.loads(archive.read("schema.json")), archive)
+
+
+def _as_data(node: Mapping[str, Any], archive: zipfile.ZipFile) -> Any:
+    match node["__loader__"]:
+        case "JsonNode":
+            return json.loads(node["content"])
+        case "ListNode" | "TupleNode":
+            return [_as_data(item, archive) for item in node["content"]]
+        case "NdArrayNode" if node["type"] == "numpy":
+            return np.lib.format.read_array(io.BytesIO(archive.read(node["file"])), allow_pickle=False)
+        case "NdArrayNode":
+            return np.array([_as_data(item, archive) for item in node["content"]], dtype=object)
+        case _:
+            return Archived(node, archive)
 
 
 def warn_if_unchecked(description: Mapping[str, Any]) -> None:

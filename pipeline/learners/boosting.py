@@ -1,4 +1,4 @@
-"""Histogram gradient boosting. One fit serves every number of rounds in the grid."""
+"""Histogram gradient boosting. One fit serves every number of rounds in the grid. It is stored as plain arrays."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +15,9 @@ from pipeline.guard import guarded
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.fitted_estimator import FittedClassifier, as_input
 from pipeline.learners.learner import Answer, Candidate, Diagnostics, OnFold
+from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import TargetScale, TrainingSet
+from pipeline.learners.tree_import import from_fitted
 from pipeline.workspace import Workspace
 from solvers.compilation import Floats
 
@@ -37,6 +39,9 @@ class Boosting(EstimatorLearner):
     def target_scale(self, train: TrainingSet, estimator: Any) -> TargetScale:
         scale = train.target_scale
         return scale._replace(centre=0.0) if estimator.loss in ("poisson", "gamma") else scale  # They need its sign.
+
+    def predictor(self, fitted: Any, train: TrainingSet) -> Predictor:
+        return from_fitted(super().predictor(fitted, train), train.sample)
 
     @cached_property
     def batches(self) -> list[list[Candidate]]:

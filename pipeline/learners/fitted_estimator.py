@@ -25,6 +25,8 @@ from solvers.class_pairs import class_pairs
 from solvers.compilation import Floats, Indices
 
 SMOOTHING = 1e-3  # Keeps the log-odds finite where a forest's vote is unanimous.
+MARGINS, PROBABILITIES = "decision_function", "predict_proba"
+FILE = "estimator.skops"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class FittedEstimator(Predictor):
     def stored(self) -> Stored:
         probes = {} if self.probe is None else {"probe": dense(self.probe), "probe_outputs": self.outputs(self.probe)}
         content, about = pack(self.estimator, lambda again: replace(self, estimator=again)._check_probe(probes))
-        return Stored({"estimator": about}, probes | self._own_arrays(), {"estimator.skops": content})
+        return Stored({"estimator": about}, probes | self._own_arrays(), {FILE: content})
 
     @classmethod
     def from_stored(cls, stored: Stored, frame: Frame, trusted: Trusted) -> Self:
@@ -55,7 +57,7 @@ class FittedEstimator(Predictor):
             predictor._check_probe(stored.arrays)
             return predictor
 
-        predictor: Self = unpack(stored.files["estimator.skops"], stored.description["estimator"], trusted, restore)
+        predictor: Self = unpack(stored.files[FILE], stored.description["estimator"], trusted, restore)
         if predictor.probe is None:
             warn_if_unchecked(stored.description["estimator"])
         return predictor
@@ -96,10 +98,33 @@ class FittedRegressor(NumericPredictor, FittedEstimator):
         return self.scale.standardised(outputs)
 
 
-@dataclass(frozen=True, eq=False)
-class FittedClassifier(FittedEstimator):
+class ClassScores(Predictor):
     """Its first output is the predicted class. The others, if it has any, are one score for each class."""
 
+    @property
+    @abstractmethod
+    def _method(self) -> str | None:
+        """What the scores are, by the name of the method that gives them in scikit-learn."""
+
+    def predictions(self, outputs: Floats) -> Indices:
+        return outputs[0].astype(np.int64)
+
+    def class_decisions(self, outputs: Floats) -> Floats | None:
+        if self._method is None:
+            return None
+        if len(outputs[1:]) > 2:
+            return outputs[1:]
+        lead = 2 * outputs[2] - 1 if self._method == PROBABILITIES else outputs[2]
+        return np.array([-lead, lead])
+
+    def pair_decisions(self, outputs: Floats) -> Floats:
+        scores = np.log(outputs[1:] + SMOOTHING) if self._method == PROBABILITIES else outputs[1:]
+        earlier, later = class_pairs(len(scores))
+        return np.asarray(scores[later] - scores[earlier])
+
+
+@dataclass(frozen=True, eq=False)
+class FittedClassifier(ClassScores, FittedEstimator):
     labels: NDArray[Any]
 
     name = "estimator"
@@ -115,7 +140,7 @@ class FittedClassifier(FittedEstimator):
     @property
     def _method(self) -> str | None:
         """Two classes are ranked more finely by margins. With more, only probabilities compare across rows."""
-        methods = ["decision_function", "predict_proba"][:: 1 if len(self.labels) == 2 else -1]
+        methods = [MARGINS, PROBABILITIES][:: 1 if len(self.labels) == 2 else -1]
         return next((name for name in methods if hasattr(self.estimator, name)), None)
 
     def outputs(self, features: Any) -> Floats:
@@ -142,26 +167,10 @@ class FittedClassifier(FittedEstimator):
 
     def _scores_pairs(self) -> bool:
         """Three classes have three pairs, so the shape alone does not tell."""
-        if len(self.labels) != 3 or self._method != "decision_function":
+        if len(self.labels) != 3 or self._method != MARGINS:
             return False
         params = getattr(self.estimator, "best_estimator_", self.estimator).get_params()
         return any(name.endswith("decision_function_shape") and value == "ovo" for name, value in params.items())
-
-    def predictions(self, outputs: Floats) -> Indices:
-        return outputs[0].astype(np.int64)
-
-    def class_decisions(self, outputs: Floats) -> Floats | None:
-        if self._method is None:
-            return None
-        if len(self.labels) > 2:
-            return outputs[1:]
-        lead = 2 * outputs[2] - 1 if self._method == "predict_proba" else outputs[2]
-        return np.array([-lead, lead])
-
-    def pair_decisions(self, outputs: Floats) -> Floats:
-        scores = np.log(outputs[1:] + SMOOTHING) if self._method == "predict_proba" else outputs[1:]
-        earlier, later = class_pairs(len(self.labels))
-        return np.asarray(scores[later] - scores[earlier])
 
 
 def _probe(stored: Stored, frame: Frame) -> Any:

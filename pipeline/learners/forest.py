@@ -1,4 +1,4 @@
-"""A random forest."""
+"""A random forest. It is stored as plain arrays."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,7 +6,9 @@ from typing import Any
 from pipeline.config import REGRESSION
 from pipeline.data.sample import Sample
 from pipeline.learners.estimator import EstimatorLearner
+from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import TargetScale, TrainingSet
+from pipeline.learners.tree_import import from_fitted
 
 TREES = 200
 NODE_BYTES = 64
@@ -29,6 +31,9 @@ class Forest(EstimatorLearner):
     def target_scale(self, train: TrainingSet, estimator: Any) -> TargetScale:
         scale = train.target_scale
         return scale._replace(centre=0.0) if estimator.criterion == "poisson" else scale  # It needs its sign.
+
+    def predictor(self, fitted: Any, train: TrainingSet) -> Predictor:
+        return from_fitted(super().predictor(fitted, train), train.sample)
 
     def model_bytes(self, sample: Sample) -> float:
         """On noisy labels, a tree has about as many nodes as rows."""

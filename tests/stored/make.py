@@ -67,7 +67,6 @@ STUDIES = {
     "ridge": (*NUMBERS, "learner=ridge"),
     "regression_forest": (*NUMBERS, "learner=forest", "learner.params={n_estimators:2,max_depth:2}"),
 }
-TRUSTED = ["sklearn.tree._tree.Tree"]
 
 
 def write_data(folder):
@@ -124,7 +123,7 @@ def main(target):
         run = max(work.glob(f"{output}/sweeps/*/0-*"), key=lambda path: path.stat().st_mtime)
         shutil.copytree(run / "model", target / "models" / name)
         data = next(word for word in argv if word.startswith("dataset.path=")).partition("=")[2]
-        model = load_model(run, TRUSTED)
+        model = load_model(run)
         expected[name] = {"data": data, "decisions": decisions(model, work / data).round(10).tolist()}
     (target / "expected.json").write_text(json.dumps(expected) + "\n")
     shutil.copytree(work / "data", target / "data")

@@ -18,7 +18,7 @@ from pipeline.kernels.families import automatic
 from pipeline.kernels.serialisation import from_data
 from pipeline.results.saved_model import save_model
 from pipeline.tracking.store import open_store
-from tests.stored.make import TRUSTED, decisions
+from tests.stored.make import decisions
 
 LAPLACIAN = "sklearn.metrics.pairwise.laplacian_kernel"
 FORMATS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
@@ -31,7 +31,7 @@ MODELS = [
 
 def opened(folder):
     try:
-        return load_model(folder, TRUSTED)
+        return load_model(folder)
     except UserError as error:
         if "no longer opens as it was" not in str(error):  # Only a model that skops holds can say so.
             raise
@@ -48,12 +48,16 @@ def test_a_saved_model_predicts_the_same(folder, name, expected):
     np.testing.assert_allclose(decisions(model, folder / expected["data"]), expected["decisions"], atol=1e-8)
 
 
-@pytest.mark.parametrize("original", sorted(FORMATS[-1].glob("models/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "original",
+    # A forest that skops holds is written back as arrays.
+    sorted(path for path in FORMATS[-1].glob("models/*") if not (path / "estimator.skops").exists()),
+    ids=lambda path: path.name,
+)
 def test_the_newest_format_is_what_is_written(original, tmp_path):
     save_model(opened(original), tmp_path)
     ours, theirs = (json.loads((folder / "model.json").read_text()) for folder in (tmp_path, original))
-    for part in ("estimator", "transformer"):
-        theirs.get(part, {})["scikit-learn"] = sklearn.__version__
+    theirs.get("transformer", {})["scikit-learn"] = sklearn.__version__
     assert ours == theirs
     with np.load(tmp_path / "arrays.npz") as written, np.load(original / "arrays.npz") as stored:
         np.testing.assert_equal(dict(written), dict(stored))

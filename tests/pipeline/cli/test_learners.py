@@ -27,6 +27,11 @@ from pipeline.sweeps.start import plan_jobs
 TREE = "sklearn.tree._tree.Tree"
 TABLE = ("dataset=file", "dataset.path=table.csv", "cv.outer=3", "cv.inner=2", "--config-dir", "mine")
 SVM = ("search.C=[1,8]", "kernel.scale=1")
+OWN_FOREST = (
+    "learner=custom",
+    "learner.function=sklearn.ensemble.RandomForestClassifier",
+    "learner.params={n_estimators:7}",
+)
 OWN = """
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
@@ -201,8 +206,19 @@ def test_a_linear_model_is_plain_arrays(command, table):
 
 
 @pytest.mark.parametrize("learner", ["few_trees", "few_rounds"])
-def test_trees_open_only_with_trust_and_the_printed_command_gives_it(learner, command, table, as_printed, monkeypatch):
-    done = command(f"learner={learner}", *TABLE)
+def test_our_own_trees_open_without_trust(learner, command, table, as_printed):
+    done = command(f"learner={learner}", *TABLE, "model.probability=true")
+    (run,) = done.folders
+    assert ("--trust" in done.stdout, list(run.glob("model/*.skops"))) == (False, [])
+    assert as_printed(done.stdout, "predict", NEW="table.csv").status == 0
+    predicted = pd.read_csv("predictions.csv", dtype=str).prediction.tolist()
+    assert load_model(run).predict(table).tolist() == predicted
+    assert mlflow.pyfunc.load_model(str(run / "model")).predict(table).prediction.tolist() == predicted
+    assert np.mean(table.y == predicted) > 0.7
+
+
+def test_a_users_trees_open_only_with_trust_and_the_printed_command_gives_it(command, table, as_printed, monkeypatch):
+    done = command(*OWN_FOREST, *TABLE)
     (run,), path = done.folders, sys.path.copy()
     refused = command("predict", run, "table.csv", "-o", "predictions.csv", "--trust", "sklearn.svm.SVC")
     assert (refused.status, "skops cannot vouch" in refused.stderr, Path("predictions.csv").exists()) == (
@@ -255,7 +271,7 @@ def test_a_model_that_cannot_be_saved_costs_no_score(command, table):
 
 
 def test_a_model_that_no_longer_opens_as_it_was_is_refused(command, table, monkeypatch):
-    (run,) = command("learner=few_trees", *TABLE).folders
+    (run,) = command(*OWN_FOREST, *TABLE).folders
     saved_with, before = sklearn.__version__, load_model(run, TREE).predict(table)
     monkeypatch.setattr(sklearn, "__version__", "9.9")
     np.testing.assert_array_equal(load_model(run, TREE).predict(table), before)

@@ -92,7 +92,7 @@ def test_an_interrupted_study_resumes_to_the_same_numbers(command, houses, monke
     assert command("resume", broken).status == 0
     assert outcomes(broken) == outcomes(whole)
     (forest,) = broken.glob("1-*")
-    predicted = load_model(forest, ["sklearn.tree._tree.Tree"]).predict(houses[70:])
+    predicted = load_model(forest).predict(houses[70:])
     assert root_mean_squared_error(houses.price[70:], predicted) < houses.price.std() * 0.7
 
 
