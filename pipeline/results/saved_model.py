@@ -2,6 +2,7 @@
 
 import math
 import os
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from pipeline.learners.learner import Diagnostics, learners
 from pipeline.learners.model import Model
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.profile import Profile
+from pipeline.learners.tree_import import ARCHIVED_LEARNERS, from_archive
 from pipeline.messages import listing
 from pipeline.packing import Unsaveable
 from pipeline.results.files import damaged, plain, replacing
@@ -28,6 +30,9 @@ from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import Cutoff
 from pipeline.trust import Trusted
 from solvers.compilation import Indices
+
+# What zipfile and NumPy raise for changed bytes.
+ARCHIVE_ERRORS = (EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
 
 
 class Description(Document):
@@ -61,6 +66,11 @@ class Description(Document):
     @field_serializer("layout", mode="wrap")
     def _without_an_empty_table(self, layout: Layout, usual: Any) -> Any:
         return {key: value for key, value in usual(layout).items() if key != "given" or value}
+
+    @property
+    def has_archived_trees(self) -> bool:
+        """Version 0.2 stored our forest and boosting with skops, as it did a user's own estimator."""
+        return self.learner in ARCHIVED_LEARNERS and self.predictor in ("estimator", "regressor")
 
     @property
     def predictor_type(self) -> type[Predictor]:
@@ -145,7 +155,10 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
         frame = Frame(classes, layout.kind, steps.n_features)
         if isinstance(transforms[-1], Unchanged):
             frame = frame._replace(as_input=steps.transform)
-        predictor = description.predictor_type.from_stored(stored, frame, trusted)
+        if description.has_archived_trees:
+            predictor = from_archive(stored, frame)
+        else:
+            predictor = description.predictor_type.from_stored(stored, frame, trusted)
         calibration = Calibration.from_arrays(arrays, len(classes))
         profile, cutoff = Profile.from_arrays(stored.arrays, layout), description.cutoff
         if cutoff and (calibration is None or len(classes) != 2 or cutoff.positive not in (0, 1)):
@@ -168,7 +181,9 @@ def has_probabilities(folder: Path) -> bool:
 def needs_trust(folder: Path) -> list[str]:
     """The names that a saved model must be trusted with."""
     description = Description.read(folder / "model.json")
-    parts: list[Any] = [*description.transform_types, description.predictor_type]
+    parts: list[Any] = [*description.transform_types]
+    if not description.has_archived_trees:
+        parts.append(description.predictor_type)
     return list(dict.fromkeys(name for part in parts for name in part.needs_trust(description.model_extra or {})))
 
 
@@ -179,7 +194,7 @@ def _arrays(folder: Path) -> Iterator[Any]:
             yield arrays
     except UserError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, *ARCHIVE_ERRORS) as error:
         raise damaged(folder, repr(error), Description.REMEDY) from None
 
 
