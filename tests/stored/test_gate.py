@@ -38,8 +38,13 @@ TRUST = [word for name in TRUSTED for word in ("--trust", name)]
 INTERVALS = ["score_low", "score_high", "difference_error", "p", "p_adjusted", "p_equivalent"]
 # The tests of launchers, clusters and servers run such commands with what they need.
 NEEDS_MORE = ("hydra/launcher=", "cluster.scheduler=", "tracking.uri=")
-# The steps that CHANGELOG.md gives. The file that stands for another site holds the very rows of the study.
-UPGRADES = {"evaluate outputs/sweeps/SWEEP/RUN other_site.csv -o validation": "dataset.test_overlap=keep"}
+# Commands that now stop, with the step that CHANGELOG.md gives for them.
+UPGRADES = {
+    # The file that stands for another site holds the very rows of the study.
+    "evaluate outputs/sweeps/SWEEP/RUN other_site.csv -o validation": "dataset.test_overlap=keep",
+    # The tutorial's first try, with a column that gives the label away.
+    "dataset=file dataset.path=clinic.csv dataset.target=outcome": "dataset.keep=days_in_ward",
+}
 
 pytestmark = [
     pytest.mark.long,
@@ -101,7 +106,8 @@ def assert_predicts_the_same(folder, record, rows, expected):
         pd.testing.assert_frame_equal(pd.read_csv("now.csv")[expected.columns], expected, rtol=1e-9)
     if Path(rows).name in ("table.csv", "numbers.csv", "points.csv", "visits.csv", "columns.csv"):
         served = mlflow.pyfunc.load_model(str(folder / "model")).predict(pd.read_csv(rows))
-        pd.testing.assert_series_equal(served.prediction, expected.prediction, rtol=1e-9, check_dtype=False)
+        as_read = served.prediction.astype(expected.prediction.dtype)  # Labels such as 0 and 1 are served as text.
+        pd.testing.assert_series_equal(as_read, expected.prediction, rtol=1e-9)
 
 
 def assert_opens_as_a_study(folder, record):
@@ -243,6 +249,10 @@ def sweeps_to_name(tmp_path_factory):
     return sorted(folder.glob("sweeps/*"), key=lambda sweep: any(sweep.glob("0-moons*")))
 
 
+def upgraded(line):
+    return shlex.split(f"{line} {UPGRADES.get(line, '')}")
+
+
 def commands():
     """A command that both manuals have is run once."""
     found = {shlex.join(words): release for release in INDEX for words in INDEX[release]["commands"]}
@@ -254,7 +264,7 @@ def commands():
 def test_a_documented_command_runs(release, line, sweeps_to_name, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(MADE / release / "manual", tmp_path / "manual"))
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    words, (sweep, other) = shlex.split(f"{line} {UPGRADES.get(line, '')}"), sweeps_to_name
+    words, (sweep, other) = upgraded(line), sweeps_to_name
     if any(word.startswith(NEEDS_MORE) for word in words):
         assert compose_sweep(parse_arguments(words))[0]
     elif words[0] in COMMANDS:
@@ -277,4 +287,4 @@ def test_the_tutorial_runs(release, tmp_path, monkeypatch):
     assert lines
     for line in lines:
         sweep = max(Path().glob("outputs/sweeps/*"), default=Path()).name
-        assert run(shlex.split(line.replace("SWEEP", sweep))[2:]) == 0, line
+        assert run([word.replace("SWEEP", sweep) for word in upgraded(line.removeprefix("-m pipeline "))]) == 0, line
