@@ -13,7 +13,7 @@ from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.messages import Setting, counted
-from pipeline.objects import Objects
+from pipeline.objects import Objects, Strings
 from solvers.compilation import Indices
 
 TOGETHER = Setting("cv.group_duplicates", True)
@@ -21,7 +21,7 @@ LEAST_SHARE, LEAST_COPIES = 0.01, 2  # Fewer cannot move a score by as much as 0
 TIMES_CHANCE = 5  # Related columns alone give a few times as many duplicates as shuffled ones do.
 MANY, OVERSAMPLED = 0.1, 0.25  # Shares of all rows, and of one class.
 MOST_CONFLICTS = 0.15  # Of those between random rows.
-MOST_CLASSES = 10
+MOST_CLASSES, MOST_TOKENS = 10, 60
 
 
 def find_copies(evidence: Evidence) -> Iterator[Finding]:
@@ -87,8 +87,13 @@ def _is_fine(X: Any, distinct: Indices) -> bool:
 
 
 def repeats_by_chance(X: Any) -> int:
-    """How many rows repeat an earlier one once each column is shuffled on its own. Objects have no columns."""
-    if isinstance(X, Objects):
+    """How many rows repeat an earlier one once each column is shuffled on its own.
+
+    A text's columns are its words, and a sequence's its letters. Other objects have none.
+    """
+    if isinstance(X, Strings):
+        X = pd.DataFrame([(text.split() if " " in text else list(text))[:MOST_TOKENS] for text in X.items()]).to_numpy()
+    elif isinstance(X, Objects):
         return 0
     rng, size = np.random.default_rng(0), X.shape[0]
     if sparse.issparse(X):
