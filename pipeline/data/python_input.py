@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from pipeline.data.cells import Notation
+from pipeline.data.checks import warn_of_spellings
 from pipeline.data.columns import Choices, Features
 from pipeline.data.decimals import Decimals
 from pipeline.data.kinds import gram_files, set_files, string_files
@@ -32,7 +33,11 @@ def encode_frame(frame: pd.DataFrame) -> tuple[Any, Layout, list[str]]:
     notation = Notation(decimals.mark(table, [name for name in table.names if name not in table.nominal]))
     features = Features(table, notation, decimals, Choices(keep=set(table.names)))
     X, layout = features.encode(table.names)
-    return X, layout, [worded(note, as_keywords({})) for note in features.notes]
+    notes = [worded(note, as_keywords({})) for note in features.notes]
+    for name in layout.categories.keys() - table.nominal:
+        keys = table.keys(name, notation)
+        notes += warn_of_spellings(f"Column {name!r}", keys, keys)
+    return X, layout, notes
 
 
 def column_names(frame: pd.DataFrame) -> list[str]:

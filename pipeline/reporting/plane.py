@@ -65,7 +65,9 @@ def outputs_at(
     model: Model, points: Any, lift: Callable[[Any], Any], summary: Callable[[Floats], Any] = np.asarray
 ) -> Any:
     """[..., point]. A block at a time: with many classes, the outputs of all their pairs would fill the memory."""
-    step = min(one_vs_one.block_length(len(model.classes) or 2, 1), max(16, MAX_VALUES // model.steps.n_features))
+    step = min(
+        one_vs_one.block_length(len(model.classes) or 2, 1), max(16, MAX_VALUES // (model.steps.n_features or 1))
+    )
     blocks = (lift(points[start : start + step]) for start in range(0, points.shape[0], step))
     return np.concatenate([summary(model.predictor.outputs(block)) for block in blocks], axis=-1)
 

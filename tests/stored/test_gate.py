@@ -31,8 +31,6 @@ TRUSTED = [
     "own_kernel.laplace",
     "own_code.first_columns",
     "sklearn.preprocessing.Normalizer",
-    "sklearn.tree._tree.Tree",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
 ]
 TRUST = [word for name in TRUSTED for word in ("--trust", name)]
 INTERVALS = ["score_low", "score_high", "difference_error", "p", "p_adjusted", "p_equivalent"]

@@ -43,7 +43,9 @@ def test_strings_from_a_table_and_from_fasta_are_one_data_set(command):
     assert "does not know" in command("predict", table.folders[0], "other.csv", "-o", "o.csv").stderr
     served = mlflow.pyfunc.load_model(str(table.folders[0] / "model")).predict(frame[["dna"]])
     assert served.prediction.tolist() == load_model(table.folders[0]).predict(sequences()).tolist() == LABELS.tolist()
-    fasta = command("dataset=strings", "dataset.path=dna.fa", "dataset.test_path=dna.fa", *QUICK)
+    fasta = command(
+        "dataset=strings", "dataset.path=dna.fa", "dataset.test_path=dna.fa", "dataset.test_overlap=keep", *QUICK
+    )
     first, second = fasta.results
     assert (first["kernel"], first["folds"], second["test"]["score"]) == ("spectrum", second["folds"], 1)
     lines = predicted(command, fasta, "dna.fa", "--id", "id")
@@ -83,7 +85,14 @@ def test_graphs_from_a_zip_predict_graphs_with_new_labels(kernel, command):
     write_tu(Path("train"), molecules(["C", "N", "Na"]), LABELS)
     write_tu(Path("new"), new := molecules(["Xe", "N", "U"]))
     shutil.make_archive("train", "zip", ".", "train")
-    done = command("dataset=graphs", "dataset.path=train.zip", "dataset.test_path=train", *kernel, *QUICK)
+    done = command(
+        "dataset=graphs",
+        "dataset.path=train.zip",
+        "dataset.test_path=train",
+        "dataset.test_overlap=keep",
+        *kernel,
+        *QUICK,
+    )
     assert predicted(command, done, "new").prediction.tolist() == LABELS.tolist()
     model = load_model(done.folders[0])
     same = KernelSVC(model.kernel, C=model.params["C"]).fit(molecules(["C", "N", "Na"]), LABELS)
@@ -115,7 +124,13 @@ def test_sets_from_a_shuffled_long_table(kernel, command):
     frame = frame.assign(site=rng.choice(["u", "v"], 480), y=LABELS[owners]).sample(frac=1, random_state=0)
     frame.assign(y=frame.y.where(~frame.bag.duplicated(keep="last"))).to_csv("bags.csv", index=False)
     done = command(
-        "dataset=sets", "dataset.path=bags.csv", "dataset.set=bag", "dataset.test_path=bags.csv", *kernel, *QUICK
+        "dataset=sets",
+        "dataset.path=bags.csv",
+        "dataset.set=bag",
+        "dataset.test_path=bags.csv",
+        "dataset.test_overlap=keep",
+        *kernel,
+        *QUICK,
     )
     lines, expected = predicted(command, done, "bags.csv"), frame.reset_index().drop_duplicates("bag")
     (result,), outer = done.results, pd.read_csv(done.folders[0] / "predictions.csv")
@@ -152,7 +167,7 @@ def test_a_rounded_gram_with_names_is_matched_by_them_and_its_repair_recorded(co
     gram.to_csv("gram.csv", float_format="%.6g"), gram.iloc[:20, ::-1].to_csv("test.csv")
     labels = pd.DataFrame({"who": names, "y": np.array(["a", "b", "?"])[np.append(2, y[1:])]})
     labels[::-1].to_csv("labels.csv", index=False), labels[:20].to_csv("test_labels.csv", index=False)
-    test = ("dataset.test_path=test.csv", "dataset.test_labels=test_labels.csv")
+    test = ("dataset.test_path=test.csv", "dataset.test_labels=test_labels.csv", "dataset.test_overlap=keep")
     done = command("dataset=gram", "dataset.path=gram.csv", "dataset.labels=labels.csv", *test, *QUICK)
     assert predicted(command, done, "test.csv").prediction[1:].tolist() == labels.y[1:20].tolist()
     (result,) = done.results

@@ -25,7 +25,7 @@ def contents(folder):
 
 @pytest.mark.slow
 def test_it_matches_from_elsewhere_with_other_threads_until_one_cell_changes(command, frame, tmp_path):
-    data = ("dataset=file", "dataset.path=data.csv", "dataset.test_path=data.csv")
+    data = ("dataset=file", "dataset.path=data.csv", "dataset.test_path=data.csv", "dataset.test_overlap=keep")
     done = command("-m", *data, "kernel=rbf,linear", "n_jobs=2", "report.permutations=1", *QUICK)
     before = contents(done.output_dir)
     Path("elsewhere").mkdir(), os.chdir("elsewhere")

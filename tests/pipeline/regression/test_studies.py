@@ -116,7 +116,7 @@ def test_tiny_units_keep_their_verdicts_and_their_digits(tmp_path):
 
 
 def test_a_row_of_weight_zero_counts_for_nothing():
-    spoilt = np.where(WEIGHTS == 0, 1e6, y)
+    spoilt = np.where(WEIGHTS == 0, 1e6 + y, y)
     first, second = (quick(y=one, sample_weight=WEIGHTS) for one in (y, spoilt))
     assert first.score.mean == pytest.approx(second.score.mean, rel=1e-6) and first.warnings == second.warnings
 
@@ -210,8 +210,7 @@ def test_what_y_holds_decides_the_task():
     assert quick(*diabetes, "ridge", task="regression").warnings == []
     grades = np.digitize(y, [12, 16]).astype(float)
     assert (quick(y=grades).metric, quick(y=grades, task="regression").metric) == ("accuracy", "rmse")
-    with pytest.raises(UserError, match="are counts or measurements, add task='regression'"):
-        quick(y=y.round().clip(6, 22))
+    assert quick(y=y.round().clip(6, 22)).metric == "rmse"
 
 
 @pytest.mark.parametrize(
