@@ -20,7 +20,7 @@ from solvers.compilation import Floats
 
 FOLD_NAME = re.compile(
     r"(?i)((cv|k|data|outer)[\s_.-]?)?(folds?|splits?|partition)([\s_.-]?(no|nr|num|number|index|name))?"
-    r"|is[\s_.-]?(train|test|valid)(ing|ation)?|train[\s_./-]?test|train(ing)?|holdout|cv"
+    r"|is[\s_.-]?(train|test|valid)(ing|ation)?|train[\s_./-]?test|holdout"
 )
 MOST_FOLDS = 50
 LEAST_ROWS = 12

@@ -74,7 +74,7 @@ class Repeats:
     @cached_property
     def target(self) -> Contrast:
         within, beside = self._pairs
-        if self.texts is None and self.likeness.of_target(beside, self.likeness.at_random).exceeds(CLOSE, SURE):
+        if self.texts is None and self.likeness.of_target(beside, self.likeness.at_random).exceeds(RELATED, SURE):
             return Contrast()  # The target follows their order.
         return self.likeness.of_target(within, beside if self.texts is None else self.likeness.at_random)
 
