@@ -38,7 +38,7 @@ from pipeline.config import (
     ModelConfig,
 )
 from pipeline.data import tags
-from pipeline.data.checks import groups_with_duplicates
+from pipeline.data.checks import with_copies_grouped
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import explained_by, inspected
 from pipeline.data.sample import Sample
@@ -332,8 +332,7 @@ def nested_cv(
         dataset, sample = replace(dataset, name=name or dataset.name), dataset.sample
         if kernel is None:
             searcher.kernel = USUAL_KERNELS.get(sample.layout.kind, "rbf")
-        if cv.group_duplicates:
-            sample = replace(sample, groups=groups_with_duplicates(sample))
+        sample = with_copies_grouped(sample, cv.group_duplicates)
         if data and positive is not None and dataset.merged:
             raise UserError("read_data has merged the labels by its own positive=, so leave it out here.")
         if positive is None or not data:

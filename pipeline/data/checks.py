@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ def row_identities(X: Any) -> Indices:
     """Equal for rows with equal features."""
     rows = rows_of(X).contents()
     return np.asarray(pd.factorize(np.array(rows, dtype=object))[0], dtype=np.int64)
+
+
+def with_copies_grouped(sample: Sample, wanted: bool | None) -> Sample:
+    """As `cv.group_duplicates` asks."""
+    return replace(sample, groups=groups_with_duplicates(sample)) if wanted else sample
 
 
 def groups_with_duplicates(sample: Sample) -> Indices:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pipeline.config import GROUPS, Config, is_anothers_grid
-from pipeline.data.checks import groups_with_duplicates
+from pipeline.data.checks import with_copies_grouped
 from pipeline.data.dataset import Dataset, fingerprint
 from pipeline.data.inspection import explained_by
 from pipeline.data.questions import Unanswered
@@ -110,8 +110,7 @@ class Job:
         """Read the data and lay out the folds. Whatever is wrong with the data shows here, before any fit."""
         dataset, config = self.dataset(datasets), self.config
         sample = dataset.sample
-        if config.cv.group_duplicates:
-            sample = replace(sample, groups=groups_with_duplicates(sample))
+        sample = with_copies_grouped(sample, config.cv.group_duplicates)
         task = task_of(sample, dataset.positive or config.dataset.positive)
         dataset, sample, search = with_own_input(dataset, sample, self.search)
         parts = sample, search, replace(build_resampling(config), deals_quickly=self.deals_quickly), task

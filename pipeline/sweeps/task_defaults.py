@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, Config, ReportConfig, SearchConfig, default_Cs
-from pipeline.data.checks import groups_with_duplicates
+from pipeline.data.checks import with_copies_grouped
 from pipeline.data.dataset import Dataset
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
@@ -48,8 +48,7 @@ def _with_class_defaults(
         for job, dataset in _with_data(jobs, datasets):
             sample, config = dataset.sample, job.config
             targets[job.number] = sample.labels_only()
-            if config.cv.group_duplicates:
-                sample = replace(sample, groups=groups_with_duplicates(sample))
+            sample = with_copies_grouped(sample, config.cv.group_duplicates)
             yield Plan(sample, job.search, build_resampling(config), config.dataset.positive)
 
     defaults = class_defaults(plans(), typed)

@@ -13,6 +13,7 @@ from pipeline.data.sample import Sample
 from solvers.compilation import Floats, Indices
 
 MOST_PAIRS, SOME_PAIRS, MOST_COLUMNS = 2000, 500, 300
+SURE = 4.5  # Standard errors of a contrast.
 GLANCE = 100  # So many pairs show whether it is worth measuring all.
 
 

@@ -16,7 +16,7 @@ from pipeline.data.cells import Cells, Notation, text_of
 from pipeline.data.columns import DATES
 from pipeline.data.dates import is_clock_time, possible_times, tells_time
 from pipeline.data.inspection.evidence import GROUPS, INDEPENDENT, Evidence, Finding
-from pipeline.data.inspection.likeness import SOME_PAIRS, Likeness, Pairs, correlations, in_sequence
+from pipeline.data.inspection.likeness import SOME_PAIRS, SURE, Likeness, Pairs, correlations, in_sequence
 from pipeline.data.questions import Reading, ask
 from pipeline.data.tags import FOLD
 from pipeline.errors import listed
@@ -25,7 +25,6 @@ from solvers.compilation import Floats
 
 LEAST_DATES, LEAST_MOMENTS = 12, 30
 SLIGHT, CLEAR, STRONG, WALK = 0.15, 0.4, 0.8, 0.9  # Correlations between neighbours.
-SURE = 4.5
 UNIX_UNITS = (1, 1e3, 1e6, 1e9)
 # Each with its range, and the most that its greatest value is of its least. The first is 1990 to 2040 in a spreadsheet.
 EPOCHS = [(32_874, 51_136, 1.2), *((3e8 * unit, 3e9 * unit, 1.5) for unit in UNIX_UNITS)]

@@ -13,7 +13,7 @@ from pipeline.data.cells import Cells
 from pipeline.data.columns import DATES, IDENTIFIERS
 from pipeline.data.dates import is_date
 from pipeline.data.inspection.evidence import Evidence
-from pipeline.data.inspection.likeness import SOME_PAIRS, Contrast, Likeness, Pairs, in_sequence
+from pipeline.data.inspection.likeness import SOME_PAIRS, SURE, Contrast, Likeness, Pairs, in_sequence
 from pipeline.data.stems import WHOLE, Stem
 from solvers.compilation import Floats, Indices
 
@@ -22,7 +22,6 @@ SELDOM, FEW_ROWS, MOST_ROWS = 1.5, 8, 20  # Per subject, on average.
 MOST_UNEVEN = 3  # The size of a row's group, over the mean size. Ids are used about equally often.
 ALIKE, VERY_ALIKE = 0.5, 0.8  # In the features.
 RELATED, CLOSE, SAME = 0.4, 0.7, 0.98  # In the target.
-SURE = 4.5  # Standard errors.
 STEMS = [(start, stop) for start in range(3) for stop in (*range(start + 1, 7), *range(-1, -6, -1), None)]
 STEM_ROWS, MOST_OPTIONAL = 400, 4  # Ids to sample, and parts that only some of them have.
 MOST_ASIDE = 400  # Of more columns that are no features, only those that are named as ids are looked at.

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline.data import names
 from pipeline.data.inspection.evidence import GROUPS, INDEPENDENT, Evidence, Finding
-from pipeline.data.inspection.likeness import Likeness
+from pipeline.data.inspection.likeness import SURE, Likeness
 from pipeline.data.inspection.repeats import (
     ALIKE,
     CLOSE,
@@ -21,7 +21,6 @@ from pipeline.data.inspection.repeats import (
     RELATED,
     SAME,
     SELDOM,
-    SURE,
     VERY_ALIKE,
     Repeats,
     of_texts,
