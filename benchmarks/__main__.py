@@ -25,7 +25,7 @@ from benchmarks import (
     validation,
 )
 from benchmarks.contenders import PEERS
-from pipeline.resources import available_cores
+from pipeline.support.resources import available_cores
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -24,9 +24,9 @@ from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import select
 from pipeline.selection.resampling import Resampling
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.workspace import Workspace
 from pipeline.sweeps.datasets import load_dataset
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats, Indices
 
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 1000, 4000
 METHODS = ("default", "accurate", "linear", "forest", "boosting")

@@ -13,12 +13,12 @@ from pipeline.data.sample import Sample
 from pipeline.learners.custom_estimator import CustomEstimator
 from pipeline.learners.learner import Learner, learners
 from pipeline.learners.training import Recipe
-from pipeline.resources import available_cores
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
 from pipeline.selection.search import Search
+from pipeline.support.resources import available_cores
 from pipeline.sweeps.datasets import load_dataset
 from pipeline.tasks import find_metric
 

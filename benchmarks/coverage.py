@@ -26,9 +26,9 @@ from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.steps.preprocessing import Preprocessing
 from pipeline.steps.step import Input
+from pipeline.support.arrays import Indices
 from pipeline.sweeps.datasets import load_dataset
 from pipeline.tasks import find_metric
-from solvers.compilation import Indices
 
 PARTS = ("folds", "designs", "verdicts", "sensitivity")
 # Each with its target, where that is not the last column.

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.contenders import PEERS, Task, our_regression, our_study, ours, prepare, regression_grid_search
 from benchmarks.data import Data
 from benchmarks.measurement import Measurement, measure, print_header, print_row
-from pipeline.messages import counted
+from pipeline.support.messages import counted
 
 
 def compare(sets: dict[str, Data], families: list[str], threads: list[int], peers: list[str], limit: float) -> None:

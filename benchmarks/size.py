@@ -14,7 +14,7 @@ from benchmarks.contenders import Task, grid_search, ours, prepare
 from benchmarks.measurement import Work, measure, print_header, print_row
 from pipeline import KernelSVC
 from pipeline.kernels import RBF
-from pipeline.resources import available_cores, default_memory_gb
+from pipeline.support.resources import available_cores, default_memory_gb
 
 
 def growth(X: Any, y: Any, sizes: list[int], memory_gb: float, limit: float) -> None:

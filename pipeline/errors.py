@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
-from pipeline.messages import Message, Part, Setting, Spelling, worded
+from pipeline.support.messages import Message, Part, Setting, Spelling, worded
 
 
 class UserError(ValueError):

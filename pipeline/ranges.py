@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.config import TASKS, Config
 from pipeline.errors import UserError, check_choice, check_whole, checked_grid, checked_number, listed, suggestion
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 METRIC_NAMES = ["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "f1_macro", "mcc", "rmse", "mae", "r2"]
 CRITERIA = ("metric", "smooth")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.compilation import Floats, Indices, compiled
+from solvers.arrays import Floats, Indices
+from solvers.compilation import compiled
 from solvers.problem import BoxQP
 
 SNAP_DISTANCE = 1e-13

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from solvers.arrays import Floats, Indices
 from solvers.certificate import Solution
-from solvers.compilation import Floats, Indices
 from solvers.gram import RowCache
 from solvers.problem import DualProblem
 

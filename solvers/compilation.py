@@ -8,11 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

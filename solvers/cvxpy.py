@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from solvers import qp
+from solvers.arrays import Floats
 from solvers.certificate import Solution
-from solvers.compilation import Floats
 from solvers.ctrl_c import interruptible
 from solvers.osqp import osqp_was_interrupted
 from solvers.problem import BoxQP

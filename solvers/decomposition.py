@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from solvers.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
 from solvers.certificate import Solution, certify
-from solvers.compilation import Floats, Indices
 from solvers.loops.block import FEW_BOUNDED, Point
 from solvers.problem import BoxQP
 

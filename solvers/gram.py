@@ -8,8 +8,8 @@ from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from solvers.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices
 
 # Rows are requested in batches of about this many values, which bounds temporary memory and the wait for Ctrl-C.
 BATCH_VALUES = 1 << 20

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from solvers.compilation import Floats
+from solvers.arrays import Floats
 
 # Both are shares of the longest row's length, which is how rounding of the entries reaches an eigenvalue.
 ROUNDING = 1e-5  # Entries with six significant digits stay within this.

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from solvers import qp
+from solvers.arrays import Floats
 from solvers.cancellation import checkpoint
 from solvers.certificate import Solution
-from solvers.compilation import Floats
 from solvers.ctrl_c import interruptible
 from solvers.problem import BoxQP
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solvers.compilation import Floats, Indices, compiled
+from solvers.arrays import Floats, Indices
+from solvers.compilation import compiled
 from solvers.gram import GramSource, RowCache
 from solvers.loops.rows import Rows, subtract_rows
 from solvers.mercer import finite_square, made_valid

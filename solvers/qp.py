@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from solvers import decomposition
+from solvers.arrays import Floats
 from solvers.certificate import Solution
-from solvers.compilation import Floats
 from solvers.loops.block import Point
 from solvers.problem import BoxQP
 from solvers.refinement import EXACT, FINAL_PIVOTS, refine

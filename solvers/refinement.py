@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from solvers.arrays import Floats
 from solvers.certificate import Solution, certify
-from solvers.compilation import Floats
 from solvers.loops.active_set import FreeSet, pivot
 from solvers.loops.block import Block
 from solvers.problem import BoxQP

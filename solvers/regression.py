@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from solvers.arrays import Floats
 from solvers.certificate import Solution, judged, snap
-from solvers.compilation import Floats
 from solvers.gram import GramSource, RowCache
 from solvers.problem import BoxQP, as_cache, checked_weights, one_per_row
 

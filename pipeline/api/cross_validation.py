@@ -49,7 +49,6 @@ from pipeline.learners.learner import Learner, learners
 from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.local_svm.learner import SIZE
 from pipeline.learners.training import ClassWeight
-from pipeline.messages import Setting, as_keywords, series, worded
 from pipeline.objects import VECTORS, GramRows, kind_of
 from pipeline.ranges import check
 from pipeline.results.provenance import now
@@ -58,6 +57,7 @@ from pipeline.selection.forecast import planned
 from pipeline.selection.nested import run_study
 from pipeline.selection.own_input import takes_table, with_own_input
 from pipeline.selection.resampling import Listed, Resampling
+from pipeline.support.messages import Setting, as_keywords, series, worded
 from pipeline.tasks import TASKS, task_of
 from pipeline.tasks.operating_point import OperatingPoint
 from solvers import Solver

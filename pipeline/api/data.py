@@ -14,9 +14,9 @@ from pipeline.config import Config, CVConfig, DatasetConfig, ReportConfig, given
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import inspected, with_rows_inspected
 from pipeline.errors import UserError, check_choice, checked_flag, errors_worded, listed
-from pipeline.messages import as_keywords, worded
 from pipeline.objects import rows_of
 from pipeline.results.provenance import digest
+from pipeline.support.messages import as_keywords, worded
 from pipeline.sweeps.data_description import describe
 from pipeline.sweeps.datasets import (
     DATASET_KEYS,

@@ -29,13 +29,13 @@ from pipeline.kernels.kernel import Kernel
 from pipeline.learners.learner import Learner
 from pipeline.learners.model import Model
 from pipeline.learners.training import Recipe
-from pipeline.messages import as_keywords, worded
 from pipeline.objects import VECTORS, GramRows, Sets, kind_of
-from pipeline.resources import default_memory_gb
 from pipeline.selection.advice import warn_of_unconverged_model
 from pipeline.steps.grid import StepGrid
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import as_keywords, worded
+from pipeline.support.resources import default_memory_gb
 from solvers import Solver
-from solvers.compilation import Floats, Indices
 
 Seed = int | np.random.RandomState | None
 # The argument that stands for each config key.

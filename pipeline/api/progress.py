@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from pipeline.progress_lines import ProgressLines
+from pipeline.support.progress_lines import ProgressLines
 
 QUIET_SECONDS = 2.0
 

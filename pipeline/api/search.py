@@ -25,9 +25,7 @@ from pipeline.kernels.parameters import Grid
 from pipeline.learners.learner import Learner
 from pipeline.learners.svm.tuning import SVM, as_solver
 from pipeline.learners.training import ClassWeight
-from pipeline.messages import as_keywords
 from pipeline.objects import VECTORS
-from pipeline.resources import available_cores
 from pipeline.selection.advice import warn_of_duplicates, warn_of_unconverged_candidates
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
@@ -38,12 +36,14 @@ from pipeline.selection.search import Search
 from pipeline.selection.search_table import SearchTable
 from pipeline.steps.grid import StepGrid
 from pipeline.steps.own_transformer import OwnTransformer
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import as_keywords
+from pipeline.support.resources import available_cores
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.operating_point import OperatingPoint
 from pipeline.tasks.positive import default_positive
 from pipeline.tasks.task import Metric
 from solvers import Solver
-from solvers.compilation import Floats
 
 SEARCH_KEYWORDS = KEYWORDS | {
     "search.metric": "metric",

@@ -12,10 +12,10 @@ from pipeline.learners.learner import Candidate
 from pipeline.learners.model import Model
 from pipeline.learners.svm.tuning import SVM, as_solver
 from pipeline.learners.training import ClassWeight, TrainingSet
-from pipeline.messages import as_keywords
 from pipeline.selection.executor import Executor
 from pipeline.steps.grid import StepGrid
-from pipeline.workspace import Workspace
+from pipeline.support.messages import as_keywords
+from pipeline.support.workspace import Workspace
 from solvers import Solver
 
 

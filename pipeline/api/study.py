@@ -16,7 +16,6 @@ import pandas as pd
 from pipeline.config import CLASSIFICATION, REGRESSION, TrackingConfig
 from pipeline.errors import UserError, check_choice, checked_flag, errors_worded
 from pipeline.learners.model import Model
-from pipeline.messages import as_keywords, listing
 from pipeline.results import tables
 from pipeline.results.findings import AtThreshold, Rates, SeparateTest
 from pipeline.results.notes import scoring_notes
@@ -37,7 +36,8 @@ from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.result import Fold
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import as_keywords, listing
 
 if TYPE_CHECKING:
     from pipeline.reporting.plots import Figure

@@ -25,9 +25,9 @@ from pipeline.results.stored_run import StoredRun, read_sources, stored_table
 from pipeline.selection.design import Design
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.result import Fold, NestedResult
+from pipeline.support.arrays import Indices
+from pipeline.support.trust import Trusted
 from pipeline.sweeps.datasets import data_paths
-from pipeline.trust import Trusted
-from solvers.compilation import Indices
 
 if TYPE_CHECKING:
     from pipeline.reporting.plots import Figure

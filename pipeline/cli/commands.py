@@ -16,10 +16,10 @@ from pipeline.cli.composition import compose_sweep
 from pipeline.cli.help import print_help, print_information
 from pipeline.config import CONFIG_DIR
 from pipeline.errors import UserError, checked_number, errors_worded
-from pipeline.messages import Setting, worded
 from pipeline.ranges import check_ranges
 from pipeline.results.files import command_line, near
-from pipeline.trust import allow_imports_for, allow_imports_from
+from pipeline.support.messages import Setting, worded
+from pipeline.support.trust import allow_imports_for, allow_imports_from
 
 if TYPE_CHECKING:
     from pipeline.data.readers import ReadOptions

@@ -19,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pipeline.cli.arguments import LIST_KEYS, NAME_KEYS, TEXT_KEYS, Arguments, class_weights, value_of
 from pipeline.config import BUNDLES, CONFIG_DIR, GROUPS, Config, is_anothers_grid
 from pipeline.errors import UserError, suggestion
-from pipeline.messages import quote
+from pipeline.support.messages import quote
 
 KEYS = [key for key in Config().flat() if not key.endswith(".name")]
 SWEEP_DIR = "<the sweep>"

@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 from pipeline.cli.arguments import Arguments
 from pipeline.cli.composition import compose_first_job
 from pipeline.config import BUNDLES, CONFIG_DIR, GROUPS
-from pipeline.credentials import scrubbed
+from pipeline.support.credentials import scrubbed
 
 TEXT = """\
 kernelsweep chooses a kernel SVM by nested cross-validation, and writes a report.

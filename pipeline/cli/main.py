@@ -12,8 +12,8 @@ from pipeline.cli import commands, terminal
 from pipeline.cli.composition import split_changes
 from pipeline.config import DATA_FILE_KEYS, LAUNCHER_PREFIX, READING_KEYS, RESET_ON_REPRODUCE
 from pipeline.errors import UserError, suggestion
-from pipeline.interrupts import handle_interrupts
-from pipeline.messages import unquoted
+from pipeline.support.interrupts import handle_interrupts
+from pipeline.support.messages import unquoted
 from pipeline.tracking import set_mlflow_defaults
 
 # Each command, with the settings that it takes as key=value.

@@ -11,10 +11,10 @@ from rich.table import Column
 from pipeline.cli import terminal
 from pipeline.cli.summary import print_summary
 from pipeline.data.dataset import Dataset
-from pipeline.messages import counted
-from pipeline.progress_lines import ProgressLines
 from pipeline.reporting.report import Report
 from pipeline.results.sweep_folder import SweepFolder
+from pipeline.support.messages import counted
+from pipeline.support.progress_lines import ProgressLines
 from pipeline.sweeps.data_description import describe
 from pipeline.sweeps.listener import Listener
 

@@ -6,7 +6,6 @@ from rich import box
 from rich.table import Table
 
 from pipeline.cli import terminal
-from pipeline.messages import listing
 from pipeline.reporting.report import Report
 from pipeline.results.files import near, quoted
 from pipeline.results.notes import scoring_notes
@@ -22,9 +21,10 @@ from pipeline.results.wording import (
     describe_test,
     describe_wins,
 )
+from pipeline.support.messages import listing
+from pipeline.support.trust import trust_flags
 from pipeline.tasks import find_metric
 from pipeline.tracking.database import database_path, sqlite_uri
-from pipeline.trust import trust_flags
 
 NUMERIC_COLUMNS = ("#", "baseline", "R²", "log loss", "Brier", "permutation p", "test", "SVs", "unconverged", "time")
 

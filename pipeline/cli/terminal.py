@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from pipeline.credentials import scrubbed
+from pipeline.support.credentials import scrubbed
 
 FIRST_REPORT_SECONDS, REPORT_SECONDS = 2.0, 10.0
 

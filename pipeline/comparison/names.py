@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from pipeline.messages import counted
 from pipeline.results.stored_run import StoredRun
 from pipeline.results.wording import kernel_title
+from pipeline.support.messages import counted
 
 # These change where or how fast a run happens, or only what is said about it.
 INCIDENTAL = ("n_jobs", "memory_gb", "max_days", "output_dir", "tracking.", "cluster.", "report.")

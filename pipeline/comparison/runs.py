@@ -11,14 +11,14 @@ import numpy as np
 from pipeline.comparison.names import data_names, distinctions, is_about_data, method_names
 from pipeline.comparison.pairing import paired
 from pipeline.comparison.statistics import INCONCLUSIVE, Difference, all_pairs
-from pipeline.messages import series
 from pipeline.results.record import Record
 from pipeline.results.stored_run import StoredRun
 from pipeline.selection.held_out import HeldOut, chosen_in_each_fold
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.permutation import p_value
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import series
 from pipeline.tasks.task import Metric
-from solvers.compilation import Indices
 
 RECOMMENDED, FAILED = "recommended", "failed validation"
 GROWTH_FACTORS = (2, 3, 5, 10, 20, 50, 100)

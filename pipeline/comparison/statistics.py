@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from pipeline.selection.held_out import HeldOut
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
 
 ALPHA = 0.05
 BETTER, WORSE, EQUIVALENT, INCONCLUSIVE = "better", "worse", "equivalent", "inconclusive"

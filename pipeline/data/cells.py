@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 # Numbers with NaN for a missing one, or objects: stripped text, "" for nothing, and numbers and dates as they came.
 Cells = NDArray[Any]

@@ -14,10 +14,10 @@ from scipy.stats import rankdata
 from pipeline.data.cells import POINT, Cells, text_of
 from pipeline.data.sample import Sample
 from pipeline.data.spellings import twins
-from pipeline.messages import Either, Message, Setting
 from pipeline.objects import rows_of
 from pipeline.objects.collection import dense
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import Either, Message, Setting
 
 MAX_SCANNED_VALUES = 20_000_000
 MAX_GIVEAWAYS = 3

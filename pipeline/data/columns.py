@@ -29,8 +29,8 @@ from pipeline.data.names import IDENTIFIER_NAME, is_id
 from pipeline.data.questions import Reading, ask
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting, series
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Either, Message, Setting, series
 
 NUMERIC, CATEGORICAL, DATES, IDENTIFIERS = "numeric", "categorical", "dates", "identifiers"
 EMPTY = "empty"

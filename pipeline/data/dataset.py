@@ -11,7 +11,7 @@ from pipeline.data.sample import Sample
 from pipeline.data.stems import Stem
 from pipeline.data.table import Table
 from pipeline.objects import Objects, rows_of
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
 
 MARKED_COLUMNS = 64  # Half from each end.
 

@@ -10,8 +10,8 @@ import pandas as pd
 from pipeline.data.cells import Cells, Notation, as_text, text_of
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.messages import Setting
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Setting
 
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (

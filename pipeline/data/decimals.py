@@ -14,7 +14,7 @@ from pipeline.data.questions import ask
 from pipeline.data.table import Table
 from pipeline.data.units import is_money, quantity
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Part, Setting
+from pipeline.support.messages import Either, Message, Part, Setting
 
 MARKS = {".": "point", ",": "comma"}
 # How many columns with each mark, and different cells of each, are examined. A conflict beyond shows as a stray cell.

@@ -15,7 +15,7 @@ from pipeline.data.readers import ReadOptions, only_tables, read_whole
 from pipeline.data.readers.grid import NO_HEADER
 from pipeline.data.table import NameIndex, Table, distinct_names
 from pipeline.errors import UserError
-from pipeline.messages import Setting, counted, listing
+from pipeline.support.messages import Setting, counted, listing
 
 LABEL = "label"  # The name of a lone column without a header.
 IN_LABELS_FILE = "from the labels file"

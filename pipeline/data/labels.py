@@ -8,7 +8,7 @@ from pipeline.data.cells import COMMA, POINT, Cells, as_text
 from pipeline.data.limits import MAX_CLASSES, check_limit
 from pipeline.data.targets import AS_REGRESSION
 from pipeline.errors import UserError, suggestion
-from pipeline.messages import Message, Setting, listing
+from pipeline.support.messages import Message, Setting, listing
 
 MAX_NAMED = 4  # Labels in the name of the merged rest.
 

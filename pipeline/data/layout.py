@@ -16,9 +16,9 @@ from pipeline.data.table import NameIndex, SparseTable, Table, distinct_names
 from pipeline.data.typed import cell_of
 from pipeline.data.units import check_not_shares, without_unit
 from pipeline.errors import UserError, errors_worded, suggestion
-from pipeline.messages import as_keywords, listing
 from pipeline.objects import VECTORS, TableRows
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import as_keywords, listing
 
 UNSEEN = -1  # The code of a category that the training file did not have.
 MAX_EXAMPLES = 3

@@ -16,8 +16,8 @@ from pipeline.data.layout import Layout
 from pipeline.data.table import distinct_names
 from pipeline.data.typed import RAGGED, table_of
 from pipeline.errors import UserError, errors_worded
-from pipeline.messages import as_keywords, worded
 from pipeline.objects import COLLECTIONS, GramRows, Graphs, Objects, Sets, Strings, kind_of
+from pipeline.support.messages import as_keywords, worded
 
 
 def needs_encoding(X: Any) -> bool:

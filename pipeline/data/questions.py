@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from pipeline.errors import UserError
-from pipeline.messages import Message, Part, Setting
+from pipeline.support.messages import Message, Part, Setting
 
 # A condition such as "it means no value", and the setting that confirms it or else what to do, such as "correct it".
 Reading = tuple[str, Part]

@@ -22,8 +22,8 @@ from pipeline.data.spellings import respelled
 from pipeline.data.stems import Stem
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.messages import Message, Setting, counted, listing
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Message, Setting, counted, listing
 
 Column = int | str
 SPECIAL = ("groups", "weights", "time", "text", "set", "folds", "row_id")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.data.layout import Layout
 from pipeline.errors import UserError
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 NO_CLASSES = np.empty(0, dtype=str)
 PROBE_ROWS = 8

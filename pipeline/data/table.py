@@ -12,8 +12,8 @@ from scipy import sparse
 from pipeline.data.cells import Cells, Mask, Notation, as_column_and_marker, is_filled
 from pipeline.data.questions import ask
 from pipeline.errors import UserError, suggestion
-from pipeline.messages import Message, Setting, listing
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Message, Setting, listing
 
 SLAB_CELLS = 12_000  # So many strings stay in the processor's cache while they are parsed.
 MAX_READINGS = 6

@@ -9,8 +9,8 @@ from pipeline.data import labels, stems
 from pipeline.data.cells import POINT, Cells, Notation, as_text
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.messages import Setting
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import Setting
 
 Tags = Mapping[str, Cells]  # By their headers in predictions.csv.
 GROUP, SUBGROUP, FOLD = "group_name", "subgroup", "fold_name"

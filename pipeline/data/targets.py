@@ -11,8 +11,8 @@ from pipeline.data import units
 from pipeline.data.cells import COMMA, POINT, Cells, Notation, as_text, text_of
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Either, Message, Setting
 
 FEW_VALUES, MANY_VALUES = 10, 20
 MOST_CODES, ROWS_PER_CODE = 30, 10  # So many whole numbers, with so many rows on average, may well number classes.

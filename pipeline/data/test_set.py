@@ -21,8 +21,8 @@ from pipeline.data.spellings import are_one_word, plain
 from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.targets import read_measurements
 from pipeline.errors import UserError, suggestion
-from pipeline.messages import Message, Setting, listing
 from pipeline.objects import VECTORS, Objects
+from pipeline.support.messages import Message, Setting, listing
 
 DROPPED, UNKNOWN = -2, -1
 ROLES = ("weights", "groups", "by", "row_id")  # Those that test rows can have too.

@@ -11,8 +11,8 @@ import pandas as pd
 
 from pipeline.data.cells import COMMA, POINT, Mask
 from pipeline.data.table import Table
-from pipeline.messages import counted, listing
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import counted, listing
 
 _TOTAL = (
     r"(grand |sub-? ?)?(totals?|sums?|means?|averages?|avg)|overall|totale|totaal|totalt|gesamt|summe|summa|somme|suma"

@@ -12,7 +12,7 @@ from pipeline.data.cells import Cells, is_number
 from pipeline.data.dates import MONTH
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
 
 _CURRENCY = r"(?:US|R|[ACS])?\$|[€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 # Only these may touch their number: 2A, 3rd and 4WD are names.

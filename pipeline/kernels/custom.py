@@ -14,8 +14,8 @@ from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.prior import Priors
 from pipeline.objects import VECTORS, Graphs, Sets, Strings, rows_of
 from pipeline.objects.collection import dense
-from pipeline.trust import import_function, reference_to
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.trust import import_function, reference_to
 from solvers.mercer import NotMercer, made_valid
 
 CHECKED_ROWS = 1000

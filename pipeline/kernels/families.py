@@ -12,8 +12,8 @@ from pipeline.kernels.precomputed import Precomputed
 from pipeline.kernels.set_kernels import EmbeddingRBF, MeanEmbedding, SetKernel
 from pipeline.kernels.string_kernels import Spectrum, Subsequence
 from pipeline.kernels.vector_kernels import RBF, Hellinger, Laplace, Linear, Polynomial, RationalQuadratic
-from pipeline.messages import Setting
 from pipeline.objects import VECTORS, GramRows
+from pipeline.support.messages import Setting
 
 AUTO = "auto"
 DEFAULT_SCALES = (0.125, 0.25, 0.5, 1, 2, 4)

@@ -11,8 +11,8 @@ from pipeline.kernels.parameters import Grid
 from pipeline.kernels.pooled import CountKernel, Hashes, Occurrences, chained, hashed_labels, scrambled
 from pipeline.objects.collection import starts_of
 from pipeline.objects.graphs import Graph, Graphs
+from pipeline.support.arrays import Indices
 from solvers.cancellation import checkpoint
-from solvers.compilation import Indices
 
 MAX_HEIGHT = 50
 NODES_AT_ONCE = 256

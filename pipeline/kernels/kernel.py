@@ -14,9 +14,9 @@ from pipeline.kernels.computing.measures import as_vectors
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.parameters import Grid, Parameterised
 from pipeline.kernels.prior import Priors
-from pipeline.messages import series
 from pipeline.objects import COLLECTIONS, VECTORS, GramRows, Objects, Sets, kind_of
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import series
 
 Column = int | str
 FindColumn = Callable[[Column], Sequence[int]]  # A column's places among the features that a kernel gets.

@@ -15,8 +15,8 @@ from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.matrix import KernelMatrix
 from pipeline.kernels.vector_kernels import RBF
+from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices
 from solvers.gram import BATCH_ROWS, GramSource, RowCache
 
 MAX_HALVINGS = 5  # Each multiplies rounding errors by four. After five, 12 digits are still right.

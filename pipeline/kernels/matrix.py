@@ -6,8 +6,8 @@ from functools import partial
 
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
-from pipeline.workspace import Share
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.workspace import Share
 
 SHARED_VALUES = 1 << 17  # Fewer are not worth handing to another thread.
 

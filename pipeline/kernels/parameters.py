@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 from pipeline.errors import UserError, checked_grid, errors_worded, suggestion
-from pipeline.messages import Either, Message, Setting, as_keywords
+from pipeline.support.messages import Either, Message, Setting, as_keywords
 
 Grid = float | Sequence[float]
 MAX_CANDIDATES = 2000

@@ -20,8 +20,8 @@ from pipeline.kernels.computing.measures import DotProducts, Measure, squared_no
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.objects.pool import Pool, Pooled
+from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices
 
 STRIPS = 16
 Hashes = NDArray[np.uint64]

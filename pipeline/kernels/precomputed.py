@@ -8,7 +8,7 @@ from pipeline.kernels.computing.elementwise import gather
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.objects import GramRows
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,11 +11,12 @@ from scipy import sparse
 from pipeline.errors import UserError
 from pipeline.kernels.computing.measures import SquaredDistances, add_squared_differences, padded_columns, squared_norms
 from pipeline.kernels.computing.pairwise import MeasureKind, Pairwise
-from pipeline.messages import Setting
 from pipeline.ranges import check
-from pipeline.workspace import Memo
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Setting
+from pipeline.support.workspace import Memo
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices, compiled
+from solvers.compilation import compiled
 
 COLUMNS_AT_ONCE = 32  # So many stay in cache.
 

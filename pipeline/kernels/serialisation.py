@@ -5,7 +5,7 @@ from typing import Any
 from pipeline.kernels.custom import Custom
 from pipeline.kernels.families import FAMILIES
 from pipeline.kernels.kernel import Combination, Kernel, Normalised, OnColumns, Power, Product, Scaled, Sum
-from pipeline.trust import Trusted, by_name, importing_only
+from pipeline.support.trust import Trusted, by_name, importing_only
 
 _PART_FIELDS = ("kernel", "terms", "base")
 

@@ -16,8 +16,8 @@ from pipeline.kernels.parameters import Grid
 from pipeline.kernels.prior import Priors
 from pipeline.kernels.vector_kernels import RBF, DistanceKernel
 from pipeline.objects import VECTORS, Sets
+from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices
 
 BLOCK_VALUES = 1 << 18
 POINTS_AT_ONCE = 128

@@ -11,8 +11,9 @@ from pipeline.kernels.parameters import Grid
 from pipeline.kernels.pooled import CountKernel, Occurrences, PooledKernel, chained
 from pipeline.objects.pool import Pool, Pooled
 from pipeline.objects.strings import Strings, code_points
+from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices, compiled, helper
+from solvers.compilation import compiled, helper
 
 MAX_LENGTH = 100
 Characters = NDArray[np.int32]

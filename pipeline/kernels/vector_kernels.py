@@ -18,7 +18,7 @@ from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.parameters import Grid
 from pipeline.kernels.prior import Priors
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 MAX_DEGREE = 100
 

@@ -11,15 +11,15 @@ from scipy import special
 
 from pipeline.config import REGRESSION
 from pipeline.errors import check_whole
-from pipeline.guard import guarded
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.fitted_estimator import FittedClassifier, as_input
 from pipeline.learners.learner import Answer, Candidate, Diagnostics, OnFold
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import TargetScale, TrainingSet
 from pipeline.learners.tree_import import from_fitted
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.guard import guarded
+from pipeline.support.workspace import Workspace
 
 ROUNDS = "max_iter"
 

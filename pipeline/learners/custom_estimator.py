@@ -9,9 +9,9 @@ from pipeline.config import Config
 from pipeline.errors import UserError
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.training import TargetScale, TrainingSet
-from pipeline.messages import Either, Message, Setting
 from pipeline.objects import VECTORS, Graphs, Sets, Strings
-from pipeline.trust import import_function
+from pipeline.support.messages import Either, Message, Setting
+from pipeline.support.trust import import_function
 
 EXAMPLE = "my_models.neighbours"
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.messages import Either, Message, Setting
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Either, Message, Setting
 
 Neighbours = tuple[Callable[[float], float], Callable[[float], float]]  # To the next value below, and above.
 CLEAR = 2  # Standard errors.

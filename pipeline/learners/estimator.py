@@ -22,16 +22,16 @@ from pipeline.config import CLASSIFICATION, REGRESSION, Config
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
 from pipeline.errors import UserError, suggestion
-from pipeline.guard import guarded, seeded
 from pipeline.learners.fitted_estimator import FittedClassifier, FittedRegressor, as_input
 from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import Recipe, TargetScale, TrainingSet
-from pipeline.messages import Message, Setting, listing
 from pipeline.steps.own_folds import check_own_folds, with_own_folds
 from pipeline.steps.preprocessing import MAX_DENSE_VALUES
 from pipeline.steps.unchanged import naming_input, probe_of
-from pipeline.workspace import Workspace
+from pipeline.support.guard import guarded, seeded
+from pipeline.support.messages import Message, Setting, listing
+from pipeline.support.workspace import Workspace
 from solvers.cancellation import checkpoint
 
 MAX_CANDIDATES = 10_000

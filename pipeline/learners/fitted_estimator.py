@@ -12,17 +12,17 @@ from sklearn.utils import get_tags
 
 from pipeline.data.sample import Sample, labels_of
 from pipeline.errors import UserError
-from pipeline.guard import guarded
 from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
 from pipeline.learners.training import TargetScale
 from pipeline.objects import rows_of
 from pipeline.objects.collection import dense
-from pipeline.packing import pack, unpack, warn_if_unchecked
 from pipeline.steps.step import Stored
 from pipeline.steps.unchanged import probe_of
-from pipeline.trust import Trusted
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.guard import guarded
+from pipeline.support.packing import pack, unpack, warn_if_unchecked
+from pipeline.support.trust import Trusted
 from solvers.class_pairs import class_pairs
-from solvers.compilation import Floats, Indices
 
 SMOOTHING = 1e-3  # Keeps the log-odds finite where a forest's vote is unanimous.
 MARGINS, PROBABILITIES = "decision_function", "predict_proba"

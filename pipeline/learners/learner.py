@@ -22,11 +22,11 @@ from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import Recipe, TrainingSet
-from pipeline.messages import Setting
 from pipeline.objects import VECTORS, GramRows, rows_of
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Setting
+from pipeline.support.workspace import Workspace
 from pipeline.tasks.task import Metric
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats
 
 DATA_COPIES = 6  # Of a fold's rows, as they are taken, scaled and rearranged.
 _LEARNERS: dict[str, type["Learner"]] = {}

@@ -16,11 +16,11 @@ from pipeline.learners.fitted_estimator import labels_of
 from pipeline.learners.learner import Candidate
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.training import TrainingSet
-from pipeline.messages import Setting
 from pipeline.steps.step import MISMATCH, Stored
-from pipeline.trust import Trusted
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Setting
+from pipeline.support.trust import Trusted
 from solvers.class_pairs import class_pairs
-from solvers.compilation import Floats, Indices
 
 C_KEY = Setting("learner.params.C")
 

@@ -28,14 +28,14 @@ from pipeline.learners.profile import Profile, Watch
 from pipeline.learners.ridge import LinearValues
 from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.learners.training import TrainingSet
-from pipeline.messages import Setting, as_keywords, counted
 from pipeline.objects import VECTORS, Objects, rows_of
 from pipeline.steps.selection import Selected
 from pipeline.steps.step import Chain
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Setting, as_keywords, counted
+from pipeline.support.workspace import Workspace
 from pipeline.tasks.calibration import SMALLEST, Calibration, probabilities
 from pipeline.tasks.operating_point import Cutoff
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats, Indices
 
 LINEAR = (LinearScores, LinearValues)
 

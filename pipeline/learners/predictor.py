@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.steps.step import Stored
-from pipeline.trust import Trusted
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.trust import Trusted
 
 BLOCK_VALUES = 1 << 20
 

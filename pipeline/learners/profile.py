@@ -12,10 +12,10 @@ from pipeline.data.cells import Mask
 from pipeline.data.layout import UNSEEN, Layout, Surprises, all_missing, never_seen
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.messages import counted, listing, significant
 from pipeline.objects import VECTORS, Sets, rows_of
 from pipeline.objects.collection import dense
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import counted, listing, significant
 
 MAX_SPARSE_COLUMNS = 1000
 BLOCK_CELLS = 1 << 22

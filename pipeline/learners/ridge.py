@@ -11,10 +11,10 @@ from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.predictor import Frame, NumericPredictor
 from pipeline.learners.training import TargetScale, TrainingSet
-from pipeline.messages import Setting
 from pipeline.steps.step import MISMATCH, Stored
-from pipeline.trust import Trusted
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Setting
+from pipeline.support.trust import Trusted
 
 
 @dataclass(frozen=True, eq=False)

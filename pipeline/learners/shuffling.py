@@ -15,8 +15,8 @@ from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.steps.step import Chain
+from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices
 
 BLOCK_VALUES = 1 << 22
 MAX_BASE_VALUES = 1 << 24

@@ -9,12 +9,12 @@ import numpy as np
 from pipeline.data.labels import find_label
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, checked_number
-from pipeline.messages import Setting
 from pipeline.ranges import check
-from pipeline.resources import default_memory_gb
 from pipeline.steps.grid import StepGrid
 from pipeline.steps.step import Chain, ChainFitter, Step
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Setting
+from pipeline.support.resources import default_memory_gb
 
 ClassWeight = str | Mapping[Any, float] | None
 

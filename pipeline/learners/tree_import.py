@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from pipeline.data.sample import PROBE_ROWS, Sample, labels_of
 from pipeline.errors import UserError
-from pipeline.guard import described
 from pipeline.learners.fitted_estimator import FILE
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.training import TargetScale
 from pipeline.learners.trees import EXP, MEAN, SUM, Nodes, TreeClassifier, TreeRegressor, Trees
-from pipeline.messages import Setting
-from pipeline.packing import Archived, read_as_data
 from pipeline.steps.step import Stored
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.guard import described
+from pipeline.support.messages import Setting
+from pipeline.support.packing import Archived, read_as_data
 
 ARCHIVED_LEARNERS = ("forest", "boosting")
 POOLING_OF_LINK = {"IdentityLink": SUM, "LogLink": EXP}

@@ -11,9 +11,10 @@ from pipeline.learners.fitted_estimator import MARGINS, PROBABILITIES, ClassScor
 from pipeline.learners.predictor import Frame, NumericPredictor
 from pipeline.learners.training import TargetScale
 from pipeline.steps.step import MISMATCH, Stored
-from pipeline.trust import Trusted
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.trust import Trusted
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices, compiled
+from solvers.compilation import compiled
 
 MEAN, SUM, EXP = "mean", "sum", "exp_of_sum"
 BLOCK_ROWS = 4096

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 VECTORS = "vectors"
 Arrays = Mapping[str, NDArray[Any]]

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.messages import Setting
 from pipeline.objects.collection import Arrays, Objects, dense
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Setting
 from solvers.mercer import NotMercer, made_valid
 
 

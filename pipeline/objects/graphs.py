@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.objects.collection import Arrays, check_starts, size_range, starts_of
 from pipeline.objects.pool import Pooled
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
 
 UNLABELLED = ""
 

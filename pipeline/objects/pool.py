@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from pipeline.objects.collection import Objects
-from pipeline.workspace import Memo, Value
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.workspace import Memo, Value
 
 
 class Pool:

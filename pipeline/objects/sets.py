@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.objects.collection import Arrays, Objects, check_starts, size_range, starts_of
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

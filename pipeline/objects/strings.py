@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pipeline.errors import UserError
 from pipeline.objects.collection import Arrays, check_starts, size_range, starts_of
 from pipeline.objects.pool import Pooled
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
 
 
 class Strings(Pooled):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.objects.collection import DenseRows
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

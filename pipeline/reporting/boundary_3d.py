@@ -14,7 +14,7 @@ from pipeline.reporting.boundary_view import nested_score, wrong_when_held_out
 from pipeline.reporting.style import GREY, Target, class_styles
 from pipeline.results.wording import shorten
 from pipeline.selection.result import NestedResult
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 EXACT = 1e-6  # Of the values' range.
 MIN_ROWS = 12  # With fewer, any function fits a plane or a bowl.

@@ -16,7 +16,7 @@ from pipeline.reporting.plane import FeatureSpace, Plane, choose_plane, class_le
 from pipeline.results.formats import Document
 from pipeline.results.wording import describe_params, describe_score, kernel_title
 from pipeline.selection.result import NestedResult
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 GRID_WORK = 2e10  # Multiplications to spend on the grid, which is coarser for a large model.
 VOTE_WORK = 50  # What each ordered pair of classes costs at a point, in the same unit.

@@ -8,11 +8,11 @@ import numpy as np
 
 from pipeline.learners.learner import Candidate
 from pipeline.learners.local_svm import LocalClassifier
-from pipeline.messages import counted
 from pipeline.reporting import style
 from pipeline.reporting.heat_map import MAX_ROWS, ROW_HEIGHT
 from pipeline.reporting.style import INK, Target
 from pipeline.results.wording import describe_params, kernel_title, shorten, shorten_apart
+from pipeline.support.messages import counted
 
 
 def plot_cells(target: Target, dataset_name: str, model: LocalClassifier, candidates: Sequence[Candidate]) -> None:

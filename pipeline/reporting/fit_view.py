@@ -8,14 +8,14 @@ import numpy as np
 from pipeline.data.limits import MAX_COLUMNS
 from pipeline.errors import UserError
 from pipeline.learners.svm.support_vectors import SupportVectors
-from pipeline.messages import significant
 from pipeline.objects import VECTORS
 from pipeline.reporting.boundary_view import grid_resolution, nested_score, padded
 from pipeline.reporting.plane import MAX_POINTS, Plane, choose_plane, outputs_at
 from pipeline.results.formats import Document
 from pipeline.results.wording import describe_params, kernel_title
 from pipeline.selection.result import NestedResult
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import significant
 
 CURVE_POINTS, SURFACE_POINTS = 400, 70
 

@@ -10,13 +10,13 @@ from matplotlib.patches import Rectangle
 
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.vector_kernels import DistanceKernel
-from pipeline.messages import series
 from pipeline.reporting import style
 from pipeline.reporting.style import INK, Target
 from pipeline.results.formats import Document
 from pipeline.results.wording import STEP_WORDS, SYMBOLS, describe_params, kernel_title, number, shorten, shorten_apart
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search_table import SearchTable, Tried
+from pipeline.support.messages import series
 from pipeline.tasks.task import Metric
 
 WINNER, DROPPED = "#D55E00", "#E8E8E8"

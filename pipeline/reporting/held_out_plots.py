@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from pipeline.messages import significant
 from pipeline.reporting import style
 from pipeline.reporting.boundary import MAX_VECTOR_POINTS
 from pipeline.reporting.boundary_view import padded
 from pipeline.reporting.style import COLOURS, GREY, INK, Target, class_styles
 from pipeline.results.wording import describe_score, shorten, shorten_apart
 from pipeline.selection.held_out import HeldOut
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import significant
 from pipeline.tasks.calibration import probabilities, probability_losses
 from pipeline.tasks.classification import effective_size, wilson
 from pipeline.tasks.regression import residuals
-from solvers.compilation import Floats
 
 MAX_ANNOTATED_CLASSES = 26
 MAX_TICKS = 44

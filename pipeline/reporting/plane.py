@@ -19,7 +19,7 @@ from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.results.wording import shorten
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 MAX_POINTS = 2000
 MAX_VALUES = 10_000_000

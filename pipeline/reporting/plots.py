@@ -11,7 +11,6 @@ from matplotlib.image import imread
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
 from pipeline.learners.local_svm import LocalClassifier
-from pipeline.messages import series
 from pipeline.reporting.boundary import plot_boundary
 from pipeline.reporting.boundary_3d import SeparatingPlane, plot_boundary_3d
 from pipeline.reporting.boundary_view import BoundaryView, view_boundary
@@ -30,6 +29,7 @@ from pipeline.results.wording import describe_target, divider_name
 from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.result import NestedResult
+from pipeline.support.messages import series
 
 View = TypeVar("View", BoundaryView, FitView, SearchView)
 VIEW_FILES = {BoundaryView: "boundary.json", FitView: "fit.json", SearchView: "search.json"}

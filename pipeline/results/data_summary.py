@@ -13,7 +13,7 @@ from pipeline.objects import VECTORS
 from pipeline.objects.collection import dense
 from pipeline.results.tables import Table
 from pipeline.results.wording import describe_target
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 FILE = "data_summary.csv"
 HEADER = ["divided_by", "part", "rows", "column", "level", "missing", "count", "mean", "sd", "q1", "median", "q3"]

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
-from pipeline.messages import quote
+from pipeline.support.credentials import without_credentials
+from pipeline.support.messages import quote
 
 _HARMLESS = re.compile(r"[+-]+|[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 

@@ -7,12 +7,12 @@ from typing import Any, Self
 from pipeline.data.dataset import fingerprint
 from pipeline.learners.model import Model
 from pipeline.learners.profile import Shift
-from pipeline.messages import listing
 from pipeline.results.formats import Part
 from pipeline.selection import breakdown
 from pipeline.selection.breakdown import Subgroup
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
+from pipeline.support.messages import listing
 from pipeline.tasks import find_metric
 from pipeline.tasks.calibration import probability_losses
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from pipeline.config import Config
 from pipeline.errors import listed
-from pipeline.messages import counted
 from pipeline.objects import VECTORS
 from pipeline.results.record import Record
 from pipeline.selection.defaults import describe_imbalance
+from pipeline.support.messages import counted
 from pipeline.tasks import find_metric
 
 WIDE = 3  # Columns per row.

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Self
 
 from pipeline.errors import UserError
-from pipeline.messages import Setting, listing
 from pipeline.results.files import near, replacing, write_json
 from pipeline.results.sweep_folder import MANIFEST
+from pipeline.support.messages import Setting, listing
 
 OVERWRITE = Setting("overwrite", True)
 RECEIPT = ".kernelsweep.json"

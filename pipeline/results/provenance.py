@@ -15,8 +15,8 @@ import psutil
 
 from pipeline.data.readers import tu
 from pipeline.errors import UserError
-from pipeline.resources import GIGABYTE, available_cores
 from pipeline.results.formats import Part
+from pipeline.support.resources import GIGABYTE, available_cores
 
 PACKAGES = ("kernelsweep", "numpy", "scipy", "numba", "scikit-learn", "pandas", "osqp", "cvxpy", "mlflow", "hydra-core")
 CHECKOUT = Path(__file__).resolve().parents[2]

@@ -9,7 +9,6 @@ from pydantic import ConfigDict
 from pipeline.config import REGRESSION
 from pipeline.data import tags
 from pipeline.data.dataset import Dataset, column_marks, fingerprint
-from pipeline.messages import significant
 from pipeline.results import provenance
 from pipeline.results.files import plain
 from pipeline.results.findings import Findings, SeparateTest, findings_of
@@ -24,6 +23,7 @@ from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.own_input import describe_input
 from pipeline.selection.prescribed import never_tested
 from pipeline.selection.result import NestedResult, Permuted, SearchedFold
+from pipeline.support.messages import significant
 from pipeline.tasks import find_metric
 from pipeline.tasks.calibration import probability_losses
 

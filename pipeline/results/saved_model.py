@@ -20,16 +20,16 @@ from pipeline.learners.model import Model
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.profile import Profile
 from pipeline.learners.tree_import import ARCHIVED_LEARNERS, from_archive
-from pipeline.messages import listing
-from pipeline.packing import Unsaveable
 from pipeline.results.files import damaged, plain, replacing
 from pipeline.results.formats import Document
 from pipeline.steps.step import MISMATCH, Chain, Destination, Stored, Transform
 from pipeline.steps.unchanged import Unchanged
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import listing
+from pipeline.support.packing import Unsaveable
+from pipeline.support.trust import Trusted
 from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import Cutoff
-from pipeline.trust import Trusted
-from solvers.compilation import Indices
 
 # What zipfile and NumPy raise for changed bytes.
 ARCHIVE_ERRORS = (EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)

@@ -25,11 +25,11 @@ from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import saved_support
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
+from pipeline.support.arrays import Indices
 from pipeline.tasks import find_metric
 from pipeline.tasks.classification import Classification
 from pipeline.tasks.regression import Regression
 from pipeline.tasks.task import TIE, TINY_FOLD, Metric, Prediction, Task
-from solvers.compilation import Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from pipeline.results.files import damaged
 from pipeline.results.formats import Document, Part
 from pipeline.results.provenance import DataFile, Origin, changed, digest
 from pipeline.results.run_folder import RunFolder
-from pipeline.workspace import Memo
+from pipeline.support.workspace import Memo
 
 MANIFEST = "sweep.json"
 REPORT_FILES = ("report.html", "report.md", "summary.csv", "results.tex", "figures")

@@ -14,9 +14,9 @@ from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
 from pipeline.selection.result import Fold, NestedResult
 from pipeline.selection.search_table import SearchTable, Tried
+from pipeline.support.arrays import Indices
 from pipeline.tasks.calibration import probabilities
 from pipeline.tasks.task import Prediction
-from solvers.compilation import Indices
 
 Table = tuple[list[str], Iterable[Sequence[Any]]]  # The header, and the lines.
 Columns = dict[str, NDArray[Any]]

@@ -10,12 +10,12 @@ from pathlib import Path
 from pipeline.config import Config
 from pipeline.data.cells import Cells
 from pipeline.data.tags import FOLD, GROUP, SUBGROUP
-from pipeline.messages import counted
 from pipeline.results.findings import SeparateTest
 from pipeline.results.provenance import Origin
 from pipeline.results.stored_run import Source, StoredRun
 from pipeline.results.sweep_folder import Manifest, PlannedJob
 from pipeline.selection.held_out import HeldOut
+from pipeline.support.messages import counted
 
 HIDDEN = "…"
 FAILED = "The reason can quote the data, so it stays in the job's error.txt."

@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 from pipeline.data.tags import SUBGROUP
-from pipeline.messages import counted, listing
 from pipeline.results.evaluation import Evaluation
 from pipeline.results.findings import Rates
 from pipeline.results.record import Fit, ImportanceFacts, Record
 from pipeline.selection.breakdown import RATE_TITLES
 from pipeline.selection.intervals import Estimate
+from pipeline.support.messages import counted, listing
 from pipeline.tasks import find_metric
 from pipeline.tasks.task import Metric
 

@@ -11,7 +11,6 @@ from pipeline.data.sample import Sample
 from pipeline.data.tags import FOLD, GROUP
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.learner import Diagnostics, Learner
-from pipeline.messages import Either, Message, Setting, counted, listing
 from pipeline.objects import GramRows
 from pipeline.selection.breakdown import rates
 from pipeline.selection.defaults import is_imbalanced
@@ -20,6 +19,7 @@ from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search_table import SearchTable
 from pipeline.steps.grid import COMPONENTS, SELECT, width_of
+from pipeline.support.messages import Either, Message, Setting, counted, listing
 
 NOTABLE_DUPLICATES = 0.02
 MAX_REMARKS = 3

@@ -21,11 +21,11 @@ from pipeline.selection.intervals import (
     spreads_of,
     unbiased,
 )
+from pipeline.support.arrays import Floats, Indices
 from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.classification import effective_size, wilson
 from pipeline.tasks.risks import calibration_line
 from pipeline.tasks.task import Metric
-from solvers.compilation import Floats, Indices
 
 # In place of ACROSS_FOLDS. Each model trades one class against the other in its own way, and so does the final one.
 OF_ONE_CLASS = 2.25

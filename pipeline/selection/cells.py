@@ -20,8 +20,8 @@ from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor
 from pipeline.selection.resampling import Split
 from pipeline.selection.search_table import SearchTable, Trial
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.workspace import Workspace
 
 MOST_ROWS = 5  # Times the cell size. Only equal rows make a cell larger, and a random part of them is used.
 TRAIN, TEST = 1, 2

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import stats
 
 from pipeline.data.sample import Sample
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 BY_CHANCE = 0.01
 LARGEST_FACTOR = 10  # Or one row could decide a fold.

@@ -11,10 +11,10 @@ from importlib import metadata
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.messages import Setting
-from pipeline.resources import one_thread
 from pipeline.selection.design import Design
 from pipeline.selection.executor import POLL_SECONDS, ClusterLost, Executor
+from pipeline.support.messages import Setting
+from pipeline.support.resources import one_thread
 from solvers.cancellation import Cancelled, checkpoint
 
 try:

@@ -14,11 +14,11 @@ from pipeline.errors import UserError
 from pipeline.learners.custom_estimator import CustomEstimator
 from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.tuning import SVM
-from pipeline.messages import Setting
 from pipeline.ranges import YOUDEN
 from pipeline.selection.design import Design
 from pipeline.selection.resampling import Resampling
 from pipeline.selection.search import Search
+from pipeline.support.messages import Setting
 from pipeline.tasks import find_metric
 from pipeline.tasks.operating_point import OperatingPoint
 from pipeline.tasks.positive import default_positive

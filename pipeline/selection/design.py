@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
-from pipeline.resources import GIGABYTE
 from pipeline.selection import importance, shared_folds
 from pipeline.selection.class_shares import evening_factors
 from pipeline.selection.learning_curve import SHARES, part_of
 from pipeline.selection.resampling import Resampling, Split
 from pipeline.selection.search import Search
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import Either, Message, Setting
+from pipeline.support.resources import GIGABYTE
 from pipeline.tasks import task_of
 from pipeline.tasks.task import Metric, Task
-from solvers.compilation import Indices
 
 Selection = int | None  # An outer fold's number, or None for the final selection on all rows.
 TINY_INNER_FOLD = 5  # Inner folds only rank the candidates, which a bias that all share does not disturb.

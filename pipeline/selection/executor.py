@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from pipeline.errors import UserError
-from pipeline.guard import diverting_warnings
-from pipeline.resources import one_thread
-from pipeline.workspace import Workspace, serially
+from pipeline.support.guard import diverting_warnings
+from pipeline.support.resources import one_thread
+from pipeline.support.workspace import Workspace, serially
 from solvers.cancellation import Cancelled, cancelled_by
 
 Result = TypeVar("Result")

@@ -14,16 +14,16 @@ from pipeline.errors import UserError
 from pipeline.learners.learner import Learner
 from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm import SVM
-from pipeline.messages import DAY, Message, Setting, duration
 from pipeline.objects import VECTORS, rows_of
-from pipeline.resources import GIGABYTE, default_memory_gb
 from pipeline.selection.design import Design, InnerFold
 from pipeline.selection.executor import Executor
 from pipeline.selection.inner import Pass, score_pass
 from pipeline.selection.resampling import Resampling, Split
 from pipeline.selection.search import Search
+from pipeline.support.messages import DAY, Message, Setting, duration
+from pipeline.support.resources import GIGABYTE, default_memory_gb
+from pipeline.support.workspace import Workspace
 from pipeline.tasks.task import Metric, Task
-from pipeline.workspace import Workspace
 
 LONG_SECONDS = 30  # A shorter study gets no estimate.
 FIRST_ROWS, TRIAL_SECONDS, TRIED_BATCHES = 250, 0.25, 8

@@ -19,8 +19,8 @@ from pipeline.selection.intervals import (
     spreads_of,
     unbiased,
 )
+from pipeline.support.arrays import Floats, Indices
 from pipeline.tasks.task import TINY_FOLD, UPPER_TAIL, Metric, Prediction, Task
-from solvers.compilation import Floats, Indices
 
 BOOTSTRAP_DRAWS = 2000
 # These two factors were set by simulation.

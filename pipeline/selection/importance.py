@@ -13,7 +13,6 @@ from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.learners.shuffling import shuffled_outputs
-from pipeline.messages import Either, Message, Setting
 from pipeline.objects import VECTORS, TableRows
 from pipeline.objects.collection import dense
 from pipeline.selection.intervals import corrected_standard_error
@@ -21,8 +20,9 @@ from pipeline.selection.resampling import Resampling, Split
 from pipeline.steps.preprocessing import MAX_DENSE_VALUES
 from pipeline.steps.relevance import Weighted
 from pipeline.steps.step import Chain
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Either, Message, Setting
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
-from solvers.compilation import Floats, Indices
 
 SHUFFLES = 5
 KEY = Setting("report.importance", True)

@@ -18,10 +18,10 @@ from pipeline.selection.resampling import Split
 from pipeline.selection.search import Choice, Search
 from pipeline.selection.search_table import SearchTable, Trial
 from pipeline.selection.shared_folds import partners
+from pipeline.support.arrays import Floats
+from pipeline.support.workspace import Workspace
 from pipeline.tasks import smooth_loss
 from pipeline.tasks.race import Race, by_unit
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats
 
 Trials = dict[int, Trial]  # By the candidates' numbers.
 

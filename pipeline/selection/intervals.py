@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from pipeline.data.sample import Sample
+from pipeline.support.arrays import Floats, Indices
 from pipeline.tasks.classification import wilson
 from pipeline.tasks.task import UPPER_TAIL, Metric
-from solvers.compilation import Floats, Indices
 
 MOST_DEGREES = 10**9  # Student's t is then the normal distribution.
 

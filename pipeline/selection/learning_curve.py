@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.data.sample import Sample
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
 
 SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
 

@@ -24,9 +24,9 @@ from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.permutation import shuffled
 from pipeline.selection.result import NestedResult, Permuted, SearchedFold
 from pipeline.selection.search_table import SearchTable
+from pipeline.support.arrays import Floats
+from pipeline.support.workspace import Workspace
 from pipeline.tasks.calibration import Scale, on_final_scale
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats
 
 SCALE_ROWS = 500
 

@@ -22,12 +22,12 @@ from pipeline.data.typed import RAGGED
 from pipeline.errors import UserError
 from pipeline.learners.custom_estimator import CustomEstimator
 from pipeline.learners.learner import Learner
-from pipeline.messages import Either, Message, Setting, listing
 from pipeline.objects import VECTORS, TableRows
 from pipeline.selection.search import Search
 from pipeline.steps.grid import COMPONENTS, FUNCTION, RELEVANCE, SCALE, StepGrid
 from pipeline.steps.own_folds import parts_of
 from pipeline.steps.unchanged import AS_GIVEN
+from pipeline.support.messages import Either, Message, Setting, listing
 
 UNREADABLE = "text that the pipeline reads"
 # We cannot encode such columns, but a pipeline may. For any other reason a column is left out on purpose.

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.selection.design import Design
+from pipeline.support.arrays import Indices
 from pipeline.tasks.task import Metric
-from solvers.compilation import Indices
 
 MAX_DRAWS = 200
 

@@ -5,8 +5,8 @@ import numpy as np
 from pipeline.data.sample import Sample
 from pipeline.data.tags import FOLD, GROUP, TEST, TRAINING, VALIDATION, part_name, rows_by_name
 from pipeline.errors import UserError
-from pipeline.messages import Setting
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import Setting
 
 FOLDS = Setting("dataset.folds")
 MAX_FOLDS = 1000

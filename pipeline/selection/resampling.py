@@ -17,10 +17,10 @@ from sklearn.model_selection import (
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.messages import Message, Setting
 from pipeline.ranges import check
 from pipeline.selection.prescribed import FOLDS, prescribed_folds
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Message, Setting
 
 SHARE_FOLDS = Setting("cv.share_folds", True)
 DO_NOT_SHARE = Message(

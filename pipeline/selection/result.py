@@ -13,7 +13,7 @@ from pipeline.selection.importance import Importance
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.search_table import SearchTable
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

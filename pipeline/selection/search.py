@@ -12,16 +12,16 @@ from pipeline.errors import UserError
 from pipeline.learners.learner import Candidate, Fitted, Judging, Learner
 from pipeline.learners.model import Model
 from pipeline.learners.training import Recipe, TrainingSet
-from pipeline.messages import Setting
 from pipeline.ranges import check
 from pipeline.steps.components import Projection
 from pipeline.steps.grid import COMPONENTS, SELECT, Preparation
 from pipeline.steps.selection import Selected
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Setting
+from pipeline.support.workspace import Workspace
 from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import Cutoff, OperatingPoint
 from pipeline.tasks.task import Metric, Task
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats
 
 COUNTED: dict[type, Setting] = {Selected: SELECT, Projection: COMPONENTS}
 MAX_CHOICES = 100_000  # With several lists of steps.

@@ -14,9 +14,9 @@ from pipeline.learners.learner import Diagnostics
 from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.tuning import SVM
 from pipeline.selection.search import Choice, Search
+from pipeline.support.arrays import Floats
 from pipeline.tasks import smooth_loss
 from pipeline.tasks.task import NEGLIGIBLE, Prediction
-from solvers.compilation import Floats
 
 LEAST_SMOOTH_GAIN = 1e-3  # Where the classes are apart, a loss near 0 can go on falling to no purpose.
 

@@ -9,7 +9,7 @@ from scipy import linalg
 from pipeline.data.sample import Sample
 from pipeline.objects.collection import dense
 from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
 
 NO_VARIANCE = 1e-10  # Of the largest singular value. Such a component's direction is rounding alone.
 

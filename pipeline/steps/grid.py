@@ -12,7 +12,6 @@ from scipy import sparse
 from pipeline.config import PreprocessConfig
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, listed
-from pipeline.messages import Setting, counted
 from pipeline.objects import VECTORS, GramRows, Sets
 from pipeline.ranges import check
 from pipeline.steps.components import PCA
@@ -23,6 +22,7 @@ from pipeline.steps.relevance import Relevance
 from pipeline.steps.selection import Selection
 from pipeline.steps.step import Step
 from pipeline.steps.unchanged import NoPreprocessing
+from pipeline.support.messages import Setting, counted
 
 SCALE, SELECT, COMPONENTS, RELEVANCE, FUNCTION = (
     Setting(f"preprocess.{name}") for name in ("scale", "select", "pca", "relevance", "function")

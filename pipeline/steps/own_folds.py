@@ -13,8 +13,8 @@ from sklearn.preprocessing import TargetEncoder
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import Either, Message, Setting
 
 USUAL_FOLDS = 5  # What cv=None means.
 

@@ -11,13 +11,13 @@ from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from pipeline.errors import UserError
-from pipeline.guard import guarded, seeded
 from pipeline.objects.collection import dense, rows_of
-from pipeline.packing import pack, unpack, warn_if_unchecked
 from pipeline.steps.own_folds import with_own_folds
 from pipeline.steps.step import Destination, Input, Step, Stored, Transform
 from pipeline.steps.unchanged import Unchanged, naming_input, probe_of
-from pipeline.trust import import_function
+from pipeline.support.guard import guarded, seeded
+from pipeline.support.packing import pack, unpack, warn_if_unchecked
+from pipeline.support.trust import import_function
 from solvers.cancellation import checkpoint
 
 EXAMPLE = "my_steps.best_features"

@@ -14,7 +14,7 @@ from pipeline.objects import VECTORS, Objects, Sets
 from pipeline.objects.collection import dense
 from pipeline.steps.quantiles import normal_scores, quantiles_of
 from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
 
 # Scaling shifts the columns, which fills in every zero. Larger sparse data is only divided, and stays sparse.
 MAX_DENSE_VALUES = 1 << 24

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
 
 MOST_QUANTILES = 1000
 LIMIT = 3.0  # The smallest and the largest value would otherwise be infinite.

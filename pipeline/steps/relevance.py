@@ -15,8 +15,8 @@ from pipeline.kernels.computing.measures import SquaredDistances
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.objects.collection import dense
 from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
+from pipeline.support.arrays import Floats
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats
 
 MOST_ROWS = 1500  # The fit costs their cube.
 WIDTH = 2  # Times the median distance.

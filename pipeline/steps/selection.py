@@ -11,7 +11,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from pipeline.data.sample import Sample
 from pipeline.objects.collection import dense
 from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
-from pipeline.trust import Trusted
-from pipeline.workspace import Memo
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.trust import Trusted
+from pipeline.support.workspace import Memo
 
 MISMATCH = "model.json and arrays.npz do not belong together"
 

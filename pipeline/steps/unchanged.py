@@ -8,10 +8,10 @@ from typing import Any, Self
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
 from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.steps.step import Destination, Input, Step, Stored, Transform
+from pipeline.support.messages import Either, Message, Setting
 
 AS_GIVEN = Setting("preprocess.as_given")
 

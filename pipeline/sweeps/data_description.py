@@ -7,9 +7,9 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import with_ways_out
 from pipeline.data.test_set import MARKS_TEST_ROWS
 from pipeline.data.typed import RAGGED
-from pipeline.messages import Message, Setting, counted, listing
 from pipeline.objects import VECTORS, rows_of
 from pipeline.results.record import TargetFacts
+from pipeline.support.messages import Message, Setting, counted, listing
 
 COUNTED_BY_KIND = ("strings", "graphs", "sets")
 

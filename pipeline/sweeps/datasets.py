@@ -20,9 +20,9 @@ from pipeline.data.stems import Stem
 from pipeline.data.tags import BY, GROUP
 from pipeline.data.test_set import TEST_WHERE, load_divided, parse_conditions, with_test_set
 from pipeline.errors import UserError, check_choice
-from pipeline.messages import Setting
 from pipeline.objects import VECTORS
 from pipeline.results.files import near
+from pipeline.support.messages import Setting
 from pipeline.sweeps.listener import Listener
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}

@@ -12,9 +12,9 @@ from pipeline.config import READING_KEYS, Config
 from pipeline.data.cells import MISSING
 from pipeline.data.dataset import fingerprint
 from pipeline.errors import UserError
-from pipeline.messages import Either, Part, Setting, series
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import Description
+from pipeline.support.messages import Either, Part, Setting, series
 from pipeline.sweeps.datasets import dataset_name, load_dataset
 from pipeline.sweeps.listener import Listener
 

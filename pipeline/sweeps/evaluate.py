@@ -25,7 +25,6 @@ from pipeline.data.test_set import ROLES, with_test_set
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.learners.profile import Profile
-from pipeline.messages import Setting, counted, listing
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.evaluation import write_evaluation_report
 from pipeline.results import provenance, tables, without_rows
@@ -39,6 +38,7 @@ from pipeline.results.stored_run import StoredRun, model_files, read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
+from pipeline.support.messages import Setting, counted, listing
 from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, relocated, stem_of
 from pipeline.sweeps.publishing import store_for
 from pipeline.sweeps.seen_rows import without_seen_rows

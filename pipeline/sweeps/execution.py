@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
 from pipeline.results.files import command_line, near
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.selection.executor import ClusterLost
+from pipeline.support.credentials import without_credentials
+from pipeline.support.trust import trust_flags
 from pipeline.sweeps.datasets import Datasets
 from pipeline.sweeps.job import NO_ROOM, TIME_LIMIT, Invocation, Job, run_job
 from pipeline.sweeps.launchers import TRUST_NAME, Launcher, doubtful_keys
@@ -18,7 +19,6 @@ from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.publishing import publish
 from pipeline.tracking.store import cause
 from pipeline.tracking.tracker import Tracker
-from pipeline.trust import trust_flags
 
 WATCH_SECONDS = 0.5
 OTHERS_RUN = "Other jobs may still be running. Resume the sweep when they are done."

@@ -19,7 +19,6 @@ from pipeline.data.inspection import explained_by
 from pipeline.data.questions import Unanswered
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
-from pipeline.packing import Unsaveable
 from pipeline.reporting.plots import write_plots
 from pipeline.results import provenance
 from pipeline.results.provenance import check_unchanged, digest
@@ -35,6 +34,7 @@ from pipeline.selection.nested import run_study
 from pipeline.selection.own_input import with_own_input
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import Search
+from pipeline.support.packing import Unsaveable
 from pipeline.sweeps.datasets import Datasets, data_paths, dataset_name, relocated
 from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.settings import build_resampling, build_search, stored_config, uses

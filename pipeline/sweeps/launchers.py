@@ -23,10 +23,10 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from pipeline.config import LAUNCHER_PREFIX, Config
 from pipeline.errors import UserError
-from pipeline.interrupts import signals_for_children
-from pipeline.resources import available_cores
 from pipeline.results.sweep_folder import InUse, SweepFolder
 from pipeline.selection.executor import ClusterLost
+from pipeline.support.interrupts import signals_for_children
+from pipeline.support.resources import available_cores
 from pipeline.sweeps.datasets import Datasets
 from pipeline.sweeps.job import Invocation, Job, run_job
 from pipeline.sweeps.listener import Listener

@@ -5,9 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
-from pipeline.messages import quote
 from pipeline.reporting.report import Report, write_report
 from pipeline.reporting.report.gallery import searches_on_one_scale
 from pipeline.results.files import near
@@ -15,6 +13,8 @@ from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import find_model_folder
 from pipeline.results.stored_run import read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
+from pipeline.support.credentials import without_credentials
+from pipeline.support.messages import quote
 from pipeline.tracking import models
 from pipeline.tracking.database import database_path
 from pipeline.tracking.evaluations import experiment_of

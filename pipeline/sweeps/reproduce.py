@@ -8,10 +8,10 @@ from typing import Any
 from pipeline.comparison.differences import beyond_tolerance, differences, likely_causes, other_version
 from pipeline.config import DATA_FILE_KEYS, RESET_ON_REPRODUCE
 from pipeline.errors import UserError
-from pipeline.messages import series
 from pipeline.results.files import quoted, write_text
 from pipeline.results.stored_run import Source, StoredRun, read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
+from pipeline.support.messages import series
 from pipeline.sweeps.datasets import relocated
 from pipeline.sweeps.earlier_reading import EarlierReading
 from pipeline.sweeps.job import Job

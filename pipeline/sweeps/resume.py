@@ -7,8 +7,8 @@ from typing import Any
 
 from pipeline.config import LAUNCHER_PREFIX
 from pipeline.errors import UserError
-from pipeline.messages import quote
 from pipeline.results.sweep_folder import SweepFolder
+from pipeline.support.messages import quote
 from pipeline.sweeps.datasets import Datasets, dataset_name, relocated
 from pipeline.sweeps.earlier_reading import EarlierReading
 from pipeline.sweeps.execution import Execution, check_clusters

@@ -13,8 +13,8 @@ from pipeline.data.names import is_subject
 from pipeline.data.questions import ask
 from pipeline.data.table import NameIndex
 from pipeline.learners.model import Model
-from pipeline.messages import counted
 from pipeline.objects import GramRows, rows_of
+from pipeline.support.messages import counted
 
 UNCHECKED = "The training file is not at hand, so it was not checked in full whether these rows are new to the model."
 

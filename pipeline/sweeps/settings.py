@@ -14,14 +14,14 @@ from pipeline.learners.svm.kernel_keys import kernel_keys
 from pipeline.learners.svm.tuning import SOLVERS, SVM
 from pipeline.learners.training import Recipe
 from pipeline.ranges import check_ranges
-from pipeline.resources import available_cores, default_memory_gb
 from pipeline.selection.resampling import Resampling
 from pipeline.selection.search import Search
 from pipeline.steps.grid import StepGrid
+from pipeline.support.resources import available_cores, default_memory_gb
+from pipeline.support.trust import allow_imports_for, allow_imports_from, importing_only
 from pipeline.sweeps.datasets import DATASET_KEYS, check_dataset, data_kind, with_absolute_paths
 from pipeline.tasks import find_metric
 from pipeline.tasks.operating_point import OperatingPoint
-from pipeline.trust import allow_imports_for, allow_imports_from, importing_only
 
 
 def options(group: str) -> dict[str, set[str]]:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config import Config
-from pipeline.credentials import without_credentials
 from pipeline.errors import UserError
 from pipeline.results.files import command_line
 from pipeline.results.provenance import Origin, describe_files, git_states, now
 from pipeline.results.sweep_folder import Manifest, SweepFolder, new_name
+from pipeline.support.credentials import without_credentials
 from pipeline.sweeps.datasets import Datasets, data_paths
 from pipeline.sweeps.execution import Execution, check_clusters
 from pipeline.sweeps.job import Invocation, Job, distinct_jobs, inspected_jobs

@@ -4,7 +4,7 @@ from typing import Any
 
 from pipeline.data.sample import Sample
 from pipeline.errors import check_choice
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 from pipeline.tasks.classification import Classification
 from pipeline.tasks.regression import Regression
 from pipeline.tasks.task import Metric, Task

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import optimize, special
 
 from pipeline.data.sample import Sample
+from pipeline.support.arrays import Floats, Indices
 from pipeline.tasks.task import Prediction
 from solvers.class_pairs import class_pairs
-from solvers.compilation import Floats, Indices
 
 SMALLEST = 1e-12
 LEAST_SLOPE = 1e-3  # Log-odds per standard deviation: next to flat, but the rows keep their order.

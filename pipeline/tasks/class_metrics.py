@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from pipeline.support.arrays import Floats
 from pipeline.tasks.task import Metric, Prediction
-from solvers.compilation import Floats
 
 
 def confusion(prediction: Prediction) -> Floats:

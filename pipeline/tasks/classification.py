@@ -14,10 +14,10 @@ from pipeline.data.sample import Sample
 from pipeline.data.tags import GROUP, in_order
 from pipeline.data.targets import hint_of_regression
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting, counted, listing
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Either, Message, Setting, counted, listing
 from pipeline.tasks.class_metrics import METRICS, confusion, influences, placements, ranked_classes
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
-from solvers.compilation import Floats, Indices
 
 HIDDEN_IMBALANCE = 0.05  # By how much accuracy exceeds balanced accuracy.
 NEGLECTED = 0.25  # A class of which less is recognised.

@@ -8,12 +8,12 @@ import numpy as np
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
 from pipeline.ranges import YOUDEN, check
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Either, Message, Setting
 from pipeline.tasks.calibration import probabilities
 from pipeline.tasks.class_metrics import hits_and_misses
 from pipeline.tasks.task import Prediction
-from solvers.compilation import Floats, Indices
 
 ROUNDING = 1e-12  # Equal probabilities must fall on one side, however they are rounded.
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pipeline.data.cells import COMMA, POINT
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
-from pipeline.messages import Message, Setting
+from pipeline.support.messages import Message, Setting
 from pipeline.tasks.operating_point import OperatingPoint
 
 YES = {"true", "t", "yes", "y", "positive", "pos", "+", "present", "ja", "oui", "si", "sí", "sì", "sim", "wahr", "vrai"}

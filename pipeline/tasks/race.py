@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from pipeline.support.arrays import Floats, Indices
 from pipeline.tasks.task import TIE
-from solvers.compilation import Floats, Indices
 
 CLEAR = 1.0  # A normal deviate, beyond which lie 16%. One that is dropped wrongly was seldom much better.
 Entrant = TypeVar("Entrant", bound=Hashable)

@@ -12,9 +12,9 @@ from pipeline.config import REGRESSION
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Either, Message, Setting
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
-from solvers.compilation import Floats, Indices
 
 HEAVY_SKEW = 2
 POOLING_GAP = 0.05  # By this share, or so much R², the folds' mean may be better than the score of all rows together.

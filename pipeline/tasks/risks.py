@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
+from pipeline.support.arrays import Floats
 from pipeline.tasks.calibration import probabilities
 from pipeline.tasks.task import Prediction
-from solvers.compilation import Floats
 
 
 class Coefficient(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 SLOPES = 2.0 ** np.arange(-5, 10.5, 0.5)
 

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
-from pipeline.messages import Setting, significant
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Setting, significant
 
 TIE = 1e-12  # Means of the same fold scores in another order differ by rounding.
 UPPER_TAIL = 0.975  # Of a 95% interval.

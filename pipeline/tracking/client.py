@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from mlflow import MlflowClient
 
-from pipeline.credentials import without_credentials
+from pipeline.support.credentials import without_credentials
 
 CREDENTIALS = tuple(
     f"MLFLOW_TRACKING_{name}" for name in ("USERNAME", "PASSWORD", "TOKEN", "AUTH", "AWS_SIGV4", "CLIENT_CERT_PATH")

@@ -10,8 +10,8 @@ from pathlib import Path
 import yaml
 from packaging.requirements import Requirement
 
-from pipeline.credentials import without_credentials
 from pipeline.results.files import write_text
+from pipeline.support.credentials import without_credentials
 
 PYTHON_ENV, REQUIREMENTS = "python_env.yaml", "requirements.txt"
 # Listing it by name alone would have pip fetch whatever a registry holds under that name.

@@ -26,10 +26,10 @@ from pipeline.learners.model import Model
 from pipeline.objects import VECTORS, GramRows, Graphs, Sets, Strings
 from pipeline.results.new_rows import probability_columns
 from pipeline.results.saved_model import Description, has_probabilities, load_model
+from pipeline.support.trust import Untrusted
 from pipeline.tasks.calibration import probabilities
 from pipeline.tracking import set_mlflow_defaults
 from pipeline.tracking.environment import PYTHON_ENV, write_environment
-from pipeline.trust import Untrusted
 
 LOADER = "pipeline.tracking.pyfunc"
 TRUST_VARIABLE = "KERNELSWEEP_TRUST"

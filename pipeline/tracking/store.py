@@ -14,9 +14,9 @@ from mlflow.entities import LoggedModel, Run
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from pipeline.credentials import scrubbed, with_plain_login, without_credentials
 from pipeline.errors import UserError
-from pipeline.messages import quote
+from pipeline.support.credentials import scrubbed, with_plain_login, without_credentials
+from pipeline.support.messages import quote
 from pipeline.tracking.client import Client
 from pipeline.tracking.database import (
     SET_MODEL_PLACE,

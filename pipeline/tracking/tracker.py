@@ -17,12 +17,12 @@ from mlflow.entities import RunTag
 from mlflow.exceptions import MlflowException
 
 from pipeline.comparison.runs import FAILED, Comparison
-from pipeline.interrupts import interrupts_held
 from pipeline.results import without_rows
 from pipeline.results.record import Record
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.stored_run import read_sources
 from pipeline.results.sweep_folder import SweepFolder
+from pipeline.support.interrupts import interrupts_held
 from pipeline.tracking import entries
 from pipeline.tracking.entries import JOB_TAG, PARENT, ROWS_TAG, SWEEP_TAG, WITHHELD
 from pipeline.tracking.evaluations import later_failures

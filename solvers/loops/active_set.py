@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from solvers.compilation import Floats, Indices, compiled, helper
+from solvers.arrays import Floats, Indices
+from solvers.compilation import compiled, helper
 from solvers.loops import cholesky
 from solvers.loops.block import Block
 from solvers.loops.ordering import MAX_BLOCK, rank

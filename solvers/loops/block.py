@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.compilation import Floats, Indices, helper
+from solvers.arrays import Floats, Indices
+from solvers.compilation import helper
 from solvers.loops.rows import Rows
 
 # Scaling β to the next C keeps bounded variables bounded. With so few per free one, β itself is the nearer start.

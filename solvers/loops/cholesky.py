@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from solvers.compilation import Floats, helper
+from solvers.arrays import Floats
+from solvers.compilation import helper
 
 
 @helper

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compilation import Floats, Indices, compiled
+from solvers.arrays import Floats, Indices
+from solvers.compilation import compiled
 
 
 class Rows(NamedTuple):

@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from solvers import decomposition
+from solvers.arrays import Floats
 from solvers.cancellation import checkpoint
 from solvers.certificate import Solution, certify
 from solvers.class_pairs import ClassPairs, PairPaths
-from solvers.compilation import Floats
 from solvers.loops.block import Point
 from solvers.loops.ordering import MAX_BLOCK
 from solvers.loops.rows import Rows

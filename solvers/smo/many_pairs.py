@@ -5,9 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from solvers.arrays import Floats, Indices
 from solvers.certificate import judge, snap
 from solvers.class_pairs import VERDICT, ClassPairs, PairPaths
-from solvers.compilation import Floats, Indices, compiled, helper
+from solvers.compilation import compiled, helper
 from solvers.loops.active_set import pivot
 from solvers.loops.block import Block, Point, copy_in
 from solvers.loops.rows import Rows, subtract_rows

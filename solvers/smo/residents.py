@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.compilation import Floats, Indices, helper
+from solvers.arrays import Floats, Indices
+from solvers.compilation import helper
 from solvers.loops.block import Block
 from solvers.scratch import reusable
 

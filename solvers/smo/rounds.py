@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from solvers.compilation import Floats, Indices, compiled, helper
+from solvers.arrays import Floats, Indices
+from solvers.compilation import compiled, helper
 from solvers.loops.active_set import FreeSet, pivot
 from solvers.loops.block import Block, Point, copy_in
 from solvers.loops.rows import Rows, subtract_rows

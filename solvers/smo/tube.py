@@ -4,7 +4,8 @@ Of a row's two variables in the box QP, at most one is other than 0. So SMO hold
 takes whichever side its residual is on. The side shows in its bounds: [0, C·w] or [−C·w, 0].
 """
 
-from solvers.compilation import Floats, helper
+from solvers.arrays import Floats
+from solvers.compilation import helper
 from solvers.loops.block import Point
 from solvers.loops.ordering import key_value, order_key
 

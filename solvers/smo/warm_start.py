@@ -1,6 +1,7 @@
 """From the solution for one C to a feasible start for the next, without touching the kernel."""
 
-from solvers.compilation import Floats, helper
+from solvers.arrays import Floats
+from solvers.compilation import helper
 from solvers.loops.block import FEW_BOUNDED, Point
 
 

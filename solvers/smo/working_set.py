@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.compilation import Indices, helper
+from solvers.arrays import Indices
+from solvers.compilation import helper
 from solvers.loops.block import Point
 from solvers.loops.ordering import key_value, order_key
 

@@ -14,7 +14,6 @@ import pandas as pd
 import pytest
 
 import pipeline
-from pipeline import messages
 from pipeline.config import GROUPS, Config, DatasetConfig
 from pipeline.data.python_input import encode_frame
 from pipeline.data.readers import ReadOptions, read_whole
@@ -23,7 +22,8 @@ from pipeline.data.typed import table_of
 from pipeline.errors import UserError, errors_worded
 from pipeline.kernels import RBF
 from pipeline.learners.svm.kernel_keys import build_kernels
-from pipeline.messages import Either, Message, Setting, as_keywords, worded
+from pipeline.support import messages
+from pipeline.support.messages import Either, Message, Setting, as_keywords, worded
 from pipeline.sweeps.datasets import load_dataset
 
 ROOT = Path(pipeline.__file__).parents[1]

@@ -19,7 +19,7 @@ from pipeline.data.inspection.overlap import find_overlap, find_shared_subjects
 from pipeline.data.inspection.subjects import find_subjects
 from pipeline.data.questions import asking_together
 from pipeline.errors import UserError
-from pipeline.messages import Message, Setting
+from pipeline.support.messages import Message, Setting
 
 Inspector = Callable[[Evidence], Iterable[Finding] | None]
 Reader = Callable[[Config], Dataset]

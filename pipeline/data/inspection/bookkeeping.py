@@ -15,8 +15,8 @@ from pipeline.data.inspection.likeness import Likeness, correlations
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.data.tags import TEST, TRAINING, VALIDATION, part_name
-from pipeline.messages import Setting, listing
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Setting, listing
 
 FOLD_NAME = re.compile(
     r"(?i)((cv|k|data|outer)[\s_.-]?)?(folds?|splits?|partition)([\s_.-]?(no|nr|num|number|index|name))?"

@@ -9,7 +9,7 @@ from pipeline.data.cells import Mask
 from pipeline.data.inspection.evidence import Evidence
 from pipeline.data.names import words_of
 from pipeline.data.questions import ask
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
 
 _ENDPOINT = r"os|pfs|rfs|dfs|efs|dss|dmfs|pfi|dfi|css|mfs|surv(ival)?"
 _UNIT = r"times?|t|days?|weeks?|wks?|months?|mos?|years?|yrs?|duration|durat|dur|length|len|spell|stop"

@@ -12,9 +12,9 @@ from pipeline.data.checks import groups_with_duplicates, row_identities
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
-from pipeline.messages import Setting, counted
 from pipeline.objects import Objects, Strings
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import Setting, counted
 
 TOGETHER = Setting("cv.group_duplicates", True)
 LEAST_SHARE, LEAST_COPIES = 0.01, 2  # Fewer cannot move a score by as much as 0.01.

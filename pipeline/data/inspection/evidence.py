@@ -11,8 +11,8 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.sample import Sample
 from pipeline.data.table import Table
 from pipeline.errors import listed
-from pipeline.messages import Setting, series
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Setting, series
 
 GROUPS, INDEPENDENT = Setting("dataset.groups"), Setting("cv.independent", True)
 

@@ -11,8 +11,8 @@ from scipy.stats import hypergeom, rankdata
 from pipeline.data.cells import Mask
 from pipeline.data.inspection.evidence import GROUPS, Evidence
 from pipeline.data.questions import Reading, ask
-from pipeline.messages import Message, listing
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Message, listing
 
 MOST_ROWS, BLOCK_CELLS = 5000, 2_000_000
 SLIPS = 0.02  # The share of rows in which a copy may differ, as after corrections to one of the two.

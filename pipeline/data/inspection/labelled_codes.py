@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.data.cells import POINT, text_of
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import ask
-from pipeline.messages import series
+from pipeline.support.messages import series
 
 NO_ANSWER = re.compile(
     r"(?i)refus|missing|unknown|declin|skip|inap|\b(n/?a|dk|iap)\b"

@@ -13,7 +13,7 @@ from pipeline.data.questions import Reading, ask
 from pipeline.data.spellings import ANSWERS, are_one_word, twins
 from pipeline.data.targets import AS_REGRESSION
 from pipeline.errors import listed
-from pipeline.messages import Setting, counted, listing, series
+from pipeline.support.messages import Setting, counted, listing, series
 
 LEAST_SHARE, NOTABLE_SHARE = 0.02, 0.1  # Of rows whose label is a word such as NA: among codes, and among words.
 USUAL_CLASSES = ("0", "1", "-1")

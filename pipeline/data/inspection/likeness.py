@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from pipeline.data.sample import Sample
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 MOST_PAIRS, SOME_PAIRS, MOST_COLUMNS = 2000, 500, 300
 SURE = 4.5  # Standard errors of a contrast.

@@ -14,9 +14,9 @@ from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.errors import listed
-from pipeline.messages import counted, listing, series
 from pipeline.objects import Sets
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import counted, listing, series
 
 # Hardly ever measured: 999, -99, 9998, -888, 999.9, and the ends of a 16-bit or 32-bit number.
 CLASSIC = re.compile(r"-?(99+[6-9]|888+|777+|99+\.9+|32767)|-(9[6-9]|88|77|32768)|-?214748364[78]|65535")

@@ -20,8 +20,8 @@ from pipeline.data.inspection.likeness import SOME_PAIRS, SURE, Likeness, Pairs,
 from pipeline.data.questions import Reading, ask
 from pipeline.data.tags import FOLD
 from pipeline.errors import listed
-from pipeline.messages import Message, Setting, series
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Message, Setting, series
 
 LEAST_DATES, LEAST_MOMENTS = 12, 30
 SLIGHT, CLEAR, STRONG, WALK = 0.15, 0.4, 0.8, 0.9  # Correlations between neighbours.

@@ -16,10 +16,10 @@ from pipeline.data.inspection.evidence import GROUPS, Evidence, Finding
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.data.tags import GROUP, NO_VALUE
-from pipeline.messages import Setting, counted
 from pipeline.objects import GramRows, Objects
 from pipeline.objects.collection import dense
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import Setting, counted
 
 DROP, KEEP = Setting("dataset.test_overlap", "drop"), Setting("dataset.test_overlap", "keep")
 NOTABLE_COPIES = 0.05  # By this share, test rows must have copies more often than training rows do.

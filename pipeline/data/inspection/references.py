@@ -7,7 +7,7 @@ from pipeline.data.kinds.vector_files import looks_transposed
 from pipeline.data.questions import ask
 from pipeline.data.roles import LISTS, SPECIAL, setting_of
 from pipeline.errors import listed
-from pipeline.messages import Message, Setting
+from pipeline.support.messages import Message, Setting
 
 
 def transposed(evidence: Evidence) -> None:

@@ -15,7 +15,7 @@ from pipeline.data.dates import is_date
 from pipeline.data.inspection.evidence import Evidence
 from pipeline.data.inspection.likeness import SOME_PAIRS, SURE, Contrast, Likeness, Pairs, in_sequence
 from pipeline.data.stems import WHOLE, Stem
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
 
 LEAST_SUBJECTS, MANY_SUBJECTS = 8, 20  # Fewer values are categories, unless the column's name says otherwise.
 SELDOM, FEW_ROWS, MOST_ROWS = 1.5, 8, 20  # Per subject, on average.

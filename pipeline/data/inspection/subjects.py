@@ -29,8 +29,8 @@ from pipeline.data.inspection.repeats import (
 from pipeline.data.questions import ask
 from pipeline.data.stems import WHOLE
 from pipeline.data.tags import FOLD
-from pipeline.messages import Message, Setting, counted, series
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Message, Setting, counted, series
 
 MOST_BLANK = 0.02
 MOST_PARTNERS = 10

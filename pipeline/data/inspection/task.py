@@ -15,9 +15,9 @@ from pipeline.data.names import words_of
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.data.targets import AS_CLASSES, AS_REGRESSION
-from pipeline.messages import Setting
 from pipeline.objects.collection import dense
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Setting
 
 MOST_GRADES = 7  # So few numbers are classes, even if they have an order.
 MANY_VALUES = 20

@@ -8,8 +8,8 @@ from pipeline.data.decimals import Decimals
 from pipeline.data.layout import Layout, Surprises
 from pipeline.data.readers.grid import NO_HEADER
 from pipeline.data.table import Table
-from pipeline.messages import listing
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import listing
 
 
 class Batch(NamedTuple):

@@ -16,8 +16,8 @@ from pipeline.data.readers.matrix import Matrix, read_matrix
 from pipeline.data.roles import ColumnRoles, Roles, label_table
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.messages import Setting, listing
 from pipeline.objects import GramRows
+from pipeline.support.messages import Setting, listing
 
 
 def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:

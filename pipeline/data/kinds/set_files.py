@@ -16,10 +16,10 @@ from pipeline.data.readers import ReadOptions, only_tables, read_whole
 from pipeline.data.roles import ColumnRoles, Roles, label_table
 from pipeline.data.table import NameIndex, Table
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
 from pipeline.objects import Sets
 from pipeline.objects.collection import starts_of
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Either, Message, Setting
 
 
 class Membership:

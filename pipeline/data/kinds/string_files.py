@@ -17,8 +17,8 @@ from pipeline.data.roles import ColumnRoles, Roles, label_table
 from pipeline.data.table import Table
 from pipeline.data.targets import holds_measurements
 from pipeline.errors import UserError
-from pipeline.messages import Message, Setting, listing
 from pipeline.objects import Strings
+from pipeline.support.messages import Message, Setting, listing
 
 WHOLE_LINES = Message(
     "The training file had no header, so every whole line is read as one text, the first too. If that is wrong, give ",

@@ -21,7 +21,7 @@ from pipeline.data.roles import Column, ColumnRoles, Roles, label_table, setting
 from pipeline.data.table import SparseTable, Table
 from pipeline.data.totals import TOTAL_WORD
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting, listing
+from pipeline.support.messages import Either, Message, Setting, listing
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
 LABEL_NAME = re.compile(r"(?i)class|labels?|target|y|diagnosis|outcome|group|condition|status|type|phenotype")

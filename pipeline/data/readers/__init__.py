@@ -29,7 +29,7 @@ from pipeline.data.readers.long_tables import LongTable
 from pipeline.data.readers.source import ReadOptions, Source
 from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError, suggestion
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 __all__ = ["ReadOptions", "is_sparse", "only_tables", "read_chunks", "read_whole"]
 

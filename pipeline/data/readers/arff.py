@@ -14,7 +14,7 @@ from pipeline.data.cells import MISSING, POINT, Cells
 from pipeline.data.readers.source import Source, in_chunks
 from pipeline.data.table import Table, distinct_names
 from pipeline.errors import UserError
-from pipeline.messages import listing
+from pipeline.support.messages import listing
 
 # A quotation mark within a word, as in O'Neil, opens nothing.
 _QUOTED = r"""(?<![^\s,{])(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""

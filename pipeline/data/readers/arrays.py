@@ -19,7 +19,7 @@ from pipeline.data.readers.source import Source
 from pipeline.data.table import NameIndex, SparseTable, Table, distinct_names
 from pipeline.data.typed import cell_of
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting, listing
+from pipeline.support.messages import Either, Message, Setting, listing
 
 MATRIX_NAMES = ("x", "data", "features", "fea", "k")
 LABEL_NAMES = ("y", "label", "labels", "target", "class", "classes", "gnd")

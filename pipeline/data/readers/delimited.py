@@ -14,7 +14,7 @@ from pipeline.data.readers.header import Row
 from pipeline.data.readers.source import Source
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 LONGEST_CELL = 2**31 - 1

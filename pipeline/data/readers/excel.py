@@ -19,7 +19,7 @@ from pipeline.data.readers.source import HEAD_LINES, ReadOptions, Source
 from pipeline.data.table import NameIndex, Table
 from pipeline.data.typed import cell_of
 from pipeline.errors import UserError
-from pipeline.messages import Setting, counted, listing
+from pipeline.support.messages import Setting, counted, listing
 
 MAX_SUMMARY_ROWS = 3
 

@@ -12,7 +12,7 @@ from pipeline.data.readers.header import ROW_NAMES, Header, Row, find_header, is
 from pipeline.data.readers.source import HEAD_LINES, ReadOptions, Source, in_chunks
 from pipeline.data.table import Table, distinct_names
 from pipeline.errors import UserError
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 NO_HEADER = "No header, so columns go by their position from 0."
 SIDE_NOTES = "notes beside the table"

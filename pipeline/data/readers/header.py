@@ -16,7 +16,7 @@ from pipeline.data.questions import ask
 from pipeline.data.readers.source import Source
 from pipeline.data.table import NameIndex
 from pipeline.data.units import quantity
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 MAX_VOTING_COLUMNS, MAX_VOTING_ROWS = 100, 40
 ROW_NAMES = re.compile(r"(?i)|.*\b(id|genes?|probes?|features?|symbol|name)\b.*|.*_(id|ref|name|symbol)|geneid")

@@ -12,7 +12,7 @@ from pipeline.data.limits import MAX_SPARSE_COLUMNS, check_limit
 from pipeline.data.readers.source import Source, in_chunks
 from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
 
 LABEL, QUERY = "label", "qid"
 _LINE = re.compile(r"([^\s:,;]+\s+|\d+(,\d+)+\s+)?(qid:\S+\s+)?\d+:[^\s:,;]+(\s+\d+:\S+)*\s*")

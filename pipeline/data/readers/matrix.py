@@ -14,8 +14,8 @@ from pipeline.data.readers import libsvm, read_chunks
 from pipeline.data.readers.source import ReadOptions
 from pipeline.data.table import SparseTable, Table
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
+from pipeline.support.messages import Either, Message, Setting
 
 
 class Matrix(NamedTuple):

@@ -12,7 +12,7 @@ from pipeline.data.limits import MAX_ROWS, check_limit
 from pipeline.data.table import SparseTable, Table
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError
-from pipeline.messages import Setting, listing
+from pipeline.support.messages import Setting, listing
 
 
 def fetch(identifier: int | str, version: int | None, target: int | str | None = None) -> Table | SparseTable:

@@ -17,7 +17,7 @@ from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.typed import table_of
 from pipeline.data.value_labels import with_value_labels
 from pipeline.errors import UserError
-from pipeline.messages import DAY, Setting, listing
+from pipeline.support.messages import DAY, Setting, listing
 
 _START = re.compile(rb"(?P<workspace>RD[XBA][23]\r?\n)|[XB]\n(\0\0\0[\2\3]|[\2\3]\0\0\0)|A\r?\n[23]\r?\n\d{6}\r?\n")
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}

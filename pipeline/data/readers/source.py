@@ -19,7 +19,7 @@ from typing import IO, Any, TypeVar
 import charset_normalizer
 
 from pipeline.errors import UserError
-from pipeline.messages import Either, Message, Setting, listing
+from pipeline.support.messages import Either, Message, Setting, listing
 
 Item = TypeVar("Item")
 HEAD_LINES = 200

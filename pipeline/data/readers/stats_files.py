@@ -17,7 +17,7 @@ from pipeline.data.table import Table
 from pipeline.data.typed import table_of
 from pipeline.data.value_labels import with_value_labels
 from pipeline.errors import UserError
-from pipeline.messages import DAY, Message, Setting, listing
+from pipeline.support.messages import DAY, Message, Setting, listing
 
 FEW_LEVELS = 6  # Up to so many values, categories serve as well as numbers would.
 DAYS, SECONDS, MILLISECONDS, CLOCK = "days", "seconds", "milliseconds", "clock"

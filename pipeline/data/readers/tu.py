@@ -15,10 +15,10 @@ from pipeline.data.limits import MAX_CELLS, MAX_ROWS, check_limit
 from pipeline.data.readers.source import encoding_of
 from pipeline.data.table import Table
 from pipeline.errors import UserError
-from pipeline.messages import listing
 from pipeline.objects.collection import starts_of
 from pipeline.objects.graphs import UNLABELLED, Graph, Graphs
-from solvers.compilation import Indices
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import listing
 
 NUMBER, LABEL = "graph", "label"
 EDGES, OWNERS, CLASSES, NODE_LABELS = "_A.txt", "_graph_indicator.txt", "_graph_labels.txt", "_node_labels.txt"

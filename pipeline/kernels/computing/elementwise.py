@@ -8,7 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from solvers.compilation import Floats, Indices, compiled
+from pipeline.support.arrays import Floats, Indices
+from solvers.compilation import compiled
 
 UNDERFLOW = -865.0  # Below 2 to this power the result is 0, or later products would be slow subnormal numbers.
 LEAST_FOURTH_ROOT = 2.0 ** (UNDERFLOW / 4)

@@ -9,7 +9,8 @@ from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from pipeline.objects.collection import dense
-from solvers.compilation import Floats, Indices, compiled, helper
+from pipeline.support.arrays import Floats, Indices
+from solvers.compilation import compiled, helper
 
 # ‖x‖² + ‖z‖² − 2⟨x, z⟩ has lost six digits when it is this small a share of its terms.
 CANCELLATION = 1e-6

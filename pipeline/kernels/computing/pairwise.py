@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.kernels.computing.measures import Measure, squared_norms
-from pipeline.workspace import Arena, Memo
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.workspace import Arena, Memo
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices
 
 BLOCK_VALUES = 1 << 15  # A block stays in cache between its passes, unless wide rows make the product dominate.
 

@@ -13,9 +13,9 @@ from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
 from pipeline.learners.svm import one_vs_one
 from pipeline.learners.svm.support_vectors import RegressionVectors, SupportVectors
 from pipeline.steps.step import MISMATCH, Stored
-from pipeline.trust import Trusted
+from pipeline.support.arrays import Floats
+from pipeline.support.trust import Trusted
 from solvers.class_pairs import class_pairs
-from solvers.compilation import Floats
 
 
 @dataclass(frozen=True, eq=False)

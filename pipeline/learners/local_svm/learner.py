@@ -14,11 +14,11 @@ from pipeline.learners.learner import Candidate, Fitted, Judging, Learner
 from pipeline.learners.local_svm.partition import LARGEST
 from pipeline.learners.svm.tuning import SVM
 from pipeline.learners.training import Recipe, TrainingSet
-from pipeline.messages import Setting
 from pipeline.ranges import check
-from pipeline.resources import GIGABYTE
 from pipeline.steps.grid import COMPONENTS
-from pipeline.workspace import Workspace
+from pipeline.support.messages import Setting
+from pipeline.support.resources import GIGABYTE
+from pipeline.support.workspace import Workspace
 
 SIZE = Setting("learner.cell_size")
 DATA_COPIES = 4  # Of all rows, while they are scaled and divided.

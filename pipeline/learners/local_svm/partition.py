@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.guard import guarded
 from pipeline.objects.collection import dense
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.guard import guarded
 from solvers.cancellation import checkpoint
-from solvers.compilation import Floats, Indices
 
 MAX_BRANCHES = 64
 SAMPLED_PER_CENTRE = 300

@@ -15,12 +15,12 @@ from pipeline.learners.svm.tuning import SVM
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.objects.collection import dense
 from pipeline.steps.step import Chain
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.workspace import Workspace
 from pipeline.tasks import smooth_loss
 from pipeline.tasks.calibration import softmax_line
 from pipeline.tasks.race import Race, by_unit
 from pipeline.tasks.task import TIE
-from pipeline.workspace import Workspace
-from solvers.compilation import Floats, Indices
 
 OWN_FOLDS = 5
 UNRACED_FOLDS = 2  # All candidates run on these, so that each can choose for the other.

@@ -24,10 +24,10 @@ from pipeline.learners.svm.one_vs_one import Machines
 from pipeline.learners.svm.support_vectors import RegressionVectors, SupportVectors
 from pipeline.learners.training import TargetScale, TrainingSet
 from pipeline.objects import Objects, Sets
-from pipeline.workspace import Workspace
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.workspace import Workspace
 from solvers import RegressionProblem, Solution, Solver
 from solvers.class_pairs import VERDICT, ClassPairs, PairPaths
-from solvers.compilation import Floats, Indices
 from solvers.gram import RowCache
 
 ROUNDING = 1e-15

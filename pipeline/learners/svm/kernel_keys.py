@@ -9,7 +9,7 @@ from pipeline.kernels.custom import Custom
 from pipeline.kernels.expression import parse_kernel
 from pipeline.kernels.families import AUTO, FAMILIES, automatic, decorated, family, keys_of
 from pipeline.kernels.kernel import Kernel
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 
 def kernel_keys() -> dict[str, set[str]]:

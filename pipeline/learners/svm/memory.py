@@ -10,7 +10,7 @@ from pipeline.data.sample import Sample
 from pipeline.kernels.computing.measures import MAX_DENSE_COLUMN_VALUES
 from pipeline.learners.learner import DATA_COPIES
 from pipeline.objects import rows_of
-from pipeline.resources import GIGABYTE
+from pipeline.support.resources import GIGABYTE
 from solvers import Solver
 from solvers.gram import BATCH_ROWS
 

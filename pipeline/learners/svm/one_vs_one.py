@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
 from solvers.class_pairs import class_pairs
-from solvers.compilation import Floats, Indices
 
 KERNEL_BLOCK_VALUES = 1 << 17
 DECISION_BLOCK_VALUES = 1 << 20

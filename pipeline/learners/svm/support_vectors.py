@@ -18,8 +18,8 @@ from pipeline.learners.svm import one_vs_one
 from pipeline.objects import COLLECTIONS, VECTORS, rows_of
 from pipeline.objects.collection import DenseRows, SparseRows
 from pipeline.steps.step import MISMATCH, Stored
-from pipeline.trust import Trusted
-from solvers.compilation import Floats, Indices
+from pipeline.support.arrays import Floats, Indices
+from pipeline.support.trust import Trusted
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,12 +23,12 @@ from pipeline.learners.svm.fitting import ClassProblems, Problems, RegressionPro
 from pipeline.learners.svm.kernel_keys import build_kernels
 from pipeline.learners.svm.memory import Budget, MemoryPlan
 from pipeline.learners.training import Recipe, TargetScale, TrainingSet
-from pipeline.messages import Either, Message, Setting
 from pipeline.objects import VECTORS, rows_of
 from pipeline.ranges import check
-from pipeline.resources import GIGABYTE
 from pipeline.steps.grid import COMPONENTS, RELEVANCE, StepGrid
-from pipeline.workspace import Workspace
+from pipeline.support.messages import Either, Message, Setting
+from pipeline.support.resources import GIGABYTE
+from pipeline.support.workspace import Workspace
 from solvers import CVXPY, OSQP, SMO, Solver
 
 SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (SMO, OSQP, CVXPY)}

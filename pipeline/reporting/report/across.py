@@ -8,11 +8,11 @@ import numpy as np
 
 from pipeline.comparison.runs import Comparison, one_score_each
 from pipeline.comparison.statistics import ALPHA, Ranking
-from pipeline.messages import listing
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Picture, Table
 from pipeline.reporting.style import INK, PAGE_HEIGHT, PAGE_WIDTH, plot, wrapped
 from pipeline.results.wording import shorten_apart
+from pipeline.support.messages import listing
 
 FEW_DATA_SETS = 6
 MAX_COLUMNS = 6

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pipeline.messages import significant
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Table
 from pipeline.results.data_summary import ALL, CLASS, TEST
 from pipeline.results.files import as_written
 from pipeline.results.stored_run import StoredRun, stored_table
 from pipeline.results.wording import divider_name
+from pipeline.support.messages import significant
 
 MAX_COLUMNS = 30
 

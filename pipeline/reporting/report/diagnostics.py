@@ -8,10 +8,10 @@ import numpy as np
 from pipeline.comparison.differences import same_predictions
 from pipeline.comparison.names import settings_of
 from pipeline.comparison.runs import Comparison, Entry
-from pipeline.messages import listing
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from pipeline.results.stored_run import Unfinished
+from pipeline.support.messages import listing
 
 UNFINISHED, WARNINGS = "unfinished", "warnings"  # For links.
 SAME_NUMBERS = (

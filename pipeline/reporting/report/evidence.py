@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.data.tags import GROUP
-from pipeline.messages import counted, listing, series
 from pipeline.reporting.evidence_plots import MAX_SUBGROUPS, largest, plot_decision_curve, plot_subgroups
 from pipeline.reporting.held_out_plots import plot_reliability
 from pipeline.reporting.report import numbers
@@ -14,6 +13,7 @@ from pipeline.results.wording import divider_name
 from pipeline.selection import breakdown
 from pipeline.selection.breakdown import Subgroup
 from pipeline.selection.held_out import HeldOut
+from pipeline.support.messages import counted, listing, series
 
 FEW_ROWS = 10  # The scores of many groups that are all smaller, such as patients, are only noise.
 MEANINGS = {

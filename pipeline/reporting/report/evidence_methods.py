@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from pipeline.config import Config
-from pipeline.messages import counted, listing, series
 from pipeline.results.notes import untested_periods
 from pipeline.results.record import Record
 from pipeline.selection.held_out import HeldOut
+from pipeline.support.messages import counted, listing, series
 from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
 
 MAX_NAMED = 10

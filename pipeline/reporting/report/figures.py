@@ -14,9 +14,9 @@ from pipeline.reporting.report.numbers import score_title
 from pipeline.reporting.style import INK, PAGE_WIDTH
 from pipeline.results.wording import shorten, shorten_apart
 from pipeline.selection.held_out import HeldOut
+from pipeline.support.arrays import Floats
 from pipeline.tasks.class_metrics import METRICS, hits_and_misses, precision_area, ranked_classes, roc_area
 from pipeline.tasks.task import Prediction
-from solvers.compilation import Floats
 
 MAX_FOLD_MARKS = 25
 # None is a class's colour.

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from pipeline.comparison.runs import Comparison
-from pipeline.messages import significant
 from pipeline.reporting.importance_plot import describe_loss, plot_importance
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
 from pipeline.reporting.report.gallery import Gallery
 from pipeline.results.record import ColumnFacts, Record
 from pipeline.results.wording import describe_importance, describe_stability
+from pipeline.support.messages import significant
 from pipeline.tasks.task import Metric
 
 MAX_RUNS, MAX_LINES = 3, 10

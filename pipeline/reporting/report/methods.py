@@ -8,13 +8,13 @@ from pipeline.comparison.runs import Comparison, Entry
 from pipeline.comparison.statistics import ALPHA
 from pipeline.config import Config, PreprocessConfig
 from pipeline.errors import listed
-from pipeline.messages import counted, listing, series
 from pipeline.reporting.report import evidence_methods, search_methods
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.results.record import DataFacts, KernelGrid, Record
 from pipeline.results.wording import SYMBOLS, kernel_title
 from pipeline.selection.defaults import describe_imbalance
+from pipeline.support.messages import counted, listing, series
 
 SCALINGS = {
     "standard": "standardised",

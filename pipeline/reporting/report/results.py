@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.comparison.runs import Comparison, Entry
-from pipeline.messages import counted
 from pipeline.reporting.evidence_plots import plot_learning_curve
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
 from pipeline.reporting.plots import quantity_of
@@ -19,6 +18,7 @@ from pipeline.results.record import shared_fact
 from pipeline.results.wording import describe_model
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
+from pipeline.support.messages import counted
 from pipeline.tasks import find_metric
 from pipeline.tasks.class_metrics import confusion
 from pipeline.tasks.operating_point import YOUDEN, OperatingPoint

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from pipeline.comparison.runs import Entry
-from pipeline.messages import counted, listing
 from pipeline.results.record import Record
+from pipeline.support.messages import counted, listing
 
 SHARED = "the inner folds were the other outer folds, and those of the final selection were the outer folds themselves"
 RACED = (

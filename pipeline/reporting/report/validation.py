@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-from pipeline.messages import counted
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
@@ -11,6 +10,7 @@ from pipeline.reporting.report.figures import plot_test_curves
 from pipeline.results.findings import SeparateTest
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
+from pipeline.support.messages import counted
 from pipeline.tasks import find_metric
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.comparison.runs import GROWTH_FACTORS, Comparison, Entry
 from pipeline.comparison.statistics import ALPHA, BETTER, EQUIVALENT, INCONCLUSIVE, WORSE
-from pipeline.messages import counted, listing, series
 from pipeline.reporting.report import diagnostics, numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Paragraph, Table, Tile, Tiles
 from pipeline.reporting.report.search_methods import describe_cells
@@ -12,6 +11,7 @@ from pipeline.results.findings import Rates, SeparateTest
 from pipeline.results.stored_run import Unfinished
 from pipeline.results.wording import describe_model, describe_rates, describe_test
 from pipeline.selection import breakdown
+from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_metric
 from pipeline.tasks.classification import HIDDEN_IMBALANCE
 from pipeline.tasks.task import Metric

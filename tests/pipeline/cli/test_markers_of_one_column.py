@@ -11,7 +11,7 @@ import pytest
 
 from pipeline import UserError, nested_cv, read_data
 from pipeline.data.questions import Unanswered
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS, CODED = 120, 12

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from pipeline.credentials import scrubbed, without_credentials
+from pipeline.support.credentials import scrubbed, without_credentials
 from pipeline.sweeps import execution
 
 QUICK = ("dataset=moons", "kernel.scale=1", "search.C=1", "cv.inner=2")

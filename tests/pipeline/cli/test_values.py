@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pipeline.cli.arguments import parse_arguments
 from pipeline.cli.composition import compose_sweep
 from pipeline.kernels.expression import parse_kernel
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 
 def composed(word, *flags):

@@ -2,7 +2,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.data.questions import ask, asking_together
-from pipeline.messages import Setting, as_keywords, worded
+from pipeline.support.messages import Setting, as_keywords, worded
 
 
 def test_a_question_alone_is_raised_at_once_with_a_setting_for_each_reading():

@@ -8,7 +8,7 @@ import pytest
 
 from pipeline import nested_cv, read_data
 from pipeline.data.questions import Unanswered
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 
 ROWS = 200
 rng = np.random.default_rng(0)

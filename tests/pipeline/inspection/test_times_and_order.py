@@ -7,7 +7,7 @@ import pytest
 from pipeline import nested_cv
 from pipeline.config import Config, CVConfig, DatasetConfig
 from pipeline.data.questions import Unanswered
-from pipeline.messages import Setting
+from pipeline.support.messages import Setting
 from pipeline.sweeps.datasets import Datasets, load_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -14,17 +14,18 @@ from sklearn.datasets import make_classification
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from pipeline import KernelSearchCV, KernelSVC, resources
+from pipeline import KernelSearchCV, KernelSVC
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
 from pipeline.learners.svm.memory import plan_memory
 from pipeline.learners.training import TrainingSet
-from pipeline.resources import GIGABYTE
 from pipeline.selection.design import Design, InnerFold
 from pipeline.selection.executor import Executor
 from pipeline.selection.inner import Pass, _shares, score_pass
 from pipeline.selection.resampling import Resampling
-from pipeline.workspace import Workspace
+from pipeline.support import resources
+from pipeline.support.resources import GIGABYTE
+from pipeline.support.workspace import Workspace
 from solvers import SMO
 
 X, Y = make_classification(700, 15, n_informative=6, n_classes=3, flip_y=0.1, random_state=0)

@@ -8,10 +8,10 @@ import pytest
 from pipeline import KernelSearchCV, UserError, nested_cv
 from pipeline.data.sample import Sample
 from pipeline.learners.local_svm import LocalSVM
-from pipeline.messages import duration
-from pipeline.progress_lines import ProgressLines
 from pipeline.selection import forecast
 from pipeline.selection.resampling import Resampling
+from pipeline.support.messages import duration
+from pipeline.support.progress_lines import ProgressLines
 from pipeline.tasks import task_of
 
 SET_UP, PER_ENTRY = 0.01, 5e-8  # The seconds of one pass.

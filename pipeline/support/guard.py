@@ -10,7 +10,7 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from pipeline.errors import UserError
-from pipeline.resources import one_thread
+from pipeline.support.resources import one_thread
 
 
 @dataclass

@@ -11,9 +11,9 @@ import numpy as np
 import sklearn
 
 from pipeline.errors import UserError
-from pipeline.guard import catching_warnings, described
-from pipeline.messages import listing
-from pipeline.trust import Trusted, Untrusted, by_name, how_to_trust
+from pipeline.support.guard import catching_warnings, described
+from pipeline.support.messages import listing
+from pipeline.support.trust import Trusted, Untrusted, by_name, how_to_trust
 
 Restored = TypeVar("Restored")
 

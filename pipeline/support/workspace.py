@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from solvers.compilation import Floats
+from pipeline.support.arrays import Floats
 from solvers.scratch import aligned
 
 Value = TypeVar("Value")

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from pipeline.messages import duration
+from pipeline.support.messages import duration
 
 FIRST_SECONDS, LONGEST_SECONDS = 30, 1800
 

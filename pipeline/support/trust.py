@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.messages import quote
+from pipeline.support.messages import quote
 
 Trusted = str | Iterable[str | Callable[..., Any]]
 
