@@ -25,6 +25,7 @@ class CustomEstimator(EstimatorLearner):
     name = "custom"
     keys = ("learner.params", "learner.function")
     takes = (VECTORS, Strings.kind, Graphs.kind, Sets.kind)
+    gains_by_weights = ()  # It is fitted as it was given.
 
     @classmethod
     def from_config(cls, config: Config, kind: str) -> Self:
@@ -33,12 +34,17 @@ class CustomEstimator(EstimatorLearner):
             raise UserError(
                 Setting("learner", cls.name), " needs ", Either(named, "the estimator itself in its place"), "."
             )
+        params = {} if config.learner.params is None else config.learner.params
+        if isinstance(reference, type):
+            raise UserError(Setting("learner"), f" takes an estimator, not its class. Write {reference.__name__}().")
+        if not isinstance(reference, str):  # The estimator itself, from Python.
+            return cls(params, reference)
         function = import_function(reference, "learner", EXAMPLE)
         try:
             given = function()
         except Exception as error:
             raise UserError(f"Calling {reference}() failed with {type(error).__name__}: {error}") from error
-        return cls({} if config.learner.params is None else config.learner.params, given, reference, function)
+        return cls(params, given, reference, function)
 
     def estimator(self) -> Any:
         return self.given

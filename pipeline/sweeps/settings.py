@@ -12,15 +12,12 @@ from pipeline.learners.learner import learners
 from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.kernel_keys import kernel_keys
 from pipeline.learners.svm.tuning import SOLVERS, SVM
-from pipeline.learners.training import Recipe
 from pipeline.ranges import check_ranges
-from pipeline.selection.resampling import Resampling
-from pipeline.selection.search import Search
-from pipeline.steps.grid import StepGrid
 from pipeline.support.resources import available_cores, default_memory_gb
 from pipeline.support.trust import allow_imports_for, allow_imports_from, importing_only
-from pipeline.sweeps.datasets import DATASET_KEYS, check_dataset, data_kind, with_absolute_paths
-from pipeline.tasks import find_metric
+from pipeline.sweeps.builder import build_resampling as build_resampling
+from pipeline.sweeps.builder import build_search as build_search
+from pipeline.sweeps.datasets import DATASET_KEYS, check_dataset, with_absolute_paths
 from pipeline.tasks.operating_point import OperatingPoint
 
 
@@ -86,21 +83,6 @@ def stored_config(
         allow_imports_for(trusted, [Path(), *code_dirs])
     with importing_only(trusted):
         return resolve([config])[0]
-
-
-def build_search(config: Config) -> Search:
-    assert config.memory_gb is not None
-    recipe = Recipe(StepGrid.from_config(config.preprocess), config.model.class_weight, config.seed, config.memory_gb)
-    learner = learners()[config.learner.name].from_config(config, data_kind(config.dataset))
-    metric, criterion = find_metric(config.search.metric), config.search.criterion
-    point, report = OperatingPoint.of(config.model), config.report
-    extras = report.importance, point, report.learning_curve, config.search.race
-    return Search(learner, metric, recipe, config.model.probability, criterion, *extras)
-
-
-def build_resampling(config: Config) -> Resampling:
-    cv = config.cv
-    return Resampling(cv.outer, cv.inner, cv.repeats, str(cv.scheme), config.dataset.folds is not None, cv.share_folds)
 
 
 def uses(key: str, config: Config) -> bool:
