@@ -8,7 +8,7 @@ from solvers.osqp import OSQP
 from solvers.problem import DualProblem
 from solvers.regression import RegressionProblem
 from solvers.smo import SMO
-from solvers.solver import ProblemTooLarge, Solver
+from solvers.solver import Solver
 
 __all__ = [
     "CVXPY",
@@ -17,7 +17,6 @@ __all__ = [
     "DualProblem",
     "GramSource",
     "NotMercer",
-    "ProblemTooLarge",
     "RegressionProblem",
     "Solution",
     "Solver",

@@ -15,21 +15,6 @@ from solvers.problem import BoxQP
 from solvers.regression import GridPoint, RegressionProblem, checked_epsilon, joined
 
 
-class ProblemTooLarge(ValueError):
-    """Raised by `Solver.check_size` for a solver that limits the rows. The three built-in ones have no limit.
-
-    Examples
-    --------
-    >>> class Small(SMO):
-    ...     max_rows = 100
-    >>> try:
-    ...     Small().check_size(500)
-    ... except ProblemTooLarge:
-    ...     print("too large")
-    too large
-    """
-
-
 @dataclass(frozen=True)
 class Solver(ABC):
     """What `SMO`, `OSQP` and `CVXPY` have in common. A solver holds settings, and no state.
@@ -53,7 +38,6 @@ class Solver(ABC):
     max_iter: int | None = None
 
     name: ClassVar[str]
-    max_rows: ClassVar[int | None] = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.tol, Real) or not 0 < self.tol < 1:
@@ -79,7 +63,6 @@ class Solver(ABC):
         values = _checked_Cs(Cs)
         if isinstance(problem, RegressionProblem):
             return iter(self.grid(problem, values, [problem.epsilon])[0])
-        self.check_size(problem.size)
         if not values:
             return iter(())
         if problem.overflows:  # β = 0 is feasible, and its certificate says that nothing was solved.
@@ -104,7 +87,6 @@ class Solver(ABC):
             A list for each ε, with a solution for each C.
         """
         values, widths = _checked_Cs(Cs), [checked_epsilon(epsilon) for epsilon in epsilons]
-        self.check_size(problem.size)
         points = _snake(sorted(set(values)), sorted(set(widths), reverse=True))
         if not points:
             solutions = []
@@ -131,14 +113,6 @@ class Solver(ABC):
         """Problems that differ in their linear terms alone, each with its C."""
         for problem, C in fits:
             yield from self._path(problem, [C])
-
-    def check_size(self, rows: int) -> None:
-        """Raise `ProblemTooLarge` if one fit on this many rows is beyond the backend. Ours have no limit."""
-        if self.max_rows is not None and rows > self.max_rows:
-            raise ProblemTooLarge(
-                f"solver={self.name} handles up to {self.max_rows:,} rows per pair of classes, but this problem has "
-                f"{rows:,}. Use solver=smo: it finds the same optimum."
-            )
 
     @property
     @abstractmethod

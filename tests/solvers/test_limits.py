@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 
-from solvers import CVXPY, OSQP, SMO, DualProblem, ProblemTooLarge, scratch
+from solvers import CVXPY, OSQP, SMO, DualProblem, scratch
 from solvers.cancellation import Cancelled, cancelled_by
 from solvers.certificate import certify
 
@@ -124,14 +124,6 @@ def test_an_invalid_setting_is_named(settings, message):
     with pytest.raises(ValueError) as raised:
         CVXPY(**settings)
     assert str(raised.value) == message
-
-
-def test_only_a_backend_that_sets_a_limit_refuses_rows(monkeypatch):
-    OSQP().check_size(3000)
-    monkeypatch.setattr(OSQP, "max_rows", 2500)  # As a backend of the user's may have.
-    with pytest.raises(ProblemTooLarge, match=r"osqp handles up to 2,500 rows .* this problem has 3,000"):
-        OSQP().check_size(3000)
-    assert str(ProblemTooLarge("A message, as in version 0.1.")) == "A message, as in version 0.1."
 
 
 def test_what_earlier_fits_left_in_memory_changes_nothing():
