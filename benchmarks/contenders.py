@@ -26,7 +26,7 @@ from benchmarks.measurement import Work
 from pipeline import KernelRegressionCV, KernelSearchCV, nested_cv
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, REGRESSION, default_Cs
 from pipeline.kernels import Kernel
-from pipeline.kernels.families import FAMILIES
+from pipeline.kernels.families import family
 from pipeline.kernels.prior import Priors, PriorSettings
 
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -44,7 +44,7 @@ class Task:
 
     @property
     def candidates(self) -> list[Kernel]:
-        return FAMILIES[self.family].candidates()
+        return family(self.family, {}).candidates()
 
     @property
     def is_regression(self) -> bool:

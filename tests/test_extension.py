@@ -26,7 +26,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from pipeline.data import readers
 from pipeline.data.table import Table
-from pipeline.kernels import Kernel, families
+from pipeline.kernels import Kernel
 from pipeline.learners.svm.tuning import SOLVERS
 from pipeline.ranges import METRIC_NAMES
 from pipeline.tasks.class_metrics import METRICS, confusion
@@ -36,7 +36,7 @@ from solvers import SMO
 @dataclass(frozen=True, repr=False)
 class Laplacian(Kernel):
     reach: float = 1.0
-    name = "laplacian"
+    name, default_grid = "laplacian", {}
     def __post_init__(self):
         self._check("reach")
     def fill(self, pairs, rows, out):
@@ -51,7 +51,6 @@ class Counting:
     recognises = lambda source: source.first_bytes.startswith(b"count")
     read = lambda source: [Table("made", ["x", "y"], [np.arange(40) / 7, np.arange(40) // 20], np.arange(40))]
 
-families.FAMILIES["laplacian"] = Laplacian()
 SOLVERS["mine"] = Mine
 readers.READERS = (Counting, *readers.READERS)
 METRICS["worst_recall"] = Metric("worst_recall", "recall", lambda o: min(confusion(o).diagonal() / confusion(o).sum(1)))

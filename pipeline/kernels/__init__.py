@@ -3,10 +3,12 @@
 from pipeline.kernels.custom import Custom
 from pipeline.kernels.graph_kernels import ShortestPath, WeisfeilerLehman
 from pipeline.kernels.kernel import Kernel
+from pipeline.kernels.manhattan import Manhattan
 from pipeline.kernels.precomputed import Precomputed
 from pipeline.kernels.set_kernels import EmbeddingRBF, MeanEmbedding
 from pipeline.kernels.string_kernels import Spectrum, Subsequence
 from pipeline.kernels.vector_kernels import RBF, Hellinger, Laplace, Linear, Polynomial, RationalQuadratic
+from pipeline.support.modules import import_every_module
 from solvers.mercer import check_mercer
 
 __all__ = [
@@ -17,6 +19,7 @@ __all__ = [
     "Kernel",
     "Laplace",
     "Linear",
+    "Manhattan",
     "MeanEmbedding",
     "Polynomial",
     "Precomputed",
@@ -27,3 +30,5 @@ __all__ = [
     "WeisfeilerLehman",
     "check_mercer",
 ]
+
+import_every_module(__name__)  # A family registers itself.

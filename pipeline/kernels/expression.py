@@ -9,8 +9,8 @@ from typing import Any
 
 from pipeline.errors import UserError, check_choice
 from pipeline.kernels.custom import Custom
-from pipeline.kernels.families import FAMILIES, decorated, family
-from pipeline.kernels.kernel import Kernel
+from pipeline.kernels.families import DefaultGrids, decorated, family
+from pipeline.kernels.kernel import FAMILIES, Kernel
 
 OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Pow: operator.pow}
 WORDS = {"true": True, "false": False, "null": None}
@@ -18,12 +18,12 @@ EXAMPLE = "0.5 * rbf(scale=[0.5, 1]) + linear(columns=[age, 'blood pressure'])"
 MAX_LENGTH = 10_000
 
 
-def parse_kernel(text: str) -> Kernel:
+def parse_kernel(text: str, grids: DefaultGrids = None) -> Kernel:
     try:
         if len(text) > MAX_LENGTH:
             raise SyntaxError(f"it has more than {MAX_LENGTH:,} characters")
         source = f"({text}\n)"
-        return _kernel(_with_columns_as_typed(ast.parse(source, mode="eval"), source).body)
+        return _kernel(_with_columns_as_typed(ast.parse(source, mode="eval"), source).body, grids)
     except (SyntaxError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else "it is nested too deeply"
         raise UserError(f"Cannot read the kernel {text[:200]!r}: {reason}. An example: {EXAMPLE}") from None
@@ -44,39 +44,41 @@ def _with_columns_as_typed(tree: ast.Expression, source: str) -> ast.Expression:
     return tree
 
 
-def _kernel(node: ast.expr) -> Kernel:
-    value = _operand(node)
+def _kernel(node: ast.expr, grids: DefaultGrids) -> Kernel:
+    value = _operand(node, grids)
     if not isinstance(value, Kernel):
         raise SyntaxError(f"{ast.unparse(node)} is not a kernel")
     return value
 
 
-def _operand(node: ast.expr) -> Any:
+def _operand(node: ast.expr, grids: DefaultGrids) -> Any:
     match node:
         case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
-            first, second = _operand(left), _operand(right)
+            first, second = _operand(left, grids), _operand(right, grids)
             if not isinstance(first, Kernel) and not (
                 isinstance(second, Kernel) and isinstance(sign, ast.Mult | ast.Add)
             ):
                 raise SyntaxError(f"{ast.unparse(node)} is not a kernel")
             return OPERATORS[type(sign)](first, second)
         case ast.UnaryOp(ast.USub(), inner) if not isinstance(inner, ast.Constant):
-            return -_kernel(inner)
+            return -_kernel(inner, grids)
         case ast.Name(name):
-            return _call(name, [], [])
+            return _call(name, [], [], grids)
         case ast.Call(ast.Name(name), arguments, keywords):
-            return _call(name, arguments, keywords)
+            return _call(name, arguments, keywords, grids)
     return _value(node)
 
 
-def _call(name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Kernel:
+def _call(name: str, arguments: list[ast.expr], keywords: list[ast.keyword], grids: DefaultGrids) -> Kernel:
     check_choice("A kernel in an expression", name, [*FAMILIES, "normalised", "custom"])
     if any(keyword.arg is None for keyword in keywords):
         raise SyntaxError("** cannot pass parameters")
-    settings = {str(word.arg): _kernel(word.value) if word.arg == "base" else _value(word.value) for word in keywords}
+    settings = {
+        str(word.arg): _kernel(word.value, grids) if word.arg == "base" else _value(word.value) for word in keywords
+    }
     match name, arguments:
         case "normalised", [inner] if not settings:
-            return _kernel(inner).normalised()
+            return _kernel(inner, grids).normalised()
         case "normalised", _:
             raise SyntaxError("normalised(…) takes one kernel")
         case "custom", [function]:
@@ -86,9 +88,9 @@ def _call(name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> 
         case "custom", _:
             raise SyntaxError("custom(…) takes a module.function, then its parameters by name")
         case (("mean_embedding" | "embedding_rbf"), [base]):
-            return family(name, {"base": _kernel(base)} | settings)
+            return family(name, {"base": _kernel(base, grids)} | settings, grids)
         case _, []:
-            return family(name, settings)
+            return family(name, settings, grids)
     raise SyntaxError(f"{name}(…) takes its parameters by name")
 
 

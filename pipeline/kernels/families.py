@@ -1,59 +1,41 @@
 """Kernel families by name, each with its default grid, and which of them suit which data."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pipeline.errors import UserError, check_choice
 from pipeline.kernels.custom import Custom
-from pipeline.kernels.graph_kernels import ShortestPath, WeisfeilerLehman
-from pipeline.kernels.kernel import Kernel, Normalised
-from pipeline.kernels.precomputed import Precomputed
-from pipeline.kernels.set_kernels import EmbeddingRBF, MeanEmbedding, SetKernel
-from pipeline.kernels.string_kernels import Spectrum, Subsequence
-from pipeline.kernels.vector_kernels import RBF, Hellinger, Laplace, Linear, Polynomial, RationalQuadratic
+from pipeline.kernels.kernel import FAMILIES, Kernel
+from pipeline.kernels.set_kernels import MeanEmbedding, SetKernel
 from pipeline.objects import VECTORS, GramRows
 from pipeline.support.messages import Setting
 
 AUTO = "auto"
-DEFAULT_SCALES = (0.125, 0.25, 0.5, 1, 2, 4)
-
-# What `auto` tries, in its order of preference among equal scores. A change here would change every stored `auto` run
-# when it is reproduced. Hellinger is absent, since only the user can know that rows are histograms.
-AUTOMATIC = (
-    *("linear", "polynomial", "rbf", "rational_quadratic"),
-    *("spectrum", "subsequence", "weisfeiler_lehman", "shortest_path"),
-    *("mean_embedding", "embedding_rbf", "precomputed"),
-)
-FAMILIES: dict[str, Kernel] = {
-    kernel.family: kernel
-    for kernel in (
-        Linear(),
-        Polynomial(degree=(2, 3, 4), offset=(0, 1)),
-        RBF(scale=DEFAULT_SCALES),
-        RationalQuadratic(scale=DEFAULT_SCALES),
-        Laplace(scale=(0.25, 0.5, 1, 2, 4, 8)),
-        Hellinger(),
-        Spectrum(k=(2, 3, 4, 5)).normalised(),
-        Subsequence(k=(2, 3, 4)).normalised(),
-        WeisfeilerLehman(h=(1, 2, 3, 4, 5)).normalised(),
-        ShortestPath().normalised(),
-        MeanEmbedding(RBF(scale=DEFAULT_SCALES)).normalised(),
-        EmbeddingRBF(RBF(scale=(0.5, 1, 2)), scale=(0.5, 1, 2)),
-        Precomputed(),
-    )
-}
+# By family, in place of today's default grids. A stored run has those that it was made with.
+DefaultGrids = Mapping[str, Mapping[str, Any]] | None
 
 
-def family(name: str, settings: Mapping[str, Any]) -> Kernel:
+def family(name: str, settings: Mapping[str, Any], grids: DefaultGrids = None) -> Kernel:
     """A family with its default grid, changed by `settings`: its parameters, `base`, `columns` and `normalise`."""
     check_choice("kernel", name, FAMILIES)
-    kernel, settings = _bare(FAMILIES[name]), dict(settings)
+    grid, settings = dict(_default_grid(name, grids)), dict(settings)
+    normalise = settings.pop("normalise", grid.pop("normalise", False))
+    columns, kernel = settings.pop("columns", None), FAMILIES[name]().with_params(grid)
     if isinstance(kernel, SetKernel) and "base" in settings:
         kernel = replace(kernel, base=settings.pop("base"))
-    options = {"normalise": isinstance(FAMILIES[name], Normalised)}
-    options |= {key: settings.pop(key) for key in ("columns", "normalise") if key in settings}
-    return decorated(kernel.with_params(settings), **options)
+    return decorated(kernel.with_params(settings), columns, normalise)
+
+
+def _default_grid(name: str, grids: DefaultGrids) -> Mapping[str, Any]:
+    return (grids or {}).get(name, FAMILIES[name].default_grid)
+
+
+def default_grids(kernels: Iterable[Kernel], grids: DefaultGrids = None) -> dict[str, Mapping[str, Any]]:
+    """Those of the families in these kernels."""
+    names = (part.name for kernel in kernels for part in kernel.walk())
+    return {name: _default_grid(name, grids) for name in names if name in FAMILIES}
 
 
 def decorated(kernel: Kernel, columns: Any = None, normalise: Any = False) -> Kernel:
@@ -65,23 +47,31 @@ def decorated(kernel: Kernel, columns: Any = None, normalise: Any = False) -> Ke
 
 def keys_of(name: str) -> set[str]:
     """What `family` takes as settings."""
-    kernel = _bare(FAMILIES[name])
+    kernel = FAMILIES[name]()
     keys = set(kernel.own_settings()) | ({"normalise"} if not kernel.suits(GramRows.kind) else set())
     if isinstance(kernel, MeanEmbedding):  # Its parameters are those of its base.
-        keys = keys.union(*(other.settings() for other in FAMILIES.values() if other.suits(VECTORS)))
+        keys = keys.union(*(FAMILIES[other]().settings() for other in suited_to(VECTORS)))
     if isinstance(kernel, SetKernel):
         return keys | {"base", "columns"}
     return keys | {"columns"} if kernel.suits(VECTORS) else keys
 
 
-def automatic(kind: str, names: Sequence[str] | None = None, settings: Mapping[str, Any] | None = None) -> list[Kernel]:
+def automatic_families(kind: str, grids: DefaultGrids = None) -> list[str]:
+    """What `auto` tries, in its order of preference among equal scores."""
+    names = (grids or {}).get(AUTO, {}).get("families") or [name for name in FAMILIES if FAMILIES[name].automatic]
+    return [name for name in names if name in suited_to(kind)]
+
+
+def automatic(
+    kind: str, names: Sequence[str] | None = None, settings: Mapping[str, Any] | None = None, grids: DefaultGrids = None
+) -> list[Kernel]:
     """The families to choose among. Each gets those of the `settings` that it has."""
-    names, settings = names or [name for name in AUTOMATIC if FAMILIES[name].suits(kind)], settings or {}
+    names, settings = names or automatic_families(kind, grids), settings or {}
     kernels, used = [], set[str]()
     for name in names:
         check_choice(Setting("kernel.families"), name, FAMILIES)
         own = {key: value for key, value in settings.items() if key in keys_of(name)}
-        kernels.append(family(name, own))
+        kernels.append(family(name, own, grids))
         used |= own.keys()
     if unused := settings.keys() - used:
         key = min(unused)
@@ -95,7 +85,7 @@ def automatic(kind: str, names: Sequence[str] | None = None, settings: Mapping[s
 
 
 def suited_to(kind: str) -> list[str]:
-    return [name for name, kernel in FAMILIES.items() if kernel.suits(kind)]
+    return [name for name, kernel in FAMILIES.items() if kernel().suits(kind)]
 
 
 def check_suits(kernel: Kernel, kind: str) -> None:
@@ -117,9 +107,11 @@ def as_kernel(kernel: object) -> Kernel:
 
 def without_grid(name: str) -> Kernel:
     """A family with its default parameters."""
-    bare = type(_bare(family(name, {})))()
-    return bare.normalised() if isinstance(FAMILIES[name], Normalised) else bare
+    check_choice("kernel", name, FAMILIES)
+    return decorated(FAMILIES[name](), normalise=FAMILIES[name].default_grid.get("normalise", False))
 
 
-def _bare(kernel: Kernel) -> Kernel:
-    return kernel.kernel if isinstance(kernel, Normalised) else kernel
+def title_of(family: str) -> str:
+    """`rbf * linear` as it reads in a sentence."""
+    titled = re.sub(r"\w+", lambda word: (word[0] in FAMILIES and FAMILIES[word[0]].title) or word[0], family)
+    return titled.replace(" * ", " × ")

@@ -39,7 +39,8 @@ class WeisfeilerLehman(CountKernel):
 
     h: Grid = 3
 
-    name = "weisfeiler_lehman"
+    name, title = "weisfeiler_lehman", "Weisfeiler–Lehman"
+    default_grid = {"h": (1, 2, 3, 4, 5), "normalise": True}
     takes = (Graphs.kind,)
 
     def __post_init__(self) -> None:
@@ -67,7 +68,8 @@ class ShortestPath(CountKernel):
     1.0
     """
 
-    name = "shortest_path"
+    name, title = "shortest_path", "shortest-path"
+    default_grid = {"normalise": True}
     takes = (Graphs.kind,)
 
     def occurrences(self, items: list[Any]) -> Occurrences:

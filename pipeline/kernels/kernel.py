@@ -1,7 +1,7 @@
 """What every kernel can do, and the kernels that its operators make. Each operation keeps a kernel valid."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError, check_whole, listed
-from pipeline.kernels.computing.measures import as_vectors
+from pipeline.kernels.computing.measures import Measure, SquaredDistances, as_vectors
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.parameters import Grid, Parameterised
 from pipeline.kernels.prior import Priors
@@ -21,6 +21,7 @@ from pipeline.support.messages import series
 Column = int | str
 FindColumn = Callable[[Column], Sequence[int]]  # A column's places among the features that a kernel gets.
 
+FAMILIES: dict[str, type["Kernel"]] = {}  # In the order of their definition.
 MAX_POWER = 16
 # A kernel that overflows is flagged by the solver, and its predictions are checked.
 quietly = np.errstate(over="ignore", invalid="ignore")
@@ -42,8 +43,17 @@ class Kernel(Parameterised, ABC):
     """
 
     name: ClassVar[str]
+    title: ClassVar[str] = ""  # As it reads in a sentence, if not as its name.
     takes: ClassVar[tuple[str, ...]] = (VECTORS,)  # The kinds of data.
+    # A class that has one is a family: `kernel=NAME` searches these parameters. It may also say `normalise`.
+    default_grid: ClassVar[Mapping[str, Any]]
+    automatic: ClassVar[bool] = True  # Whether `kernel=auto` tries it.
+    measure: ClassVar[type[Measure]] = SquaredDistances  # The squared distances that its prior is taken from.
     __array_ufunc__ = None  # Leaves `array * kernel` to us.
+
+    def __init_subclass__(cls) -> None:
+        if "default_grid" in vars(cls):
+            FAMILIES[cls.name] = cls
 
     def __call__(self, X: Any, Z: Any = None) -> Floats:
         left = self._rows(X)
@@ -106,6 +116,17 @@ class Kernel(Parameterised, ABC):
     def resolved(self, priors: Priors) -> Self:
         """This kernel with absolute values for the parameters that depend on the training rows."""
         return self.with_parts([part.resolved(priors) for part in self.parts])
+
+    @property
+    def distances(self) -> type[Measure]:
+        """The `measure` of its parts, or the Euclidean one if they differ."""
+        measures = {part.measure for part in self.walk() if not part.parts}
+        return measures.pop() if len(measures) == 1 else SquaredDistances
+
+    def median_distance(self, priors: Priors) -> float | None:
+        """Between the training rows, or their points. None where they have no coordinates."""
+        priors = priors.of_points if isinstance(priors.X, Sets) else priors
+        return None if isinstance(priors.X, Objects) else priors.median_distance_by(self.distances)
 
     def located(self, find: FindColumn) -> Self:
         """This kernel with the places of the columns that it names."""

@@ -23,6 +23,7 @@ class Precomputed(Kernel):
     """
 
     name = "precomputed"
+    default_grid = {}
     takes = (GramRows.kind,)
 
     def fill(self, pairs: Pairwise, rows: Indices, out: Floats) -> None:

@@ -70,7 +70,9 @@ class Priors:
         return self._quantile(SquaredDistances, _squared_distances)
 
     def median_distance_by(self, kind: MeasureKind) -> float:
-        """The same for other squared distances."""
+        """The same for any squared distances."""
+        if kind is SquaredDistances:
+            return self.median_distance
         return float(self.remember(kind, lambda: self._quantile(kind, partial(_above_diagonal, kind))))
 
     def _quantile(self, kind: MeasureKind, each_pair: Callable[[Any], Floats]) -> float:

@@ -3,8 +3,7 @@
 from typing import Any
 
 from pipeline.kernels.custom import Custom
-from pipeline.kernels.families import FAMILIES
-from pipeline.kernels.kernel import Combination, Kernel, Normalised, OnColumns, Power, Product, Scaled, Sum
+from pipeline.kernels.kernel import FAMILIES, Combination, Kernel, Normalised, OnColumns, Power, Product, Scaled, Sum
 from pipeline.support.trust import Trusted, by_name, importing_only
 
 _PART_FIELDS = ("kernel", "terms", "base")
@@ -20,8 +19,7 @@ def to_data(kernel: Kernel) -> dict[str, Any]:
 
 
 def _class_named(name: str) -> Any:
-    classes: list[Any] = [type(part) for kernel in FAMILIES.values() for part in kernel.walk()]
-    classes += [Scaled, Normalised, Power, Sum, Product, OnColumns]
+    classes: list[Any] = [*FAMILIES.values(), Scaled, Normalised, Power, Sum, Product, OnColumns]
     return {kind.name: kind for kind in classes}[name]
 
 

@@ -14,7 +14,7 @@ from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.parameters import Grid
 from pipeline.kernels.prior import Priors
-from pipeline.kernels.vector_kernels import RBF, DistanceKernel
+from pipeline.kernels.vector_kernels import DEFAULT_SCALES, RBF, DistanceKernel
 from pipeline.objects import VECTORS, Sets
 from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
@@ -65,7 +65,8 @@ class MeanEmbedding(SetKernel):
     8.0
     """
 
-    name = "mean_embedding"
+    name, title = "mean_embedding", "mean-embedding"
+    default_grid = {"scale": DEFAULT_SCALES, "normalise": True}
 
     def resolved(self, priors: Priors) -> Self:
         return self._with_resolved_base(priors)
@@ -121,7 +122,8 @@ class EmbeddingRBF(SetKernel, DistanceKernel):
     sigma: Grid | None = None
     scale: Grid | None = None
 
-    name = "embedding_rbf"
+    name, title = "embedding_rbf", "embedding RBF"
+    default_grid = {"base.scale": (0.5, 1, 2), "scale": (0.5, 1, 2)}
     width, width_power = "sigma", 1
     smoother_when_larger = ("sigma", "scale")
 

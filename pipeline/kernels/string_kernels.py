@@ -42,6 +42,7 @@ class Spectrum(CountKernel):
     k: Grid = 3
 
     name = "spectrum"
+    default_grid = {"k": (2, 3, 4, 5), "normalise": True}
     takes = (Strings.kind,)
 
     def __post_init__(self) -> None:
@@ -78,6 +79,7 @@ class Subsequence(PooledKernel):
     decay: Grid = 0.5
 
     name = "subsequence"
+    default_grid = {"k": (2, 3, 4), "decay": 0.5, "normalise": True}
     takes = (Strings.kind,)
 
     def __post_init__(self) -> None:

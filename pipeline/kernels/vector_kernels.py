@@ -21,6 +21,7 @@ from pipeline.kernels.prior import Priors
 from pipeline.support.arrays import Floats, Indices
 
 MAX_DEGREE = 100
+DEFAULT_SCALES = (0.125, 0.25, 0.5, 1, 2, 4)
 
 
 class DotProductKernel(Kernel):
@@ -76,6 +77,7 @@ class Linear(DotProductKernel):
     gamma: Grid | None = None
 
     name = "linear"
+    default_grid = {}
 
     def _shape(self) -> tuple[float, int]:
         return 0.0, 1
@@ -105,6 +107,7 @@ class Polynomial(DotProductKernel):
     gamma: Grid | None = None
 
     name = "polynomial"
+    default_grid = {"degree": (2, 3, 4), "offset": (0, 1)}
     smoother_when_larger = ("offset",)
 
     def __post_init__(self) -> None:
@@ -135,10 +138,10 @@ class DistanceKernel(Kernel):
         return np.ones(pairs.left.shape[0])
 
     def resolved(self, priors: Priors) -> Self:
-        return self if self.scale is None else self._with_width(priors.median_distance)
+        return self if self.scale is None else self._with_width(priors.median_distance_by(self.measure))
 
     def base_matrices(self) -> set[Hashable]:
-        return {SquaredDistances}
+        return {self.measure}
 
     def _with_width(self, prior: float) -> Self:
         return self._with_own({self.width: (self._single("scale") * prior) ** self.width_power})
@@ -168,40 +171,13 @@ class RBF(DistanceKernel):
     sigma: Grid | None = None
     scale: Grid | None = None
 
-    name = "rbf"
+    name, title = "rbf", "RBF"
+    default_grid = {"scale": DEFAULT_SCALES}
     width, width_power = "sigma", 1
     smoother_when_larger = ("sigma", "scale")
 
     def fill(self, pairs: Pairwise, rows: Indices, out: Floats) -> None:
         elementwise.gaussian(*pairs.lookup(SquaredDistances, rows), elementwise.gamma(self._single("sigma")), out)
-
-
-@dataclass(frozen=True, repr=False)
-class Laplace(DistanceKernel):
-    """The Laplace kernel, exp(−‖x − z‖ / σ), with the Euclidean distance.
-
-    Parameters
-    ----------
-    sigma
-        The width σ, in the units of the preprocessed features.
-    scale
-        In place of `sigma`: σ as a multiple of the median distance between training rows. The default is 1.
-
-    Examples
-    --------
-    >>> Laplace(sigma=5)([[0, 0]], [[3, 4]]).round(4).item()
-    0.3679
-    """
-
-    sigma: Grid | None = None
-    scale: Grid | None = None
-
-    name = "laplace"
-    width, width_power = "sigma", 1
-    smoother_when_larger = ("sigma", "scale")
-
-    def fill(self, pairs: Pairwise, rows: Indices, out: Floats) -> None:
-        elementwise.laplace(*pairs.lookup(SquaredDistances, rows), min(1 / self._single("sigma"), 1e308), out)
 
 
 @dataclass(frozen=True, repr=False)
@@ -224,12 +200,42 @@ class RationalQuadratic(DistanceKernel):
     c: Grid | None = None
     scale: Grid | None = None
 
-    name = "rational_quadratic"
+    name, title = "rational_quadratic", "rational quadratic"
+    default_grid = {"scale": DEFAULT_SCALES}
     width, width_power = "c", 2
     smoother_when_larger = ("c", "scale")
 
     def fill(self, pairs: Pairwise, rows: Indices, out: Floats) -> None:
         elementwise.rational_quadratic(*pairs.lookup(SquaredDistances, rows), self._single("c"), out)
+
+
+@dataclass(frozen=True, repr=False)
+class Laplace(DistanceKernel):
+    """The Laplace kernel, exp(−‖x − z‖ / σ), with the Euclidean distance.
+
+    Parameters
+    ----------
+    sigma
+        The width σ, in the units of the preprocessed features.
+    scale
+        In place of `sigma`: σ as a multiple of the median distance between training rows. The default is 1.
+
+    Examples
+    --------
+    >>> Laplace(sigma=5)([[0, 0]], [[3, 4]]).round(4).item()
+    0.3679
+    """
+
+    sigma: Grid | None = None
+    scale: Grid | None = None
+
+    name, title = "laplace", "Laplace"
+    default_grid = {"scale": (0.25, 0.5, 1, 2, 4, 8)}
+    width, width_power = "sigma", 1
+    smoother_when_larger = ("sigma", "scale")
+
+    def fill(self, pairs: Pairwise, rows: Indices, out: Floats) -> None:
+        elementwise.laplace(*pairs.lookup(self.measure, rows), min(1 / self._single("sigma"), 1e308), out)
 
 
 @dataclass(frozen=True, repr=False)
@@ -242,7 +248,9 @@ class Hellinger(Kernel):
     0.5
     """
 
-    name = "hellinger"
+    name, title = "hellinger", "Hellinger"
+    default_grid = {}
+    automatic = False  # Only the user can know that rows are histograms.
 
     def base_matrices(self) -> set[Hashable]:
         return {self.name}

@@ -31,6 +31,11 @@ def squared_norms(X: Any) -> Floats:
 class Measure(ABC):
     """A matrix with one row per row of `left` and one column per row of `right`, computed in parts."""
 
+    title = "distance"  # As in "the median …".
+
+    @abstractmethod
+    def __init__(self, left: Any, right: Any) -> None: ...
+
     @abstractmethod
     def fill(self, rows: Indices, out: Floats) -> None:
         """Write these rows."""
@@ -46,7 +51,7 @@ class DotProducts(Measure):
 
     def fill(self, rows: Indices, out: Floats) -> None:
         if sparse.issparse(self._columns) and sparse.issparse(self._left):
-            _sparse_times_sparse(_parts(self._left), rows, _parts(self._columns), out)
+            _sparse_times_sparse(parts_of(self._left), rows, parts_of(self._columns), out)
         elif sparse.issparse(self._columns):
             out[:] = safe_sparse_dot(self._left[rows], self._columns, dense_output=True)
         elif sparse.issparse(self._left):
@@ -67,7 +72,7 @@ class SquaredDistances(Measure):
             self._left, self._right = padded_columns(left), padded_columns(right)
             return
         if sparse.issparse(left) or sparse.issparse(right):
-            self._left, self._right = left, right = _canonical(left), _canonical(right)
+            self._left, self._right = left, right = canonical(left), canonical(right)
         else:
             self._left, self._right = (np.require(side, requirements=["C", "W"]) for side in (left, right))
             centre = left.mean(axis=0)
@@ -81,16 +86,18 @@ class SquaredDistances(Measure):
             return
         self._products.fill(rows, out)
         if sparse.issparse(self._left):
-            _complete_sparse(out, rows, self._left_norms, self._right_norms, _parts(self._left), _parts(self._right))
+            _complete_sparse(
+                out, rows, self._left_norms, self._right_norms, parts_of(self._left), parts_of(self._right)
+            )
         else:
             _complete_dense(out, rows, self._left_norms, self._right_norms, self._left, self._right)
 
 
-def _parts(matrix: Any) -> tuple[Any, Any, Any]:
+def parts_of(matrix: Any) -> tuple[Any, Any, Any]:
     return matrix.data, matrix.indices, matrix.indptr
 
 
-def _canonical(X: Any) -> Any:
+def canonical(X: Any) -> Any:
     matrix = sparse.csr_array(X, copy=True)
     matrix.sum_duplicates()
     return matrix

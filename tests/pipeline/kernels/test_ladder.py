@@ -8,7 +8,7 @@ from sklearn.datasets import make_classification
 from pipeline import KernelSearchCV
 from pipeline.kernels import RBF, Linear, RationalQuadratic
 from pipeline.kernels.computing.pairwise import Pairwise
-from pipeline.kernels.families import FAMILIES
+from pipeline.kernels.families import as_kernel
 from pipeline.kernels.ladder import MAX_HALVINGS, Ladder, top_of_ladder
 from pipeline.kernels.matrix import KernelMatrix
 from solvers import SMO
@@ -39,7 +39,7 @@ def test_rows_equal_the_formula_and_do_not_depend_on_earlier_requests(requests):
 @pytest.mark.parametrize(
     ("kernels", "top"),
     [
-        ([FAMILIES["rbf"]], RBF(scale=4)),
+        ([as_kernel("rbf")], RBF(scale=4)),
         ([RBF(sigma=[0.1, 0.4])], RBF(sigma=0.4)),
         ([RBF(scale=[1, 3])], None),
         ([RBF(scale=[1, 64])], None),

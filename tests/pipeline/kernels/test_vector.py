@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from pipeline import UserError
-from pipeline.kernels import RBF, Linear, Polynomial, RationalQuadratic
+from pipeline.kernels import RBF, Laplace, Linear, Manhattan, Polynomial, RationalQuadratic
 from pipeline.kernels.computing import elementwise, measures
 from pipeline.kernels.computing.pairwise import Pairwise
 
@@ -16,6 +16,8 @@ FORMULAS = {
     Polynomial(degree=3, offset=0): lambda x, z: (x @ z) ** 3,
     Polynomial(degree=4, offset=1.5, gamma=0.2): lambda x, z: (0.2 * (x @ z) + 1.5) ** 4,
     RBF(sigma=1.7): lambda x, z: np.exp(-np.sum((x - z) ** 2) / (2 * 1.7**2)),
+    Laplace(sigma=1.7): lambda x, z: np.exp(-np.linalg.norm(x - z) / 1.7),
+    Manhattan(sigma=1.7): lambda x, z: np.exp(-np.abs(x - z).sum() / 1.7),
     RationalQuadratic(c=3): lambda x, z: 1 - np.sum((x - z) ** 2) / (np.sum((x - z) ** 2) + 3),
 }
 

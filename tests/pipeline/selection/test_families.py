@@ -67,7 +67,7 @@ def test_a_held_out_set_has_no_part_in_scaling_or_the_prior():
 
 def test_auto_finds_the_family_and_counts_its_wins():
     study = nested_cv(*make_circles(100, noise=0.1, factor=0.4, random_state=0), kernel="auto", C=[1, 30])
-    assert list(study.family_wins) == ["linear", "polynomial", "rbf", "rational_quadratic"]
+    assert list(study.family_wins) == ["linear", "polynomial", "rbf", "rational_quadratic", "laplace", "manhattan"]
     assert (study.family_wins["linear"], sum(study.family_wins.values())) == (0, 5)
     assert study.score.mean > 0.95
 

@@ -1,0 +1,2 @@
+name: manhattan
+scale: [0.25, 0.5, 1, 2, 4, 8]
