@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline.data.cells import Mask
 from pipeline.data.dataset import Dataset
-from pipeline.data.inspection.overlap import KEEP, is_notable, repeated, seen_rows, without
+from pipeline.data.inspection.overlap import KEEP, among, is_notable, repeated, seen_rows, without
 from pipeline.data.names import is_subject
 from pipeline.data.questions import ask
 from pipeline.data.table import NameIndex
@@ -50,8 +50,7 @@ def _of_known_subjects(dataset: Dataset, training: Dataset) -> Mask:
     layout, index = training.sample.layout, NameIndex(new.names)
     for name in set(old.names) - {*layout.features, layout.target}:
         if (is_subject(name) or name == dataset.roles.get("groups")) and (place := index.get(name)) is not None:
-            known = set(old.keys(name, layout.notation)) - {""}
-            shared |= [key in known for key in new.keys(new.names[place], layout.notation)]
+            shared |= among(new.keys(new.names[place], layout.notation), old.keys(name, layout.notation))
     return shared
 
 

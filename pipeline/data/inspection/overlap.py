@@ -1,6 +1,6 @@
 """Test rows that training has seen: those of its groups, and copies of its rows. They validate nothing."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -37,8 +37,8 @@ def find_shared_subjects(evidence: Evidence) -> Iterator[Finding]:
     if test is None or evidence.sample.groups is not None or not _is_open(evidence):
         return
     for name in filter(names.is_subject, set(table.names) & set(test.names) - {evidence.target, *evidence.settled}):
-        ids = set(stems.of(table.keys(name, notation)))
-        if "" not in ids and 2 * len(ids) > len(table) and ids & set(stems.of(test.keys(name, notation))):
+        ids = set(stems.of(keys := table.keys(name, notation)))
+        if "" not in ids and 2 * len(ids) > len(table) and among(test.keys(name, notation), keys).any():
             yield Finding(f"Column {name!r} named the subjects.", [Setting(GROUPS.key, evidence.reference(name))])
             return
 
@@ -64,11 +64,16 @@ def _is_open(evidence: Evidence) -> bool:
 
 def seen_rows(test: Sample, training: Sample | None, groups: Collection[str]) -> Seen:
     """`groups` holds the names of the training rows' groups, which are known even where the rows are not."""
-    known = set(stems.of(set(groups) - {NO_VALUE})) - {""}  # Another file may write P007 as p7.
-    shared = np.array([name in known for name in stems.of(test.tags.get(GROUP, [""] * len(test)))], dtype=bool)
+    shared = among(test.tags.get(GROUP, [""] * len(test)), set(groups) - {NO_VALUE})
     copies = np.zeros(len(test), bool) if training is None else _copies(training, test)
     causes = (("of the training rows' groups", shared), ("copies of training rows", copies))
     return Seen(shared | copies, " or ".join(cause for cause, rows in causes if rows.any()))
+
+
+def among(ids: Iterable[str], known: Iterable[str]) -> Mask:
+    """Which of these ids name a known subject. Another file may write P007 as p7."""
+    subjects = set(stems.of(known)) - {""}
+    return np.array([subject in subjects for subject in stems.of(ids)], dtype=bool)
 
 
 def without(dataset: Dataset, seen: Mask) -> Dataset:
