@@ -13,7 +13,9 @@ def test_evaluate_leaves_out_the_studys_subjects_however_their_ids_are_written(s
     def write(name, numbers, form):
         x = rng.normal(size=len(numbers)).round(4)
         ids = [form.format(number) for number in rng.permutation(numbers)]
-        pd.DataFrame({"patient": ids, "x": x, "y": np.where(x > 0, "ill", "well")}).to_csv(name, index=False)
+        pd.DataFrame({"patient": ids, "x": x, "y": np.where(x > rng.normal(size=len(x)), "ill", "well")}).to_csv(
+            name, index=False
+        )
 
     write("study.csv", np.arange(1, 61), "P{:03d}")
     write("later.csv", np.arange(41, 91), spelling)
