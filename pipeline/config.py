@@ -1,10 +1,37 @@
-"""Every config key, with its type and default. Their ranges are in `pipeline.ranges`."""
+"""Every option, declared once. The command line, Python's keywords, `--help` and the manual's table follow from here.
+
+A default is that of a new study. What a stored config lacks is filled in by `pipeline.results.formats`.
+"""
+
+# ruff: noqa: RUF009 (`option` returns a field)
 
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
+
+from pipeline.errors import check_choice
+from pipeline.options import (
+    Shapes,
+    Takes,
+    count,
+    declared,
+    each,
+    fold_count,
+    option,
+    positive,
+    positives,
+    rate,
+    share,
+    switch,
+    threads,
+    whole,
+    zero_or_positives,
+)
+from pipeline.support.messages import Setting
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package; a checkout has it alongside.
@@ -16,34 +43,11 @@ MOST_C_TIMES_ROWS = 2**20  # In a regression's default grid.
 CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"
 GROUPS = ("dataset", "learner", "kernel", "solver")
 BUNDLES = ("preset", "experiment")  # Groups whose files only set other keys.
-DATA_FILES = ("path", "test_path", "labels", "test_labels")  # The `dataset` keys that name a file.
-DATA_FILE_KEYS = tuple(f"dataset.{key}" for key in DATA_FILES)
-# The keys that an error in reading a file can name as its remedy.
-READING_KEYS = tuple(
-    f"dataset.{key}"
-    for key in [
-        "categorical",
-        "drop",
-        "keep",
-        "missing",
-        "not_missing",
-        "decimal",
-        "encoding",
-        "header",
-        "skip_rows",
-        "sheet",
-    ]
-)
 LAUNCHER_PREFIX = "hydra.launcher."
-# In a reproduction, the original's addresses are not contacted and its folder is not written to, unless the user names
-# them again.
-RESET_ON_REPRODUCE = {
-    "n_jobs": None,
-    "output_dir": "outputs",
-    "tracking.uri": None,
-    "tracking.rows": False,
-    "cluster.scheduler": None,
-}
+IN_PYTHON = "python"  # The `dataset` of rows that no file holds.
+YOUDEN = "youden"
+BACKENDS = ("CLARABEL", "OSQP", "SCS")
+METRIC_NAMES = ["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "f1_macro", "mcc", "rmse", "mae", "r2"]
 
 
 class Section:
@@ -51,148 +55,398 @@ class Section:
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
 
 
+# The `dataset` choices that use a key.
+_TABLES = ("file", "strings", "sets", "gram")
+_FILES = (*_TABLES, "graphs")
+_COLUMNS = (*_TABLES, "openml", IN_PYTHON)
+_LABELS = (*_COLUMNS, "graphs")
+_FEATURES = ("file", "sets", "openml", IN_PYTHON)
+
+_data = partial(option, None, shapes=Shapes.DATA)
+_file = partial(_data, takes=Takes.FILE, only=_FILES)
+_column = partial(_data, takes=Takes.NAME, only=_COLUMNS)
+_names = partial(_data, takes=Takes.NAMES, only=_FEATURES)
+_reading = partial(_data, usually="detected", reading=True, only=_TABLES)
+_grid = partial(option, None, takes=Takes.GRID)
+_report = partial(option, shapes=Shapes.REPORT)
+_running = partial(option, shapes=Shapes.NOTHING)
+
+
 @dataclass
 class DatasetConfig(Section):
-    name: str = "breast_cancer"
-    path: str | None = None
-    test_path: str | None = None
-    id: int | str | None = None
-    version: int | None = None
-    target: int | str | None = None
-    task: str | None = None
-    positive: Any = None
-    groups: int | str | None = None
-    stem: Any = None
-    weights: int | str | None = None
-    time: int | str | None = None
-    text: int | str | None = None
-    set: int | str | None = None
-    labels: str | None = None
-    test_labels: str | None = None
-    drop: Any = None
-    keep: Any = None
-    categorical: Any = None
-    drop_classes: Any = None
-    missing: Any = None
-    not_missing: Any = None
-    ignore_case: Any = None
-    drop_totals: bool | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    skip_rows: int | None = None
-    sheet: int | str | None = None
-    transpose: bool | None = None
-    folds: int | str | None = None
-    row_id: int | str | None = None
-    test_where: Any = None
-    test_overlap: str | None = None
+    name: str = option(
+        "breast_cancer",
+        "the data",
+        "`diabetes` and `sinc` are for regression. See [`file` and `openml`](data.md), and "
+        "[`strings`, `graphs`, `sets` and `gram`](objects.md)",
+        shapes=Shapes.DATA,
+        keyword=None,
+    )
+    path: str | None = _file("the file to read")
+    test_path: str | None = _file("a test file, scored once by the final model")
+    id: int | str | None = _data("a number or a name", takes=Takes.NAME, only=["openml"])
+    version: int | None = _data("the version of a name", usually="the active one", only=["openml"])
+    target: int | str | None = _column(
+        "the column of labels, or of numbers to predict", usually="the last column", only=(*_TABLES, "openml")
+    )
+    task: str | None = _data(
+        "what is predicted",
+        usually="[from the target](regression.md#which-targets-are-quantities)",
+        choices=TASKS,
+        registered=True,
+    )
+    positive: Any = _data(
+        "with two classes: the one that sensitivity and a threshold refer to",
+        "So do average precision and the decision values in `predictions.csv`. A list merges those labels into one "
+        "class, and all others into a second",
+        usually="[1, true, yes and the like](evidence.md#the-operating-point); otherwise the rarer class",
+        takes=Takes.NAME_OR_NAMES,
+    )
+    groups: int | str | None = _column(
+        "the column that identifies groups, such as subjects",
+        "A group is never divided between training and testing",
+        usually="found",
+    )
+    stem: Any = _data(
+        "[which parts](checks.md#subjects) of the ids in `dataset.groups` name the subject",
+        "As in a slice: `[0,-1]` makes 300_1 and 300_2 one subject",
+        only=_COLUMNS,
+    )
+    weights: int | str | None = _column("the column of row weights", only=(*_TABLES, "openml"))
+    time: int | str | None = _column("the column of numbers or dates that orders the rows", usually="found")
+    text: int | str | None = _column("the column that holds them", usually="the longest column", only=["strings"])
+    set: int | str | None = _column("the column of their ids", usually="the first column", only=["sets"])
+    labels: str | None = _file("a separate file of labels", only=["file", "gram"])
+    test_labels: str | None = _file("a separate file of the test file's labels", only=["file", "gram"])
+    drop: Any = _names("columns to leave out", reading=True)
+    keep: Any = _names(
+        "columns to use although they would be left out",
+        "They may look like identifiers, seem to [give the target away](checks.md#columns-that-give-the-target-away) "
+        "or have another role",
+        reading=True,
+    )
+    categorical: Any = _names("columns to treat as categories", reading=True)
+    drop_classes: Any = _names("labels whose rows are left out", only=_LABELS)
+    missing: Any = _names(
+        "further markers of a missing value or label",
+        "`'dataset.missing=[-999,\"education=99\"]'` has one for all columns and one for "
+        "[a single column](checks.md#codes-for-a-missing-value)",
+        python='-999 holds for all columns, and `{"education": 99}` for one',
+        reading=True,
+        only=_LABELS,
+    )
+    not_missing: Any = _names(
+        "usual markers, such as `NA` or 999, that are real values here",
+        "A word may be a class, a group or a category",
+        reading=True,
+        only=_LABELS,
+    )
+    ignore_case: Any = _names(
+        "columns in which words that differ only in case or spacing are one",
+        usually="[found](checks.md#labels)",
+        only=_COLUMNS,
+    )
+    drop_totals: bool | None = _data(
+        "whether to leave out a row that looks like the others' totals or means",
+        usually="[found](checks.md#rows-of-totals)",
+        only=_COLUMNS,
+    )
+    separator: str | None = _reading(
+        "a character, or `comma`, `semicolon`, `tab`, `bar`, `space`", takes=Takes.TEXT, reading=False
+    )
+    decimal: str | None = _reading("the decimal mark: `point` or `comma`", takes=Takes.TEXT, only=_COLUMNS)
+    encoding: str | None = _reading("a text file's encoding, such as `cp1251` or `shift_jis`", takes=Takes.TEXT)
+    header: bool | None = _reading("whether the first row names the columns")
+    skip_rows: int | None = _reading("the number of lines above the table")
+    sheet: int | str | None = _reading(
+        "a workbook's sheet or an R file's table: a name, or a position from 0",
+        usually="the one with a table",
+        takes=Takes.NAME,
+    )
+    transpose: bool | None = _data("each column is an example, and each row a feature", usually="false", only=["file"])
+    folds: int | str | None = _column("the column that [prescribes the outer folds](evidence.md#prescribed-folds)")
+    row_id: int | str | None = _column("a column to carry into the table of predictions")
+    test_where: Any = _data(
+        "`column=value`, which picks the rows of [the test set](evidence.md#a-test-set)",
+        "It can be a list of such conditions",
+        takes=Takes.NAME_OR_NAMES,
+        only=["file"],
+    )
+    test_overlap: str | None = _data(
+        "`drop` or `keep` the test rows that copy training rows or share their groups",
+        usually="[found](checks.md#test-rows-that-training-has-seen)",
+        only=_FILES,
+    )
 
 
 @dataclass
 class LearnerConfig(Section):
-    name: str = "svm"
-    function: str | None = None
-    params: Any = None
-    cell_size: int | None = None
+    name: str = option(
+        "svm",
+        "what is fitted",
+        "See [learners](learners.md) and [local SVMs](large-data.md#local-svms). The `kernel` and `prior` keys and "
+        "`search.C` apply only to learners with a kernel, and the `solver` keys and `search.epsilon` only to `svm` and "
+        "`local_svm`",
+        keyword="learner",
+    )
+    function: str | None = option(
+        None, "`module.function`, which returns a scikit-learn estimator", only=["custom"], keyword="learner"
+    )
+    params: Any = option(
+        None,
+        "for a learner without a kernel: a value or a grid for each parameter",
+        "It takes the place of the default grid",
+        takes=Takes.PARAMS,
+    )
+    cell_size: int | None = option(
+        None,
+        "about how many rows a cell has, at least 50",
+        usually=str(CELL_SIZE),
+        check=whole(50),
+        only=["local_svm"],
+    )
 
 
 @dataclass
 class KernelConfig(Section):
     """The keys of all families, so that one sweep can mix them. A parameter is a number or a list of numbers."""
 
-    name: str | None = "rbf"
-    scale: Any = None
-    sigma: Any = None
-    c: Any = None
-    degree: Any = None
-    offset: Any = None
-    gamma: Any = None
-    k: Any = None
-    decay: Any = None
-    h: Any = None
-    normalise: bool | None = None
-    columns: Any = None
-    base: str | None = None
-    expression: str | None = None
-    families: Any = None
-    function: str | None = None
-    params: Any = None
+    name: str | None = option(
+        "rbf",
+        "the kernel",
+        "See [kernels](kernels.md)",
+        usually="`rbf`, or one that suits the data",
+        keyword="kernel",
+    )
+    scale: Any = _grid(
+        "widths as multiples of the median distance",
+        usually="`[0.125,0.25,0.5,1,2,4]`; twice these for `laplace`",
+        check=positives,
+    )
+    sigma: Any = _grid(
+        "the absolute width σ, in place of `kernel.scale`",
+        "It is for `rbf`, `laplace`, `manhattan` and the kernels on sets",
+        check=positives,
+    )
+    c: Any = _grid("the absolute c of `rational_quadratic`, in place of `kernel.scale`", check=positives)
+    degree: Any = _grid("the polynomial's degree", usually="`[2,3,4]`", check=positives)
+    offset: Any = _grid("the polynomial's offset; 0 makes it homogeneous", usually="`[0,1]`", check=zero_or_positives)
+    gamma: Any = _grid("γ for `linear` and `polynomial`", usually="from the data", check=positives)
+    k: Any = _grid(
+        "the length of the substrings",
+        usually="`[2,3,4,5]` for `spectrum`; `[2,3,4]` for `subsequence`",
+        check=positives,
+    )
+    decay: Any = _grid("the gap weight of `subsequence`, up to 1", usually="0.5", check=positives)
+    h: Any = _grid("the rounds of `weisfeiler_lehman`", usually="`[1,2,3,4,5]`", check=zero_or_positives)
+    normalise: bool | None = option(
+        None, "cosine normalisation", usually="true on strings, graphs and for `mean_embedding`"
+    )
+    columns: Any = option(None, "the columns that a vector kernel sees", usually="all", takes=Takes.NAMES)
+    base: str | None = option(
+        None, "for sets: the kernel on their points, as an expression", usually="`rbf`", takes=Takes.EXPRESSION
+    )
+    expression: str | None = option(
+        None, "sums and products of kernels", usually="`rbf + linear`", takes=Takes.EXPRESSION, only=["composite"]
+    )
+    families: Any = _grid("the families to choose among", usually="all that suit the data", only=["auto"])
+    function: str | None = option(None, "your kernel, as `module.function`", only=["custom"], keyword="kernel")
+    params: Any = option(
+        None, "a value or a grid for each parameter", takes=Takes.PARAMS, only=["custom"], keyword="kernel_params"
+    )
 
 
 @dataclass
 class SolverConfig(Section):
-    name: str | None = "smo"
-    tol: float | None = 1e-3
-    max_iter: int | None = None
-    backend: str | None = None
+    name: str | None = option("smo", "what solves the SVM's dual problem", keyword="solver")
+    tol: float | None = option(1e-3, "the largest KKT violation of a converged fit", check=share)
+    max_iter: int | None = option(
+        None,
+        "the iteration budget of one fit",
+        "For `osqp` and `cvxpy`, it is that of one working set",
+        usually="[by solver](solvers.md)",
+        check=whole(1),
+    )
+    backend: str | None = option(
+        None,
+        "its solver: `CLARABEL`, `OSQP`, `SCS`",
+        usually="`CLARABEL`",
+        check=lambda key, name: check_choice(key, str(name).upper(), BACKENDS),
+        only=["cvxpy"],
+    )
 
 
 @dataclass
 class PriorConfig(Section):
-    quantile: float | None = 0.5
-    sample_size: int | None = 1000
+    quantile: float | None = option(
+        0.5,
+        "the quantile of the distances that [the median heuristic](method.md#the-median-heuristic) takes",
+        check=share,
+    )
+    sample_size: int | None = option(
+        1000, "the number of rows on which that quantile is measured, at most 5,000", check=whole(2, 5000)
+    )
 
 
 @dataclass
 class SearchConfig(Section):
-    C: Any = None
-    epsilon: Any = None
-    metric: str = "accuracy"
-    criterion: str = "metric"
-    race: bool = False
+    C: Any = option(
+        list(DEFAULT_CS),
+        "the cost of a training error",
+        "The default grid is [shorter](regression.md#the-method) for a large regression",
+        takes=Takes.GRID,
+        check=positives,
+    )
+    epsilon: Any = _grid(
+        "for regression: the tube's half-width, in standard deviations of the target",
+        usually="`[0.01,0.1]`",
+        check=zero_or_positives,
+    )
+    metric: str = option(
+        "accuracy",
+        "the score",
+        "The last three are for regression",
+        usually="`accuracy`, unless [a class is rare](method.md#a-rare-class); for regression `rmse`",
+        choices=METRIC_NAMES,
+        registered=True,
+    )
+    criterion: str = option(
+        "metric",
+        "what ranks the candidates",
+        "[The smooth criterion](features.md#the-smooth-criterion) is less noisy",
+        choices=["metric", "smooth"],
+    )
+    race: bool = option(False, "[drop hopeless candidates](large-data.md#racing) after each inner fold")
 
 
 @dataclass
 class CVConfig(Section):
-    outer: int = 5
-    inner: int = 5
-    repeats: int = 1
-    scheme: str | None = None
-    group_duplicates: bool | None = None
-    independent: bool = False
-    share_folds: bool = False
+    outer: int = option(5, "the folds that estimate the score", check=fold_count, shapes=Shapes.DATA)
+    inner: int = option(5, "the folds that choose the parameters; at most one per group", check=fold_count)
+    repeats: int = option(
+        1,
+        "repeats of the outer loop, each shuffled anew",
+        "10 gives [narrower intervals](intervals.md)",
+        check=whole(1),
+        shapes=Shapes.DATA,
+    )
+    scheme: str | None = _data(
+        "how rows are split",
+        usually="`stratified`; `time` if `dataset.time` is set",
+        choices=["stratified", "time", "leave_one_group_out"],
+    )
+    group_duplicates: bool | None = _data(
+        "keep rows with equal features in one fold", usually="true if the data has copies"
+    )
+    independent: bool = option(False, "the rows are independent: do not look for subjects, copies or an order in time")
+    share_folds: bool = option(
+        False, "[the inner folds are the other outer folds](large-data.md#shared-folds), in place of `cv.inner`"
+    )
 
 
 @dataclass
 class PreprocessConfig(Section):
-    scale: Any = "standard"
-    select: Any = None
-    pca: Any = None
-    relevance: Any = False
-    function: str | None = None
-    as_given: bool | None = False  # What a stored config without this key meant.
+    scale: Any = option(
+        "standard",
+        "the scaling",
+        "`minmax` scales to [−1, 1]",
+        choices=["standard", "minmax", "quantile", "none"],
+        takes=Takes.GRID,
+        keyword="preprocess",
+    )
+    select: Any = _grid("how many features [to keep](features.md#steps), by their F-scores", check=each(count))
+    pca: Any = _grid("how many [principal components](features.md#steps) to keep", check=each(count))
+    relevance: Any = option(
+        False, "whether to learn [a weight for each feature](features.md#steps)", takes=Takes.GRID, check=each(switch)
+    )
+    function: str | None = option(
+        None, "`module.function`, which returns [a scikit-learn transformer](features.md#steps)", keyword="preprocess"
+    )
+    as_given: bool | None = option(
+        None,
+        "your own estimator or transformer [gets the table as it was given](learners.md#what-your-estimator-gets)",
+        "Nothing is then imputed, encoded or scaled",
+        usually="true if it picks or encodes columns",
+    )
 
 
 @dataclass
 class ModelConfig(Section):
-    class_weight: Any = None
-    probability: bool = False
-    threshold: Any = None
-    sensitivity: float | None = None
-    specificity: float | None = None
+    class_weight: Any = option(
+        None,
+        "`balanced`, or a factor on the weights of each label's rows",
+        "Write `'{malignant:3}'`. They shape the fit and the cut-off, and not the probabilities",
+        python="They shape the fit and the cut-off, and not the probabilities",
+        usually="none, unless [a class is rare](method.md#a-rare-class)",
+        takes=Takes.WEIGHTS,
+    )
+    probability: bool = option(False, "calibrate probabilities, on held-out rows")
+    threshold: Any = option(
+        None,
+        "with two classes: the probability that counts as positive, or `youden`",
+        "See [the operating point](evidence.md#the-operating-point)",
+        check=partial(rate, words=(YOUDEN,)),
+    )
+    sensitivity: float | None = option(
+        None, "the sensitivity that [the threshold](evidence.md#the-operating-point) is to reach", check=rate
+    )
+    specificity: float | None = option(
+        None, "the specificity that [the threshold](evidence.md#the-operating-point) is to reach", check=rate
+    )
 
 
 @dataclass
 class TrackingConfig(Section):
-    uri: str | None = None
-    experiment: str | None = None
-    rows: bool = False
+    uri: str | None = _running(
+        None,
+        "the MLflow store",
+        usually="`MLFLOW_TRACKING_URI`, else SQLite in `output_dir`",
+        takes=Takes.ADDRESS,
+        keyword=None,
+        reset=True,
+    )
+    experiment: str | None = _running(
+        None,
+        "the MLflow experiment",
+        "With several data sets, the default is their names joined by `+`",
+        usually="`MLFLOW_EXPERIMENT_NAME` or `_ID`, else the data set's name",
+        takes=Takes.TEXT,
+        keyword=None,
+    )
+    rows: bool = _running(
+        False,
+        "whether a remote store also gets [rows, ids and models](tracking.md#what-leaves-the-machine)",
+        keyword=None,
+        reset=True,
+    )
 
 
 @dataclass
 class ReportConfig(Section):
-    margin: float = 0.01
-    permutations: int = 0
-    importance: bool = False
-    learning_curve: bool = False
-    by: int | str | None = None
+    margin: float = _report(
+        0.01,
+        "the difference in score that [does not matter](report.md#verdicts)",
+        usually="0.01; for `rmse` and `mae`, 1% of the target's standard deviation",
+        check=positive,
+    )
+    permutations: int = _report(
+        0, "repeats on shuffled labels, for [the permutation test](report.md#the-permutation-test)", check=whole(0)
+    )
+    importance: bool = _report(False, "measure [which columns matter](features.md#what-matters)")
+    learning_curve: bool = _report(False, "repeat the study on [fewer rows](evidence.md#the-learning-curve)")
+    by: int | str | None = _report(
+        None, "a column whose values are [scored separately](evidence.md#sites-and-subgroups)", takes=Takes.NAME
+    )
 
 
 @dataclass
 class ClusterConfig(Section):
-    scheduler: str | None = None
+    scheduler: str | None = _running(
+        None,
+        "the address of a [Dask scheduler](tracking.md#one-study-on-several-machines)",
+        takes=Takes.ADDRESS,
+        reset=True,
+    )
 
 
 @dataclass
@@ -209,30 +463,77 @@ class Config(Section):
     preprocess: PreprocessConfig = field(default_factory=PreprocessConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     report: ReportConfig = field(default_factory=ReportConfig)
-    preset: str = "none"  # Only a name for the runs. The keys that it has set say what it means.
-    seed: int = 0
-    n_jobs: int | None = None
-    memory_gb: float | None = None
-    max_days: float = 14
+    # Once it is composed, only a name for the runs. The keys that it has set say what it means.
+    preset: str = option(
+        "none",
+        "values for the keys that you leave out",
+        "See [`fast`](large-data.md#presetfast) and [`accurate`](features.md#presetaccurate)",
+    )
+    seed: int = option(
+        0,
+        "fixes the folds and all other randomness",
+        "That includes a learner's, and the rows sampled for the median heuristic",
+        check=whole(0, 2**32 - 1),
+        shapes=Shapes.DATA,
+        keyword="random_state",
+    )
+    n_jobs: int | None = _running(
+        None, "threads; results do not depend on it", usually="the cores available", check=threads, reset=True
+    )
+    memory_gb: float | None = _running(
+        None,
+        "the [memory](performance.md#memory) that fitting may use, in GiB",
+        "The default respects a container's or Slurm job's limit",
+        usually="half of the memory available",
+        check=positive,
+    )
+    max_days: float = _running(
+        14, "a study that is [expected to take longer](large-data.md#how-long-will-it-take) is refused", check=positive
+    )
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
-    output_dir: str = "outputs"
+    output_dir: str = _running(
+        "outputs", "where run folders and the MLflow store go", takes=Takes.FOLDER, keyword=None, reset=True
+    )
     tracking: TrackingConfig = field(default_factory=TrackingConfig)
+    default_grids: Any = option(
+        None,
+        "the default grids of the kernel families and the learner, by name",
+        "A run stores those that it used, so that `resume` and `reproduce` search the same ones in any later version",
+        shapes=Shapes.REPORT,
+        keyword=None,
+    )
+
+    def __getitem__(self, key: str) -> Any:
+        return attrgetter(key)(self)
 
     def flat(self) -> dict[str, Any]:
         """By the keys as they are typed."""
-        values: dict[str, Any] = {}
-        for key, value in asdict(self).items():
-            values |= (
-                {f"{key}.{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
-            )
-        return values
+        return {key: self[key] for key in OPTIONS}
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        config = deepcopy(self)
+        """The sections are copies, but not their values, which in Python can be the user's objects."""
+        config = replace(self, **{name: copy(one) for name, one in vars(self).items() if isinstance(one, Section)})
         for key, value in changes.items():
             section, _, name = key.rpartition(".")
-            setattr(getattr(config, section) if section else config, name, value)
+            setattr(config[section] if section else config, name, value)
         return config
+
+
+OPTIONS = {one.key: one for one in declared(Config)}
+DATA_FILE_KEYS = tuple(key for key, one in OPTIONS.items() if one.takes is Takes.FILE)
+DATA_FILES = tuple(OPTIONS[key].name for key in DATA_FILE_KEYS)
+READING_KEYS = tuple(key for key, one in OPTIONS.items() if one.reading)
+RESET_ON_REPRODUCE = {key: one.default for key, one in OPTIONS.items() if one.reset}
+
+
+def check(setting: Setting, value: Any) -> None:
+    OPTIONS[setting.key].validate(value)
+
+
+def check_ranges(config: Config) -> None:
+    for key, value in config.flat().items():
+        if value is not None:
+            OPTIONS[key].validate(value)
 
 
 def default_Cs(task: str, rows: int) -> tuple[float, ...]:
@@ -244,7 +545,7 @@ def default_Cs(task: str, rows: int) -> tuple[float, ...]:
 
 def given(section: Any) -> dict[str, Any]:
     """A group's keys that are set."""
-    return {key: value for key, value in asdict(section).items() if key != "name" and value is not None}
+    return {key: value for key, value in vars(section).items() if key != "name" and value is not None}
 
 
 def is_anothers_grid(key: str, config: Config, sweep: Iterable[Config]) -> bool:

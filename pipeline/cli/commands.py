@@ -14,9 +14,8 @@ from pipeline.cli import terminal
 from pipeline.cli.arguments import parse_arguments
 from pipeline.cli.composition import compose_sweep
 from pipeline.cli.help import print_help, print_information
-from pipeline.config import CONFIG_DIR
+from pipeline.config import CONFIG_DIR, check_ranges
 from pipeline.errors import UserError, checked_number, errors_worded
-from pipeline.ranges import check_ranges
 from pipeline.results.files import command_line, near
 from pipeline.support.messages import Setting, worded
 from pipeline.support.trust import allow_imports_for, allow_imports_from

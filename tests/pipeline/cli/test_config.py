@@ -6,7 +6,7 @@ import pytest
 
 from pipeline import KernelSearchCV
 from pipeline.cli.arguments import parse_arguments
-from pipeline.cli.composition import KEYS, compose_sweep
+from pipeline.cli.composition import compose_sweep
 from pipeline.config import CONFIG_DIR, GROUPS
 from pipeline.kernels.families import FAMILIES
 from pipeline.sweeps.settings import build_search, options, resolve
@@ -131,8 +131,3 @@ def test_pythons_defaults_equal_the_configs(kernel, solver):
 def test_each_option_has_a_config_file(group):
     files = {path.stem for path in (CONFIG_DIR / group).glob("*.yaml")}
     assert files - {"rbf_or_laplace"} == set(options(group))  # That one is auto with two families.
-
-
-def test_the_manual_lists_exactly_the_schemas_keys():
-    rows = re.findall(r"^\| `([\w.]+)` \|", (CONFIG_DIR.parent / "docs/configuration.md").read_text(), re.MULTILINE)
-    assert sorted(rows) == sorted([*KEYS, *GROUPS, "experiment"])

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pipeline.ranges import CHECKS
 from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.task import Metric
 
@@ -32,7 +31,6 @@ def test_selections_intervals_and_verdicts_mirror_those_of_accuracy(highest, com
         "cost", "cost", lambda one: cost(METRICS["accuracy"].compute(one)), 11, highest, False, needs_every_class=False
     )
     monkeypatch.setitem(METRICS, "cost", mirrored)
-    monkeypatch.delitem(CHECKS, "search.metric")
     command(*SWEEP)
     done = command(*SWEEP, "search.metric=cost", "report.margin=0.02")
     for plain, other in zip(done.results[:4], done.results[4:], strict=True):

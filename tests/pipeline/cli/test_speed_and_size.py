@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_moons
 
-from pipeline.ranges import BACKENDS, METRIC_NAMES
+from pipeline.config import BACKENDS, METRIC_NAMES
 from pipeline.results.run_folder import CheckpointFiles
 from pipeline.tasks import TASKS
 from solvers import cvxpy
