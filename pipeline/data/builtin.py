@@ -9,7 +9,7 @@ from sklearn import datasets
 
 from pipeline.data.dataset import Dataset
 from pipeline.data.layout import Layout
-from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 
 
 def _dataset(name: str, X: Any, codes: Any, classes: Iterable[Any], features: Iterable[Any]) -> Dataset:
@@ -36,7 +36,7 @@ def _lifted_circles() -> Dataset:
 
 
 def _measured(name: str, X: Any, y: Any, features: list[str], target: str) -> Dataset:
-    sample = Sample(np.ascontiguousarray(X), y, NO_CLASSES, layout=Layout(features, target=target))
+    sample = Sample(np.ascontiguousarray(X), y, NO_CLASSES, layout=Layout(features, target=target), target=Numbers())
     return Dataset(name, sample, np.arange(len(sample)))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.data.cells import COMMA, POINT, Cells, as_text
 from pipeline.data.limits import MAX_CLASSES, check_limit
-from pipeline.data.targets import AS_REGRESSION
+from pipeline.data.sample import AS_REGRESSION
 from pipeline.errors import UserError, suggestion
 from pipeline.support.messages import Message, Setting, listing
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.data import labels, tags, targets, totals
 from pipeline.data.cells import Cells, Notation, as_text, text_of
 from pipeline.data.checks import warn_of_merged_numbers
@@ -17,7 +16,7 @@ from pipeline.data.dates import read_times
 from pipeline.data.decimals import Decimals
 from pipeline.data.layout import check_numbers
 from pipeline.data.names import IDENTIFIER_NAME
-from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.sample import AS_CLASSES, NO_CLASSES, Classes, Numbers, Sample, Target
 from pipeline.data.spellings import respelled
 from pipeline.data.stems import Stem
 from pipeline.data.table import Table
@@ -36,7 +35,7 @@ class Roles:
     """The `dataset` keys of the same names."""
 
     target: Column | None = None
-    task: str | None = None
+    task: Target | None = None  # How the task that was asked for encodes its target.
     groups: Column | None = None
     stem: Stem | None = None
     weights: Column | None = None
@@ -152,12 +151,16 @@ def _label_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> D
     target = filled.target
     keys = table.keys(target, filled.notation.for_labels)
     subject = f"The target, column {target!r}" + ("," if "target" in filled.named or table.target else " (the last),")
-    listed = target in filled.named.get("categorical", [])
-    if listed and roles.task == REGRESSION:
-        raise targets.unsuited(Setting("dataset.categorical", [target]), REGRESSION)
-    declared = listed or target in table.nominal or roles.task == CLASSIFICATION
-    if roles.task == REGRESSION or (not declared and targets.holds_measurements(keys)):
-        return _measured_rows(name, table, roles, filled, subject)
+    declared = target in filled.named.get("categorical", []) or target in table.nominal
+    found = roles.task or (Numbers() if not declared and targets.holds_measurements(keys) else Classes())
+    dataset = ROW_READERS[found.kind](name, table, roles, filled, subject)
+    return replace(dataset, sample=replace(dataset.sample, target=found))
+
+
+def _labelled_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, subject: str) -> Dataset:
+    target = filled.target
+    keys = table.keys(target, filled.notation.for_labels)
+    declared = target in filled.named.get("categorical", []) or target in table.nominal or roles.task is not None
     labels.check_classes(keys, subject, declared=declared)
     dataset = _classed_rows(name, table, roles, keys, table[target])
     hints = [] if declared else targets.hint_of_regression(dataset.sample.names)
@@ -178,10 +181,12 @@ def _in_two_classes(dataset: Dataset, positives: tuple[Any, ...]) -> Dataset:
 
 def _measured_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, subject: str) -> Dataset:
     target, is_guess = filled.target, "target" not in filled.named and not table.target
+    if target in filled.named.get("categorical", []):
+        raise Numbers().unsuited(Setting("dataset.categorical", [target]))
     if roles.drop_classes:
-        raise targets.unsuited(Setting("dataset.drop_classes"), REGRESSION)
+        raise Numbers().unsuited(Setting("dataset.drop_classes"))
     if roles.positives is not None:
-        raise targets.unsuited(Setting("dataset.positive"), REGRESSION)
+        raise Numbers().unsuited(Setting("dataset.positive"))
     notation = replace(filled.notation, decimal=filled.decimals.mark(table, [target]))
     values, unit = targets.read_measurements(table, target, notation)
     rows, naming = (
@@ -198,11 +203,12 @@ def _measured_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, s
     if is_guess:
         notes.append(Message("The last column is the target, unless ", Setting("dataset.target"), " names another."))
     if roles.task is None and not (values[rows] % 1).any():
-        notes.append(
-            Message("The target is whole numbers. If they are codes of classes, add ", targets.AS_CLASSES, ".")
-        )
-    sample = Sample(np.empty((len(rows), 0)), values[rows] + 0.0, NO_CLASSES)
+        notes.append(Message("The target is whole numbers. If they are codes of classes, add ", AS_CLASSES, "."))
+    sample = Sample(np.empty((len(rows), 0)), values[rows] + 0.0, NO_CLASSES, target=Numbers())
     return Dataset(name, sample, rows, notes=notes, exclusions=exclusions, unit=unit)
+
+
+ROW_READERS = {Classes.kind: _labelled_rows, Numbers.kind: _measured_rows}
 
 
 def _lacking(noun: str, blanks: Counter[str]) -> str:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.config import CLASSIFICATION, REGRESSION
+from pipeline.config import REGRESSION
 from pipeline.data import units
 from pipeline.data.cells import COMMA, POINT, Cells, Notation, as_text, text_of
+from pipeline.data.sample import AS_REGRESSION, Classes, Numbers
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats
@@ -17,7 +18,6 @@ from pipeline.support.messages import Either, Message, Setting
 FEW_VALUES, MANY_VALUES = 10, 20
 MOST_CODES, ROWS_PER_CODE = 30, 10  # So many whole numbers, with so many rows on average, may well number classes.
 LARGEST = 1e100  # Squares of errors must neither overflow nor vanish.
-AS_REGRESSION, AS_CLASSES = Setting("dataset.task", REGRESSION), Setting("dataset.task", CLASSIFICATION)
 
 
 class Measurements(NamedTuple):
@@ -91,14 +91,4 @@ def hint_of_regression(classes: Sequence[str]) -> Iterator[Message]:
 
 def unsuited(setting: Setting | str, task: str, remedy: str = "Leave it out.") -> UserError:
     """For a setting that belongs to the other task."""
-    if task == REGRESSION:
-        problem, other = (
-            " is for classes, and this is a regression. ",
-            Message(" If the target holds classes, add ", AS_CLASSES, "."),
-        )
-    else:
-        problem, other = (
-            " is for regression, and the target is taken as classes. ",
-            Message(" If it is a quantity, add ", AS_REGRESSION, "."),
-        )
-    return UserError(setting, problem, remedy, Either(other, ""))
+    return (Numbers() if task == REGRESSION else Classes()).unsuited(setting, remedy)

@@ -54,7 +54,7 @@ def with_test_set(
         table = batch.table.take(examples)
         batch, dataset = batch._replace(X=table, table=table, rows=examples), replace(dataset, has_totals=True)
         remarks.notes[f"Left out {summed[0]}."] = None
-    return _with_rows(dataset, batch, remarks, batch.table.origin)
+    return with_test_rows(dataset, batch, remarks, batch.table.origin)
 
 
 def parse_conditions(conditions: Sequence[object]) -> list[tuple[str, str]]:
@@ -91,10 +91,10 @@ def load_divided(
     remarks = Remarks.on(layout, roles.decimal)
     batch = vector_files.unencoded(layout, replace(table.take(test), notes=[]), remarks)
     dataset = without_totals(dataset, examples[training], summed)
-    return _with_rows(dataset, batch._replace(rows=examples[test]), remarks, "the test set")
+    return with_test_rows(dataset, batch._replace(rows=examples[test]), remarks, "the test set")
 
 
-def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) -> Dataset:
+def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) -> Dataset:
     sample, layout, table = dataset.sample, dataset.sample.layout, batch.table
     column = _target_column(layout, table)
     if sample.is_regression:
@@ -122,7 +122,7 @@ def _with_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) ->
             remarks.surprises.update(sample.X.count_foreign(X))
     found = tags.read_tags(labelled, columns, batch.notation, dataset.stem)
     groups = np.asarray(pd.factorize(found[tags.GROUP])[0], dtype=np.int64) if tags.GROUP in found else None
-    test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found)
+    test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found, target=sample.target)
     summary = f"{len(rows):,} rows"
     if len(rows) < len(y):
         summary += f", leaving out {len(y) - len(rows):,} with no label or a dropped one"

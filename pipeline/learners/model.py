@@ -4,7 +4,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, check_array
 from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.data.layout import Layout
 from pipeline.data.python_input import check_finite, new_objects
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Classes, Numbers, Sample, Target
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError, errors_worded
 from pipeline.kernels.kernel import Kernel
@@ -34,10 +34,16 @@ from pipeline.steps.step import Chain
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting, as_keywords, counted
 from pipeline.support.workspace import Workspace
+from pipeline.tasks import find_task
 from pipeline.tasks.calibration import SMALLEST, Calibration, probabilities
 from pipeline.tasks.operating_point import Cutoff
 
 LINEAR = (LinearScores, LinearValues)
+# What a model is to scikit-learn, with the tags and the score that it then has.
+SKLEARN_ROLES: dict[str, tuple[str, type, str]] = {
+    Classes.kind: ("classifier", ClassifierTags, "accuracy_score"),
+    Numbers.kind: ("regressor", RegressorTags, "r2_score"),
+}
 
 
 class Decided(NamedTuple):
@@ -64,6 +70,8 @@ class Model(BaseEstimator):
         What was chosen. For an SVM: C, any ε, and the kernel's parameters.
     learner : str
         As in `learner=`. Only an SVM has a `kernel`, support vectors and a `margin`.
+    task : str
+        As in `dataset.task`.
     layout : Layout
         `layout.features` lists the input columns, and `layout.required` those that feature selection has kept.
 
@@ -86,6 +94,11 @@ class Model(BaseEstimator):
     calibration: Calibration | None = None
     cutoff: Cutoff | None = None
     profile: Profile | None = None  # Of the training rows. Only a final model has one.
+    task: str = field(default="", kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not self.task:  # Until every caller says it.
+            object.__setattr__(self, "task", CLASSIFICATION if len(self.classes) else REGRESSION)
 
     @classmethod
     def trained(cls, learner: Learner, train: TrainingSet, candidate: Candidate, workspace: Workspace) -> Self:
@@ -100,7 +113,8 @@ class Model(BaseEstimator):
         if any(isinstance(transform, Selected) for transform in transforms):
             apart = train.steps.split()[0]
             layout = replace(layout, needed=[name for at, name in enumerate(layout.features) if apart.places(at)])
-        return cls(learner.name, train.sample.classes, layout, train.steps, predictor, params, diagnostics)
+        sample = train.sample
+        return cls(learner.name, sample.classes, layout, train.steps, predictor, params, diagnostics, task=sample.task)
 
     def fit(self, X: Any, y: Any) -> Self:
         """scikit-learn's tools look for this method. Those that call it would score a model on its training rows."""
@@ -112,10 +126,8 @@ class Model(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.required = True
-        if self.is_regression:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        else:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags.estimator_type, own, _ = SKLEARN_ROLES[self.target.kind]
+        setattr(tags, f"{tags.estimator_type}_tags", own())
         return tags
 
     @property
@@ -123,23 +135,22 @@ class Model(BaseEstimator):
         return not len(self.classes)
 
     @property
-    def task(self) -> str:
-        return REGRESSION if self.is_regression else CLASSIFICATION
+    def target(self) -> Target:
+        return find_task(self.task).target
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """As in scikit-learn: the accuracy, or for regression R²."""
-        from sklearn.metrics import accuracy_score, r2_score
+        from sklearn import metrics
 
-        return float(
-            (r2_score if self.is_regression else accuracy_score)(y, self.predict(X), sample_weight=sample_weight)
-        )
+        score = getattr(metrics, SKLEARN_ROLES[self.target.kind][2])
+        return float(score(y, self.predict(X), sample_weight=sample_weight))
 
     def __repr__(self) -> str:
         params = ({"kernel": self.kernel.family} if hasattr(self, "kernel") else {}) | self.params
         words = [
             f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in params.items()
         ]
-        target = REGRESSION if self.is_regression else f"{len(self.classes)} classes"
+        target = find_task(self.task).words.summary.format(classes=len(self.classes))
         shape = f"{counted(len(self.layout.features), 'feature')}, {target}"
         return f"Model({', '.join([self.learner, *words])}; {shape})"
 
@@ -149,7 +160,7 @@ class Model(BaseEstimator):
 
     def labels(self, predicted: NDArray[Any]) -> NDArray[Any]:
         """What `decide` predicts, as the user knows it."""
-        return predicted if self.is_regression else self.classes[predicted]
+        return self.target.decode(predicted, self.classes)
 
     @property
     def decision_function(self) -> Callable[[Any], Floats]:
@@ -162,7 +173,7 @@ class Model(BaseEstimator):
         return decision_function
 
     def _check_classes(self, wanted: str) -> None:
-        if self.is_regression:
+        if not len(self.classes):
             raise NotOffered(f"This model is a regression, so it has no {wanted}.")
 
     @property

@@ -5,18 +5,25 @@ from typing import Any
 from pipeline.data.sample import Sample
 from pipeline.errors import check_choice
 from pipeline.support.messages import Setting
-from pipeline.tasks.classification import Classification
-from pipeline.tasks.regression import Regression
-from pipeline.tasks.task import Metric, Task
+from pipeline.support.modules import import_every_module
+from pipeline.tasks.task import TASKS, Metric, Task
 
-TASKS: dict[str, type[Task]] = {Classification.name: Classification, Regression.name: Regression}
+
+def tasks() -> dict[str, type[Task]]:
+    import_every_module(__name__)
+    return TASKS
+
+
+def find_task(name: str) -> type[Task]:
+    check_choice(Setting("dataset.task"), name, tasks())
+    return TASKS[name]
 
 
 def task_of(sample: Sample, positive: Any = None) -> Task:
-    return TASKS[sample.task].of(sample, positive)
+    return find_task(sample.task).of(sample, positive)
 
 
 def find_metric(name: str) -> Metric:
-    every = {key: metric for task in TASKS.values() for key, metric in task.metrics.items()}
+    every = {key: metric for task in tasks().values() for key, metric in task.metrics.items()}
     check_choice(Setting("search.metric"), name, every)
     return every[name]

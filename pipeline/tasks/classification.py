@@ -10,14 +10,14 @@ from scipy import special
 
 from pipeline.config import CLASSIFICATION
 from pipeline.data.labels import find_label
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Classes, Sample
 from pipeline.data.tags import GROUP, in_order
 from pipeline.data.targets import hint_of_regression
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Either, Message, Setting, counted, listing
 from pipeline.tasks.class_metrics import METRICS, confusion, influences, placements, ranked_classes
-from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
+from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task, Wording
 
 HIDDEN_IMBALANCE = 0.05  # By how much accuracy exceeds balanced accuracy.
 NEGLECTED = 0.25  # A class of which less is recognised.
@@ -42,7 +42,18 @@ class Classification(Task):
     name = CLASSIFICATION
     metrics = METRICS
     default_metric = "accuracy"
-    baseline_rule = "always predicting the largest class"
+    target = Classes()
+    words = Wording(
+        summary="{classes} classes",
+        verb="label",
+        baseline="the largest class",
+        folds="stratified",
+        narrowest="Wilson's interval",
+        paired="discordant examples",
+    )
+    refuses = (Setting("search.epsilon"),)
+    plots = ("boundary", "confusion", "reliability", "boundary_3d", "decision_curve")
+    sections = ("operating_point", "boundaries", "searches", "curves", "classes")
     # Labels flip at the least change, so repeats differ more than training sets make models differ.
     share_of_consensus, among_repeats_of_difference = 0.5, 1.0
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.data.sample import Sample
-from pipeline.data.targets import unsuited
 from pipeline.errors import UserError
 from pipeline.ranges import YOUDEN, check
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Either, Message, Setting
+from pipeline.tasks import task_of
 from pipeline.tasks.calibration import probabilities
 from pipeline.tasks.class_metrics import hits_and_misses
 from pipeline.tasks.task import Prediction
@@ -72,8 +72,7 @@ class OperatingPoint:
         return "chosen to maximise Youden's index" if self.threshold == YOUDEN else "fixed beforehand"
 
     def check_suits(self, sample: Sample) -> None:
-        if sample.is_regression:
-            raise unsuited(self.setting, sample.task)
+        task_of(sample).check_settings([self.setting])
         if len(sample.classes) > 2:
             merge = Message(" List the positive ones, as in ", Setting("dataset.positive", sample.names[-2:]), ".")
             raise UserError(

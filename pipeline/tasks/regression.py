@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special, stats
 
-from pipeline.config import REGRESSION
-from pipeline.data.sample import Sample
-from pipeline.data.targets import unsuited
+from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, REGRESSION
+from pipeline.data.sample import Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Either, Message, Setting
-from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
+from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task, Wording
 
 HEAVY_SKEW = 2
+MOST_C_TIMES_ROWS = 2**20
 POOLING_GAP = 0.05  # By this share, or so much R², the folds' mean may be better than the score of all rows together.
 
 
@@ -50,13 +50,39 @@ class Regression(Task):
     name = REGRESSION
     metrics = {metric.name: metric for metric in (RMSE, MAE, R2)}  # noqa: RUF012
     default_metric = RMSE.name
-    baseline_rule = "always predicting the mean"
+    target = Numbers()
+    words = Wording(
+        summary="regression",
+        verb="predict",
+        baseline="the mean",
+        folds="random",
+        narrowest="the spread of the examples' errors allows",
+        paired="examples' paired errors",
+        scoring="Scores were {scored}, and the baseline predicted the training examples' mean.",
+    )
+    refuses = (
+        Setting("model.class_weight"),
+        Setting("model.probability"),
+        Setting("model.threshold"),
+        Setting("model.sensitivity"),
+        Setting("model.specificity"),
+    )
+    plots = ("predicted", "residuals", "fit")
+    sections = ("predictions", "fits", "searches")
+    beside_score = (R2.name,)
+    tolerance = 5e-4
 
     @classmethod
     def of(cls, sample: Sample, positive: Any = None) -> Self:
         if positive is not None:
-            raise unsuited(Setting("dataset.positive"), cls.name)
+            raise cls.target.unsuited(Setting("dataset.positive"))
         return cls()
+
+    @classmethod
+    def grids(cls, rows: int) -> dict[str, list[float]]:
+        """C times the rows sets how little an SVR is regularised. Beyond the limit, its fits take most of a search."""
+        Cs = [*DEFAULT_CS[:4], *(C for C in DEFAULT_CS[4:] if C * rows <= MOST_C_TIMES_ROWS)]
+        return {Setting("search.C").key: Cs, Setting("search.epsilon").key: list(DEFAULT_EPSILONS)}
 
     def prediction(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None) -> Prediction:
         return Prediction(truth, predicted)

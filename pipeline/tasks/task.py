@@ -2,15 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipeline.data.sample import Sample
-from pipeline.data.targets import unsuited
+from pipeline.config import DEFAULT_CS, Config
+from pipeline.data.sample import Sample, Target
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting, significant
 
@@ -19,6 +19,7 @@ UPPER_TAIL = 0.975  # Of a 95% interval.
 MARGIN = 0.01
 NEGLIGIBLE = 0.01  # Of the error that remains.
 TINY_FOLD = 10  # On fewer rows, an RMSE is more than 2.5% too small on average. On one, it is the MAE.
+TASKS: dict[str, type["Task"]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Prediction:
         """One after the other, with no more of the truth than a metric reads."""
         y = np.concatenate([part.truth.y for part in parts])
         weights = np.concatenate([part.truth.row_weights for part in parts])
-        truth = Sample(np.empty((len(y), 0)), y, parts[0].truth.classes, weights)
+        truth = Sample(np.empty((len(y), 0)), y, parts[0].truth.classes, weights, target=parts[0].truth.target)
         return replace(parts[0], truth=truth).with_answers_of(parts)
 
     def take(self, rows: Indices) -> Self:
@@ -96,21 +97,68 @@ class Metric:
         return significant(score, digits) if self.in_target_units else f"{score:.{digits}f}"
 
 
+@dataclass(frozen=True)
+class Wording:
+    """How a report speaks of a task."""
+
+    summary: str  # Of the target, in a few words. `{classes}` is their number.
+    verb: str  # As in "to label new rows".
+    baseline: str  # As in "always predicting the mean".
+    folds: str  # As in "5 stratified folds".
+    narrowest: str  # As in "intervals are no narrower than …".
+    paired: str  # What `least_error` rests on, as in "the variance of their …".
+    scoring: str = ""  # A sentence for the methods. `{scored}` says how the folds' scores became one.
+
+
 class Task(ABC):
-    """All that the nested loop and the comparisons need to know about the target."""
+    """What is predicted, and how that is judged. A subclass with a `name` is found by `dataset.task`."""
 
     name: ClassVar[str]
+    target: ClassVar[Target]
+    words: ClassVar[Wording]
     metrics: ClassVar[Mapping[str, Metric]]
     default_metric: ClassVar[str]
-    baseline_rule: ClassVar[str]  # As in "better than …".
+    refuses: ClassVar[tuple[Setting, ...]]
+    plots: ClassVar[tuple[str, ...]]  # By name, beside those that every task has.
+    sections: ClassVar[tuple[str, ...]]  # Of the report, likewise, in their order.
+    beside_score: ClassVar[tuple[str, ...]] = ()  # The metrics that a sweep's table shows too.
+    # Relative. A score that moves with every rounding in the fits is reproduced only so far.
+    tolerance: ClassVar[float] = 0.0
     # What training on all rows gains, as a share of what the `consensus` of repeats gains. Set by simulation.
     share_of_consensus: ClassVar[float] = 1.0
     # The factor on the variance among repeats for two runs' difference, which must hold for other training sets too.
     among_repeats_of_difference: ClassVar[float] = 4.0
 
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            cls.target, TASKS[cls.name] = replace(cls.target, task=cls.name), cls
+
     @classmethod
     @abstractmethod
     def of(cls, sample: Sample, positive: Any = None) -> Self: ...
+
+    @classmethod
+    def check_settings(cls, settings: Iterable[Setting]) -> None:
+        """`settings` holds some that are in use."""
+        for setting in settings:
+            if any(setting.key == refused.key for refused in cls.refuses):
+                raise cls.target.unsuited(setting)
+
+    @classmethod
+    def grids(cls, rows: int) -> dict[str, list[float]]:
+        """By config key, the default grids for fits to so many rows."""
+        return {Setting("search.C").key: list(DEFAULT_CS)}
+
+    def defaults(self, sample: Sample, config: Config) -> dict[str, Any]:
+        """By config key, the values for those that the user has not set."""
+        metric = self.metrics.get(config.search.metric, self.metrics[self.default_metric])
+        found = {Setting("search.metric").key: self.default_metric}
+        margin = {Setting("report.margin").key: self.default_margin(sample, metric)} if sample.row_weights.any() else {}
+        return found | margin | self.grids(min(len(sample), config.learner.cell_size or len(sample)))
+
+    @property
+    def baseline_rule(self) -> str:
+        return f"always predicting {self.words.baseline}"
 
     @abstractmethod
     def prediction(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None) -> Prediction: ...
@@ -186,7 +234,7 @@ class Task(ABC):
     def check_metric(self, metric: Metric) -> None:
         if metric.name not in self.metrics:
             setting = Setting("search.metric", metric.name)
-            raise unsuited(setting, self.name, f"Choose from {', '.join(self.metrics)}.")
+            raise self.target.unsuited(setting, f"Choose from {', '.join(self.metrics)}.")
 
     def scores(self, prediction: Prediction) -> dict[str, float]:
         """Every metric that is defined on these rows."""

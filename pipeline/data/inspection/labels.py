@@ -10,8 +10,8 @@ import numpy as np
 from pipeline.data.cells import MISSING_AMONG_NUMBERS, POINT
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import Reading, ask
+from pipeline.data.sample import AS_REGRESSION
 from pipeline.data.spellings import ANSWERS, are_one_word, twins
-from pipeline.data.targets import AS_REGRESSION
 from pipeline.errors import listed
 from pipeline.support.messages import Setting, counted, listing, series
 

@@ -13,8 +13,7 @@ from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.limits import MAX_CLASSES
 from pipeline.data.names import words_of
 from pipeline.data.questions import ask
-from pipeline.data.sample import Sample
-from pipeline.data.targets import AS_CLASSES, AS_REGRESSION
+from pipeline.data.sample import AS_CLASSES, AS_REGRESSION, Sample
 from pipeline.objects.collection import dense
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting

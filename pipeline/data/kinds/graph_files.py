@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.config import REGRESSION
 from pipeline.data.cells import Notation
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, tu
 from pipeline.data.roles import ColumnRoles, Roles, label_table
+from pipeline.data.sample import Numbers
 from pipeline.errors import UserError
 from pipeline.objects import Graphs
 
 
 def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
-    graphs, table = tu.read(path, regression=roles.task == REGRESSION)
+    graphs, table = tu.read(path, regression=isinstance(roles.task, Numbers))
     if tu.LABEL not in table.names:
         raise UserError(
             f"{path} has no file that ends in {tu.CLASSES}, nor one number per graph in {tu.TARGETS}, "

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config import REGRESSION
 from pipeline.data.cells import POINT, as_text
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, fasta, only_tables, read_chunks, read_whole
 from pipeline.data.roles import ColumnRoles, Roles, label_table
+from pipeline.data.sample import Numbers
 from pipeline.data.table import Table
 from pipeline.data.targets import holds_measurements
 from pipeline.errors import UserError
@@ -104,7 +104,7 @@ def _completed(roles: Roles, table: Table) -> Roles:
     if (
         roles.target is None
         and measured
-        and (roles.task == REGRESSION or (not repeating and table.separator == fasta.MARK))
+        and (isinstance(roles.task, Numbers) or (not repeating and table.separator == fasta.MARK))
     ):
         return replace(roles, target=fasta.LABEL if fasta.LABEL in measured else measured[-1])
     if roles.target is None and not repeating and table.separator == fasta.MARK:
