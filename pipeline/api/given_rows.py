@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
 from pipeline.api.estimator import groups_of, one_per_row, weights_of
-from pipeline.config import REGRESSION, Config
+from pipeline.config import Config
 from pipeline.data import python_input
 from pipeline.data.cells import POINT, as_text
 from pipeline.data.columns import Choices, Features
@@ -20,7 +20,7 @@ from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.layout import Layout
 from pipeline.data.limits import check_shape
 from pipeline.data.roles import ColumnRoles, label_table
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Numbers, Sample
 from pipeline.data.table import Table, distinct_names
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError
@@ -78,7 +78,7 @@ class GivenRows:
     def read(self, config: Config) -> Dataset:
         roles, table = replace(roles_of(config.dataset), by=config.report.by), self.table
         if roles.task is None and self.y.dtype.kind == "f" and (np.nan_to_num(self.y) % 1).any():
-            roles = replace(roles, task=None if table.target in table.nominal else REGRESSION)  # As in scikit-learn.
+            roles = replace(roles, task=None if table.target in table.nominal else Numbers())  # As in scikit-learn.
         if self.others is None:
             dataset = self._without_additions(assemble("data", table, roles))
         else:
@@ -89,7 +89,7 @@ class GivenRows:
             left_out = {name: "dropped" if name not in filled.others else table.asides[name] for name in layout.source}
             dataset = replace(dataset, sample=sample, left_out=left_out)
         sample, rows = dataset.sample, dataset.rows
-        if not sample.is_regression and not dataset.merged:
+        if len(sample.classes) and not dataset.merged:
             sample = _with_labels(sample, self.y[rows])
         if self.weights is not None:
             sample = replace(sample, weights=weights_of(self.weights, len(table))[rows])

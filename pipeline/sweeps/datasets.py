@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.config import DATA_FILES, TASKS, Config, DatasetConfig
+from pipeline.config import DATA_FILES, Config, DatasetConfig
 from pipeline.data.builtin import BUILTIN
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import inspected, overlap
@@ -24,6 +24,7 @@ from pipeline.objects import VECTORS
 from pipeline.results.files import near
 from pipeline.support.messages import Setting
 from pipeline.sweeps.listener import Listener
+from pipeline.tasks import find_task
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _READ_KEYS = {"separator", "encoding", "header", "skip_rows", "sheet"}
@@ -189,11 +190,9 @@ def load_dataset(
 
 def roles_of(config: DatasetConfig) -> Roles:
     lists: dict[str, Any] = {key: as_tuple(key, getattr(config, key)) for key in (*LISTS, "drop_classes")}
-    if config.task is not None:
-        check_choice(Setting("dataset.task"), config.task, TASKS)
     return Roles(
         target=config.target,
-        task=config.task,
+        task=None if config.task is None else find_task(config.task).target,
         groups=config.groups,
         stem=stem_of(config),
         weights=config.weights,
