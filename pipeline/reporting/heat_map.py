@@ -10,12 +10,13 @@ from matplotlib.patches import Rectangle
 
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.vector_kernels import DistanceKernel
+from pipeline.learners.svm import SVM
 from pipeline.reporting import style
 from pipeline.reporting.style import INK, Target
 from pipeline.results.formats import Document
 from pipeline.results.wording import STEP_WORDS, SYMBOLS, describe_params, kernel_title, number, shorten, shorten_apart
 from pipeline.selection.result import NestedResult
-from pipeline.selection.search_table import SearchTable, Tried
+from pipeline.selection.search import Line, SearchTable
 from pipeline.support.messages import series
 from pipeline.tasks.task import Metric
 
@@ -72,16 +73,16 @@ def view_search(study: NestedResult) -> SearchView:
     table, metric, across = study.search, study.held_out.metric, _across(study.search)
     down = _varied(table).keys() - {across}
 
-    def row_of(line: Tried) -> Any:
+    def row_of(line: Line) -> Any:
         candidate = line.candidate
         named = down & STEP_WORDS.keys() if candidate.kernel else down
         return candidate.kernel, describe_params({key: value for key, value in candidate.items() if key in named})
 
-    def column_of(line: Tried) -> str:
+    def column_of(line: Line) -> str:
         value = line.candidate.get(across, "")
         return f"{value:g}" if type(value) in (int, float) else shorten(str(value), 16)
 
-    def rank(line: Tried) -> tuple[Any, ...]:
+    def rank(line: Line) -> tuple[Any, ...]:
         return line is not table.best, not line.eligible, -len(line.trials), -metric.sign * line.mean_score
 
     ranked = sorted(table.lines, key=rank)
@@ -98,8 +99,8 @@ def view_search(study: NestedResult) -> SearchView:
     labels: dict[str, Any] = {"rows": words, "axis_names": (across, "")}
     if kernels[0] and any(words):  # The prior differs with the steps, so there is no one to mark.
         labels["rows"] = [f"{steps}, {kernel}" for steps, kernel in zip(words, _row_names(kernels), strict=True)]
-    elif kernels[0]:
-        labels |= _kernel_labels(kernels, study.model.facts["median_distance"], table.prior_quantile)
+    elif isinstance(study.learner, SVM):
+        labels |= _kernel_labels(kernels, study.model.facts["median_distance"], study.learner.prior.quantile)
     left_out = [f"The best {len(rows)} of {len(every_row)} rows are shown."] if len(rows) < len(every_row) else []
     remarks = _describe_tubes(table, metric) if study.sample.is_regression else [SMOOTH] if table.is_smooth else []
     dropped = {
@@ -259,7 +260,7 @@ def _across(table: SearchTable) -> str:
 
 
 def _subject(study: NestedResult) -> str:
-    families = [kernel_title(family) for family in study.family_wins] or [study.learner_title]
+    families = [kernel_title(family) for family in study.family_wins] or [study.learner.title]
     return "search over families" if len(families) > 1 else f"{shorten(families[0], 30)} search"
 
 
@@ -281,7 +282,8 @@ def _kernel_labels(kernels: list[Kernel], prior: float | None, quantile: float) 
         return {"rows": _row_names(kernels)}
     name, power = widths[0].width, widths[0].width_power
     scales = np.array([k.params().get("scale") or k.params()[name] ** (1 / power) / prior for k in widths])
-    prior_name = "median distance" if quantile == 0.5 else f"{quantile:g} quantile of the distances,"
+    distance = widths[0].distances.title
+    prior_name = f"median {distance}" if quantile == 0.5 else f"{quantile:g} quantile of the {distance}s,"
     exponent, inside = "²" if power == 2 else "", scales.min() <= 1 <= scales.max()
     return {
         "rows": [f"{number((scale * prior) ** power)} = ({number(scale)} × m){exponent}" for scale in scales],

@@ -17,7 +17,7 @@ from pipeline.selection.defaults import is_imbalanced
 from pipeline.selection.design import Design
 from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
-from pipeline.selection.search_table import SearchTable
+from pipeline.selection.search import SearchTable
 from pipeline.steps.grid import COMPONENTS, SELECT, width_of
 from pipeline.support.messages import Either, Message, Setting, counted, listing
 
@@ -37,7 +37,7 @@ def advise(study: NestedResult, design: Design) -> list[str]:
         *_no_better_than_baseline(study),
         *_unscored_folds(study, design),
         *_about_predictions(study, design),
-        *_cells_with_own_folds(study),
+        *study.search.remarks,
         *_required_rate(study, design),
         *(f"The estimator warned: {remark}" for remark in remarks[:MAX_REMARKS]),
         *design.search.recipe.steps.remarks(design.sample),
@@ -56,17 +56,6 @@ def _about_predictions(study: NestedResult, design: Design) -> Iterator[str]:
             "models that ignore it. Add ",
             BY_AUC,
             ".",
-        )
-
-
-def _cells_with_own_folds(study: NestedResult) -> Iterator[str]:
-    if count := study.model.facts.get("cells_with_own_folds"):
-        yield Message(
-            f"The inner folds could not tune {count:,} of the final model's {study.model.facts['cells']:,} cells, as "
-            "happens when a cell is one group or one period. Those were tuned and calibrated on random folds of their "
-            "own rows. The nested score is still honest, but a larger ",
-            Setting("learner.cell_size"),
-            " may suit these rows better.",
         )
 
 
@@ -152,10 +141,9 @@ def warn_of_duplicates(sample: Sample, splits: Sequence[Split]) -> Iterator[str]
 def warn_of_unconverged_candidates(tables: Sequence[SearchTable], learner: Learner) -> Iterator[str]:
     lines = [line for table in tables for line in table.lines]
     failed = sum(not line.converged for line in lines)
-    if failed and learner.tunes_itself:
-        yield Message(
-            "Some candidates did not converge, and could not win in their cells. ", learner.convergence_remedy
-        )
+    if failed and (parts := tables[0].parts):
+        problem = f"Some candidates did not converge, and could not win in their {parts.noun}s. "
+        yield Message(problem, learner.convergence_remedy)
     elif failed:
         outcome = (
             " or overflowed, and could not win" if learner.needs_convergence else ", so their scores may be too low"

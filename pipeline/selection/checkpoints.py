@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 from pipeline.learners.learner import Diagnostics
 from pipeline.selection.design import Design
+from pipeline.selection.grid import strategy_of
 from pipeline.selection.result import SearchedFold
-from pipeline.selection.search_table import SearchTable, Trial
+from pipeline.selection.search import SearchTable, Trial
 
 FORMAT = 6  # Parts of another format are made again.
 
@@ -65,7 +66,7 @@ class Checkpoints:
         for number, trials in enumerate(plain):
             for fold, (score, diagnostics, *rest) in zip(folds, trials, strict=False):
                 fold[number] = Trial(score, Diagnostics(*diagnostics), *rest)
-        return SearchTable(self._design.search, folds)
+        return strategy_of(self._design.search).table(self._design.search, folds)
 
 
 def _plain_table(table: SearchTable) -> list[Any]:

@@ -2,8 +2,7 @@
 
 import hashlib
 import itertools
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -125,8 +124,7 @@ class Design:
             importance.check_folds(sample, outer)
         if resampling.share_folds:
             shared_folds.check(outer)
-        shares = resampling.share_folds and not self.search.learner.tunes_itself
-        return replace(self, outer=outer, inner=self._within(outer), shares_fits=shares)
+        return replace(self, outer=outer, inner=self._within(outer), shares_fits=resampling.share_folds)
 
     def _within(self, outer: list[Split]) -> list[list[Split]]:
         if self.resampling.share_folds:
@@ -209,9 +207,9 @@ class Design:
     def split_of(self, fold: InnerFold) -> Split:
         return self.held_out_splits(fold.selection)[fold.number]
 
-    def truth_of(self, split: Split, rows: Indices | None = None) -> Sample:
-        """An inner fold's test rows, or these of them, with the weights by which they are scored."""
-        truth = self.sample.labels_only().take(split.test if rows is None else rows)
+    def truth_of(self, split: Split) -> Sample:
+        """An inner fold's test rows, with the weights by which they are scored."""
+        truth = self.sample.labels_only().take(split.test)
         if split.class_factors is None:
             return truth
         return replace(truth, weights=truth.row_weights * split.class_factors[truth.y])
@@ -220,21 +218,11 @@ class Design:
         """Whether a selection's inner folds are scored together."""
         return any(split.pooled for split in self.held_out_splits(selection))
 
-    def training_set(self, fold: InnerFold) -> tuple[int, Hashable]:
-        """Its round in a race, and a name that is equal for folds with the same training rows."""
-        if not self.shares_fits or fold.selection is None:
-            return fold.number, fold
-        others = shared_folds.partners(self.outer, fold.selection)
-        pair = fold.selection, others[fold.number]
-        return shared_folds.round_of(*pair, len(others) + 1), frozenset(pair)
+    def training_rows(self, selection: Selection) -> Indices:
+        return np.arange(len(self.sample)) if selection is None else self.outer[selection].train
 
-    def rounds(self, selections: Iterable[Selection]) -> list[list[tuple[InnerFold, ...]]]:
-        """Round by round, the folds that have their training rows in common. Each selection's keep their order."""
-        rounds: dict[int, dict[Hashable, list[InnerFold]]] = defaultdict(lambda: defaultdict(list))
-        for fold in itertools.chain(*map(self.scored_folds, selections)):
-            number, name = self.training_set(fold)
-            rounds[number][name].append(fold)
-        return [list(map(tuple, rounds[number].values())) for number in sorted(rounds)]
+    def training_sample(self, selection: Selection) -> Sample:
+        return self.sample if selection is None else self.sample.take(self.outer[selection].train)
 
     def threads(self, n_jobs: int) -> int:
         """As many of `n_jobs` as the memory budget has room for."""

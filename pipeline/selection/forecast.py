@@ -11,15 +11,15 @@ import numpy as np
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.learners.learner import Learner
-from pipeline.learners.local_svm import LocalSVM
+from pipeline.learners.learner import Learner, learners
 from pipeline.learners.svm import SVM
-from pipeline.objects import VECTORS, rows_of
+from pipeline.objects import rows_of
 from pipeline.selection.design import Design, InnerFold
 from pipeline.selection.executor import Executor
-from pipeline.selection.inner import Pass, score_pass
+from pipeline.selection.grid import Pass, score_pass, strategy_of
 from pipeline.selection.resampling import Resampling, Split
 from pipeline.selection.search import Search
+from pipeline.selection.strategy import Strategy
 from pipeline.support.messages import DAY, Message, Setting, duration
 from pipeline.support.resources import GIGABYTE, default_memory_gb
 from pipeline.support.workspace import Workspace
@@ -30,10 +30,8 @@ FIRST_ROWS, TRIAL_SECONDS, TRIED_BATCHES = 250, 0.25, 8
 MOST_TRIAL_SECONDS = 5
 FURTHER_THREAD = 0.6  # Of the first one's speed. They share memory and Python's lock.
 LAID_OUT_REPEATS = 20  # More are not laid out before the study is known to be possible.
-RACED_SHARE = 0.4  # Of a fold's work, once a race has begun to drop candidates.
 LIBRARY_BYTES, TRIAL_BYTES = 0.4 * GIGABYTE, 800
-FAST, LOCAL = Setting("preset", "fast"), Setting("learner", LocalSVM.name)
-LOCAL_FROM_ROWS = 20_000
+FAST = Setting("preset", "fast")
 
 
 @dataclass(frozen=True)
@@ -95,18 +93,11 @@ def planned(
 
 def _forecast(design: Design, repeats: int, permutations: int, short: float) -> Forecast | None:
     """`repeats` multiplies those that the design has."""
-    learner, sample = design.search.learner, design.sample
-    outer = [*_passes(design, range(len(design.outer))), *_refits(design, [len(one.train) for one in design.outer])]
-    work = [(rows, share * repeats * (1 + permutations)) for rows, share in outer]
-    work += [*_passes(design, [None]), *_refits(design, [len(sample)])]
-    work += [
-        (rows, share * repeats) for part in design.smaller for rows, share in _passes(part, range(len(part.outer)))
-    ]
+    learner, sample, strategy = design.search.learner, design.sample, strategy_of(design.search)
+    work = list(strategy.work(design, [None]))
+    for one, times in [(design, repeats * (1 + permutations)), *((part, repeats) for part in design.smaller)]:
+        work += [(rows, share * times) for rows, share in strategy.work(one, range(len(one.outer)))]
     memory, remedies = _memory(design, repeats), list(_remedies(design, repeats, permutations))
-    if isinstance(learner, LocalSVM):  # Each pass is that of as many cells.
-        cell = min(learner.cell_size, len(sample))
-        work = [(cell * 4 // 5, share * rows / (cell * 4 // 5)) for rows, share in work]
-        design = replace(design, search=replace(design.search, learner=(learner := learner.svm)))
     candidates = len(design.search.candidates)
     if sum(share * candidates * learner.rough_seconds(sample, rows) for rows, share in work) < short:
         return None
@@ -114,20 +105,6 @@ def _forecast(design: Design, repeats: int, permutations: int, short: float) -> 
         timed = executor.result(executor.submit(partial(executor.call, _timed, max(rows for rows, _ in work))))
     seconds = sum(share * _extrapolated(timed, learner, sample, rows, candidates) for rows, share in work)
     return Forecast(seconds, *memory, remedies)
-
-
-def _passes(design: Design, selections: range | list[None]) -> Iterator[tuple[int, float]]:
-    """For each set of training rows: their number, and the share of a whole grid's work that is done on them."""
-    for folds in itertools.chain(*design.rounds(selections)):
-        raced = design.search.race and all(fold.number for fold in folds)
-        yield len(design.split_of(folds[0]).train), RACED_SHARE if raced else 1.0
-
-
-def _refits(design: Design, sizes: list[int]) -> Iterator[tuple[int, float]]:
-    if isinstance(learner := design.search.learner, LocalSVM):
-        return ((rows, 1 / len(learner.svm.batches)) for rows in sizes)
-    each = 1 + design.search.probability * len(design.final)
-    return ((rows, each / len(design.search.batches)) for rows in sizes)
 
 
 def _timed(design: Design, workspace: Workspace, most_rows: int) -> list[tuple[int, float]]:
@@ -199,13 +176,13 @@ def _memory(design: Design, repeats: int) -> tuple[float, float]:
 
 
 def _remedies(design: Design, repeats: int, permutations: int) -> Iterator[Message]:
-    search, resampling, sample = design.search, design.resampling, design.sample
-    if isinstance(search.learner, SVM):
-        if sample.layout.kind == VECTORS and len(sample) >= LOCAL_FROM_ROWS and not search.recipe.steps.searched:
-            yield Message(" With ", LOCAL, ", time grows only in proportion to the rows.")
-        if search.learner.solver.name != "smo":
-            yield Message(" ", Setting("solver", "smo"), " reaches the same optimum far sooner.")
-    if not search.race and (len(search.candidates) > 1 or search.learner.tunes_itself):
+    search, resampling = design.search, design.resampling
+    for kind in learners().values():
+        if issubclass(kind, Strategy):
+            yield from kind.offers(design)
+    if isinstance(search.learner, SVM) and search.learner.solver.name != "smo":
+        yield Message(" ", Setting("solver", "smo"), " reaches the same optimum far sooner.")
+    if not search.race and len(search.candidates) > 1:
         plain = resampling.scheme == "stratified" and (resampling.outer, resampling.inner) == (5, 5)
         plain &= not resampling.prescribed and not search.recipe.steps.searched
         yield Message(" ", FAST if plain else Setting("search.race", True), " needs fewer fits.")

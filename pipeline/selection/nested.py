@@ -1,6 +1,7 @@
 """Nested cross-validation, and the single selection that it repeats."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -8,34 +9,30 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.learners.learner import Diagnostics
 from pipeline.learners.model import Model
 from pipeline.objects import rows_of
 from pipeline.selection.advice import advise
-from pipeline.selection.cells import TableAndModel, select_in_cells
 from pipeline.selection.checkpoints import Checkpoints, Storage
-from pipeline.selection.class_shares import evened
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor, InlineExecutor
+from pipeline.selection.grid import strategy_of
 from pipeline.selection.held_out import HeldOut, baseline_score
 from pipeline.selection.importance import Importance, shuffle_columns
-from pipeline.selection.inner import search_tables
 from pipeline.selection.learning_curve import CurvePoint
+from pipeline.selection.out_of_fold import calibrated
 from pipeline.selection.permutation import shuffled
 from pipeline.selection.result import NestedResult, Permuted, SearchedFold
-from pipeline.selection.search_table import SearchTable
-from pipeline.support.arrays import Floats
+from pipeline.selection.search import SearchTable
+from pipeline.selection.strategy import Searched
 from pipeline.support.workspace import Workspace
-from pipeline.tasks.calibration import Scale, on_final_scale
-
-SCALE_ROWS = 500
 
 
 def select(executor: Executor) -> tuple[SearchTable, Model]:
     """Search on all rows, and refit the winner."""
     with executor:
-        table, model, _ = _select_and_test(executor, Checkpoints(executor.design, None), lambda: None)
-    return table, model
+        final, _ = _select_and_test(executor, Checkpoints(executor.design, None), lambda: None)
+    assert final is not None
+    return final
 
 
 def run_study(
@@ -45,23 +42,26 @@ def run_study(
     design: Design = executor.design
     checkpoints = Checkpoints(design, storage)
     with executor:
-        table, model, folds = _select_and_test(executor, checkpoints, advance)
+        final, folds = _select_and_test(executor, checkpoints, advance)
         seconds = checkpoints.seconds
         draws = (partial(_permute, executor, number, checkpoints, advance) for number in range(permutations))
         permuted = list(executor.in_order(draws))
         parts = (partial(_on_part, executor, number, checkpoints, advance) for number in range(len(design.smaller)))
         curve = list(executor.in_order(parts))
-    held_out = _held_out(design, folds)
+    assert final is not None
+    (table, model), held_out = final, _held_out(design, folds)
+    tables: dict[Selection, SearchTable] = {number: fold.search for number, fold in enumerate(folds)}
+    inner_fits = strategy_of(design.search).inner_fits(design, tables | {None: table})
     study = NestedResult(
         sample=replace(design.sample, X=rows_of(design.sample.X).sharing(0).bare),
-        learner_title=design.search.learner.title,
+        learner=design.search.learner,
         held_out=held_out,
         scores=held_out.estimates(),
         baseline=baseline_score(design),
         folds=folds,
         model=model,
         search=table,
-        diagnostics=[*_inner_fits(design, table, folds), *(fold.diagnostics for fold in folds), model.diagnostics],
+        diagnostics=[*inner_fits, *(fold.diagnostics for fold in folds), model.diagnostics],
         permutations=permuted,
         warnings=[],
         seconds=seconds,
@@ -69,18 +69,6 @@ def run_study(
         learning_curve=[*filter(None, curve), _point(design, held_out)] if curve else [],
     )
     return replace(study, warnings=advise(study, design))
-
-
-def _inner_fits(design: Design, final: SearchTable, folds: Sequence[SearchedFold]) -> list[Diagnostics]:
-    """A fit that two selections share counts once."""
-    fits: dict[Any, Diagnostics] = {}
-    for selection, table in [*enumerate(fold.search for fold in folds), (None, final)]:
-        names = list(map(design.training_set, design.scored_folds(selection)))
-        for line in table.lines:
-            fits |= {
-                (name, line.candidate.number): one.diagnostics for name, one in zip(names, line.trials, strict=False)
-            }
-    return list(fits.values())
 
 
 def _importance(design: Design, held_out: HeldOut, folds: Sequence[SearchedFold], model: Model) -> Importance | None:
@@ -96,45 +84,31 @@ def _held_out(design: Design, folds: Sequence[SearchedFold]) -> HeldOut:
 
 def _select_and_test(
     executor: Executor, checkpoints: Checkpoints, advance: Advance
-) -> tuple[SearchTable, Model, list[SearchedFold]]:
-    design, final = executor.design, checkpoints.final_table()
-    done = {number: fold for number in range(len(design.outer)) if (fold := checkpoints.fold(number))}
-    missing = [number for number in range(len(design.outer)) if number not in done]
-    for _ in range(design.ticks([*done, *([None] if final is not None else [])])):
+) -> tuple[tuple[SearchTable, Model] | None, list[SearchedFold]]:
+    """The selection on all rows, if the design has one, and each outer fold's."""
+    design: Design = executor.design
+    numbers, table = range(len(design.outer)), checkpoints.final_table()
+    done: dict[Selection, Any] = {number: fold for number in numbers if (fold := checkpoints.fold(number))}
+    stored = [] if table is None else [Searched(None, table)]
+    found = [*done, *(one.selection for one in stored)]
+    missing = [one for one in [*([None] if design.final else []), *numbers] if one not in found]
+    for _ in range(design.ticks(found)):
         advance()
-    if design.search.learner.tunes_itself:
-        done |= _test_in_cells(executor, missing, advance, checkpoints)
-        final, whole = select_in_cells(executor, None, advance)
-        return final, whole.finished(design.sample), [done[number] for number in sorted(done)]
-    tables = search_tables(executor, [*([None] if final is None else []), *missing], advance)
-    if final is None:
-        checkpoints.save_final_table(final := next(tables))
-    model = executor.submit(partial(executor.call, final_model, final))
-    done |= _test(executor, missing, tables, checkpoints)
-    return final, executor.result(model), [done[number] for number in sorted(done)]
 
-
-def _test(
-    executor: Executor, numbers: Sequence[int], tables: Iterator[SearchTable], checkpoints: Checkpoints
-) -> dict[int, SearchedFold]:
-    def test(number: int, table: SearchTable) -> SearchedFold:
-        fold: SearchedFold = executor.call(tested_fold, number, table)
-        checkpoints.save_fold(number, fold)
+    def finish(searched: Searched) -> Any:
+        if searched.selection is None:
+            return searched.table, executor.call(final_model, searched)
+        fold = executor.call(tested_fold, searched.selection, searched)
+        checkpoints.save_fold(searched.selection, fold)
         return fold
 
-    futures = [executor.submit(partial(test, number, table)) for number, table in zip(numbers, tables, strict=True)]
-    return dict(zip(numbers, map(executor.result, futures), strict=True))
-
-
-def _test_in_cells(
-    executor: Executor, numbers: Sequence[int], advance: Advance, checkpoints: Checkpoints
-) -> dict[int, SearchedFold]:
-    def test(number: int, selected: TableAndModel) -> SearchedFold:
-        checkpoints.save_fold(number, fold := _tested(executor.design, number, *selected))
-        return fold
-
-    futures = [executor.submit(partial(test, number, select_in_cells(executor, number, advance))) for number in numbers]
-    return dict(zip(numbers, map(executor.result, futures), strict=True))
+    futures = {}
+    for searched in itertools.chain(stored, strategy_of(design.search).search(executor, missing, advance)):
+        if searched.selection is None and searched.kept is None and not stored:
+            checkpoints.save_final_table(searched.table)
+        futures[searched.selection] = executor.submit(partial(finish, searched))
+    done |= {selection: executor.result(future) for selection, future in futures.items()}
+    return done.get(None), [done[number] for number in numbers]
 
 
 def _permute(executor: Executor, number: int, checkpoints: Checkpoints, advance: Advance) -> Permuted:
@@ -189,23 +163,20 @@ def _point(design: Design, held_out: HeldOut) -> CurvePoint:
 
 
 def _all_folds(design: Design, workspace: Workspace, advance: Advance) -> list[SearchedFold]:
-    inline, every = InlineExecutor(design, workspace), range(len(design.outer))
-    if design.search.learner.tunes_itself:
-        return list(_test_in_cells(inline, every, advance, Checkpoints(design, None)).values())
-    return list(_test(inline, every, search_tables(inline, every, advance), Checkpoints(design, None)).values())
+    return _select_and_test(InlineExecutor(design, workspace), Checkpoints(design, None), advance)[1]
 
 
-def final_model(design: Design, workspace: Workspace, table: SearchTable) -> Model:
-    return _refit(design, workspace, None, table).finished(design.sample)
+def _model(design: Design, workspace: Workspace, searched: Searched) -> Model:
+    return calibrated(design, searched.selection, *strategy_of(design.search).refit(design, workspace, searched))
 
 
-def tested_fold(design: Design, workspace: Workspace, number: int, table: SearchTable) -> SearchedFold:
-    return _tested(design, number, table, _refit(design, workspace, number, table))
+def final_model(design: Design, workspace: Workspace, searched: Searched) -> Model:
+    return _model(design, workspace, searched).finished(design.sample)
 
 
-def _tested(design: Design, number: int, table: SearchTable, model: Model) -> SearchedFold:
+def tested_fold(design: Design, workspace: Workspace, number: int, searched: Searched) -> SearchedFold:
     """The model's one look at the test rows."""
-    split = design.outer[number]
+    split, table, model = design.outer[number], searched.table, _model(design, workspace, searched)
     held_out = design.sample.take(split.test)
     predicted, decisions = model.decide(held_out.X)
     scores = design.task.scores(design.task.prediction(held_out, predicted, decisions))
@@ -228,30 +199,3 @@ def _tested(design: Design, number: int, table: SearchTable, model: Model) -> Se
         decisions=decisions,
         shuffled_columns=shuffled_columns,
     )
-
-
-def _refit(design: Design, workspace: Workspace, selection: Selection, table: SearchTable) -> Model:
-    """Its probabilities and its threshold come from its decision values on the selection's inner test folds."""
-    sample, search = design.sample, design.search
-    inner = [split for split in design.held_out_splits(selection) if split.trains]
-    training = sample if selection is None else sample.take(design.outer[selection].train)
-    model = search.fit(training, table.best.candidate, workspace)
-    if not search.probability:
-        return model
-    folds, diagnostics = [], model.diagnostics
-    for split in inner:
-        helper = search.fit(sample.take(split.train), table.best.candidate, workspace)
-        known = split.train[sample.row_weights[split.train] > 0]  # Rows on which both models were trained.
-        both = sample.take(np.sort(np.random.default_rng(search.recipe.seed).permutation(known)[:SCALE_ROWS]))
-        own, final = (Scale.of(_pair_decisions(one, both.X), both.row_weights) for one in (helper, model))
-        folds.append((_pair_decisions(helper, sample.X[split.test]), own, final))
-        diagnostics = diagnostics.counting(helper.diagnostics)
-    held_out = evened(sample, [split.test for split in inner])
-    weights = search.recipe.class_weights(training)
-    return search.calibrated(
-        replace(model, diagnostics=diagnostics), on_final_scale(folds), held_out, weights, design.task
-    )
-
-
-def _pair_decisions(model: Model, X: Any) -> Floats:
-    return np.hstack([model.predictor.pair_decisions(outputs) for outputs in model.in_blocks(X)])

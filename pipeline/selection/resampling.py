@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.model_selection import (
@@ -15,6 +15,7 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 
+from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.ranges import check
@@ -91,6 +92,11 @@ class Resampling:
                 Setting("cv.repeats", 1),
                 ".",
             )
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        cv = config.cv
+        return cls(cv.outer, cv.inner, cv.repeats, str(cv.scheme), config.dataset.folds is not None, cv.share_folds)
 
     @property
     def pools(self) -> bool:

@@ -6,13 +6,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pipeline.data.sample import Sample
-from pipeline.learners.learner import Diagnostics
+from pipeline.learners.learner import Diagnostics, Learner
 from pipeline.learners.model import Model
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.learning_curve import CurvePoint
-from pipeline.selection.search_table import SearchTable
+from pipeline.selection.search import SearchTable
 from pipeline.support.arrays import Floats, Indices
 
 
@@ -90,7 +90,7 @@ class NestedResult:
     """`score` estimates the whole procedure that gave `model`: the same selection, run once more on all rows."""
 
     sample: Sample
-    learner_title: str
+    learner: Learner
     held_out: HeldOut
     scores: dict[str, Estimate]  # Every metric that is defined on all outer folds.
     baseline: float  # The score of always predicting the largest class, or the mean.

@@ -1,15 +1,19 @@
-"""What a study searches: every list of steps, with every candidate of the learner."""
+"""What a study searches, the table of what the inner folds found, and the rule that picks the winner."""
 
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
 from pipeline.errors import UserError
-from pipeline.learners.learner import Candidate, Fitted, Judging, Learner
+from pipeline.learners.edges import Winner
+from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Judging, Learner
 from pipeline.learners.model import Model
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.ranges import check
@@ -19,25 +23,18 @@ from pipeline.steps.selection import Selected
 from pipeline.support.arrays import Floats
 from pipeline.support.messages import Setting
 from pipeline.support.workspace import Workspace
-from pipeline.tasks.calibration import Calibration
-from pipeline.tasks.operating_point import Cutoff, OperatingPoint
-from pipeline.tasks.task import Metric, Task
+from pipeline.tasks import find_metric, smooth_loss
+from pipeline.tasks.operating_point import OperatingPoint
+from pipeline.tasks.task import NEGLIGIBLE, Metric, Prediction
 
 COUNTED: dict[type, Setting] = {Selected: SELECT, Projection: COMPONENTS}
-MAX_CHOICES = 100_000  # With several lists of steps.
-
-
-@dataclass(frozen=True, eq=False)
-class Choice(Candidate):
-    """A learner's candidate after one list of steps. It maps the parameters of both."""
-
-    own: Candidate = field(kw_only=True)
-    preparation: Preparation = field(kw_only=True)
+MOST_PAIRS = 100_000  # Of a list of steps and a candidate, if there are several lists.
+LEAST_SMOOTH_GAIN = 1e-3  # Where the classes are apart, a loss near 0 can go on falling to no purpose.
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """What is searched, and how each candidate is fitted, ranked and scored."""
+    """Every list of steps with every candidate of the learner, and how each such pair is fitted and ranked."""
 
     learner: Learner
     metric: Metric
@@ -54,34 +51,42 @@ class Search:
             object.__setattr__(self, "probability", True)
         check(Setting("search.criterion"), self.criterion)
         lists = len(self.recipe.steps.preparations)
-        if lists > 1 and (count := lists * len(self.learner.candidates)) > MAX_CHOICES:
-            raise UserError(f"The steps and the learner give {count:,} candidates, and the limit is {MAX_CHOICES:,}.")
+        if lists > 1 and (count := lists * len(self.learner.candidates)) > MOST_PAIRS:
+            raise UserError(f"The steps and the learner give {count:,} candidates, and the limit is {MOST_PAIRS:,}.")
+
+    @classmethod
+    def from_config(cls, config: Config, learner: Learner, recipe: Recipe) -> Self:
+        return cls(
+            learner,
+            find_metric(config.search.metric),
+            recipe,
+            probability=config.model.probability,
+            criterion=config.search.criterion,
+            importance=config.report.importance,
+            operating_point=OperatingPoint.of(config.model),
+            learning_curve=config.report.learning_curve,
+            race=config.search.race,
+        )
 
     @cached_property
-    def batches(self) -> list[list[Choice]]:
+    def batches(self) -> list[list[Candidate]]:
         """Of equal scores, the earlier steps are preferred, and then what the learner prefers."""
         size = len(self.learner.candidates)
         return [
-            [
-                Choice(at * size + one.number, {**one, **steps.params}, one.kernel, own=one, preparation=steps)
-                for one in batch
-            ]
+            [Candidate(at * size + one.number, {**one, **steps.params}, one.kernel) for one in batch]
             for at, steps in enumerate(self.recipe.steps.preparations)
             for batch in self.learner.batches
         ]
 
     @cached_property
-    def candidates(self) -> list[Choice]:
+    def candidates(self) -> list[Candidate]:
+        """Each has the parameters of its steps beside the learner's."""
         return sorted((one for batch in self.batches for one in batch), key=lambda one: one.number)
 
     @property
     def is_smooth(self) -> bool:
         """A regression's errors are smooth as they are."""
         return self.criterion == "smooth" and self.metric.span is not None
-
-    @property
-    def judging(self) -> Judging:
-        return Judging(self.metric, self.is_smooth, self.race)
 
     @property
     def own_code(self) -> dict[str, Any]:
@@ -104,27 +109,117 @@ class Search:
             *([Setting("model.probability", True)] if self.probability else []),
             *([Setting("search.criterion", "smooth")] if self.is_smooth else []),
         ]
-        learner = self.learner.judged_by(self.judging)
+        learner = self.learner.judged_by(Judging(self.metric, self.is_smooth, self.race))
         learner, sample = learner.prepared(self.recipe.steps.prepared(sample), self.recipe, needs)
         return replace(self, learner=learner), sample
 
-    def fit(self, sample: Sample, choice: Choice, workspace: Workspace) -> Model:
+    def fit(self, sample: Sample, candidate: Candidate, workspace: Workspace) -> Model:
         workspace.release()
-        train = TrainingSet.of(sample, self.recipe, choice.preparation.steps)
-        return self.model(train, choice, self.learner.fit(train, choice.own, workspace))
+        at, number = divmod(candidate.number, len(own := self.learner.candidates))
+        preparation = self.recipe.steps.preparations[at]
+        train = TrainingSet.of(sample, self.recipe, preparation.steps)
+        return self.model(train, preparation, self.learner.fit(train, own[number], workspace))
 
-    def model(self, train: TrainingSet, choice: Choice, fitted: Fitted) -> Model:
+    def model(self, train: TrainingSet, preparation: Preparation, fitted: Fitted) -> Model:
         model = Model.of(self.learner, train, fitted)
         # These rows may have fewer features or components than were asked for.
         counts = {COUNTED[type(one)].key: one.n_features for one in train.steps.transforms if type(one) in COUNTED}
-        return replace(model, params={**model.params, **choice.preparation.params, **counts})
+        return replace(model, params={**model.params, **preparation.params, **counts})
 
-    def calibrated(self, model: Model, decisions: Floats, truth: Sample, class_weights: Floats, task: Task) -> Model:
-        """With probabilities and any threshold, from the pairs' decision values on inner test rows."""
-        model = replace(model, calibration=(calibration := Calibration.fit(decisions, truth, class_weights)))
-        if len(truth.classes) > 2 or (self.operating_point is None and not np.ptp(class_weights)):
-            return model
-        prediction = task.prediction(truth, truth.y, calibration.class_decisions(decisions, 2))
-        if self.operating_point is None:
-            return replace(model, cutoff=Cutoff.by_weights(prediction.positive, class_weights))
-        return replace(model, cutoff=self.operating_point.choose(prediction))
+
+class Trial(NamedTuple):
+    """One candidate on one fold."""
+
+    score: float
+    diagnostics: Diagnostics
+    losses: Sequence[float] = ()  # For the smooth criterion: the sum at each slope,
+    weight: float = 0.0  # over rows of this total weight.
+    parts: Floats | None = None  # For a race, and only until that has seen them.
+    prediction: Prediction | None = None  # Of a pooled fold, and only until its score is known.
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One candidate on all inner folds or, if it lost a race, on the first few."""
+
+    candidate: Candidate
+    trials: Sequence[Trial]
+    needs_convergence: bool
+    dropped: bool = False
+
+    @property
+    def scores(self) -> list[float]:
+        return [trial.score for trial in self.trials]
+
+    @cached_property
+    def mean_score(self) -> float:
+        return float(np.mean(self.scores))
+
+    @cached_property
+    def smooth(self) -> tuple[float, Floats]:
+        """The pooled smooth loss, and each fold's."""
+        if not all(trial.losses for trial in self.trials):
+            return math.nan, np.full(len(self.trials), np.nan)
+        return smooth_loss.pooled([one.losses for one in self.trials], [one.weight for one in self.trials])
+
+    @cached_property
+    def converged(self) -> bool:
+        return all(trial.diagnostics.converged for trial in self.trials) and not np.isnan(self.mean_score)
+
+    @property
+    def eligible(self) -> bool:
+        return self.converged if self.needs_convergence else not np.isnan(self.mean_score)
+
+
+class Parts(NamedTuple):
+    """The parts of a model in which each chose for itself among the `candidates`."""
+
+    noun: str
+    candidates: Sequence[Candidate]
+    choices: Sequence[Mapping[str, Any] | None]  # Each one's kernel and parameters, or None if it predicts a constant.
+    table: tuple[list[str], list[list[Any]]]  # A header, and a line for each.
+
+
+class SearchTable:
+    """Its `lines` are in the order of preference among equals."""
+
+    parts: Parts | None = None
+    remarks: Sequence[str] = ()  # Warnings about this selection.
+
+    def __init__(self, search: Search, candidates: Sequence[Candidate], folds: Sequence[Mapping[int, Trial]]) -> None:
+        """Each fold has its trials by the candidates' numbers."""
+        learner = search.learner
+        trials = [[fold[one.number] for fold in folds if one.number in fold] for one in candidates]
+        self.lines = [
+            Line(one, own, learner.needs_convergence, len(own) < len(folds))
+            for one, own in zip(candidates, trials, strict=True)
+        ]
+        eligible = [line for line in self.lines if line.eligible]
+        if not eligible:
+            raise UserError(
+                f"None of the {len(self.lines)} candidates converged on every inner fold, so none can be chosen. ",
+                learner.convergence_remedy,
+            )
+        self.is_smooth, self._metric, self.raced, self.n_folds = (
+            search.is_smooth,
+            search.metric,
+            search.race,
+            len(folds),
+        )
+        # A dropped candidate wins only if all that outlasted it failed to converge later.
+        furthest = max(len(line.trials) for line in eligible)
+        eligible = [line for line in eligible if len(line.trials) == furthest]
+        self.best: Line = eligible[search.metric.best_of([search.metric.sign * self.gain(line) for line in eligible])]
+
+    def gain(self, line: Line) -> float:
+        """What the candidates are ranked by. A larger one is better."""
+        return -line.smooth[0] if self.is_smooth else self._metric.sign * line.mean_score
+
+    @property
+    def winner(self) -> Winner:
+        metric, eligible = self._metric, [line for line in self.lines if line.eligible]
+        if self.is_smooth:
+            gains = {line.candidate: -line.smooth[1] for line in eligible}
+            return Winner(self.best.candidate, gains, max(NEGLIGIBLE * self.best.smooth[0], LEAST_SMOOTH_GAIN))
+        gains = {line.candidate: metric.sign * np.array(line.scores) for line in eligible}
+        return Winner(self.best.candidate, gains, metric.negligible(self.best.mean_score))

@@ -139,10 +139,10 @@ def test_whole_groups_are_permuted_and_the_selection_is_repeated(monkeypatch):
     X, seen = rng.normal(size=(12, 2))[groups] + 0.05 * rng.normal(size=(60, 2)), []
     tested_fold = nested.tested_fold
 
-    def watched(design, workspace, number, table):
+    def watched(design, workspace, number, searched):
         if not design.final:  # The real labels alone have a final selection.
-            seen.append((design.sample.y, design.outer[number], table.best.candidate.params))
-        return tested_fold(design, workspace, number, table)
+            seen.append((design.sample.y, design.outer[number], searched.table.best.candidate.params))
+        return tested_fold(design, workspace, number, searched)
 
     monkeypatch.setattr(nested, "tested_fold", watched)
     study = grouped_study(groups % 2, groups, X, 12)

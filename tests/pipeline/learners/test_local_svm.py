@@ -15,8 +15,8 @@ from sklearn.svm import SVC, SVR
 
 from pipeline import UserError, load_model, nested_cv, save_model
 from pipeline.kernels import RBF
-from pipeline.learners.local_svm.partition import Partition
-from pipeline.learners.local_svm.search import CellSearch
+from pipeline.strategies.local_svm.partition import Partition
+from pipeline.strategies.local_svm.search import CellSearch
 from solvers import SMO
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -88,11 +88,11 @@ def test_an_inner_folds_labels_have_no_say_in_the_candidate_that_predicts_it(rac
     search, sample, _, workspace = max(calls, key=lambda call: len(call[1]))
     # No fold trains on another's test rows, so those could reach it only through the selection.
     folds = [(np.arange(200), test) for test in np.split(np.arange(200, 400), 5)]
-    before = run(search, sample, folds, workspace).held_out
+    before = run(search, sample, folds, workspace).out_of_fold
     for place, (_, test) in enumerate(folds):
         y = sample.y.copy()
         y[test] = 100 * (y.mean() - y[test])  # The flattest candidate would now lead.
-        after = run(search, replace(sample, y=y), folds, workspace).held_out
+        after = run(search, replace(sample, y=y), folds, workspace).out_of_fold
         np.testing.assert_array_equal(after[place], before[place])
         assert place > 1 or not np.array_equal(after[4], before[4])
 

@@ -21,7 +21,7 @@ from pipeline.learners.svm.memory import plan_memory
 from pipeline.learners.training import TrainingSet
 from pipeline.selection.design import Design, InnerFold
 from pipeline.selection.executor import Executor
-from pipeline.selection.inner import Pass, _shares, score_pass
+from pipeline.selection.grid import Pass, _shares, score_pass
 from pipeline.selection.resampling import Resampling
 from pipeline.support import resources
 from pipeline.support.resources import GIGABYTE

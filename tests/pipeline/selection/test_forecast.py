@@ -7,9 +7,9 @@ import pytest
 
 from pipeline import KernelSearchCV, UserError, nested_cv
 from pipeline.data.sample import Sample
-from pipeline.learners.local_svm import LocalSVM
 from pipeline.selection import forecast
 from pipeline.selection.resampling import Resampling
+from pipeline.strategies.local_svm import LocalSVM
 from pipeline.support.messages import duration
 from pipeline.support.progress_lines import ProgressLines
 from pipeline.tasks import task_of
@@ -31,7 +31,7 @@ def simulated(monkeypatch):
     def plan(rows, permutations=0, local=False, max_days=14, **resampling):
         sample = Sample(np.random.default_rng(0).normal(size=(rows, 2)), np.arange(rows) % 2, np.arange(2))
         searcher = KernelSearchCV(memory_gb=100)
-        search = searcher._search(LocalSVM(searcher._svm()) if local else None)
+        search = searcher._search(LocalSVM(searcher._svm().kernels) if local else None)
         return forecast.planned(
             sample, search, Resampling(**resampling), task_of(sample), permutations, lambda _: 2, max_days
         )[1]

@@ -1,8 +1,9 @@
-"""The inner loop: score the candidates on each inner fold."""
+"""The usual strategy: score the candidates on each inner fold, and refit the best."""
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.data.sample import Sample
-from pipeline.learners.learner import Answer, OnFold
+from pipeline.learners.learner import Answer, Diagnostics, OnFold
+from pipeline.learners.model import Model
 from pipeline.learners.training import TrainingSets
 from pipeline.selection.design import Design, InnerFold, Selection
 from pipeline.selection.executor import Advance, Executor
+from pipeline.selection.out_of_fold import OutOfFold
 from pipeline.selection.resampling import Split
-from pipeline.selection.search import Choice, Search
-from pipeline.selection.search_table import SearchTable, Trial
-from pipeline.selection.shared_folds import partners
+from pipeline.selection.search import Search, SearchTable, Trial
+from pipeline.selection.shared_folds import partners, round_of
+from pipeline.selection.strategy import RACED_SHARE, Searched, Strategy
 from pipeline.support.arrays import Floats
 from pipeline.support.workspace import Workspace
 from pipeline.tasks import smooth_loss
@@ -33,18 +36,84 @@ class Pass(NamedTuple):
     wanted: tuple[frozenset[int] | None, ...]  # For each: the candidates that are still in its race, or None for all.
 
 
-def search_tables(executor: Executor, selections: Sequence[Selection], advance: Advance) -> Iterator[SearchTable]:
-    """Each selection's table in turn. Calls `advance` once per fold and batch of candidates."""
+class Grid(Strategy):
+    def search(self, executor: Executor, selections: Sequence[Selection], advance: Advance) -> Iterator[Searched]:
+        design: Design = executor.design
+        for selection, folds in _trials(executor, selections, advance):
+            yield Searched(selection, self.table(design.search, _with_pooled_scores(design, selection, folds)))
+
+    def refit(self, design: Design, workspace: Workspace, searched: Searched) -> tuple[Model, Iterable[OutOfFold]]:
+        sample, train = design.sample, partial(self.train, design.search, searched.table, workspace)
+
+        def out_of_fold(split: Split) -> OutOfFold:
+            model = train(sample.take(split.train))
+            return OutOfFold(split, np.hstack(list(model.in_blocks(sample.X[split.test]))), model)
+
+        splits = (split for split in design.held_out_splits(searched.selection) if split.trains)
+        return train(design.training_sample(searched.selection)), map(out_of_fold, splits)
+
+    def train(self, search: Search, table: SearchTable, workspace: Workspace, sample: Sample) -> Model:
+        """What the table calls for, on these rows."""
+        return search.fit(sample, table.best.candidate, workspace)
+
+    def work(self, design: Design, selections: Sequence[Selection]) -> Iterator[tuple[int, float]]:
+        search = design.search
+        for folds in itertools.chain(*_rounds(design, selections)):
+            raced = search.race and all(fold.number for fold in folds)
+            yield len(design.split_of(folds[0]).train), RACED_SHARE if raced else 1.0
+        for selection in selections:
+            fits = 1 + search.probability * len(design.held_out_splits(selection))
+            yield len(design.training_rows(selection)), fits / len(search.batches)
+
+    def inner_fits(self, design: Design, tables: Mapping[Selection, SearchTable]) -> list[Diagnostics]:
+        """A fit that two selections share counts once."""
+        fits: dict[Hashable, Diagnostics] = {}
+        for selection, table in tables.items():
+            names = [_training_set(design, fold) for fold in design.scored_folds(selection)]
+            for line in table.lines:
+                fits |= {
+                    (name, line.candidate.number): one.diagnostics
+                    for name, one in zip(names, line.trials, strict=False)
+                }
+        return list(fits.values())
+
+
+def strategy_of(search: Search) -> Strategy:
+    return search.learner if isinstance(search.learner, Strategy) else Grid()
+
+
+def _trials(
+    executor: Executor, selections: Sequence[Selection], advance: Advance
+) -> Iterator[tuple[Selection, list[Trials]]]:
+    """Each selection in turn, with those of each of its folds."""
     design: Design = executor.design
     if design.search.race or design.shares_fits:
         for together in _side_by_side(design, selections, executor.threads):
-            tables = _in_rounds(executor, together, advance)
-            yield from (tables[selection] for selection in together if selection in selections)
+            found = _in_rounds(executor, together, advance)
+            yield from ((selection, found[selection]) for selection in together if selection in selections)
         return
     passes = [Pass((fold,), (None,)) for selection in selections for fold in design.scored_folds(selection)]
     scored = _run(executor, passes, advance)
     for selection in selections:
-        yield _table(design, selection, [next(scored)[0] for _ in design.scored_folds(selection)])
+        yield selection, [next(scored)[0] for _ in design.scored_folds(selection)]
+
+
+def _training_set(design: Design, fold: InnerFold) -> tuple[int, Hashable]:
+    """Its round in a race, and a name that is equal for folds with the same training rows."""
+    if not design.shares_fits or fold.selection is None:
+        return fold.number, fold
+    others = partners(design.outer, fold.selection)
+    pair = fold.selection, others[fold.number]
+    return round_of(*pair, len(others) + 1), frozenset(pair)
+
+
+def _rounds(design: Design, selections: Iterable[Selection]) -> list[list[tuple[InnerFold, ...]]]:
+    """Round by round, the folds that have their training rows in common. Each selection's keep their order."""
+    rounds: dict[int, dict[Hashable, list[InnerFold]]] = defaultdict(lambda: defaultdict(list))
+    for fold in itertools.chain(*map(design.scored_folds, selections)):
+        number, name = _training_set(design, fold)
+        rounds[number][name].append(fold)
+    return [list(map(tuple, rounds[number].values())) for number in sorted(rounds)]
 
 
 def _side_by_side(design: Design, selections: Sequence[Selection], threads: int) -> Iterator[list[Selection]]:
@@ -62,7 +131,7 @@ def _with_partners(design: Design, selections: list[Selection]) -> list[Selectio
     return [*([None] if None in selections else []), *sorted([last, *partners(design.outer, last)])]
 
 
-def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance) -> dict[Selection, SearchTable]:
+def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance) -> dict[Selection, list[Trials]]:
     """In a round, a selection has at most one fold. Its race sees its own scores alone."""
     design: Design = executor.design
     search = design.search
@@ -70,7 +139,7 @@ def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance
         selection: Race(range(len(search.candidates)), len(design.scored_folds(selection))) for selection in selections
     }
     found: dict[Selection, list[Trials]] = {selection: [] for selection in selections}
-    rounds = design.rounds(selections)
+    rounds = _rounds(design, selections)
     for folds_of_round in rounds if search.race else [list(itertools.chain(*rounds))]:
         passes = [
             Pass(folds, tuple(frozenset(races[fold.selection].running) for fold in folds)) for folds in folds_of_round
@@ -80,13 +149,13 @@ def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance
                 if search.race and not design.pools(fold.selection):  # A pooled fold alone has no score to race by.
                     races[fold.selection].record({number: trial.parts for number, trial in trials.items()})
                 found[fold.selection].append({number: trial._replace(parts=None) for number, trial in trials.items()})
-    return {selection: _table(design, selection, folds) for selection, folds in found.items()}
+    return found
 
 
-def _table(design: Design, selection: Selection, folds: list[Trials]) -> SearchTable:
+def _with_pooled_scores(design: Design, selection: Selection, folds: list[Trials]) -> list[Trials]:
     """Pooled folds get their pseudo-values as scores, whose mean is the score of all their rows."""
     if not design.pools(selection):
-        return SearchTable(design.search, folds)
+        return folds
     for number in folds[0]:
         predictions = [prediction for fold in folds if (prediction := fold[number].prediction)]
         scores = np.full(len(folds), math.nan)
@@ -94,7 +163,7 @@ def _table(design: Design, selection: Selection, folds: list[Trials]) -> SearchT
             scores = design.task.parts_of_pooled(predictions, design.search.metric)
         for fold, score in zip(folds, scores.tolist(), strict=True):
             fold[number] = fold[number]._replace(score=score, prediction=None)
-    return SearchTable(design.search, folds)
+    return folds
 
 
 def _run(executor: Executor, passes: Sequence[Pass], advance: Advance) -> Iterator[list[Trials]]:
@@ -130,27 +199,27 @@ def score_pass(
 ) -> list[Trials]:
     """For each of its folds, a trial of each wanted candidate of these batches."""
     search, which, found = design.search, (design, one.folds), [Trials() for _ in one.folds]
-    for number in batches:
-        wanted = [choice for choice in search.batches[number] if any(_has(own, choice) for own in one.wanted)]
+    for at in batches:
+        steps, place = divmod(at, len(search.learner.batches))
+        batch = zip(search.batches[at], search.learner.batches[place], strict=True)
+        wanted = {both.number: own for both, own in batch if any(_has(running, both.number) for running in one.wanted)}
         if wanted:
             sets, tests = workspace.rows(which, partial(_rows, *which))
-            steps = number // len(search.learner.batches)
-            on_fold = workspace.kept((*which, steps), partial(_set_up, search, wanted[0], sets, tests, workspace))
-            with_decisions = search.metric.ranks or search.is_smooth
-            answers = on_fold.predict([choice.own for choice in wanted], with_decisions=with_decisions)
+            on_fold = workspace.kept((*which, steps), partial(_set_up, search, steps, sets, tests, workspace))
+            answers = on_fold.predict(list(wanted.values()), with_decisions=search.metric.ranks or search.is_smooth)
             splits = list(map(design.split_of, one.folds))
             truths = list(map(design.truth_of, splits))
-            for choice, by_fold in zip(wanted, answers, strict=True):
+            for number, by_fold in zip(wanted, answers, strict=True):
                 for trials, own, answer, split, truth in zip(found, one.wanted, by_fold, splits, truths, strict=True):
-                    if _has(own, choice):
-                        trials[choice.number] = _trial(design, answer, split, truth)
+                    if _has(own, number):
+                        trials[number] = _trial(design, answer, split, truth)
         for _ in one.folds:
             advance()
     return found
 
 
-def _has(wanted: frozenset[int] | None, choice: Choice) -> bool:
-    return wanted is None or choice.number in wanted
+def _has(wanted: frozenset[int] | None, number: int) -> bool:
+    return wanted is None or number in wanted
 
 
 def _rows(design: Design, folds: Sequence[InnerFold]) -> tuple[TrainingSets, list[Sample]]:
@@ -158,8 +227,8 @@ def _rows(design: Design, folds: Sequence[InnerFold]) -> tuple[TrainingSets, lis
     return TrainingSets(sample.take(splits[0].train), design.search.recipe), [sample.take(one.test) for one in splits]
 
 
-def _set_up(search: Search, choice: Choice, sets: TrainingSets, tests: list[Sample], workspace: Workspace) -> OnFold:
-    train = sets.after(choice.preparation.steps)
+def _set_up(search: Search, steps: int, sets: TrainingSets, tests: list[Sample], workspace: Workspace) -> OnFold:
+    train = sets.after(search.recipe.steps.preparations[steps].steps)
     return search.learner.on_fold(train, [train.steps.transform(test.X) for test in tests], workspace)
 
 

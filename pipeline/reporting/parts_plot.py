@@ -1,23 +1,22 @@
-"""What the cells of local SVMs chose. It takes the place of the heat map, since there is no one search."""
+"""What the parts of a model chose. It takes the place of the heat map, since there is no one search."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from pipeline.learners.learner import Candidate
-from pipeline.learners.local_svm import LocalClassifier
 from pipeline.reporting import style
 from pipeline.reporting.heat_map import MAX_ROWS, ROW_HEIGHT
 from pipeline.reporting.style import INK, Target
 from pipeline.results.wording import describe_params, kernel_title, shorten, shorten_apart
+from pipeline.selection.search import Parts
 from pipeline.support.messages import counted
 
 
-def plot_cells(target: Target, dataset_name: str, model: LocalClassifier, candidates: Sequence[Candidate]) -> None:
-    chosen = [cell.params for cell in model.cells if cell.params]
-    kernels, grid = list(map(_kernel, chosen)), [{"kernel": one.family, **one} for one in candidates]
+def plot_parts(target: Target, dataset_name: str, parts: Parts) -> None:
+    chosen, noun = [params for params in parts.choices if params], parts.noun
+    kernels, grid = list(map(_kernel, chosen)), [{"kernel": one.family, **one} for one in parts.candidates]
     wins = Counter(dict.fromkeys(map(_kernel, grid), 0))
     wins.update(kernels)
     rows = sorted((row for row, _ in wins.most_common(MAX_ROWS)), reverse=True)
@@ -26,10 +25,10 @@ def plot_cells(target: Target, dataset_name: str, model: LocalClassifier, candid
     for kernel, params in zip(kernels, chosen, strict=True):
         if kernel in rows:
             counts[rows.index(kernel), Cs.index(params["C"])] += 1
-    about = ["Each cell has its own search. The numbers count the cells that chose these parameters."]
-    if constant := len(model.cells) - len(chosen):
+    about = [f"Each {noun} has its own search. The numbers count the {noun}s that chose these parameters."]
+    if constant := len(parts.choices) - len(chosen):
         about.append(f"Another {constant:,} predict a constant.")
-    title = f"{shorten(dataset_name, 24)}: the choices of {counted(len(chosen), 'cell')}"
+    title = f"{shorten(dataset_name, 24)}: the choices of {counted(len(chosen), noun)}"
     heading = style.heading_of(title, about, style.RUN_WIDTH)
     height = style.height_of(heading) + 0.75 + ROW_HEIGHT * max(len(rows), 2)
     with style.figure_at(target, style.RUN_WIDTH, height) as figure:

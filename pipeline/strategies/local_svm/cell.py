@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from pipeline.learners.local_svm.partition import Partition
 from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
 from pipeline.learners.svm import one_vs_one
 from pipeline.learners.svm.support_vectors import RegressionVectors, SupportVectors
 from pipeline.steps.step import MISMATCH, Stored
+from pipeline.strategies.local_svm.partition import Partition
 from pipeline.support.arrays import Floats
 from pipeline.support.trust import Trusted
 from solvers.class_pairs import class_pairs
@@ -55,6 +55,7 @@ class LocalClassifier(Predictor):
 
     name = "local_svm"
     vectors: ClassVar[type[SupportVectors]] = SupportVectors
+    calibrates: ClassVar[bool] = True  # Whether each cell puts its SVM's values on a common scale.
 
     def outputs(self, features: Any) -> Floats:
         values = np.empty((len(self.cells[0].intercepts), features.shape[0]))
@@ -85,6 +86,18 @@ class LocalClassifier(Predictor):
             "cell_rows": np.quantile([cell.rows for cell in self.cells], [0, 0.5, 1], method="nearest").tolist(),
             "cell_support_vectors": sum(len(svm.support) for svm in svms),
         }
+
+    def table(self) -> tuple[list[str], list[list[Any]]]:
+        """The header and the lines of cells.csv. A cell with no SVM predicts a constant."""
+        lines = [
+            {"cell": number, "rows": cell.rows}
+            | ({"classes": len(cell.codes)} if cell.codes else {})
+            | ({"n_support": len(cell.svm.support), "median_distance": cell.svm.median_distance} if cell.svm else {})
+            | (cell.params or {})
+            for number, cell in enumerate(self.cells)
+        ]
+        header = list(dict.fromkeys(key for line in lines for key in line))
+        return header, [list(map(line.get, header)) for line in lines]
 
     def stored(self) -> Stored:
         cells, arrays = [], {f"partition_{name}": array for name, array in asdict(self.partition).items()}
@@ -122,7 +135,4 @@ class LocalClassifier(Predictor):
 class LocalRegressor(NumericPredictor, LocalClassifier):
     name = "local_svr"
     vectors = RegressionVectors
-
-
-def predictor_of(partition: Partition, cells: Sequence[Cell]) -> LocalClassifier:
-    return (LocalRegressor if len(cells[0].intercepts) == 1 else LocalClassifier)(partition, cells)
+    calibrates = False
