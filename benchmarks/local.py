@@ -1,6 +1,7 @@
 """Local SVMs: their accuracy and time against one exact fit, and whole studies on many rows."""
 
 import tempfile
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,12 @@ from pipeline import KernelSearchCV, KernelSVC
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
-from pipeline.learners.local_svm import LocalSVM
+from pipeline.learners.svm import SVM
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import select
 from pipeline.selection.resampling import Resampling
+from pipeline.strategies.local_svm import LocalSVM
 
 # The training file, the test file, and the exact fit's usual C and γ.
 SETS = {"ijcnn1": ("large/ijcnn1.trn.bz2", "large/ijcnn1.tst.bz2", 32, 2), "a9a": ("a9a/a9a", "a9a/a9a.t", 1, 1 / 123)}
@@ -29,7 +31,16 @@ SETS = {"ijcnn1": ("large/ijcnn1.trn.bz2", "large/ijcnn1.tst.bz2", 32, 2), "a9a"
 def _searched(X: Any, y: Any, **arguments: Any) -> Any:
     searcher, (classes, codes) = KernelSearchCV(**arguments), np.unique(y, return_inverse=True)
     sample = Sample(X, codes, classes, layout=Layout(list(map(str, range(X.shape[1])))))
-    return select(Executor(Design.flat(sample, searcher._search(LocalSVM(searcher._svm())), Resampling()), 1))[1]
+    return select(
+        Executor(
+            Design.flat(
+                sample,
+                searcher._search(LocalSVM(**{one.name: getattr(searcher._svm(), one.name) for one in fields(SVM)})),
+                Resampling(),
+            ),
+            1,
+        )
+    )[1]
 
 
 def _prepare(fit: Any, X: Any, y: Any) -> Work:

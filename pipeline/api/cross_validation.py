@@ -46,8 +46,6 @@ from pipeline.errors import UserError, check_choice, check_whole, checked_flag, 
 from pipeline.kernels.parameters import Grid
 from pipeline.learners.custom_estimator import CustomEstimator
 from pipeline.learners.learner import Learner, learners
-from pipeline.learners.local_svm import LocalSVM
-from pipeline.learners.local_svm.learner import SIZE
 from pipeline.learners.training import ClassWeight
 from pipeline.objects import VECTORS, GramRows, kind_of
 from pipeline.ranges import check
@@ -57,6 +55,8 @@ from pipeline.selection.forecast import planned
 from pipeline.selection.nested import run_study
 from pipeline.selection.own_input import takes_table, with_own_input
 from pipeline.selection.resampling import Listed, Resampling
+from pipeline.strategies.local_svm import LocalSVM
+from pipeline.strategies.local_svm.learner import SIZE
 from pipeline.support.messages import Setting, as_keywords, series, worded
 from pipeline.tasks import TASKS, task_of
 from pipeline.tasks.operating_point import OperatingPoint
@@ -428,7 +428,8 @@ def _svm(searcher: Searcher, sample: Sample, name: str, epsilon: Grid | None, ce
     if name != LocalSVM.name:
         return replace(searcher._svm(sample), epsilons=epsilon)
     check(SIZE, size := CELL_SIZE if cell_size is None else cell_size)
-    return LocalSVM(replace(searcher._svm(sample, most_rows=size), epsilons=epsilon), size)
+    svm = searcher._svm(sample, most_rows=size)
+    return LocalSVM(svm.kernels, svm.Cs, svm.solver, epsilons=epsilon, cell_size=size)
 
 
 def _other_learner(learner: Any, params: Mapping[str, Any] | None, of_svm: Mapping[str, Any]) -> Learner | None:

@@ -18,12 +18,12 @@ from pipeline.config import (
 )
 from pipeline.errors import UserError
 from pipeline.kernels.families import AUTO
-from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.kernel_keys import build_kernels
 from pipeline.learners.svm.tuning import SOLVERS, SVM
 from pipeline.results.files import plain
 from pipeline.results.record import GIVEN_ROWS
 from pipeline.selection.design import Design
+from pipeline.strategies.local_svm import LocalSVM
 
 IN_PYTHON = "python"  # The `dataset` of rows that no file holds.
 
@@ -66,7 +66,7 @@ def described(design: Design, found: Config, kernel: Any, positive: Any, permuta
         "the transformer": not recipe.steps.transformer,
     }
     if isinstance(learner, LocalSVM):
-        config.learner.cell_size, learner = learner.cell_size, learner.svm
+        config.learner.cell_size = learner.cell_size
     if isinstance(learner, SVM):
         config.kernel, named["the kernel"] = _kernel_config(learner, kernel, design.sample.layout.kind)
         config.solver = SolverConfig(learner.solver.name, **plain(asdict(learner.solver)))

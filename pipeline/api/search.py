@@ -32,8 +32,7 @@ from pipeline.selection.executor import Executor
 from pipeline.selection.nested import select
 from pipeline.selection.own_input import with_own_input
 from pipeline.selection.resampling import Listed, Resampling
-from pipeline.selection.search import Search
-from pipeline.selection.search_table import SearchTable
+from pipeline.selection.search import Search, SearchTable
 from pipeline.steps.grid import StepGrid
 from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.support.arrays import Floats

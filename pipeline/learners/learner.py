@@ -3,13 +3,9 @@
 The seam is per fold, not per candidate, so that a learner can share work among its candidates.
 """
 
-import functools
-import importlib
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -25,6 +21,7 @@ from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.objects import VECTORS, GramRows, rows_of
 from pipeline.support.arrays import Floats
 from pipeline.support.messages import Setting
+from pipeline.support.modules import import_every_module
 from pipeline.support.workspace import Workspace
 from pipeline.tasks.task import Metric
 
@@ -131,8 +128,6 @@ class Learner(ABC):
     # Whether a candidate that did not converge is barred from winning, rather than only flagged.
     needs_convergence: ClassVar[bool] = False
     convergence_remedy: ClassVar[str] = "Scale the features."
-    # Whether it does its own choosing on the inner folds, in `selection.cells`. To the study it is then one candidate.
-    tunes_itself: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -237,11 +232,6 @@ class _OneByOne:
 
 
 def learners() -> dict[str, type[Learner]]:
-    _import_every_module()
+    import_every_module("pipeline.learners")
+    import_every_module("pipeline.strategies")
     return dict(sorted(_LEARNERS.items()))
-
-
-@functools.cache
-def _import_every_module() -> None:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f"{__package__}.{module.name}")

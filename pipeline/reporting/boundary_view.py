@@ -165,7 +165,7 @@ def _view(
     **shapes: Any,
 ) -> BoundaryView:
     model, total = study.model, len(study.sample)
-    title, params, support = study.learner_title, describe_params(model.params), None
+    title, params, support = study.learner.title, describe_params(model.params), None
     if _is_svm(model):
         title = f"{kernel_title(model.kernel.family)} kernel"
         remarks = [f"{model.n_support:,} of {total:,} rows are support vectors.", *remarks]

@@ -98,7 +98,7 @@ def _view(
     **shapes: Any,
 ) -> FitView:
     model, total = study.model, len(study.sample)
-    title, support, remarks = study.learner_title, None, shapes.pop("remarks", [])
+    title, support, remarks = study.learner.title, None, shapes.pop("remarks", [])
     if isinstance(model.predictor, SupportVectors):
         title = f"{kernel_title(model.kernel.family)} kernel"
         remarks = [f"{model.n_support:,} of {total:,} rows are support vectors.", *remarks]

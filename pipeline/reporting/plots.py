@@ -10,17 +10,16 @@ from matplotlib.image import imread
 
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
-from pipeline.learners.local_svm import LocalClassifier
 from pipeline.reporting.boundary import plot_boundary
 from pipeline.reporting.boundary_3d import SeparatingPlane, plot_boundary_3d
 from pipeline.reporting.boundary_view import BoundaryView, view_boundary
-from pipeline.reporting.cells_plot import plot_cells
 from pipeline.reporting.evidence_plots import plot_decision_curve, plot_learning_curve, plot_subgroups
 from pipeline.reporting.fit import plot_fit
 from pipeline.reporting.fit_view import FitView, view_fit
 from pipeline.reporting.heat_map import ColourScale, SearchView, plot_search, view_search
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_reliability, plot_residuals
 from pipeline.reporting.importance_plot import plot_importance
+from pipeline.reporting.parts_plot import plot_parts
 from pipeline.reporting.style import FORMATS, ShownFigure, Target, fallbacks
 from pipeline.results.files import damaged
 from pipeline.results.record import ImportanceFacts
@@ -84,10 +83,8 @@ def _painters(dataset: Dataset, study: NestedResult, test: HeldOut | None, folde
         plot_search(target, name, view, ColourScale.of([view], metric))
 
     painters: Painters = {"search": search}
-    if isinstance(model.predictor, LocalClassifier):
-        painters["search"] = partial(
-            plot_cells, dataset_name=name, model=model.predictor, candidates=study.search.in_each_cell
-        )
+    if parts := study.search.parts:
+        painters["search"] = partial(plot_parts, dataset_name=name, parts=parts)
     for rows in (study.held_out, test):
         painters |= _of_rows(name, rows, quantity, dataset.roles, Risks(bool(model.calibration), model.threshold))
     if found := study.importance:

@@ -13,7 +13,6 @@ import yaml
 from pipeline.config import Config
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
-from pipeline.learners.local_svm import LocalClassifier
 from pipeline.results import data_summary, tables
 from pipeline.results.files import damaged, replacing, write_csv, write_json, write_text
 from pipeline.results.formats import checked
@@ -58,8 +57,8 @@ class RunFolder:
         rows, calibrated = dataset.rows[study.held_out.rows], study.model.calibration is not None
         write_csv(self.path / "predictions.csv", *tables.predictions(study.held_out, study.folds, rows, calibrated))
         write_csv(self.path / "search.csv", *tables.candidates(study))
-        if isinstance(study.model.predictor, LocalClassifier):
-            write_csv(self.path / "cells.csv", *tables.cells(study.model.predictor))
+        if parts := study.search.parts:
+            write_csv(self.path / f"{parts.noun}s.csv", *parts.table)
         if study.importance:
             write_csv(self.path / "importance.csv", *tables.importance(study.importance))
         write_csv(self.path / data_summary.FILE, *data_summary.data_summary(dataset))

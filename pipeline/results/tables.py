@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.learners.learner import Candidate
-from pipeline.learners.local_svm import LocalClassifier
-from pipeline.learners.predictor import NumericPredictor
 from pipeline.results.files import plain
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
 from pipeline.selection.result import Fold, NestedResult
-from pipeline.selection.search_table import SearchTable, Tried
+from pipeline.selection.search import Line, SearchTable
 from pipeline.support.arrays import Indices
 from pipeline.tasks.calibration import probabilities
 from pipeline.tasks.task import Prediction
@@ -61,19 +59,6 @@ def _columns(prediction: Prediction, calibrated: bool) -> Columns:
     return columns | {name: values for name, values in roles.items() if values is not None}
 
 
-def cells(model: LocalClassifier) -> Table:
-    """A cell with no SVM predicts a constant."""
-    lines = [
-        {"cell": number, "rows": cell.rows}
-        | ({"classes": len(cell.codes), "n_support": len(cell.svm.support)} if cell.svm else {})
-        | ({"median_distance": cell.svm.median_distance, **(cell.params or {})} if cell.svm else {})
-        for number, cell in enumerate(model.cells)
-    ]
-    header = list(dict.fromkeys(key for line in lines for key in line))
-    header = [key for key in header if key != "classes" or not isinstance(model, NumericPredictor)]
-    return header, [list(map(line.get, header)) for line in lines]
-
-
 def candidates(study: NestedResult) -> Table:
     selections: list[tuple[dict[str, Any], SearchTable]] = [
         ({"selection": "final", "repeat": None, "fold": None}, study.search)
@@ -108,7 +93,7 @@ def _param_cell(candidate: Candidate, name: str) -> Any:
     return "null" if name in candidate and candidate[name] is None else candidate.get(name)
 
 
-def _results(line: Tried, table: SearchTable) -> dict[str, Any]:
+def _results(line: Line, table: SearchTable) -> dict[str, Any]:
     """A mean over a dropped candidate's few folds would look comparable, so it has none."""
     finished = not line.dropped or line is table.best
     results: dict[str, Any] = {

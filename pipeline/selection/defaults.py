@@ -12,7 +12,6 @@ from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.custom_estimator import CustomEstimator
-from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.tuning import SVM
 from pipeline.ranges import YOUDEN
 from pipeline.selection.design import Design
@@ -108,7 +107,7 @@ def _gains_by_weights(search: Search, metric: str) -> bool:
     """Where a class is outnumbered everywhere, the hinge loss is least for a constant, which ranks nothing."""
     if metric == "balanced_accuracy":
         return not isinstance(search.learner, CustomEstimator)  # A user's own estimator is fitted as it was given.
-    return metric == "roc_auc" and isinstance(search.learner, SVM | LocalSVM)
+    return metric == "roc_auc" and isinstance(search.learner, SVM)
 
 
 def describe_imbalance(classes: Sequence[str], counts: Sequence[int], config: Config) -> str:

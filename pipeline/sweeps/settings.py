@@ -9,7 +9,6 @@ from typing import Any
 from pipeline.config import GROUPS, Config, given
 from pipeline.errors import UserError, check_choice
 from pipeline.learners.learner import learners
-from pipeline.learners.local_svm import LocalSVM
 from pipeline.learners.svm.kernel_keys import kernel_keys
 from pipeline.learners.svm.tuning import SOLVERS, SVM
 from pipeline.ranges import check_ranges
@@ -61,8 +60,6 @@ def _resolved(config: Config, cores: int, memory_gb: float) -> Config:
     build_resampling(config)
     check_dataset(config.dataset)
     learner = build_search(config).learner
-    if isinstance(learner, LocalSVM):
-        config.learner.cell_size, learner = learner.cell_size, learner.svm
     if isinstance(learner, SVM) and not any("scale" in kernel.params() for kernel in learner.kernels):
         config.kernel.scale = None  # A width has replaced it.
     return config

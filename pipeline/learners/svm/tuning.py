@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, Config, given
 from pipeline.data.sample import Sample
@@ -64,7 +64,7 @@ class SVM(Learner):
 
     name = "svm"
     title = "SVM"
-    keys = ("kernel", "solver", "prior", "search.C", "search.epsilon")
+    keys: ClassVar[tuple[str, ...]] = ("kernel", "solver", "prior", "search.C", "search.epsilon")
     needs_convergence = True
     convergence_remedy = Message(
         "Scale the features, try smaller values of ",
