@@ -24,8 +24,7 @@ from pipeline.objects.collection import dense
 from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
-from pipeline.steps.preprocessing import Preprocessing
-from pipeline.steps.step import Input
+from pipeline.steps.preprocessing import Preprocessor
 from pipeline.support.arrays import Indices
 from pipeline.sweeps.datasets import load_dataset
 from pipeline.tasks import find_metric
@@ -62,7 +61,7 @@ class Draw(NamedTuple):
 def table(path: Path, target: str | None) -> Sample:
     """In an order in which neighbours are alike in their features and their target, as a group's rows are."""
     sample = load_dataset(DatasetConfig("file", str(path), target=target)).sample
-    X = dense(Preprocessing("standard").fit(Input(sample)).transform(sample.X))
+    X = dense(Preprocessor.fit(sample.X, sample.weights, "standard", sample.layout.categorical).transform(sample.X))
     places = np.column_stack([np.clip(X, -3, 3), (sample.y - sample.y.mean()) / sample.y.std()])
     shuffled = np.random.default_rng(0).permutation(len(X))
     order: Indices = shuffled[spatial.KDTree(places[shuffled], leafsize=GROUP_ROWS).indices]

@@ -12,8 +12,7 @@ from pipeline.data.builtin import BUILTIN
 from pipeline.data.kinds import vector_files
 from pipeline.data.readers import ReadOptions
 from pipeline.data.roles import Roles
-from pipeline.steps.preprocessing import Preprocessing
-from pipeline.steps.step import Input
+from pipeline.steps.preprocessing import Preprocessor
 from pipeline.sweeps.datasets import load_dataset
 
 Data = tuple[Any, Any]
@@ -35,7 +34,7 @@ def regression_sets(paths: list[Path], rows: int | None) -> dict[str, Data]:
     for config in [DatasetConfig("file", str(path), task=REGRESSION) for path in paths] or [DatasetConfig("diabetes")]:
         dataset = load_dataset(config)
         sample = dataset.sample
-        X = Preprocessing("none").fit(Input(sample)).transform(sample.X)
+        X = Preprocessor.fit(sample.X, sample.weights, "none", sample.layout.categorical).transform(sample.X)
         kept = np.sort(np.random.default_rng(0).permutation(len(sample))[:rows])
         sets[dataset.name] = X[kept], sample.y[kept]
     return sets

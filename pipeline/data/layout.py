@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pipeline.data.cells import Cells, Mask, Notation, text_of
 from pipeline.data.decimals import Decimals
@@ -22,6 +23,8 @@ from pipeline.support.messages import as_keywords, listing
 
 UNSEEN = -1  # The code of a category that the training file did not have.
 MAX_EXAMPLES = 3
+MIXED = -1  # The source of a column that is made of several.
+NO_BLOCK = ""
 
 
 class Surprises(Counter[str]):
@@ -42,6 +45,57 @@ class Surprises(Counter[str]):
     def sentences(self, origin: object, without: Collection[str] = ()) -> list[str]:
         told = [what for what, count in self.items() if count and what not in without]
         return [f"{self[what]:,} rows of {origin} {self.described(what)}." for what in told]
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What each column of a matrix is: where it comes from, its block, and its role as a feature or a confound."""
+
+    sources: Indices  # Positions in the layout's `features`.
+    blocks: NDArray[np.str_]
+    is_confound: Mask
+
+    @classmethod
+    def unknown(cls, count: int) -> Self:
+        """Features that may depend on any column of any block."""
+        return cls(np.full(count, MIXED), np.full(count, NO_BLOCK), np.zeros(count, bool))
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, positions: Indices) -> Self:
+        return type(self)(self.sources[positions], self.blocks[positions], self.is_confound[positions])
+
+    def mixed(self) -> Self:
+        return replace(self, sources=np.full(len(self), MIXED))
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool((self.sources == MIXED).any())
+
+    @property
+    def features(self) -> Indices:
+        return np.flatnonzero(~self.is_confound)
+
+    @property
+    def confounds(self) -> Indices:
+        return np.flatnonzero(self.is_confound)
+
+    def by_block(self) -> dict[str, Indices]:
+        """The features' positions. Those that are in no block make one together."""
+        features, blocks = self.features, self.blocks[self.features]
+        return {str(name): features[blocks == name] for name in np.unique(blocks)}
+
+    def places(self, source: int) -> list[int]:
+        """The columns that one of the layout's has become."""
+        return self._places.get(source, [])
+
+    @cached_property
+    def _places(self) -> dict[int, list[int]]:
+        places: dict[int, list[int]] = {}
+        for place, source in enumerate(self.sources.tolist()):
+            places.setdefault(source, []).append(place)
+        return places
 
 
 @dataclass(frozen=True)
@@ -67,6 +121,16 @@ class Layout:
     needed: list[str] | None = None  # For a model that selects: the features that new rows must have.
     merged: dict[str, str] = field(default_factory=dict)  # Where labels were merged into two classes: each one's class.
     given: list[GivenColumn] = field(default_factory=list)  # The table, if the user's own preprocessing gets it.
+    blocks: dict[str, list[str]] = field(default_factory=dict)  # Names for sets of the features.
+    confounds: list[str] = field(default_factory=list)  # Those of `features` that steps may read, and no learner.
+
+    @cached_property
+    def columns(self) -> Columns:
+        """Of the rows that it encodes."""
+        block_of = {name: block for block, names in self.blocks.items() for name in names}
+        blocks = np.array([block_of.get(name, NO_BLOCK) for name in self.features], dtype=str)
+        is_confound = np.array([name in self.confounds for name in self.features], dtype=bool)
+        return Columns(np.arange(len(self.features)), blocks, is_confound)
 
     @property
     def required(self) -> list[str]:

@@ -10,8 +10,9 @@ from pipeline.data.labels import find_label
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, checked_number
 from pipeline.ranges import check
+from pipeline.steps.chain import Chain
 from pipeline.steps.grid import StepGrid
-from pipeline.steps.step import Chain, ChainFitter, Step
+from pipeline.steps.step import ChainFitter, Stage
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting
 from pipeline.support.resources import default_memory_gb
@@ -76,13 +77,13 @@ class TargetScale(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    sample: Sample  # The rows that have weight, after the steps.
+    sample: Sample  # The rows that have weight, with the features that `steps.columns` describes.
     rows: Indices  # Their positions among those that were given.
     steps: Chain
     recipe: Recipe
 
     @classmethod
-    def of(cls, sample: Sample, recipe: Recipe, steps: Sequence[Step] | None = None) -> "TrainingSet":
+    def of(cls, sample: Sample, recipe: Recipe, steps: Sequence[Stage] | None = None) -> "TrainingSet":
         """Without `steps`, the recipe's first list of them."""
         return TrainingSets(sample, recipe).after(recipe.steps.preparations[0].steps if steps is None else steps)
 
@@ -106,6 +107,6 @@ class TrainingSets:
         self._rows, self._recipe = sample.row_weights.nonzero()[0], recipe
         self._fitter = ChainFitter(sample if len(self._rows) == len(sample) else sample.take(self._rows), recipe.seed)
 
-    def after(self, steps: Sequence[Step]) -> TrainingSet:
+    def after(self, steps: Sequence[Stage]) -> TrainingSet:
         chain, transformed = self._fitter.fit(steps)
         return TrainingSet(transformed, self._rows, chain, self._recipe)

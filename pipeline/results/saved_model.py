@@ -5,7 +5,8 @@ import os
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,9 @@ from pipeline.learners.profile import Profile
 from pipeline.learners.tree_import import ARCHIVED_LEARNERS, from_archive
 from pipeline.results.files import damaged, plain, replacing
 from pipeline.results.formats import Document
-from pipeline.steps.step import MISMATCH, Chain, Destination, Stored, Transform
-from pipeline.steps.unchanged import Unchanged
+from pipeline.steps.chain import MISMATCH, Chain, Stored, Transform
+from pipeline.steps.preprocessing import Unchanged
+from pipeline.steps.step import step_kinds
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import listing
 from pipeline.support.packing import Unsaveable
@@ -33,6 +35,7 @@ from pipeline.tasks.operating_point import Cutoff
 
 # What zipfile and NumPy raise for changed bytes.
 ARCHIVE_ERRORS = (EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+OPTIONAL_IN_LAYOUT = ("given", "blocks", "confounds")
 
 
 class Description(Document):
@@ -64,8 +67,8 @@ class Description(Document):
         return content | names | {"files": [], "diagnostics": counts | {"facts": facts}}
 
     @field_serializer("layout", mode="wrap")
-    def _without_an_empty_table(self, layout: Layout, usual: Any) -> Any:
-        return {key: value for key, value in usual(layout).items() if key != "given" or value}
+    def _without_empty_parts(self, layout: Layout, usual: Any) -> Any:
+        return {key: value for key, value in usual(layout).items() if value or key not in OPTIONAL_IN_LAYOUT}
 
     @property
     def has_archived_trees(self) -> bool:
@@ -81,6 +84,7 @@ class Description(Document):
 
     @property
     def transform_types(self) -> list[type[Transform]]:
+        step_kinds()  # Each brings its transform.
         if unknown := [name for name in self.steps if name not in Transform.by_name]:
             raise UserError(f"This model has a step that this version lacks ({unknown[0]}). Upgrade kernelsweep.")
         return [Transform.by_name[name] for name in self.steps]
@@ -94,10 +98,9 @@ def save_model(model: Model, folder: Path) -> None:
                 "texts nor numbers. The scores are unaffected. Convert them, for example with astype(str)."
             )
     parts = [*(transform.stored() for transform in model.steps.transforms), model.predictor.stored()]
-    arrays: dict[str, Any] = {name: array for part in parts for name, array in part.arrays.items()}
-    files = {name: content for part in parts for name, content in part.files.items()}
-    arrays |= model.profile.arrays() if model.profile else {}
-    arrays |= model.calibration.arrays() if model.calibration else {}
+    summaries = [summary.arrays() for summary in (model.profile, model.calibration) if summary]
+    arrays, files = _joined(*(part.arrays for part in parts), *summaries), _joined(*(part.files for part in parts))
+    entries = _joined(*(part.description for part in parts))
     folder.mkdir(exist_ok=True)
     with replacing(folder / "arrays.npz") as file:
         np.savez_compressed(file, **arrays)
@@ -115,8 +118,14 @@ def save_model(model: Model, folder: Path) -> None:
         params=plain(model.params),
         diagnostics=model.diagnostics,
         **({"cutoff": model.cutoff} if model.cutoff else {}),
-        **{key: value for part in parts for key, value in part.description.items()},
+        **entries,
     ).write(folder / "model.json")
+
+
+def _joined(*parts: Mapping[str, Any]) -> dict[str, Any]:
+    if shared := [name for name, count in Counter(name for part in parts for name in part).items() if count > 1]:
+        raise Unsaveable(f"The model was not saved, because two of its parts would store {shared[0]!r}.")
+    return {name: value for part in parts for name, value in part.items()}
 
 
 def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Model:
@@ -147,13 +156,13 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
     with _arrays(folder) as arrays:
         files = {name: (folder / Path(name).name).read_bytes() for name in description.files}
         stored = Stored(description.model_extra or {}, dict(arrays), files)
-        transforms: list[Transform] = []
+        steps = Chain(layout)
         for kind in description.transform_types:
-            width = transforms[-1].n_features if transforms else len(layout.features)
-            transforms.append(kind.from_stored(stored, Destination(layout, width, trusted)))
-        steps = Chain(transforms)
+            steps = steps.then(kind.from_stored(stored, steps, trusted))
+        if layout.confounds and steps.columns.is_confound.any():
+            raise ValueError(MISMATCH)
         frame = Frame(classes, layout.kind, steps.n_features)
-        if isinstance(transforms[-1], Unchanged):
+        if isinstance(steps.transforms[-1], Unchanged):
             frame = frame._replace(as_input=steps.transform)
         if description.has_archived_trees:
             predictor = from_archive(stored, frame)

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import special
 
+from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
@@ -17,9 +18,9 @@ from pipeline.objects import VECTORS, TableRows
 from pipeline.objects.collection import dense
 from pipeline.selection.intervals import corrected_standard_error
 from pipeline.selection.resampling import Resampling, Split
-from pipeline.steps.preprocessing import MAX_DENSE_VALUES
+from pipeline.steps.chain import Chain
 from pipeline.steps.relevance import Weighted
-from pipeline.steps.step import Chain
+from pipeline.steps.step import NEEDS_DENSE, stays_sparse
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Either, Message, Setting
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
@@ -31,10 +32,8 @@ KEY = Setting("report.importance", True)
 def check_possible(sample: Sample, resampling: Resampling) -> None:
     if sample.layout.kind != VECTORS:
         raise UserError(KEY, " shuffles the columns of a table, and this data is not one.")
-    if sparse.issparse(sample.X) and np.prod(sample.X.shape) > MAX_DENSE_VALUES:
-        raise UserError(
-            KEY, f" needs dense rows, and these sparse ones would fill more than {MAX_DENSE_VALUES:,} cells."
-        )
+    if stays_sparse(sample):
+        raise UserError(KEY, NEEDS_DENSE)
     if resampling.pools:
         raise _too_few("group")
 
@@ -86,7 +85,7 @@ def shuffle_columns(model: Model, held_out: Sample, task: Task, metric: Metric, 
         places = [[at] for at, column in enumerate(given) if not column.withheld]
     else:
         features = dense(apart.transform(held_out.X))
-        places = [apart.places(column) for column in range(len(model.layout.features))]
+        places = _places(apart)
     used = [column for column, own in enumerate(places) if own]
     donors = np.concatenate([donors_of(held_out, rng) for _ in range(SHUFFLES)])
     before = np.hstack(list(model.in_blocks(held_out.X)))
@@ -98,6 +97,11 @@ def shuffle_columns(model: Model, held_out: Sample, task: Task, metric: Metric, 
         losses[column] = 0.0 if abs(changes.mean()) <= 1000 * metric.tie(score) else changes.mean()
         moves[column] = np.abs(outputs - np.tile(before, SHUFFLES)).mean()
     return {"losses": losses.tolist(), "moves": moves.tolist(), "used": [bool(own) for own in places]}
+
+
+def _places(steps: Chain) -> list[list[int]]:
+    """For each column that is no confound, the features that it has become."""
+    return [steps.columns.places(source) for source in steps.layout.columns.features.tolist()]
 
 
 def _scores(model: Model, outputs: Floats, truth: Prediction, metric: Metric, unchanged: float) -> list[float]:
@@ -124,12 +128,16 @@ class Importance:
         losses, moves, used = (np.array([fold[name] for fold in folds]) for name in ("losses", "moves", "used"))
         errors = corrected_standard_error(losses, test_to_train)
         mean, half = losses.mean(axis=0), special.stdtrit(len(folds) - 1, UPPER_TAIL) * errors
-        columns = {"feature": model.layout.inputs, "importance": mean, "low": mean - half, "high": mean + half}
+        columns = {"feature": _names(model.layout), "importance": mean, "low": mean - half, "high": mean + half}
         columns |= {"selected_share": used.mean(axis=0)} if selects else {}
         table = pd.DataFrame(columns | _weights(model, positive) | _relevance(model))
         # Where the score does not tell columns apart, the one that moves the model's outputs more comes first.
         order = np.lexsort([-moves.mean(axis=0), -mean.round(12 - int(np.log10(np.abs(mean).max() or 1)))])
         return cls(table.iloc[order].reset_index(drop=True), stability(used) if selects else None)
+
+
+def _names(layout: Layout) -> list[str]:
+    return [name for name in layout.inputs if name not in layout.confounds]
 
 
 def stability(chosen: Any) -> float | None:
@@ -150,16 +158,15 @@ def _weights(model: Model, positive: int) -> dict[str, Any]:
         return {}
     if len(model.classes) == 2 and positive == 0:
         coef = -coef
-    parts = [coef[:, encoding.places(column)] for column in range(len(model.layout.features))]
-    single = np.array([len(coef) == 1 and name not in model.layout.categories for name in model.layout.features])
+    parts = [coef[:, own] for own in _places(Chain(model.layout, [encoding]))]
+    single = np.array([len(coef) == 1 and name not in model.layout.categories for name in _names(model.layout)])
     signed = {"weight": np.where(single, [part.sum() + 0.0 for part in parts], np.nan)} if single.any() else {}
     return signed | ({} if single.all() else {"weight_norm": [np.linalg.norm(part) for part in parts]})
 
 
 def _relevance(model: Model) -> dict[str, Any]:
     """A category gets the largest of its features' weights. Those of components belong to no column."""
-    *earlier, last = model.steps.transforms
-    if not isinstance(last, Weighted) or any(one.mixes for one in earlier):
+    last = model.steps.transforms[-1]
+    if not isinstance(last, Weighted) or model.steps.columns.is_mixed:
         return {}
-    places = map(Chain(earlier).places, range(len(model.layout.features)))
-    return {"relevance": [last.weights[own].max(initial=0) for own in places]}
+    return {"relevance": [last.weights[own].max(initial=0) for own in _places(model.steps)]}

@@ -1,5 +1,6 @@
 """What a user's own scikit-learn object is fitted on: the table as given, its numbers as they are, or our features."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,9 +25,10 @@ from pipeline.learners.custom_estimator import CustomEstimator
 from pipeline.learners.learner import Learner
 from pipeline.objects import VECTORS, TableRows
 from pipeline.selection.search import Search
-from pipeline.steps.grid import COMPONENTS, FUNCTION, RELEVANCE, SCALE, StepGrid
-from pipeline.steps.own_folds import parts_of
-from pipeline.steps.unchanged import AS_GIVEN
+from pipeline.steps.grid import StepGrid
+from pipeline.steps.own_objects import AS_GIVEN, parts_of
+from pipeline.steps.own_transformer import OwnTransformer
+from pipeline.steps.preprocessing import Preprocessing
 from pipeline.support.messages import Either, Message, Setting, listing
 
 UNREADABLE = "text that the pipeline reads"
@@ -53,27 +55,34 @@ def with_own_input(dataset: Dataset, sample: Sample, search: Search, X: Any = No
     steps, layout, own = search.recipe.steps, sample.layout, _own(search.learner)
     if layout.kind != VECTORS:
         return dataset, sample, search
-    transformer = steps.transformer and steps.transformer.given
+    ours, theirs = _preprocessing(steps), steps.find(OwnTransformer)
     moved = bool(layout.categories) or [name for name in layout.source if name != layout.target] not in (
         [],
         layout.features,
     )
-    if takes_table(search.learner, transformer, steps.as_given, moved=moved):
-        _check_nothing_comes_first(steps, [COMPONENTS, RELEVANCE, FUNCTION] if transformer is not None else [])
+    if takes_table(search.learner, theirs and theirs.given, ours.as_given, moved=moved):
+        _check_nothing_comes_first(steps, theirs)
         if isinstance(sample.X, np.ndarray):
             dataset, sample = _with_tables(dataset, sample, X)
-    elif steps.as_given is None and own is not None and _picks_columns(own):
-        _check_nothing_comes_first(steps, [])
-    elif steps.as_given is False or _first_of_ours(steps, []) or not _takes_numbers(own, sample):
+    elif ours.as_given is None and own is not None and _picks_columns(own):
+        _check_nothing_comes_first(steps)
+    elif ours.as_given is False or _first_before(steps) or not _takes_numbers(own, sample):
         return dataset, sample, search
-    return dataset, sample, replace(search, recipe=replace(search.recipe, steps=replace(steps, unchanged=True)))
+    steps = StepGrid([replace(ours, unchanged=True) if step is ours else step for step in steps])
+    return dataset, sample, replace(search, recipe=replace(search.recipe, steps=steps))
+
+
+def _preprocessing(steps: StepGrid) -> Preprocessing:
+    found = steps.find(Preprocessing)
+    assert found is not None
+    return found
 
 
 def describe_input(steps: StepGrid, layout: Layout) -> str | None:
     """For the summary and the methods. None if our preprocessing came first."""
-    if not steps.unchanged:
+    if not _preprocessing(steps).unchanged:
         return None
-    user = "transformer" if steps.transformer else "estimator"
+    user = "transformer" if steps.find(OwnTransformer) else "estimator"
     text = f"the {user} received the {'table as it was given' if layout.given else 'features as they were'}"
     if withheld := [column.name for column in layout.given if column.withheld]:
         text += f", with a constant in place of the columns that are no features ({listing(withheld, 5)}),"
@@ -127,13 +136,15 @@ def _takes_numbers(own: Any, sample: Sample) -> bool:
     )
 
 
-def _first_of_ours(steps: StepGrid, allowed: list[Setting]) -> Setting | None:
-    asked = [] if steps.scale in (("standard",), ("none",)) else [SCALE]
-    return next((key for key in (*asked, *steps.beyond_scaling) if key not in allowed), None)
+def _first_before(steps: StepGrid, theirs: OwnTransformer | None = None) -> Setting | None:
+    """The first step that was asked for before that transformer, or else before the learner."""
+    before = itertools.takewhile(lambda step: step is not theirs, steps)
+    ours = _preprocessing(steps)
+    return next((step.key for step in before if step is not ours or ours.values not in (["standard"], ["none"])), None)
 
 
-def _check_nothing_comes_first(steps: StepGrid, allowed: list[Setting]) -> None:
-    if key := _first_of_ours(steps, allowed):
+def _check_nothing_comes_first(steps: StepGrid, theirs: OwnTransformer | None = None) -> None:
+    if key := _first_before(steps, theirs):
         encoded = Message(" If it is meant for encoded and scaled features, add ", replace(AS_GIVEN, value=False), ".")
         raise UserError(
             "Your pipeline does its own preprocessing on the table as it was given, so ",

@@ -1,159 +1,161 @@
-"""The `preprocess` keys: every list of steps that the inner loop chooses among, and what they cannot do."""
+"""The steps that a study asks for, and every list of their values that the inner loop chooses among."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
-
-import numpy as np
-from scipy import sparse
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pipeline.config import PreprocessConfig
 from pipeline.data.sample import Sample
-from pipeline.errors import UserError, listed
-from pipeline.objects import VECTORS, GramRows, Sets
-from pipeline.ranges import check
-from pipeline.steps.components import PCA
-from pipeline.steps.own_folds import check_own_folds
-from pipeline.steps.own_transformer import OwnTransformer
-from pipeline.steps.preprocessing import MAX_DENSE_VALUES, Preprocessing
-from pipeline.steps.relevance import Relevance
-from pipeline.steps.selection import Selection
-from pipeline.steps.step import Step
-from pipeline.steps.unchanged import NoPreprocessing
+from pipeline.errors import UserError
+from pipeline.steps.step import Reduction, Stage, Step, step_kinds
 from pipeline.support.messages import Setting, counted
 
+Kind = TypeVar("Kind", bound=Step)
+# TRANSITION
 SCALE, SELECT, COMPONENTS, RELEVANCE, FUNCTION = (
     Setting(f"preprocess.{name}") for name in ("scale", "select", "pca", "relevance", "function")
 )
 
 
+def width_of(sample: Sample) -> int:
+    return StepGrid().most_features(sample)
+
+
+# END
+
+
 class Preparation(NamedTuple):
     """One point of the grid."""
 
-    params: Mapping[str, Any]  # By config key, for the steps that are asked for, and for a scaling that is searched.
-    steps: Sequence[Step]
+    params: Mapping[str, Any]  # By config key.
+    steps: Sequence[Stage]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class StepGrid:
-    """Each setting is one value or a list. In `select` and `pca`, None is no such step."""
+    steps: Sequence[Step] = field(default_factory=list)  # In the order in which they run.
 
-    scale: Any = "standard"
-    select: Any = None
-    pca: Any = None
-    relevance: Any = False
-    transformer: OwnTransformer | None = None
-    as_given: bool | None = None  # Whether the user's own object is to get the table. None leaves that to its parts.
-    unchanged: bool = False  # Whether, given that and the data, nothing is imputed, encoded or scaled here.
+    # TRANSITION
+    def __init__(self, *old: Any, steps: Any = None, **changes: Any) -> None:
+        from dataclasses import replace
 
-    def __post_init__(self) -> None:
-        scale, select, pca, relevance = map(listed, (self.scale, self.select, self.pca, self.relevance))
-        for key, given in ((SCALE, scale), (SELECT, select), (COMPONENTS, pca), (RELEVANCE, relevance)):
-            check(key, given)
-        grids = {
-            "scale": dict.fromkeys(map(str, scale)),
-            "select": _largest_first(select),
-            "pca": _largest_first(pca),
-            "relevance": sorted(set(map(bool, relevance))),
-        }
-        for name, values in grids.items():
-            object.__setattr__(self, name, tuple(values))
-        if not self.preparations:
-            raise UserError(COMPONENTS, " asks for more components than ", SELECT, " keeps features.")
+        if old and isinstance(old[0], list) and old[0] and isinstance(old[0][0], Step):
+            steps = old[0]
+        if steps is None:
+            config = PreprocessConfig(**dict(zip(("scale", "select", "pca", "relevance"), old, strict=False)))
+            config.function, config.as_given = old[4].given if len(old) > 4 and old[4] else None, None
+            steps = StepGrid.from_config(config).steps
+        object.__setattr__(self, "steps", [replace(steps[0], **changes), *steps[1:]] if changes else steps)
+        self.__post_init__()
 
-    @classmethod
-    def from_config(cls, config: PreprocessConfig) -> Self:
-        transformer = None if config.function is None else OwnTransformer.named(config.function)
-        return cls(config.scale, config.select, config.pca, config.relevance, transformer, config.as_given)
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("scale", "select", "pca", "relevance", "transformer", "as_given", "unchanged"):
+            raise AttributeError(name)
+        if name in ("as_given", "unchanged"):
+            return getattr(self.steps[0], name)
+        found = {step.key.key: step for step in self}
+        if name == "transformer":
+            return found.get(FUNCTION.key)
+        step = found.get(f"preprocess.{name}")
+        return tuple(step.values) if step else (False if name == "relevance" else None,)
 
     def as_config(self) -> PreprocessConfig:
         grids = {name: getattr(self, name) for name in ("scale", "select", "pca", "relevance")}
         values: dict[str, Any] = {name: grid[0] if len(grid) == 1 else list(grid) for name, grid in grids.items()}
         return PreprocessConfig(**values, as_given=self.as_given)
 
+    @property
+    def beyond_scaling(self) -> list[Setting]:
+        return [step.key for step in self.steps[1:]]
+
+    # END
+
+    def __post_init__(self) -> None:
+        if not self.preparations:
+            earlier, *_, later = self._reductions
+            raise UserError(later.key, f" asks for more {later.noun}s than ", earlier.key, f" keeps {earlier.noun}s.")
+
+    @classmethod
+    def from_config(cls, config: PreprocessConfig) -> Self:
+        return cls([kind.from_config(config) for kind in step_kinds().values() if kind.is_asked(config)])
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps)
+
+    def find(self, kind: type[Kind]) -> Kind | None:
+        return next((step for step in self if isinstance(step, kind)), None)
+
     @cached_property
     def preparations(self) -> list[Preparation]:
         """In the order of preference among equal scores. Neighbours begin with the same steps, and so share them."""
-        shown = [len(self.scale) > 1, any(self.select), any(self.pca), any(self.relevance)]
-        keys = [setting.key for setting in (SCALE, SELECT, COMPONENTS, RELEVANCE)]
         preparations = []
-        for point in itertools.product(self.scale, self.select, self.pca, self.relevance):
-            scaling, count, components, weighs = point
-            if count and components and components > count and self.transformer is None:
-                continue
-            first = NoPreprocessing() if self.unchanged else Preprocessing(scaling)
-            steps = [first, count and Selection(count), self.transformer]
-            steps += [components and PCA(components), weighs and Relevance()]
-            params = dict(itertools.compress(zip(keys, point, strict=True), shown))
-            preparations.append(Preparation(params, [step for step in steps if step]))
+        for point in itertools.product(*([Stage(step, value) for value in step.values] for step in self)):
+            stages = [stage for stage in point if stage.value != stage.step.off]
+            counts = [value for step, value in stages if step in self._reductions]
+            if counts == sorted(counts, reverse=True):
+                params = {step.key.key: value for step, value in point if step.always_named or len(step.values) > 1}
+                preparations.append(Preparation(params, stages))
         return preparations
+
+    @cached_property
+    def _reductions(self) -> list[Reduction]:
+        """Those of which it is known beforehand how many features reach them."""
+        return [one for one in itertools.takewhile(lambda step: not step.any_width, self) if isinstance(one, Reduction)]
 
     @property
     def searched(self) -> list[Setting]:
         """The keys that have several values."""
-        grids = {SCALE: self.scale, SELECT: self.select, COMPONENTS: self.pca, RELEVANCE: self.relevance}
-        return [key for key, grid in grids.items() if len(grid) > 1]
+        return [step.key for step in self if len(step.values) > 1]
 
     @property
-    def beyond_scaling(self) -> list[Setting]:
-        """The keys of the further steps that are asked for."""
-        asked = [any(self.select), self.transformer, any(self.pca), any(self.relevance)]
-        return list(itertools.compress([SELECT, FUNCTION, COMPONENTS, RELEVANCE], asked))
+    def own_code(self) -> dict[str, Any]:
+        return {name: function for step in self for name, function in step.own_code.items()}
+
+    def _widths(self, sample: Sample) -> list[int]:
+        """The most features that reach each step, and then the learner."""
+        widths = [len(sample.layout.features)]
+        for step in self:
+            widths.append(step.most_features(sample, widths[-1]))
+        return widths
+
+    def most_features(self, sample: Sample) -> int:
+        return self._widths(sample)[-1]
 
     def prepared(self, sample: Sample) -> Sample:
         """All rows, in the form that every fold is to get. What cannot be done with them is refused here."""
-        kind = sample.layout.kind
-        if self.transformer:
-            check_own_folds(self.transformer.given, sample)
-        if kind != VECTORS:
-            searches_scaling = kind != Sets.kind and len(self.scale) > 1
-            if keys := [*self.beyond_scaling, *([SCALE] if searches_scaling else [])]:
-                data = "a Gram matrix" if kind == GramRows.kind else kind
-                raise UserError(keys[0], f" needs a table of features, not {data}. So does a preset that sets it.")
-            return sample
-        if sparse.issparse(sample.X) and np.prod(sample.X.shape) > MAX_DENSE_VALUES:
-            self._check_stays_sparse(*sample.X.shape)
-        elif sparse.issparse(sample.X) and self.scale != ("none",) and not self.unchanged:
-            sample = replace(sample, X=sample.X.toarray())
-        self._check_counts(width_of(sample))
+        widths = self._widths(sample)
+        for step, width in zip(self, widths, strict=False):
+            sample = step.prepared(sample, width)
+            if isinstance(step, Reduction) and step in self._reductions and step.largest > max(widths):
+                problem = f" asks for {step.largest:,}, but the data has {counted(max(widths), 'feature')}."
+                raise UserError(step.key, problem, " Give at most that many.")
         return sample
-
-    def _check_counts(self, width: int) -> None:
-        for key, counts in ((SELECT, self.select), (COMPONENTS, self.pca if self.transformer is None else ())):
-            if (most := max(filter(None, counts), default=0)) > width:
-                raise UserError(
-                    key, f" asks for {most:,}, but the data has {counted(width, 'feature')}. Give at most that many."
-                )
-
-    def _check_stays_sparse(self, rows: int, width: int) -> None:
-        problem = f" needs dense rows, and these sparse ones would fill more than {MAX_DENSE_VALUES:,} cells."
-        if "quantile" in self.scale:
-            raise UserError(Setting(SCALE.key, "quantile"), problem, " Use ", Setting(SCALE.key, "standard"), ".")
-        keys = [key for key in self.beyond_scaling if key in (COMPONENTS, RELEVANCE)]
-        if keys and rows * (self.select[0] or width) > MAX_DENSE_VALUES:
-            raise UserError(keys[0], problem, " Keep fewer features with ", SELECT, ".")
 
     def check_rows(self, rows: int) -> None:
         """For the smallest training set."""
-        if (most := max(filter(None, self.pca), default=0)) >= rows:
-            raise UserError(
-                COMPONENTS,
-                f" asks for {most:,} components, but the smallest training fold has {counted(rows, 'row')}, which have "
-                f"at most {rows - 1:,}.",
-            )
+        for step in self:
+            step.check_rows(rows)
+
+    def edges(self, sample: Sample, rows: int) -> Iterator[tuple[Setting, list[int], int]]:
+        """Each grid of counts that could be extended, with the largest that training sets of so many rows allow."""
+        for step in self:
+            if isinstance(step, Reduction) and len(step.values) > 1 and None not in step.values:
+                yield step.key, sorted(step.values), step.limit(max(self._widths(sample)), rows)
 
     def remarks(self, sample: Sample) -> Iterator[str]:
-        if self.transformer and sample.weights is not None and not self.transformer.takes_weights:
-            yield f"{type(self.transformer.given).__name__} takes no sample_weight, so it counted all rows alike."
+        return (remark for step in self for remark in step.remarks(sample))
 
 
-def width_of(sample: Sample) -> int:
-    """The most features that encoding can give. Missing may be a category of its own."""
-    marks = [len(np.unique(sample.X[:, column])) for column in sample.layout.categorical]
-    return int(sample.X.shape[1]) + sum(marks) - len(marks)
+def clauses(config: PreprocessConfig) -> list[str]:
+    """What a run's steps did. None is built for this, so none of the user's code is imported."""
+    return [kind.clause(kind.given_in(config)) for kind in step_kinds().values() if kind.is_asked(config)]
 
 
-def _largest_first(counts: list[Any]) -> list[int | None]:
-    return sorted({count and int(count) for count in counts}, key=lambda count: -(count or np.inf))
+def explanations(configs: Sequence[PreprocessConfig]) -> Iterator[str]:
+    """The sentences that follow the clauses of these runs."""
+    kinds = step_kinds().values()
+    if any(len(kind.given_in(config)) > 1 for kind in kinds for config in configs):
+        yield "Where a step had alternatives, the inner folds chose among them together with the other parameters."
+    yield from (kind.explanation for kind in kinds if kind.explanation and any(map(kind.is_asked, configs)))

@@ -1,6 +1,6 @@
 """The user's own scikit-learn transformer as a step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,14 +10,19 @@ from sklearn.base import clone
 from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from pipeline.config import PreprocessConfig
+from pipeline.data.layout import Columns
+from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.objects.collection import dense, rows_of
-from pipeline.steps.own_folds import with_own_folds
-from pipeline.steps.step import Destination, Input, Step, Stored, Transform
-from pipeline.steps.unchanged import Unchanged, naming_input, probe_of
+from pipeline.steps.chain import MISMATCH, Chain, Stored, Transform
+from pipeline.steps.own_objects import check_own_folds, naming_input, probe_of, with_own_folds
+from pipeline.steps.preprocessing import Unchanged
+from pipeline.steps.step import Input, Step
 from pipeline.support.guard import guarded, seeded
+from pipeline.support.messages import Setting
 from pipeline.support.packing import pack, unpack, warn_if_unchecked
-from pipeline.support.trust import import_function
+from pipeline.support.trust import Trusted, import_function
 from solvers.cancellation import checkpoint
 
 EXAMPLE = "my_steps.best_features"
@@ -26,22 +31,48 @@ FILE = "transformer.skops"
 
 @dataclass(frozen=True, eq=False)
 class OwnTransformer(Step):
-    given: Any
+    """Its one value is the transformer."""
+
     reference: str | None = None  # The function that made it.
     function: Any = None
 
+    key, place = Setting("preprocess.function"), 40
+    supervised = any_width = True
+    always_named = keeps_columns = False
+    centres = False  # Only the user knows.
+
     def __post_init__(self) -> None:
+        if not isinstance(self.values, list):  # TRANSITION
+            object.__setattr__(self, "values", [self.values])
         if isinstance(self.given, type):
             raise UserError(f"Give a transformer, not its class. Write {self.given.__name__}().")
         if not all(hasattr(self.given, name) for name in ("fit_transform", "transform", "__sklearn_tags__")):
             raise UserError(f"{type(self.given).__name__} is not a scikit-learn transformer.")
 
     @classmethod
-    def named(cls, reference: str) -> Self:
+    def given_in(cls, config: PreprocessConfig) -> list[Any]:
+        """A Pipeline is one value, though it can be iterated."""
+        return [config.function]
+
+    @classmethod
+    def from_config(cls, config: PreprocessConfig) -> Self:
+        if not isinstance(reference := config.function, str):
+            return cls([config.function])
         function = import_function(reference, "transformer", EXAMPLE)
         with guarded(f"Calling {reference}()"):
-            given = function()
-        return cls(given, reference, function)
+            return cls([function()], reference, function)
+
+    @classmethod
+    def clause(cls, values: list[Any]) -> str:
+        return f"the features were passed through {values[0]}"
+
+    @property
+    def given(self) -> Any:
+        return self.values[0]
+
+    @property
+    def own_code(self) -> dict[str, Any]:
+        return {self.reference: self.function} if self.reference else {}
 
     @property
     def title(self) -> str:
@@ -51,10 +82,18 @@ class OwnTransformer(Step):
     def takes_weights(self) -> bool:
         return bool(has_fit_parameter(self.given, "sample_weight"))
 
-    def fit(self, given: Input) -> Transform:
-        return self.fit_transform(given)[0]
+    def prepared(self, sample: Sample, width: int) -> Sample:
+        check_own_folds(self.given, sample)
+        return super().prepared(sample, width)
 
-    def fit_transform(self, given: Input) -> tuple[Transform, Any]:
+    def remarks(self, sample: Sample) -> Iterator[str]:
+        if sample.weights is not None and not self.takes_weights:
+            yield f"{type(self.given).__name__} takes no sample_weight, so it counted all rows alike."
+
+    def fit(self, given: Input, value: Any) -> Transform:
+        return self.fit_transform(given, value)[0]
+
+    def fit_transform(self, given: Input, value: Any) -> tuple[Transform, Any]:
         """As in a Pipeline, since some transformers treat their training rows apart from later ones."""
         checkpoint()
         sample = given.sample
@@ -86,7 +125,6 @@ class FittedTransformer(Transform):
     remarks: Sequence[str] = ()
 
     name = "transformer"
-    mixes = True
 
     def transform(self, X: Any) -> Any:
         with guarded(f"Transforming with {type(self.transformer).__name__}"):
@@ -96,9 +134,8 @@ class FittedTransformer(Transform):
     def caught(self) -> Sequence[str]:
         return self.remarks
 
-    @property
-    def n_features(self) -> int:
-        return self.width
+    def columns(self, given: Columns) -> Columns:
+        return Columns.unknown(self.width)
 
     def stored(self) -> Stored:
         arrays = {}
@@ -108,11 +145,15 @@ class FittedTransformer(Transform):
         return Stored({"transformer": about | {"width": self.width}}, arrays, {FILE: content})
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Destination) -> Self:
-        about, probe = stored.description["transformer"], stored.arrays.get("transformer_probe")
-
-        if probe is not None:
-            probe = Unchanged(place.layout).transform(probe)
+    def from_stored(cls, stored: Stored, before: Chain, trusted: Trusted) -> Self:
+        about, probe = stored.description["transformer"], None
+        if type(about["width"]) is not int or about["width"] < 1:
+            raise ValueError(MISMATCH)
+        if "transformer_probe" in stored.arrays:
+            width = len(before.layout.features) if before.layout.given else before.n_features
+            rows = stored.array("transformer_probe", None, width, gaps=True)
+            stored.array("transformer_outputs", len(rows), about["width"])
+            probe = Unchanged(before.layout).transform(rows)
 
         def restore(transformer: Any) -> Any:
             restored = cls(transformer, about["width"], probe)
@@ -121,7 +162,7 @@ class FittedTransformer(Transform):
 
         if probe is None:
             warn_if_unchecked(about)
-        fitted: Self = unpack(stored.files[FILE], about, place.trusted, restore)
+        fitted: Self = unpack(stored.files[FILE], about, trusted, restore)
         return fitted
 
     @classmethod

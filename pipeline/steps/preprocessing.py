@@ -6,28 +6,111 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
+from pydantic import TypeAdapter
+from scipy import sparse, special
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from pipeline.config import PreprocessConfig
+from pipeline.data.layout import Columns, Layout
+from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.objects import VECTORS, Objects, Sets
+from pipeline.objects import VECTORS, Objects, Sets, TableRows
 from pipeline.objects.collection import dense
-from pipeline.steps.quantiles import normal_scores, quantiles_of
-from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
+from pipeline.steps.chain import MISMATCH, Chain, Stored, Transform
+from pipeline.steps.step import MAX_DENSE_VALUES as MAX_DENSE_VALUES  # TRANSITION
+from pipeline.steps.step import NEEDS_DENSE, Input, Step, stays_sparse
 from pipeline.support.arrays import Floats
+from pipeline.support.messages import Setting
+from pipeline.support.trust import Trusted
 
-# Scaling shifts the columns, which fills in every zero. Larger sparse data is only divided, and stays sparse.
-MAX_DENSE_VALUES = 1 << 24
+SCALINGS = {
+    "standard": "standardised",
+    "minmax": "scaled to [−1, 1]",
+    "quantile": "mapped to normal scores by their quantiles (within ±3)",
+    "none": "not scaled",
+}
 RARE_BELOW = 3  # A category with fewer training rows gets no feature of its own.
+MOST_QUANTILES = 1000
+LIMIT = 3.0  # Of normal scores. The smallest and the largest value would otherwise be infinite.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Preprocessing(Step):
-    scaling: str = "standard"
+    """Every study begins with it."""
 
-    def fit(self, given: Input) -> "Preprocessor":
+    as_given: bool | None = None  # Whether the user's own object is to get the table. None leaves that to its parts.
+    unchanged: bool = False  # Whether, given that and the data, nothing is imputed, encoded or scaled here.
+
+    key, place = Setting("preprocess.scale"), 10
+    always_named = False
+
+    @classmethod
+    def is_asked(cls, config: PreprocessConfig) -> bool:
+        return True
+
+    @classmethod
+    def from_config(cls, config: PreprocessConfig) -> Self:
+        return cls([str(scaling) for scaling in super().from_config(config).values], config.as_given)
+
+    def fit(self, given: Input, value: str) -> Transform:
         sample = given.sample
-        return Preprocessor.fit(sample.X, sample.weights, self.scaling, sample.layout.categorical)
+        if self.unchanged:
+            return Unchanged(sample.layout)
+        return Preprocessor.fit(sample.X, sample.weights, value, sample.layout.categorical)
+
+    @classmethod
+    def clause(cls, values: list[str]) -> str:
+        return f"numeric features were {' or '.join(SCALINGS[scaling] for scaling in values)}"
+
+    @classmethod
+    def word(cls, value: str) -> str:
+        return "unscaled" if value == "none" else f"{value} scaling"
+
+    @property
+    def centres(self) -> bool:
+        return self.values != ["none"]
+
+    def most_features(self, sample: Sample, width: int) -> int:
+        """Missing may be a category of its own."""
+        categorical = sample.layout.categorical if sample.layout.kind == VECTORS else ()
+        return width + sum(len(np.unique(sample.X[:, column])) - 1 for column in categorical)
+
+    def prepared(self, sample: Sample, width: int) -> Sample:
+        if sample.layout.kind != VECTORS:
+            has_no_effect = sample.layout.kind != Sets.kind and len(self.values) > 1
+            return super().prepared(sample, width) if has_no_effect else sample
+        if self.unchanged and sample.layout.confounds:
+            raise UserError("A pipeline that does its own preprocessing would get the confounds among its features.")
+        if stays_sparse(sample):
+            if "quantile" in self.values:
+                quantile, standard = (replace(self.key, value=scaling) for scaling in ("quantile", "standard"))
+                raise UserError(quantile, NEEDS_DENSE, " Use ", standard, ".")
+        elif sparse.issparse(sample.X) and self.centres and not self.unchanged:
+            return replace(sample, X=sample.X.toarray())
+        return sample
+
+
+@dataclass(frozen=True, eq=False)
+class Unchanged(Transform):
+    """Where the user's own preprocessing does it all."""
+
+    layout: Layout
+
+    name = "unchanged"
+
+    def transform(self, X: Any) -> Any:
+        """Rows that exist only as an encoding, such as the points of a plot, become a table too."""
+        return self.layout.as_given(dense(X)) if self.layout.given and not isinstance(X, TableRows) else X
+
+    def columns(self, given: Columns) -> Columns:
+        return Columns.unknown(len(self.layout.inputs)) if self.layout.given else given
+
+    def stored(self) -> Stored:
+        return Stored({}, {})
+
+    @classmethod
+    def from_stored(cls, stored: Stored, before: Chain, trusted: Trusted) -> Self:
+        return cls(before.layout)
 
 
 class OneHot(NamedTuple):
@@ -99,19 +182,12 @@ class Preprocessor(Transform):
             parts += [marks, ~marks.any(axis=1, keepdims=True)] if step.pools_rest else [marks]
         return np.ascontiguousarray(np.hstack(parts) if self.one_hots else parts[0])
 
-    def places(self, column: int) -> range:
-        """The features that a column becomes."""
-        start = self.width - len(self.one_hots)
-        for step in self.one_hots:
-            end = start + len(step.codes) + step.pools_rest
-            if step.column == column:
-                return range(start, end)
-            start = end
-        place = column - sum(step.column < column for step in self.one_hots)
-        return range(place, place + 1)
+    def columns(self, given: Columns) -> Columns:
+        marks = [step.column for step in self.one_hots for _ in range(len(step.codes) + step.pools_rest)]
+        return given[np.concatenate([np.arange(self.width)[self._numeric], np.array(marks, dtype=np.int64)])]
 
     @property
-    def n_features(self) -> int:
+    def n_features(self) -> int:  # TRANSITION
         return self.width + sum(len(step.codes) + step.pools_rest - 1 for step in self.one_hots)
 
     def stored(self) -> Stored:
@@ -120,13 +196,15 @@ class Preprocessor(Transform):
         return Stored({"one_hots": [step._asdict() for step in self.one_hots]}, present)
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Destination) -> Self:
-        width = place.width if place.layout.kind in (VECTORS, Sets.kind) else 0
-        one_hots = [OneHot(**step) for step in stored.description["one_hots"]]
-        arrays = [stored.arrays.get(name) for name in ("fill", "shift", "spread", "quantiles")]
-        if any(array is not None and len(array) != width - len(one_hots) for array in arrays):
+    def from_stored(cls, stored: Stored, before: Chain, trusted: Trusted) -> Self:
+        layout, one_hots = before.layout, TypeAdapter(list[OneHot]).validate_python(stored.description["one_hots"])
+        if tuple(step.column for step in one_hots) != layout.categorical:
             raise ValueError(MISMATCH)
-        return cls(width, one_hots, *arrays)
+        width = before.n_features if layout.kind in (VECTORS, Sets.kind) else 0
+        numeric = width - len(one_hots)
+        shapes = {"fill": (numeric,), "shift": (numeric,), "spread": (numeric,), "quantiles": (numeric, None)}
+        arrays = {name: stored.array(name, *shape) for name, shape in shapes.items() if name in stored.arrays}
+        return cls(width, one_hots, **arrays)
 
     @cached_property
     def _numeric(self) -> Any:
@@ -156,3 +234,26 @@ def _medians(numbers: Floats, weights: Floats | None) -> Floats:
     reached = np.cumsum(~np.isnan(ranked) * (1 if weights is None else weights[order]), axis=0)
     middle = [(reached < reached[-1] * share).sum(axis=0, keepdims=True) for share in (0.5 - 1e-12, 0.5 + 1e-12)]
     return np.nan_to_num(sum(np.take_along_axis(ranked, rows, axis=0)[0] / 2 for rows in middle))
+
+
+def quantiles_of(numbers: Floats, weights: Floats | None) -> Floats:
+    """[column, quantile], at even steps from the least value to the greatest. A row of weight 2 counts twice."""
+    counts = np.ones(len(numbers)) if weights is None else weights / min(weights.min(), 1)
+    wanted = np.linspace(0, counts.sum() - 1, min(round(counts.sum()), MOST_QUANTILES))
+    quantiles = np.empty((numbers.shape[1], len(wanted)))
+    for column, values in enumerate(numbers.T):
+        order = np.argsort(values)
+        ends = np.cumsum(counts[order])
+        ranks = np.column_stack([ends - counts[order], ends - 1]).ravel()  # The first and the last that each one fills.
+        quantiles[column] = np.interp(wanted, ranks, np.repeat(values[order], 2))
+    return quantiles
+
+
+def normal_scores(numbers: Floats, quantiles: Floats) -> Floats:
+    """Tied values get the middle of their places, as in `QuantileTransformer`. A constant column gives 0."""
+    levels, shares = np.linspace(0, 1, quantiles.shape[1]), np.full(numbers.shape, 0.5)
+    for column in np.flatnonzero(quantiles[:, 0] < quantiles[:, -1]):
+        values, known = numbers[:, column], quantiles[column]
+        middle = (np.interp(values, known, levels) + np.interp(-values, -known[::-1], levels[::-1])) / 2
+        shares[:, column] = np.where(values <= known[0], 0, np.where(values >= known[-1], 1, middle))
+    return np.asarray(np.clip(special.ndtri(shares), -LIMIT, LIMIT))

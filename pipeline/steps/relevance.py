@@ -10,12 +10,16 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
+from pipeline.data.layout import Columns
 from pipeline.data.sample import Sample
 from pipeline.kernels.computing.measures import SquaredDistances
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.objects.collection import dense
-from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
+from pipeline.steps.chain import Chain, Stored, Transform
+from pipeline.steps.step import Input, Step
 from pipeline.support.arrays import Floats
+from pipeline.support.messages import Setting
+from pipeline.support.trust import Trusted
 from solvers.cancellation import checkpoint
 
 MOST_ROWS = 1500  # The fit costs their cube.
@@ -24,9 +28,28 @@ MEDIAN_ROWS = 100  # Their distances to all rows give it closely enough.
 RIDGE = 1 / 8
 
 
-@dataclass(frozen=True)
 class Relevance(Step):
-    def fit(self, given: Input) -> "Weighted":
+    key, place, off = Setting("preprocess.relevance"), 60, False
+    explanation = (
+        "A relevance weight was the root mean square derivative of a Laplace-kernel ridge fit in that feature, as in "
+        "the recursive feature machines of Radhakrishnan et al."
+    )
+    supervised = needs_dense = True
+    centres = False
+
+    @classmethod
+    def in_order(cls, values: list[Any]) -> list[bool]:
+        return sorted(set(map(bool, values)))
+
+    @classmethod
+    def clause(cls, values: list[bool]) -> str:
+        return f"each feature was {'' if all(values) else 'optionally '}multiplied by a relevance weight"
+
+    @classmethod
+    def word(cls, value: bool) -> str:
+        return "relevance weights" if value else "equal weights"
+
+    def fit(self, given: Input, value: bool) -> "Weighted":
         sample = given.sample
         if len(sample) > MOST_ROWS:
             sample = sample.take(np.random.default_rng(given.seed).choice(len(sample), MOST_ROWS, replace=False))
@@ -76,21 +99,15 @@ class Weighted(Transform):
     def transform(self, X: Any) -> Any:
         return dense(X) * self.weights
 
-    def places(self, column: int) -> list[int]:
-        return [column]
+    def columns(self, given: Columns) -> Columns:
+        return given
 
     def pulled_back(self, coef: Floats) -> Floats:
         return coef * self.weights
-
-    @property
-    def n_features(self) -> int:
-        return len(self.weights)
 
     def stored(self) -> Stored:
         return Stored({}, {"relevance": self.weights})
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Destination) -> Self:
-        if stored.arrays["relevance"].shape != (place.width,):
-            raise ValueError(MISMATCH)
-        return cls(stored.arrays["relevance"])
+    def from_stored(cls, stored: Stored, before: Chain, trusted: Trusted) -> Self:
+        return cls(stored.array("relevance", before.n_features))

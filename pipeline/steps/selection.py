@@ -1,7 +1,5 @@
-"""Keeping the features with the best F-scores."""
+"""Keeping each block's features with the best F-scores."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +8,35 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from pipeline.data.sample import Sample
 from pipeline.objects.collection import dense
-from pipeline.steps.step import MISMATCH, Destination, Input, Step, Stored, Transform
+from pipeline.steps.chain import MISMATCH, Chain, Stored, Subset
+from pipeline.steps.step import Input, Reduction
 from pipeline.support.arrays import Floats, Indices
+from pipeline.support.messages import Setting, counted
+from pipeline.support.trust import Trusted
 
 
-@dataclass(frozen=True)
-class Selection(Step):
-    count: int
+class Selection(Reduction):
+    key, place, noun = Setting("preprocess.select"), 30, "feature"
+    supervised = selects = True
+    centres = False
 
-    def fit(self, given: Input) -> "Selected":
-        # Of equal scores the later feature is kept, as by SelectKBest.
-        ranking = given.remember("ranking", lambda: np.argsort(explained_shares(given.sample), kind="stable"))
-        return Selected(np.sort(ranking[-self.count :]), len(ranking))
+    def fit(self, given: Input, value: int) -> "Selected":
+        rankings = given.remember("rankings", lambda: _rankings(given))
+        return Selected(np.sort(np.concatenate([ranking[-value:] for ranking in rankings])), len(given.columns))
+
+    @classmethod
+    def clause(cls, values: list[int | None]) -> str:
+        return f"the features with the largest F-scores were kept ({cls.alternatives(values, 'all')})"
+
+    @classmethod
+    def word(cls, value: int | None) -> str:
+        return counted(value, cls.noun) if value else "all features"
+
+
+def _rankings(given: Input) -> list[Indices]:
+    """Each block's features, the best last. Of equal scores the later feature is kept, as by SelectKBest."""
+    shares = explained_shares(given.sample)
+    return [block[np.argsort(shares[block], kind="stable")] for block in given.columns.by_block().values()]
 
 
 def explained_shares(sample: Sample) -> Floats:
@@ -45,38 +60,23 @@ def explained_shares(sample: Sample) -> Floats:
     return np.where(usable, explained / np.where(usable, variances, 1), -1).round(13)
 
 
-@dataclass(frozen=True, eq=False)
-class Selected(Transform):
-    kept: Indices
-    width: int
-
+class Selected(Subset):
     name = "selection"
 
-    def transform(self, X: Any) -> Any:
-        return X[:, self.kept] if sparse.issparse(X) else np.ascontiguousarray(X[:, self.kept])
-
-    def places(self, column: int) -> list[int]:
-        return [self._places[column]] if column in self._places else []
-
-    @cached_property
-    def _places(self) -> dict[int, int]:
-        return {column: place for place, column in enumerate(self.kept.tolist())}
-
-    def pulled_back(self, coef: Floats) -> Floats:
-        weights = np.zeros((len(coef), self.width))
-        weights[:, self.kept] = coef
-        return weights
+    @property
+    def params(self) -> dict[str, Any]:
+        return {Selection.key.key: len(self.kept)}
 
     @property
-    def n_features(self) -> int:
+    def n_features(self) -> int:  # TRANSITION
         return len(self.kept)
 
     def stored(self) -> Stored:
         return Stored({}, {"selected": self.kept})
 
     @classmethod
-    def from_stored(cls, stored: Stored, place: Destination) -> Self:
-        kept = stored.arrays["selected"]
-        if kept.ndim != 1 or kept.dtype.kind != "i" or not 0 <= kept.min() <= kept.max() < place.width:
+    def from_stored(cls, stored: Stored, before: Chain, trusted: Trusted) -> Self:
+        kept = stored.array("selected", None, kind="i")
+        if not 0 <= kept.min() <= kept.max() < before.n_features:
             raise ValueError(MISMATCH)
-        return cls(kept, place.width)
+        return cls(kept, before.n_features)

@@ -1,139 +1,212 @@
-"""A step is settings. Fitted on training rows it is a transform, and several of those are a chain."""
+"""A step is one of the `preprocess` keys with its values. Each kind is a module of this package."""
 
-import itertools
+import functools
+import importlib
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
-from numpy.typing import NDArray
+from scipy import sparse
 
-from pipeline.data.layout import Layout
+from pipeline.config import PreprocessConfig
+from pipeline.data.layout import Columns
 from pipeline.data.sample import Sample
-from pipeline.support.arrays import Floats
-from pipeline.support.trust import Trusted
+from pipeline.errors import UserError, listed
+from pipeline.objects import VECTORS, GramRows
+from pipeline.ranges import check
+from pipeline.steps.chain import MISMATCH as MISMATCH  # TRANSITION
+from pipeline.steps.chain import Chain as Chain
+from pipeline.steps.chain import Stored as Stored
+from pipeline.steps.chain import Transform, WithoutConfounds
+from pipeline.support.messages import Setting
 from pipeline.support.workspace import Memo
 
-MISMATCH = "model.json and arrays.npz do not belong together"
-
-
-class Stored(NamedTuple):
-    """A fitted thing as plain data. The parts of one model share these name spaces."""
-
-    description: Mapping[str, Any]  # For JSON.
-    arrays: Mapping[str, NDArray[Any]]
-    files: Mapping[str, bytes] = {}
-
-
-class Destination(NamedTuple):
-    """What a stored transform must fit into."""
-
-    layout: Layout
-    width: int  # Of the rows that reach it.
-    trusted: Trusted
-
-
-class Transform(ABC):
-    name: ClassVar[str]  # As a saved model calls it.
-    by_name: ClassVar[dict[str, type["Transform"]]] = {}
-    mixes: ClassVar[bool] = False  # Whether one of its features can depend on several columns.
-
-    def __init_subclass__(cls) -> None:
-        Transform.by_name[cls.name] = cls
-
-    @abstractmethod
-    def transform(self, X: Any) -> Any: ...
-
-    def places(self, column: int) -> Sequence[int]:
-        """The columns that depend on one of its input's."""
-        return range(self.n_features)
-
-    def pulled_back(self, coef: Floats) -> Floats | None:
-        """From a linear function's weights on its output to those on its input. None if it is not linear."""
-        return None
-
-    @property
-    def caught(self) -> Sequence[str]:
-        """What the user's own code warned of."""
-        return ()
-
-    @property
-    @abstractmethod
-    def n_features(self) -> int:
-        """The width of its output; 0 for objects that have no columns."""
-
-    @abstractmethod
-    def stored(self) -> Stored: ...
-
-    @classmethod
-    @abstractmethod
-    def from_stored(cls, stored: Stored, place: Destination) -> Self:
-        """Raises ValueError if the parts do not belong together."""
-
-    @classmethod
-    def needs_trust(cls, description: Mapping[str, Any]) -> list[str]:
-        return []
+# Scaling shifts the columns, which fills in every zero. Larger sparse data is only divided, and stays sparse.
+MAX_DENSE_VALUES = 1 << 24
+NEEDS_DENSE = f" needs dense rows, and these sparse ones would fill more than {MAX_DENSE_VALUES:,} cells."
+FEATURES_ALONE = 20  # The steps before this place get the confounds too. Later ones do not, nor does the learner.
+_KINDS: dict[str, type["Step"]] = {}
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """The training rows as they reach a step. Steps that get the same rows share what they `remember`."""
+    """The training rows as they reach a step. Its values, which get the same rows, share what they `remember`."""
 
     sample: Sample
+    before: Chain  # What made them.
     seed: int = 0
     remember: Memo = field(default_factory=Memo)
 
+    @property
+    def columns(self) -> Columns:
+        return self.before.columns
 
-class Step(ABC):
-    @abstractmethod
-    def fit(self, given: Input) -> Transform: ...
-
-    def fit_transform(self, given: Input) -> tuple[Transform, Any]:
-        fitted = self.fit(given)
-        return fitted, fitted.transform(given.sample.X)
+    def after(self, transform: Transform, X: Any) -> "Input":
+        return Input(replace(self.sample, X=X), self.before.then(transform), self.seed)
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
-    transforms: Sequence[Transform]
+class Step(ABC):
+    values: Sequence[Any]  # In the order of preference among equal scores.
 
-    def transform(self, X: Any) -> Any:
-        for one in self.transforms:
-            X = one.transform(X)
-        return X
+    key: ClassVar[Setting]
+    place: ClassVar[int]  # Steps run in this order.
+    off: ClassVar[Any] = None  # The value that leaves it out.
+    explanation: ClassVar[str] = ""  # A sentence for the methods, if its clause needs one.
+    always_named: ClassVar[bool] = True  # Whether a candidate names its value when there is no other.
+    # What other code must know of it:
+    supervised: ClassVar[bool] = False  # It reads the target.
+    selects: ClassVar[bool] = False  # It chooses among the columns.
+    keeps_columns: ClassVar[bool] = True  # It neither drops nor mixes any.
+    any_width: ClassVar[bool] = False  # Only a fit tells how many features it gives.
+    needs_dense: ClassVar[bool] = False
 
-    def places(self, column: int) -> list[int]:
-        columns = [column]
-        for one in self.transforms:
-            columns = list(dict.fromkeys(place for earlier in columns for place in one.places(earlier)))
-        return columns
+    def __init_subclass__(cls) -> None:
+        if "key" in vars(cls):
+            _KINDS[cls.key.key] = cls
 
-    def split(self) -> tuple["Chain", "Chain"]:
-        """The transforms that keep the columns apart, and those from the first that mixes them."""
-        apart = list(itertools.takewhile(lambda one: not one.mixes, self.transforms))
-        return Chain(apart), Chain(self.transforms[len(apart) :])
+    @classmethod
+    def given_in(cls, config: PreprocessConfig) -> list[Any]:
+        return listed(getattr(config, cls.key.key.partition(".")[2]))
+
+    @classmethod
+    def is_asked(cls, config: PreprocessConfig) -> bool:
+        return cls.given_in(config) != [cls.off] * max(1, len(cls.given_in(config)))
+
+    @classmethod
+    def from_config(cls, config: PreprocessConfig) -> Self:
+        check(cls.key, cls.given_in(config))
+        return cls(cls.in_order(cls.given_in(config)))
+
+    @classmethod
+    def in_order(cls, values: list[Any]) -> list[Any]:
+        """Each once, the preferred first."""
+        return list(dict.fromkeys(values))
+
+    @abstractmethod
+    def fit(self, given: Input, value: Any) -> Transform: ...
+
+    def fit_transform(self, given: Input, value: Any) -> tuple[Transform, Any]:
+        fitted = self.fit(given, value)
+        return fitted, fitted.transform(given.sample.X)
+
+    @classmethod
+    @abstractmethod
+    def clause(cls, values: list[Any]) -> str:
+        """What it did, for the methods paragraph. It has only the stored values, so that it can describe any run."""
+
+    @classmethod
+    def word(cls, value: Any) -> str:
+        """One value, as a table or a plot names a candidate."""
+        return f"{cls.key.key.partition('.')[2]} = {value}"
 
     @property
-    def n_features(self) -> int:
-        return self.transforms[-1].n_features
+    def centres(self) -> bool:
+        """Whether it can turn counts or shares into negative numbers."""
+        return True
+
+    @property
+    def own_code(self) -> dict[str, Any]:
+        """The user's functions that it calls, by the names under which they are trusted."""
+        return {}
+
+    def most_features(self, sample: Sample, width: int) -> int:
+        """That it leaves of so many."""
+        return width
+
+    def prepared(self, sample: Sample, width: int) -> Sample:
+        """Refuse what it cannot do with these rows, of which `width` features reach it. Nothing may be learned here."""
+        if (kind := sample.layout.kind) != VECTORS:
+            data = "a Gram matrix" if kind == GramRows.kind else kind
+            raise UserError(self.key, f" needs a table of features, not {data}. So does a preset that sets it.")
+        if self.needs_dense and stays_sparse(sample, width):
+            raise UserError(self.key, NEEDS_DENSE, " Keep fewer features with ", Setting("preprocess.select"), ".")
+        return sample
+
+    def check_rows(self, rows: int) -> None:  # noqa: B027 (most steps can do with any number)
+        """Of the smallest training set."""
+
+    def remarks(self, sample: Sample) -> Iterator[str]:
+        return iter(())
+
+
+class Reduction(Step):
+    """A step whose values are how many features it leaves of each block. More are preferred."""
+
+    noun: ClassVar[str]
+    keeps_columns = False
+
+    @classmethod
+    def in_order(cls, values: list[Any]) -> list[Any]:
+        return [*([None] if None in values else []), *sorted({int(count) for count in values if count}, reverse=True)]
+
+    @classmethod
+    def alternatives(cls, values: list[Any], without: str) -> str:
+        counts = [f"{count:,}" if count else without for count in reversed(cls.in_order(values))]
+        return " or ".join(counts)
+
+    @property
+    def largest(self) -> int:
+        return int(max(filter(None, self.values)))
+
+    def limit(self, width: int, rows: int) -> int:
+        """The largest count that such rows allow."""
+        return width
+
+    def most_features(self, sample: Sample, width: int) -> int:
+        return width if None in self.values else min(width, self.largest * (len(sample.layout.blocks) + 1))
+
+
+def stays_sparse(sample: Sample, width: int | None = None) -> bool:
+    """Whether the rows, with so many features, are too large to be made dense."""
+    return sparse.issparse(sample.X) and len(sample) * (width or sample.X.shape[1]) > MAX_DENSE_VALUES
+
+
+def step_kinds() -> dict[str, type[Step]]:
+    """By config key, in the order in which they run."""
+    _import_every_module()
+    return dict(sorted(_KINDS.items(), key=lambda item: item[1].place))
+
+
+@functools.cache
+def _import_every_module() -> None:
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        importlib.import_module(f"{__package__}.{module.name}")
+
+
+class Stage(NamedTuple):
+    """A step with one of its values."""
+
+    step: Step
+    value: Any
 
 
 class ChainFitter:
-    """Fits one list of steps after another on the same rows. Steps with which the last list began are not refitted."""
+    """Fits one list of stages after another on the same rows. Those with which the last list began are not refitted."""
 
     def __init__(self, sample: Sample, seed: int) -> None:
-        self._inputs = [Input(sample, seed)]
-        self._fitted: list[tuple[Step, Transform]] = []
+        self._inputs = [Input(sample, Chain(sample.layout), seed)]
+        self._stages: list[Stage] = []
 
-    def fit(self, steps: Sequence[Step]) -> tuple[Chain, Sample]:
-        """Also returns the rows as they leave the last step."""
+    def fit(self, stages: Sequence[Stage]) -> tuple[Chain, Sample]:
+        """Also returns the features as they leave the last step."""
         shared = 0
-        while shared < min(len(steps), len(self._fitted)) and steps[shared] == self._fitted[shared][0]:
+        while shared < min(len(stages), len(self._stages)) and stages[shared] == self._stages[shared]:
             shared += 1
-        del self._fitted[shared:], self._inputs[shared + 1 :]
-        for step in steps[shared:]:
-            given = self._inputs[-1]
-            transform, X = step.fit_transform(given)
-            self._fitted.append((step, transform))
-            self._inputs.append(Input(replace(given.sample, X=X), given.seed))
-        return Chain([transform for _, transform in self._fitted]), self._inputs[-1].sample
+        del self._stages[shared:], self._inputs[shared + 1 :]
+        for stage in stages[shared:]:
+            given = self._inputs[-1] if stage.step.place < FEATURES_ALONE else self._features()
+            self._inputs.append(given.after(*stage.step.fit_transform(given, stage.value)))
+            self._stages.append(stage)
+        features = self._features()
+        return features.before, features.sample
+
+    def _features(self) -> Input:
+        given = self._inputs[-1]
+        if not (given.sample.layout.confounds and given.columns.is_confound.any()):
+            return given
+        without = WithoutConfounds.of(given.columns)
+        return given.remember(WithoutConfounds, lambda: given.after(without, without.transform(given.sample.X)))
