@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pipeline.config import check
 from pipeline.data.labels import find_label
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, checked_number
-from pipeline.ranges import check
 from pipeline.steps.chain import Chain
 from pipeline.steps.grid import StepGrid
 from pipeline.steps.step import ChainFitter, Stage

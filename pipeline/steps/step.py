@@ -11,12 +11,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from scipy import sparse
 
-from pipeline.config import PreprocessConfig
+from pipeline.config import PreprocessConfig, check
 from pipeline.data.layout import Columns
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, listed
 from pipeline.objects import VECTORS, GramRows
-from pipeline.ranges import check
 from pipeline.steps.chain import MISMATCH as MISMATCH  # TRANSITION
 from pipeline.steps.chain import Chain as Chain
 from pipeline.steps.chain import Stored as Stored
