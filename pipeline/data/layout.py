@@ -18,6 +18,7 @@ from pipeline.data.typed import cell_of
 from pipeline.data.units import check_not_shares, without_unit
 from pipeline.errors import UserError, errors_worded, suggestion
 from pipeline.objects import VECTORS, TableRows
+from pipeline.objects.collection import dense
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import as_keywords, listing
 
@@ -245,6 +246,13 @@ class Layout:
         if len(numeric) > 1:
             surprises["have none of the model's numbers (are they notes?)"] += int(np.isnan(values).all(axis=0).sum())
         return replace(self, notation=notation).as_given(X, table, frame) if self.given else X
+
+    def encode_numbers(self, X: Any) -> Any:
+        """A bare matrix of numeric features, in which the markers of missing values hold as they do in a table."""
+        if not self.notation.missing or self.first_index is not None:  # Numbered features are read without markers.
+            return X
+        columns = zip(self.features, dense(X).T, strict=True)
+        return np.column_stack([self.notation.of(name).numbers(values)[0] for name, values in columns])
 
     def as_given(self, X: Floats, table: Table | None = None, frame: pd.DataFrame | None = None) -> TableRows:
         """Encoded rows with their table, in training's form. What `X` does not tell comes from `frame` or `table`."""

@@ -173,7 +173,7 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
         if cutoff and (calibration is None or len(classes) != 2 or cutoff.positive not in (0, 1)):
             raise ValueError(MISMATCH)
     parts = layout, steps, predictor, description.params, description.diagnostics, calibration, cutoff, profile
-    return Model(description.learner, classes, *parts)
+    return Model(description.learner, classes, *parts, task=description.task)
 
 
 def saved_support(folder: Path) -> Indices:

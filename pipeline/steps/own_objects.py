@@ -16,7 +16,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import TargetEncoder
 
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
@@ -25,6 +25,7 @@ from pipeline.support.messages import Either, Message, Setting
 
 AS_GIVEN = Setting("preprocess.as_given")
 USUAL_FOLDS = 5  # What cv=None means.
+BY_GROUP = {Classes.kind: StratifiedGroupKFold, Numbers.kind: GroupKFold}
 
 
 def parts_of(estimator: Any, owners: tuple[Any, ...] = ()) -> Iterator[tuple[Any, tuple[Any, ...]]]:
@@ -92,7 +93,7 @@ def _count(cv: Any) -> int:
 def _by_group(cv: Any, sample: Sample) -> list[tuple[Indices, Indices]]:
     if not _splits_by_group(cv):
         folds = max(2, min(_count(cv), len(np.unique(np.asarray(sample.groups)))))
-        cv = (GroupKFold if sample.is_regression else StratifiedGroupKFold)(folds)
+        cv = BY_GROUP[sample.target.kind](folds)
     return [(train, test) for train, test in cv.split(sample.y, sample.y, sample.groups) if len(test)]
 
 

@@ -59,12 +59,9 @@ class Relevance(Step):
 
 
 def _targets(sample: Sample) -> Floats:
-    """[row, output], centred: the target, or a mark for each class. Two classes need only one."""
-    if sample.is_regression:
-        mean, sd = sample.mean_and_sd()
-        return np.asarray((sample.y[:, None] - mean) / (sd or 1))
-    marks = sample.y[:, None] == np.arange(len(sample.classes) if len(sample.classes) > 2 else 1)
-    return np.asarray(marks - np.average(marks, axis=0, weights=sample.weights))
+    """[row, output], centred. Of two classes, one says it all."""
+    targets = sample.target.columns(sample)[:, : 1 if len(sample.classes) == 2 else None]
+    return np.asarray(targets - np.average(targets, axis=0, weights=sample.weights))
 
 
 def _slopes(X: Floats, targets: Floats, counts: Floats) -> Floats:

@@ -48,13 +48,11 @@ def explained_shares(sample: Sample) -> Floats:
     else:
         X = X - shares @ X
         means, variances = np.zeros(X.shape[1]), shares @ X**2
-    if sample.is_regression:
-        mean, sd = sample.mean_and_sd()
-        explained = (X.T @ (shares * (sample.y - mean) / (sd or 1))) ** 2
-    else:
-        totals = np.bincount(sample.y, shares)
-        members = sparse.csr_matrix((shares / totals[sample.y], (sample.y, np.arange(len(sample)))))
-        explained = totals @ (dense(members @ X) - means) ** 2
+    # The target's columns are orthogonal, so what each explains adds up.
+    targets = sample.target.columns(sample)
+    norms = np.sqrt(shares @ targets**2)
+    directions = shares[:, None] * targets / np.where(norms > 0, norms, 1)
+    explained = ((X.T @ directions - np.outer(means, directions.sum(axis=0))) ** 2).sum(axis=1)
     usable = varies & (variances > 0)
     # Rounded, so that rounding in the sums does not choose between copies of one feature.
     return np.where(usable, explained / np.where(usable, variances, 1), -1).round(13)
