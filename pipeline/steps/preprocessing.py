@@ -42,7 +42,7 @@ class Preprocessing(Step):
     unchanged: bool = False  # Whether, given that and the data, nothing is imputed, encoded or scaled here.
 
     key, place = Setting("preprocess.scale"), 10
-    always_named = False
+    always_named, neutral = False, "none"
 
     @classmethod
     def is_asked(cls, config: PreprocessConfig) -> bool:
@@ -68,7 +68,7 @@ class Preprocessing(Step):
 
     @property
     def centres(self) -> bool:
-        return self.values != ["none"]
+        return self.values != [self.neutral]
 
     def most_features(self, sample: Sample, width: int) -> int:
         """Missing may be a category of its own."""

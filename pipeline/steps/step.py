@@ -103,6 +103,11 @@ class Step(ABC):
         return f"{cls.key.key.partition('.')[2]} = {value}"
 
     @property
+    def neutral(self) -> Any:
+        """The value with which it leaves the numbers as they are."""
+        return self.off
+
+    @property
     def centres(self) -> bool:
         """Whether it can turn counts or shares into negative numbers."""
         return True
