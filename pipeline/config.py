@@ -7,7 +7,7 @@ A default is that of a new study. What a stored config lacks is filled in by `pi
 
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -112,7 +112,7 @@ class DatasetConfig(Section):
         "As in a slice: `[0,-1]` makes 300_1 and 300_2 one subject",
         only=_COLUMNS,
     )
-    weights: int | str | None = _column("the column of row weights", only=(*_TABLES, "openml"))
+    weights: int | str | None = _column("the column of row weights")
     time: int | str | None = _column("the column of numbers or dates that orders the rows", usually="found")
     text: int | str | None = _column("the column that holds them", usually="the longest column", only=["strings"])
     set: int | str | None = _column("the column of their ids", usually="the first column", only=["sets"])
@@ -120,9 +120,8 @@ class DatasetConfig(Section):
     test_labels: str | None = _file("a separate file of the test file's labels", only=["file", "gram"])
     drop: Any = _names("columns to leave out", reading=True)
     keep: Any = _names(
-        "columns to use although they would be left out",
-        "They may look like identifiers, seem to [give the target away](checks.md#columns-that-give-the-target-away) "
-        "or have another role",
+        "columns to use although they look like identifiers or have another role",
+        "The same goes for those that seem to [give the target away](checks.md#columns-that-give-the-target-away)",
         reading=True,
     )
     categorical: Any = _names("columns to treat as categories", reading=True)
@@ -152,7 +151,7 @@ class DatasetConfig(Section):
         only=_COLUMNS,
     )
     separator: str | None = _reading(
-        "a character, or `comma`, `semicolon`, `tab`, `bar`, `space`", takes=Takes.TEXT, reading=False
+        "between cells: a character, or `comma`, `semicolon`, `tab`, `bar`, `space`", takes=Takes.TEXT, reading=False
     )
     decimal: str | None = _reading("the decimal mark: `point` or `comma`", takes=Takes.TEXT, only=_COLUMNS)
     encoding: str | None = _reading("a text file's encoding, such as `cp1251` or `shift_jis`", takes=Takes.TEXT)
@@ -213,14 +212,14 @@ class KernelConfig(Section):
 
     name: str | None = option(
         "rbf",
-        "the kernel",
+        "the kernel family",
         "See [kernels](kernels.md)",
         usually="`rbf`, or one that suits the data",
         keyword="kernel",
     )
     scale: Any = _grid(
         "widths as multiples of the median distance",
-        usually="`[0.125,0.25,0.5,1,2,4]`; twice these for `laplace`",
+        usually="`[0.125,0.25,0.5,1,2,4]`; twice these for `laplace` and `manhattan`",
         check=positives,
     )
     sigma: Any = _grid(
@@ -269,7 +268,7 @@ class SolverConfig(Section):
     )
     backend: str | None = option(
         None,
-        "its solver: `CLARABEL`, `OSQP`, `SCS`",
+        ", ".join(f"`{name}`" for name in BACKENDS),
         usually="`CLARABEL`",
         check=lambda key, name: check_choice(key, str(name).upper(), BACKENDS),
         only=["cvxpy"],
@@ -305,7 +304,7 @@ class SearchConfig(Section):
     metric: str = option(
         "accuracy",
         "the score",
-        "The last three are for regression",
+        "`rmse`, `mae` and `r2` are for regression",
         usually="`accuracy`, unless [a class is rare](method.md#a-rare-class); for regression `rmse`",
         choices=METRIC_NAMES,
         registered=True,
@@ -512,7 +511,8 @@ class Config(Section):
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """The sections are copies, but not their values, which in Python can be the user's objects."""
-        config = replace(self, **{name: copy(one) for name, one in vars(self).items() if isinstance(one, Section)})
+        config = copy(self)
+        vars(config).update({name: copy(one) for name, one in vars(self).items() if isinstance(one, Section)})
         for key, value in changes.items():
             section, _, name = key.rpartition(".")
             setattr(config[section] if section else config, name, value)

@@ -100,8 +100,9 @@ class Option:
     def docstring(self, keywords: Mapping[str, str]) -> str:
         """For a Python function that has these keywords, by key."""
         text = self.meaning(self.python or self.more, '"{}"'.format)
-        text = f"{text[0].upper()}{text[1:]}.{f' Default: {self.usually}.' if self.usually else ''}"
-        return re.sub("`(.+?)`", lambda found: f"`{keywords.get(found[1], found[1])}`", without_links(text))
+        text = without_links(f"{text}. Default: {self.usually}." if self.usually else f"{text}.")
+        text = re.sub("^[a-z]", lambda found: found[0].upper(), text)
+        return re.sub("`(.+?)`", lambda found: f"`{keywords.get(found[1], found[1])}`", text)
 
 
 def option(default: Any, help: str, more: str = "", **facts: Any) -> Any:
@@ -125,6 +126,10 @@ def declared(section: Any, prefix: str = "") -> Iterator[Option]:
 
 def without_links(text: str) -> str:
     return re.sub(r"\[([^\[\]]+)\]\([^()]+\)", r"\1", text)
+
+
+def plain(text: str) -> str:
+    return without_links(text).replace("`", "")
 
 
 positive: Check = checked_number

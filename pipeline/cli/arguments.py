@@ -12,8 +12,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-from pipeline.config import DATA_FILE_KEYS
+from pipeline.config import OPTIONS
 from pipeline.errors import UserError
+from pipeline.options import Takes
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,18 @@ def parse_arguments(argv: list[str]) -> Arguments:
     return Arguments(overrides, known.multirun, known.config_dir, known.help, known.version, flags)
 
 
-def _dataset_keys(names: str) -> set[str]:
-    return {f"dataset.{name}" for name in names.split()}
+def takes(key: str) -> Takes:
+    """Also for one of the names in a grid of parameters, and for a key that is not ours."""
+    for known, option in OPTIONS.items():
+        if key == known or (option.takes is Takes.PARAMS and key.startswith(f"{known}.")):
+            return option.takes
+    return Takes.VALUE
 
 
-PATH_KEYS = {*DATA_FILE_KEYS, "output_dir"}
-ADDRESS_KEYS = {"tracking.uri", "cluster.scheduler"}
-EXPRESSION_KEYS = {"kernel.expression", "kernel.base"}
-TEXT_KEYS = {*PATH_KEYS, *ADDRESS_KEYS, "tracking.experiment", *_dataset_keys("separator decimal encoding")}
-# Their items are text too, but for plain whole numbers, which may be positions.
-NAME_KEYS = {"report.by", *_dataset_keys("target groups weights time text set sheet id folds row_id")}
-ONE_OR_LIST = _dataset_keys("positive test_where")  # Mostly one value, which may have commas of its own.
-LIST_KEYS = {
-    "kernel.columns",
-    *_dataset_keys("drop keep categorical drop_classes missing not_missing ignore_case"),
-} | ONE_OR_LIST
+PATHS = {Takes.FILE, Takes.FOLDER}
+TEXTS = {*PATHS, Takes.ADDRESS, Takes.TEXT}
+LISTS = {Takes.NAMES, Takes.NAME_OR_NAMES}
+AS_TYPED = {*TEXTS, Takes.NAME, *LISTS}
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 # A quotation mark opens an item only at its start, so patient's age needs no care.
@@ -84,26 +82,26 @@ _DELIBERATE = re.compile(r".*(\\[()\[\]{}:=, ]|\$\{).*|(range|choice|glob|sort|s
 def for_hydra(word: str, *, multirun: bool = True) -> str:
     """`key=value`, with quotation marks around each item that Hydra's grammar would change or reject."""
     prefix, _, value = word.partition("=")
-    key = prefix.lstrip("+")
+    kind = takes(prefix.lstrip("+"))
     if not value or value == "null":
         return word
-    if key in EXPRESSION_KEYS:
+    if kind is Takes.EXPRESSION:
         return word if value[0] in "'\"" else f"{prefix}={','.join(map(_quoted, _split(value)))}"
     items = _split(value)
-    if key in TEXT_KEYS | NAME_KEYS | LIST_KEYS:
-        if _is_one_text(key, value, items, multirun):
+    if kind in AS_TYPED:
+        if _is_one_text(kind, value, items, multirun):
             return f"{prefix}={_quoted(value)}"
-        return f"{prefix}={','.join(_choice(key, item) for item in items)}"
-    if key == "model.class_weight":
+        return f"{prefix}={','.join(_choice(kind, item) for item in items)}"
+    if kind is Takes.WEIGHTS:
         return f"{prefix}={','.join(map(_class_weights, items))}"
-    if key.startswith(("kernel.params", "learner.params")):
+    if kind is Takes.PARAMS:
         return f"{prefix}={','.join(map(_parameters, items))}"
     return word if value[0] in "'\"[{" or _parses(value) else f"{prefix}={_quoted(value)}"
 
 
 def value_of(key: str, text: str) -> Any:
     """For a command that changes a stored setting, where there is neither a sweep nor an interpolation."""
-    if key in TEXT_KEYS:
+    if takes(key) in TEXTS:
         return None if text == "null" else text
     try:
         override = OverridesParser.create().parse_override(for_hydra(f"{key}={text}", multirun=False))
@@ -120,24 +118,24 @@ def class_weights(composed: Any) -> Any:
     return composed
 
 
-def _is_one_text(key: str, value: str, items: list[str], multirun: bool) -> bool:
+def _is_one_text(kind: Takes, value: str, items: list[str], multirun: bool) -> bool:
     if re.fullmatch(_QUOTED, value):
         return False
-    if key in PATH_KEYS and _exists(value):
+    if kind in PATHS and _exists(value):
         return True
-    if key in ADDRESS_KEYS and "://" in value:
+    if kind is Takes.ADDRESS and "://" in value:
         return True
     in_a_sentence = not multirun and len(items) > 1 and value.count(", ") == value.count(",")
-    return "" in items or (in_a_sentence and key not in LIST_KEYS - ONE_OR_LIST)
+    return "" in items or (in_a_sentence and kind is not Takes.NAMES)
 
 
-def _choice(key: str, item: str) -> str:
+def _choice(kind: Takes, item: str) -> str:
     """One of a sweep's values."""
     if item == "null":
         return item
-    if key in LIST_KEYS and item.startswith("[") and item.endswith("]"):
+    if kind in LISTS and item.startswith("[") and item.endswith("]"):
         return f"[{','.join(_text(one, numbers=True) for one in _split(item[1:-1]) if one)}]"
-    return _text(item, numbers=key not in TEXT_KEYS)
+    return _text(item, numbers=kind not in TEXTS)
 
 
 def _text(item: str, *, numbers: bool) -> str:

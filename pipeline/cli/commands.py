@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipeline.cli import terminal
 from pipeline.cli.arguments import parse_arguments
@@ -24,7 +24,13 @@ if TYPE_CHECKING:
     from pipeline.data.readers import ReadOptions
     from pipeline.learners.model import Model
 
-READING_FLAGS = ("separator", "decimal", "encoding", "sheet", "skip_rows", "header", "transpose")
+# The `dataset` keys that `predict` and `evaluate` take as flags, with what argparse needs to know.
+READING_FLAGS: dict[str, dict[str, Any]] = {
+    **{name: {} for name in ("separator", "decimal", "encoding", "sheet")},
+    "skip_rows": {"type": int},
+    "header": {"choices": ["true", "false"]},
+    "transpose": {"action": "store_true"},
+}
 SWITCHES = ("overwrite", "anyway")
 
 

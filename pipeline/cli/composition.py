@@ -16,12 +16,13 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.cli.arguments import LIST_KEYS, NAME_KEYS, TEXT_KEYS, Arguments, class_weights, value_of
-from pipeline.config import BUNDLES, CONFIG_DIR, GROUPS, Config, is_anothers_grid
+from pipeline.cli.arguments import AS_TYPED, LISTS, Arguments, class_weights, takes, value_of
+from pipeline.config import BUNDLES, CONFIG_DIR, GROUPS, OPTIONS, Config, is_anothers_grid
 from pipeline.errors import UserError, suggestion
+from pipeline.options import Takes
 from pipeline.support.messages import quote
 
-KEYS = [key for key in Config().flat() if not key.endswith(".name")]
+KEYS = [key for key in OPTIONS if not key.endswith(".name")]
 SWEEP_DIR = "<the sweep>"
 OTHER_NAMES = {"gaussian": "rbf", "radial": "rbf", "poly": "polynomial", "wl": "weisfeiler_lehman", "csv": "file"}
 OTHER_NAMES |= {"rf": "forest", "random_forest": "forest", "logistic_regression": "logistic", "gbm": "boosting"}
@@ -80,7 +81,7 @@ def split_changes(argv: list[str], keys: Collection[str]) -> tuple[list[str], di
 
 
 def _in_its_type(key: str, value: Any) -> Any:
-    if key not in KEYS or key in TEXT_KEYS | NAME_KEYS | LIST_KEYS:  # Text that OmegaConf could take for a reference.
+    if key not in KEYS or takes(key) in AS_TYPED:  # Text that OmegaConf could take for a reference.
         return value
     schema = OmegaConf.structured(Config)
     try:
@@ -117,7 +118,7 @@ def _compose(search_path: list[str], lines: Iterable[str], **options: Any) -> Di
 
 def _adding(line: str) -> str:
     """The names in a grid of parameters are the user's, so Hydra is not to look for them in the schema."""
-    return f"++{line}" if line.startswith(("kernel.params", "learner.params")) else line
+    return f"++{line}" if takes(line.partition("=")[0]) is Takes.PARAMS else line
 
 
 def _first_job(typed: list[Override]) -> list[str]:
@@ -163,7 +164,7 @@ def _as_config(composed: DictConfig) -> Config:
 
 def _choices(override: Override, multirun: bool) -> list[str]:
     key, line = override.key_or_group, str(override.input_line)
-    if key not in (*KEYS, *GROUPS, *BUNDLES) and not key.startswith(("hydra", "kernel.params.", "learner.params.")):
+    if key not in (*KEYS, *GROUPS, *BUNDLES) and not key.startswith("hydra") and takes(key) is not Takes.PARAMS:
         endings = {name.rpartition(".")[2]: name for name in reversed(KEYS)}
         known = {name.lower(): name for name in KEYS}.get(key.lower()) or endings.get(key.rpartition(".")[2])
         hint = f" Did you mean {known}?" if known else suggestion(key, [*KEYS, *GROUPS, *BUNDLES])
@@ -175,9 +176,9 @@ def _choices(override: Override, multirun: bool) -> list[str]:
     if not multirun:
         values = line.partition("=")[2]
         remedy, listed = "Add -m to run one study for each", quote(f"{key}=[{values}]")
-        if key in LIST_KEYS:
+        if takes(key) in LISTS:
             remedy += f", or write {listed} for all of them at once"
-        elif key in ("search.C", "search.epsilon") or key.startswith(("kernel.", "preprocess.")):
+        elif takes(key) in (Takes.GRID, Takes.PARAMS):
             remedy += f", or write {listed} to search them within one study"
         raise UserError(f"{line} gives several values. {remedy}.")
     choices = [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]

@@ -5,17 +5,16 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import hydra
-import yaml
 from omegaconf import DictConfig
 
 from pipeline.cli.arguments import Arguments
 from pipeline.cli.composition import compose_first_job
-from pipeline.config import BUNDLES, CONFIG_DIR, GROUPS
+from pipeline.cli.reference import help_lines
+from pipeline.config import CONFIG_DIR
 from pipeline.support.credentials import scrubbed
 
 TEXT = """\
@@ -44,13 +43,13 @@ Other commands (each has a --help of its own)
   python -m pipeline resume SWEEP               finish an interrupted sweep
   python -m pipeline register RUN NAME          put a run's model into MLflow's registry
 
-Choices
+Keys, with their values where they are set (the manual's configuration page says more)
 
-{choices}
+Write key=value. A (grid) takes one value or a list to search, as in 'search.C=[1,10]'.
+Give a column by its name, or by its position from 0.
 
-Keys and their values (the manual's configuration page explains each)
+{keys}
 
-{config}
 Flags
 
   -m, --multirun      run one study for each combination of values
@@ -62,16 +61,8 @@ Flags
 def print_help(arguments: Arguments) -> None:
     """Hydra's own takes half as long again, because it copies its repository for every config group."""
     folders = [CONFIG_DIR, *([Path(arguments.config_dir)] if arguments.config_dir else [])]
-    choices = "\n".join(f"{group}: {', '.join(_options(group, folders))}" for group in (*GROUPS, *BUNDLES))
-    config = asdict(compose_first_job(arguments)[0])
-    del config["preset"]
-    for group in GROUPS:  # A name is set by choosing, as in kernel=rbf.
-        config[group].pop("name")
-    print(scrubbed(TEXT.format(choices=choices, config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True))))
-
-
-def _options(group: str, folders: list[Path]) -> list[str]:
-    return sorted({path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")})
+    values = compose_first_job(arguments)[0].flat()
+    print(scrubbed(TEXT.format(keys=help_lines(values, folders))))
 
 
 def print_information(arguments: Arguments) -> None:

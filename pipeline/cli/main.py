@@ -10,12 +10,14 @@ from pathlib import Path
 
 from pipeline.cli import commands, terminal
 from pipeline.cli.composition import split_changes
-from pipeline.config import DATA_FILE_KEYS, LAUNCHER_PREFIX, READING_KEYS, RESET_ON_REPRODUCE
+from pipeline.config import DATA_FILE_KEYS, LAUNCHER_PREFIX, OPTIONS, READING_KEYS
 from pipeline.errors import UserError, suggestion
+from pipeline.options import Shapes, plain
 from pipeline.support.interrupts import handle_interrupts
 from pipeline.support.messages import unquoted
 from pipeline.tracking import set_mlflow_defaults
 
+_RUNNING = [key for key, option in OPTIONS.items() if option.shapes is Shapes.NOTHING]
 # Each command, with the settings that it takes as key=value.
 COMMANDS: dict[str, tuple[str, ...]] = {
     "ui": (),
@@ -27,20 +29,8 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     ),
     "register": ("tracking.uri", "tracking.rows"),
     "report": ("report.margin",),
-    "reproduce": (*RESET_ON_REPRODUCE, "tracking.experiment", "memory_gb", "max_days", *DATA_FILE_KEYS, *READING_KEYS),
-    "resume": (
-        *(
-            "n_jobs",
-            "memory_gb",
-            "max_days",
-            "tracking.uri",
-            "tracking.experiment",
-            "tracking.rows",
-            "cluster.scheduler",
-            f"{LAUNCHER_PREFIX}*",
-        ),
-        *READING_KEYS,
-    ),
+    "reproduce": (*_RUNNING, *DATA_FILE_KEYS, *READING_KEYS),
+    "resume": (*(key for key in _RUNNING if key != "output_dir"), f"{LAUNCHER_PREFIX}*", *READING_KEYS),
 }
 
 
@@ -103,12 +93,9 @@ def _parser() -> argparse.ArgumentParser:
         one.add_argument("run", metavar="RUN", help="a run's folder, its MLflow run id, or a models:/ or runs:/ URI")
         one.add_argument("data", metavar="DATA", type=Path, help="in any format that training reads")
         one.add_argument("--output-dir", type=Path, default="outputs", help="where the MLflow store is, for a run id")
-        reading = one.add_argument_group("how to read DATA, as for the dataset keys of these names")
-        for flag in ("--separator", "--decimal", "--encoding", "--sheet"):
-            reading.add_argument(flag)
-        reading.add_argument("--skip-rows", type=int)
-        reading.add_argument("--header", choices=["true", "false"])
-        reading.add_argument("--transpose", action="store_true")
+        reading = one.add_argument_group("how to read DATA")
+        for name, details in commands.READING_FLAGS.items():
+            reading.add_argument(f"--{name.replace('_', '-')}", help=plain(OPTIONS[f"dataset.{name}"].help), **details)
     predict.add_argument("-o", "--output", metavar="FILE", type=Path, required=True, help="the CSV file to write")
     predict.add_argument("--id", metavar="COLUMN", action="append", default=[], help="a column to copy to the output")
     predict.add_argument("--anyway", action="store_true", help="go on with rows that are unlike the training rows")

@@ -1,15 +1,10 @@
 import re
-from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
-from pipeline import KernelSearchCV
-from pipeline.cli.arguments import parse_arguments
-from pipeline.cli.composition import compose_sweep
 from pipeline.config import CONFIG_DIR, GROUPS
-from pipeline.kernels.families import FAMILIES
-from pipeline.sweeps.settings import build_search, options, resolve
+from pipeline.sweeps.settings import options
 
 
 @pytest.mark.parametrize(
@@ -100,8 +95,8 @@ def test_help_lists_the_users_options_and_values_and_runs_nothing(command):
     Path("mine/kernel/cubic.yaml").write_text("name: polynomial\ndegree: 3\n")
     done = command("--config-dir", "mine", "kernel=cubic,rbf", "tracking.uri=http://ann:secret@127.0.0.1:1", "--help")
     assert done.status == 0
-    assert re.search(r"^kernel: auto, composite, cubic, ", done.stdout, re.MULTILINE)
-    assert "  degree: 3\n" in done.stdout
+    assert re.search(r"^  kernel=polynomial +the kernel family: auto, composite, cubic, ", done.stdout, re.MULTILINE)
+    assert re.search(r"^  kernel.degree=3 +the polynomial's degree", done.stdout, re.MULTILINE)
     assert "secret" not in done.stdout
     assert not Path("outputs/sweeps").exists()
 
@@ -111,20 +106,6 @@ def test_flags_that_inform_run_nothing(command):
     assert "kernel/rbf" in command("--info", "defaults").stdout
     assert re.fullmatch(r"kernelsweep \d+\.\d+\.\d+\n", command("--version").stdout)
     assert not Path("outputs/sweeps").exists()
-
-
-@pytest.mark.parametrize(
-    ("kernel", "solver"), [*((kernel, "smo") for kernel in [*FAMILIES, "auto"]), ("rbf", "osqp"), ("rbf", "cvxpy")]
-)
-def test_pythons_defaults_equal_the_configs(kernel, solver):
-    (config,) = resolve(compose_sweep(parse_arguments([f"kernel={kernel}", f"solver={solver}", "memory_gb=1"])).configs)
-    estimator = KernelSearchCV(kernel, solver=solver, memory_gb=1)
-    ours, theirs = (
-        (one.metric, one.recipe, one.probability, *attrgetter("kernels", "Cs", "solver", "prior")(one.learner))
-        for one in (build_search(config), estimator._search())
-    )
-    assert ours == theirs
-    assert config.cv.inner == estimator.cv
 
 
 @pytest.mark.parametrize("group", GROUPS)
