@@ -19,6 +19,7 @@ from pipeline.results.files import damaged
 from pipeline.results.formats import Document, Part
 from pipeline.results.provenance import DataFile, Origin, changed, digest
 from pipeline.results.run_folder import RunFolder
+from pipeline.results.stored_config import StoredConfig
 from pipeline.support.workspace import Memo
 
 MANIFEST = "sweep.json"
@@ -29,7 +30,7 @@ class PlannedJob(Part):
     name: str
     folder: str
     facets: dict[str, str]
-    config: Config
+    config: StoredConfig
     findings: dict[str, str] | None = {}  # noqa: RUF012 (pydantic copies it)
     deals_quickly: bool = False  # As in `Resampling`. Versions 0.1 and 0.2 did not.
 

@@ -14,7 +14,6 @@ import sklearn
 
 from pipeline import UserError, load_model
 from pipeline.cli.main import run
-from pipeline.kernels.families import automatic
 from pipeline.kernels.serialisation import from_data
 from pipeline.results.saved_model import save_model
 from pipeline.tracking.store import open_store
@@ -74,22 +73,6 @@ def test_the_newest_format_is_what_is_written(original, tmp_path):
 )
 def test_a_kernel_without_a_fixture_is_still_read(stored, expected):
     assert from_data(stored, [LAPLACIAN])([[1.0, 4.0]], [[4.0, 1.0]])[0, 0] == pytest.approx(expected)
-
-
-def test_the_grids_that_a_stored_config_leaves_open_are_as_released():
-    scales = "scale=[0.125, 0.25, 0.5, 1.0, 2.0, 4.0]"
-    assert [repr(kernel) for kind in ("vectors", "strings", "graphs", "sets") for kernel in automatic(kind)] == [
-        "Linear()",
-        "Polynomial(degree=[2, 3, 4], offset=[0.0, 1.0])",
-        f"RBF({scales})",
-        f"RationalQuadratic({scales})",
-        "Spectrum(k=[2, 3, 4, 5]).normalised()",
-        "Subsequence(k=[2, 3, 4], decay=0.5).normalised()",
-        "WeisfeilerLehman(h=[1, 2, 3, 4, 5]).normalised()",
-        "ShortestPath().normalised()",
-        f"MeanEmbedding(RBF({scales})).normalised()",
-        "EmbeddingRBF(RBF(scale=[0.5, 1.0, 2.0]), scale=[0.5, 1.0, 2.0])",
-    ]
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)

@@ -86,6 +86,14 @@ def records(sweep):
     return [json.loads((folder / "result.json").read_text()) for folder in folders(sweep)]
 
 
+def searched(sweep):
+    """By run: how many candidates it tried, and its grids."""
+    frames = (load_study(folder, TRUSTED).to_frame("candidates") for folder in folders(sweep))
+    return [len(frame) for frame in frames], [
+        [grid["python"] for grid in record["kernel_grid"]] + [record.get("grid") or {}] for record in records(sweep)
+    ]
+
+
 def store():
     return open_store(Path("outputs").resolve(), None).client()
 
@@ -168,6 +176,8 @@ def test_a_finished_sweep_is_reproduced_within_tolerance(release, name, capsys):
         assert (status, "Run that code again instead" in err) == (2, True)
     else:
         assert (status, "The versions differ" in out) == (0, True), out + err
+        again = max(Path().glob("outputs/sweeps/*/reproduction.txt"), key=lambda path: path.stat().st_mtime_ns).parent
+        assert searched(again) == searched(INDEX[release]["finished"][name]["sweep"])
 
 
 @each("unfinished")
