@@ -23,7 +23,7 @@ from pipeline.results.wording import (
 )
 from pipeline.support.messages import listing
 from pipeline.support.trust import trust_flags
-from pipeline.tasks import find_metric
+from pipeline.tasks import find_metric, find_task
 from pipeline.tracking.database import database_path, sqlite_uri
 
 NUMERIC_COLUMNS = ("#", "baseline", "R²", "log loss", "Brier", "permutation p", "test", "SVs", "unconverged", "time")
@@ -48,7 +48,7 @@ def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report, s
     is_usable = report.comparisons and not report.comparisons[0].failure
     if is_usable and config.dataset.path and (report.recommended[0] / "model").is_dir():
         run, new = report.recommended[0], "FOLDER" if config.dataset.name == "graphs" else "NEW.csv"
-        verb = "predict" if report.comparisons[0].recommended.record.is_regression else "label"
+        verb = find_task(report.comparisons[0].recommended.record.task).words.verb
         flags = trust_flags(needs_trust(run / "model")) + (" --transpose" if config.dataset.transpose else "")
         lines.append(f"To {verb} new rows: python -m pipeline predict {quoted(run)} {new} -o predictions.csv{flags}")
     terminal.say("\n".join(lines))
@@ -106,7 +106,7 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
     # A number is never cut short to fit: a narrow terminal wraps the line instead.
     table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
     console.print(table, crop=False)
-    guesses = dict.fromkeys("the mean" if one.is_regression else "the largest class" for one in records if one)
+    guesses = dict.fromkeys(find_task(one.task).words.baseline for one in records if one)
     footnotes = [f"The interval is approximate. The baseline always predicts {' or '.join(guesses)}."]
     for number, record in enumerate(records):
         tag = f"#{number}: " if len(jobs) > 1 else ""
@@ -136,8 +136,9 @@ def _result_cells(record: Record, score_column: str, with_support: bool) -> dict
     score, shown, flag = record.score, record.shown, " !" if record.unreliable else ""
     cells = {score_column: shown(score.mean) + flag, "95% interval": f"{shown(score.low)} to {shown(score.high)}"}
     cells["baseline"] = shown(record.baseline)
-    if record.is_regression and record.metric != "r2" and "r2" in record.scores:
-        cells["R²"] = f"{record.scores['r2'].mean:.3f}"
+    for metric in map(find_metric, find_task(record.task).beside_score):
+        if metric.name != record.metric and metric.name in record.scores:
+            cells[metric.title] = metric.shown(record.scores[metric.name].mean)
     if record.probability:
         cells |= {"log loss": f"{record.probability['log_loss']:.3f}", "Brier": f"{record.probability['brier']:.3f}"}
     if record.permutation:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from pipeline.comparison.statistics import ALPHA
 from pipeline.results.record import Record
 from pipeline.results.stored_run import StoredRun
-from pipeline.tasks import find_metric
+from pipeline.tasks import find_metric, find_task
 
-SCORE_TOLERANCE, REGRESSION_TOLERANCE = 1e-9, 5e-4
+SCORE_TOLERANCE = 1e-9
 ESTIMATOR_TOLERANCE = 1e-4  # scikit-learn's usual one.
 SHARE_OF_INTERVAL = 0.25  # By which another version may move a score. That is about one standard error.
 
@@ -134,8 +134,8 @@ def _changed_data(old: Record, new: Record) -> list[str]:
 def _scores(original: StoredRun, new: Record) -> Iterator[str]:
     """A score of numbers moves with every rounding in the fits, so it must agree only as far as it is shown."""
     old, metric = original.record, find_metric(original.record.metric)
-    absolute = 0.0 if metric.in_target_units else REGRESSION_TOLERANCE if old.is_regression else SCORE_TOLERANCE
-    close = partial(_close, relative=REGRESSION_TOLERANCE if old.is_regression else 0.0, absolute=absolute)
+    relative = find_task(old.task).tolerance
+    close = partial(_close, relative=relative, absolute=0.0 if metric.in_target_units else relative or SCORE_TOLERANCE)
 
     def scores(record: Record) -> dict[str, list[Any]]:
         return {
@@ -162,7 +162,7 @@ def _close(a: float | None, b: float | None, relative: float = 0.0, absolute: fl
 
 
 def _same_on_test_set(original: StoredRun, again: StoredRun) -> bool:
-    kind = {"prediction": float if original.record.is_regression else str}
+    kind = {"prediction": find_task(original.record.task).target.cell_type}
     first, second = (
         pd.read_csv(run.folder.path / "test_predictions.csv", dtype=kind, keep_default_na=False).prediction.to_numpy()
         for run in (original, again)

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
 from pipeline.data.cells import POINT, Cells, text_of
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.data.spellings import twins
 from pipeline.objects import rows_of
 from pipeline.objects.collection import dense
@@ -70,7 +70,7 @@ def warn_of_giveaways(sample: Sample) -> Iterator[Message]:
     if size * sample.X.shape[1] > MAX_SCANNED_VALUES:
         return
     rows = np.random.default_rng(0).permutation(len(sample))[:size]  # Shuffled, or ties would keep the file's order.
-    noun, find = ("target", _giving_numbers_away) if sample.is_regression else ("label", _giving_classes_away)
+    noun, find = sample.target.noun, GIVEAWAYS[sample.target.kind]
     for column in find(sample.take(rows))[:MAX_GIVEAWAYS]:
         yield Message(
             f"Column {sample.layout.features[column]!r} alone predicts the {noun} almost perfectly. If it is derived "
@@ -118,6 +118,9 @@ def _giving_classes_away(sample: Sample) -> Indices:
             if outvoted[column] <= 3 * allowed and not found[column]:
                 found[column] = _mistakes(X[column, tested], codes[tested]) <= allowed
     return np.flatnonzero(found)
+
+
+GIVEAWAYS = {Classes.kind: _giving_classes_away, Numbers.kind: _giving_numbers_away}
 
 
 def _outvoted(ranked: Any) -> Any:

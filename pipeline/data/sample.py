@@ -38,6 +38,7 @@ class Target(ABC):
     kind: ClassVar[str]  # The key in tables of what to use for each.
     noun: ClassVar[str]
     cell_type: ClassVar[type]  # Of a prediction in a file.
+    estimator_type: ClassVar[str]  # As scikit-learn has it.
     _mismatch: ClassVar[tuple[str, Message]]  # Why a setting does not suit it, and how to ask for another kind.
 
     @abstractmethod
@@ -54,6 +55,10 @@ class Target(ABC):
 
     @abstractmethod
     def distances(self, y: NDArray[Any], others: NDArray[Any]) -> Floats: ...
+
+    @abstractmethod
+    def strata(self, y: NDArray[Any]) -> Indices | None:
+        """For each row, the kind of which every fold is to get its share; None if the rows are simply shuffled."""
 
     @abstractmethod
     def per_class(self, y: NDArray[Any], weights: Floats | None, n_classes: int) -> NDArray[Any]:
@@ -78,7 +83,7 @@ class Classes(Target):
 
     task: str = CLASSIFICATION
 
-    kind, noun, cell_type = "classes", "label", str
+    kind, noun, cell_type, estimator_type = "classes", "label", str, "classifier"
     _mismatch = (
         " is for regression, and the target is taken as classes. ",
         Message(" If it is a quantity, add ", AS_REGRESSION, "."),
@@ -97,6 +102,9 @@ class Classes(Target):
 
     def distances(self, y: NDArray[Any], others: NDArray[Any]) -> Floats:
         return np.asarray(y != others, np.float64)
+
+    def strata(self, y: NDArray[Any]) -> Indices:
+        return y
 
     def per_class(self, y: NDArray[Any], weights: Floats | None, n_classes: int) -> NDArray[Any]:
         return np.bincount(y, weights, n_classes)
@@ -118,7 +126,7 @@ class Numbers(Target):
 
     task: str = REGRESSION
 
-    kind, noun, cell_type = "numbers", "target", float
+    kind, noun, cell_type, estimator_type = "numbers", "target", float, "regressor"
     _mismatch = (
         " is for classes, and this is a regression. ",
         Message(" If the target holds classes, add ", AS_CLASSES, "."),
@@ -137,6 +145,9 @@ class Numbers(Target):
 
     def distances(self, y: NDArray[Any], others: NDArray[Any]) -> Floats:
         return np.asarray(np.abs(y - others))
+
+    def strata(self, y: NDArray[Any]) -> None:
+        return None
 
     def per_class(self, y: NDArray[Any], weights: Floats | None, n_classes: int) -> NDArray[Any]:
         return np.empty(0, np.int64)

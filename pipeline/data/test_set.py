@@ -16,12 +16,13 @@ from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, only_tables
 from pipeline.data.roles import Roles, read_weights, without_totals
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.data.spellings import are_one_word, plain
 from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.targets import read_measurements
 from pipeline.errors import UserError, suggestion
 from pipeline.objects import VECTORS, Objects
+from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Message, Setting, listing
 
 DROPPED, UNKNOWN = -2, -1
@@ -43,7 +44,7 @@ def with_test_set(
         shared=shared,
         whole=True,
         target=layout.target,
-        regression=sample.is_regression,
+        regression=isinstance(sample.target, Numbers),
     )
     if layout.kind == VECTORS:
         batch = vector_files.read_unencoded(layout, path, options, remarks)
@@ -96,13 +97,7 @@ def load_divided(
 
 def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) -> Dataset:
     sample, layout, table = dataset.sample, dataset.sample.layout, batch.table
-    column = _target_column(layout, table)
-    if sample.is_regression:
-        y = _measurements(dataset, batch, column, remarks)
-        rows = np.flatnonzero(~np.isnan(y))
-    else:
-        y = _label_codes(dataset, batch, column)
-        rows = np.flatnonzero(y >= 0)
+    y, rows = TARGET_READERS[sample.target.kind](dataset, batch, _target_column(layout, table), remarks)
     if not len(rows):
         raise UserError(f"{table.origin} has no labels, so it cannot be scored. Use `python -m pipeline predict`.")
     index, labelled = NameIndex(table.names), table.take(rows)
@@ -155,18 +150,17 @@ def _target_column(layout: Layout, table: Table) -> str:
     return table.names[position]
 
 
-def _measurements(dataset: Dataset, batch: Batch, column: str, remarks: Remarks) -> np.ndarray:
+def _measurements(dataset: Dataset, batch: Batch, column: str, remarks: Remarks) -> tuple[Floats, Indices]:
     notation = replace(
         batch.notation.of(dataset.sample.layout.target), decimal=remarks.decimals.mark(batch.table, [column])
     )
     values, unit = read_measurements(batch.table, column, notation, dataset.unit)
     if unit != dataset.unit:
         raise UserError(f"{batch.table.origin} gives the target in {unit}, but the training file names no unit.")
-    return values
+    return values, np.flatnonzero(~np.isnan(values))
 
 
-def _label_codes(dataset: Dataset, batch: Batch, column: str) -> np.ndarray:
-    """Below 0 for a row with no label, or with a dropped one."""
+def _label_codes(dataset: Dataset, batch: Batch, column: str, remarks: Remarks) -> tuple[Indices, Indices]:
     layout, table = dataset.sample.layout, batch.table
     spelled = {label: code for code, label in enumerate(dataset.sample.names)}
     spelled |= {label: spelled[name] for label, name in layout.merged.items()}
@@ -183,4 +177,8 @@ def _label_codes(dataset: Dataset, batch: Batch, column: str) -> np.ndarray:
         row = int((codes == UNKNOWN).argmax())
         label, place = text_of(table[column][row]), f"{table.line_word} {table.lines[row]}"
         raise UserError(f"{table.origin} has the label {label!r} ({place}), which training lacks.")
-    return codes
+    return codes, np.flatnonzero(codes >= 0)
+
+
+# Each gives the `y` of all rows, and those of them that have a wanted target.
+TARGET_READERS = {Classes.kind: _label_codes, Numbers.kind: _measurements}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pipeline.config import REGRESSION
+from pipeline.data.sample import Classes, Numbers
 from pipeline.errors import check_whole
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.fitted_estimator import FittedClassifier, as_input
@@ -32,9 +32,9 @@ class Boosting(EstimatorLearner):
     def estimator(self) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        kind = HistGradientBoostingRegressor if self.task == REGRESSION else HistGradientBoostingClassifier
+        kinds = {Classes.kind: HistGradientBoostingClassifier, Numbers.kind: HistGradientBoostingRegressor}
         # Early stopping would set rows aside at random, with no regard for groups or time.
-        return kind(early_stopping=False)
+        return self.for_target(kinds)(early_stopping=False)
 
     def target_scale(self, train: TrainingSet, estimator: Any) -> TargetScale:
         scale = train.target_scale
@@ -67,12 +67,12 @@ class _Staged:
         return zip(*(self._answers(estimator, test, wanted, diagnostics) for test in self.tests), strict=True)
 
     def _answers(self, estimator: Any, test: Any, wanted: list[int], diagnostics: Diagnostics) -> Iterator[Answer]:
-        regression = self.train.sample.is_regression
+        staged, answer = self.learner.for_target(
+            {Classes.kind: ("staged_decision_function", self._classes), Numbers.kind: ("staged_predict", self._numbers)}
+        )
         with guarded(f"Predicting with {self.learner.title}"):
-            staged = estimator.staged_predict if regression else estimator.staged_decision_function
-            stages = enumerate(staged(as_input(test, estimator)), 1)
+            stages = enumerate(getattr(estimator, staged)(as_input(test, estimator)), 1)
             values = {rounds: stage.copy() for rounds, stage in stages if rounds in wanted}
-        answer = self._numbers if regression else self._classes
         return (answer(estimator, values[rounds], diagnostics) for rounds in wanted)
 
     def _numbers(self, estimator: Any, values: Floats, diagnostics: Diagnostics) -> Answer:

@@ -4,23 +4,22 @@ import inspect
 import itertools
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from pipeline.config import CLASSIFICATION, REGRESSION, Config
-from pipeline.data.sample import Sample
-from pipeline.data.targets import unsuited
+from pipeline.config import Config
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError, suggestion
 from pipeline.learners.fitted_estimator import FittedClassifier, FittedRegressor, as_input
 from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
@@ -37,6 +36,7 @@ from solvers.cancellation import checkpoint
 MAX_CANDIDATES = 10_000
 EMPTY = inspect.Parameter.empty
 PARAMS = Setting("learner.params")
+Grid = Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +44,28 @@ class EstimatorLearner(Learner):
     """`params` gives a parameter one value or a list to search, in place of any that `default_grid` has for it."""
 
     params: Mapping[str, Any] = field(default_factory=dict)
-    task: str | None = field(default=None, kw_only=True)  # The data's, once it is prepared.
+    target_kind: str | None = field(default=None, kw_only=True)  # The data's, once it is prepared.
+    stored_grids: Mapping[str, Grid] = field(default_factory=dict, kw_only=True)  # An earlier run's default grids.
 
     keys: ClassVar[tuple[str, ...]] = ("learner.params",)
-    default_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}  # Among equal scores, earlier values win.
+    targets: ClassVar[tuple[str, ...]] = (Classes.kind, Numbers.kind)
+    default_grid: ClassVar[Grid] = {}  # Among equal scores, earlier values win.
+    grid_changes: ClassVar[Mapping[str, Grid]] = {}  # To that, by the kind of target.
     convergence_remedy = Message("Scale the features, or give it more iterations in ", PARAMS, ".")
 
     @abstractmethod
     def estimator(self) -> Any:
         """Unfitted. It is cloned for each fit."""
 
-    def defaults(self) -> Mapping[str, Sequence[Any]]:
-        """The default grid for its task."""
-        return self.default_grid
+    def for_target(self, table: Mapping[str, Any]) -> Any:
+        """Its entry in a table by kinds of target. While the kind is open, the first that it takes."""
+        return table[self.target_kind or self.targets[0]]
+
+    def _default_grid(self, kind: str) -> Grid:
+        return self.stored_grids.get(kind, {**self.default_grid, **self.grid_changes.get(kind, {})})
+
+    def default_grids(self) -> dict[str, Any]:
+        return {self.name: {kind: self._default_grid(kind) for kind in self.targets}} if self.default_grid else {}
 
     def arguments(self, candidate: Candidate) -> dict[str, Any]:
         """As the estimator takes them."""
@@ -67,9 +76,7 @@ class EstimatorLearner(Learner):
         return train.target_scale
 
     def predictor(self, fitted: Any, train: TrainingSet) -> Predictor:
-        if train.sample.is_regression:
-            return FittedRegressor(fitted, probe_of(train.sample), self.target_scale(train, fitted))
-        return FittedClassifier.of(fitted, train.sample)
+        return ADAPTERS[train.sample.target.kind].predictor(self, train, fitted)
 
     def converged(self, fitted: Any, warned: bool) -> bool:
         """`warned` says whether the fit issued a `ConvergenceWarning`."""
@@ -77,12 +84,13 @@ class EstimatorLearner(Learner):
 
     @classmethod
     def from_config(cls, config: Config, kind: str) -> Self:
-        return cls({} if config.learner.params is None else config.learner.params)
+        params = {} if config.learner.params is None else config.learner.params
+        return cls(params, stored_grids=(config.default_grids or {}).get(cls.name, {}))
 
     def __post_init__(self) -> None:
         if not isinstance(self.params, Mapping) or not all(isinstance(name, str) for name in self.params):
             raise UserError(PARAMS, " maps each parameter's name to a value, or to a list of values to search.")
-        if _task_of(self.estimator()) is None:
+        if _estimator_type(self.estimator()) not in ("classifier", "regressor"):
             raise UserError(f"{self.title} is not a scikit-learn classifier or regressor.")
         known = self._parameters()
         for name, values in self.grid.items():
@@ -96,18 +104,19 @@ class EstimatorLearner(Learner):
             raise UserError(PARAMS, f" gives {count:,} candidates, and the limit is {MAX_CANDIDATES:,}.")
 
     def _parameters(self) -> dict[str, Any]:
-        """While the task is open, those of either."""
-        if self.task is not None:
+        """While the kind of target is open, those for any."""
+        if self.target_kind is not None:
             return dict(self.estimator().get_params())
         return {
             name: value
-            for task in self.tasks
-            for name, value in replace(self, params={}, task=task)._parameters().items()
+            for kind in self.targets
+            for name, value in replace(self, params={}, target_kind=kind)._parameters().items()
         }
 
     @cached_property
     def grid(self) -> dict[str, list[Any]]:
-        return {name: _as_list(values) for name, values in {**self.defaults(), **self.params}.items()}
+        grid = {**self._default_grid(self.target_kind or self.targets[0]), **self.params}
+        return {name: _as_list(values) for name, values in grid.items()}
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -120,9 +129,9 @@ class EstimatorLearner(Learner):
 
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
         learner, sample = super().prepared(sample, recipe, needs)
-        learner = replace(learner, task=sample.task)
-        if _task_of(learner.estimator()) != sample.task:
-            raise unsuited(self.title, sample.task, f"Give a {'regressor' if sample.is_regression else 'classifier'}.")
+        learner = replace(learner, target_kind=sample.target.kind)
+        if _estimator_type(learner.estimator()) != sample.target.estimator_type:
+            raise sample.target.unsuited(self.title, f"Give a {sample.target.estimator_type}.")
         learner._check_candidates(sample, recipe, needs)
         return learner, sample
 
@@ -139,7 +148,7 @@ class EstimatorLearner(Learner):
                 raise UserError(
                     Setting("learner", self.name),
                     f" needs dense rows, and these sparse ones would fill more than {MAX_DENSE_VALUES:,} cells. ",
-                    Setting("learner", "ridge" if sample.is_regression else "logistic"),
+                    Setting("learner", ADAPTERS[sample.target.kind].for_sparse_rows),
                     " takes them as they are.",
                 )
             check_own_folds(estimator, sample)
@@ -160,10 +169,7 @@ class EstimatorLearner(Learner):
         options: dict[str, Any] = {}
         if (weights := train.weights) is not None:
             options[str(_weight_keyword(estimator))] = weights.copy()
-        if sample.is_regression:
-            y = self.target_scale(train, estimator).standardised(sample.y)
-        else:
-            y = sample.for_estimators
+        y = ADAPTERS[sample.target.kind].y(self, train, estimator)
         with naming_input(sample), guarded(f"Fitting {self.title}{_with(candidate)}") as caught:
             with_own_folds(estimator, sample).fit(as_input(sample.X, estimator), y, **options)
         failed = not self.converged(estimator, caught.convergence_warning)
@@ -181,10 +187,32 @@ class EstimatorLearner(Learner):
         return {"grid": self.grid, "method": " ".join(repr(estimator.set_params(**searched)).split())}
 
 
-def _task_of(estimator: Any) -> str | None:
-    if not hasattr(estimator, "__sklearn_tags__"):
-        return None
-    return CLASSIFICATION if is_classifier(estimator) else REGRESSION if is_regressor(estimator) else None
+class Adapter(NamedTuple):
+    """How an estimator gets a kind of target, and gives it back."""
+
+    y: Callable[[EstimatorLearner, TrainingSet, Any], Any]
+    predictor: Callable[[EstimatorLearner, TrainingSet, Any], Predictor]
+    for_sparse_rows: str  # A learner to suggest.
+
+
+ADAPTERS = {
+    Classes.kind: Adapter(
+        lambda learner, train, estimator: train.sample.for_estimators,
+        lambda learner, train, fitted: FittedClassifier.of(fitted, train.sample),
+        "logistic",
+    ),
+    Numbers.kind: Adapter(
+        lambda learner, train, estimator: learner.target_scale(train, estimator).standardised(train.sample.y),
+        lambda learner, train, fitted: FittedRegressor(
+            fitted, probe_of(train.sample), learner.target_scale(train, fitted)
+        ),
+        "ridge",
+    ),
+}
+
+
+def _estimator_type(estimator: Any) -> str | None:
+    return get_tags(estimator).estimator_type if hasattr(estimator, "__sklearn_tags__") else None
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -1,10 +1,8 @@
 """A random forest. It is stored as plain arrays."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pipeline.config import REGRESSION
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import TargetScale, TrainingSet
@@ -18,15 +16,13 @@ class Forest(EstimatorLearner):
     name = "forest"
     title = "random forest"
     default_grid = {"n_estimators": [TREES], "max_features": ["sqrt", 0.33], "min_samples_leaf": [5, 1]}  # noqa: RUF012
+    # Breiman's third of the features, and scikit-learn's all of them.
+    grid_changes = {Numbers.kind: {"max_features": [0.33, 1.0]}}  # noqa: RUF012
 
     def estimator(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-        return RandomForestRegressor() if self.task == REGRESSION else RandomForestClassifier()
-
-    def defaults(self) -> Mapping[str, Sequence[Any]]:
-        """For regression, Breiman's third of the features, and scikit-learn's all of them."""
-        return self.default_grid | ({"max_features": [0.33, 1.0]} if self.task == REGRESSION else {})
+        return self.for_target({Classes.kind: RandomForestClassifier, Numbers.kind: RandomForestRegressor})()
 
     def target_scale(self, train: TrainingSet, estimator: Any) -> TargetScale:
         scale = train.target_scale

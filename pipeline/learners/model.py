@@ -39,10 +39,10 @@ from pipeline.tasks.calibration import SMALLEST, Calibration, probabilities
 from pipeline.tasks.operating_point import Cutoff
 
 LINEAR = (LinearScores, LinearValues)
-# What a model is to scikit-learn, with the tags and the score that it then has.
-SKLEARN_ROLES: dict[str, tuple[str, type, str]] = {
-    Classes.kind: ("classifier", ClassifierTags, "accuracy_score"),
-    Numbers.kind: ("regressor", RegressorTags, "r2_score"),
+# As scikit-learn's own estimators have them.
+TAGS_AND_SCORES: dict[str, tuple[type, str]] = {
+    Classes.kind: (ClassifierTags, "accuracy_score"),
+    Numbers.kind: (RegressorTags, "r2_score"),
 }
 
 
@@ -126,8 +126,8 @@ class Model(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.required = True
-        tags.estimator_type, own, _ = SKLEARN_ROLES[self.target.kind]
-        setattr(tags, f"{tags.estimator_type}_tags", own())
+        tags.estimator_type = self.target.estimator_type
+        setattr(tags, f"{tags.estimator_type}_tags", TAGS_AND_SCORES[self.target.kind][0]())
         return tags
 
     @property
@@ -142,7 +142,7 @@ class Model(BaseEstimator):
         """As in scikit-learn: the accuracy, or for regression R²."""
         from sklearn import metrics
 
-        score = getattr(metrics, SKLEARN_ROLES[self.target.kind][2])
+        score = getattr(metrics, TAGS_AND_SCORES[self.target.kind][1])
         return float(score(y, self.predict(X), sample_weight=sample_weight))
 
     def __repr__(self) -> str:

@@ -30,7 +30,7 @@ POOLING_OF_LINK = {"IdentityLink": SUM, "LogLink": EXP}
 def from_fitted(fitted: Any, sample: Sample) -> Predictor:
     """`fitted` holds the estimator. Its attributes are private and could change, so the outputs are compared."""
     estimator, rows = fitted.estimator, sample.X[:PROBE_ROWS]
-    expected, scale = fitted.outputs(rows), fitted.scale if sample.is_regression else TargetScale()
+    expected, scale = fitted.outputs(rows), getattr(fitted, "scale", None)
     try:
         predictor = _predictor(estimator, Frame(sample.classes, sample.layout.kind, rows.shape[1]), scale)
         _check_outputs(predictor, rows, expected, scale)
@@ -48,7 +48,7 @@ def from_archive(stored: Stored, frame: Frame) -> Predictor:
     """Raises ValueError if it is damaged."""
     arrays = stored.arrays
     try:
-        scale = TargetScale() if len(frame.classes) else TargetScale(*arrays["target_scale"].tolist())
+        scale = TargetScale(*arrays["target_scale"].tolist()) if "target_scale" in arrays else None
         predictor = _predictor(read_as_data(stored.files[FILE]), frame, scale)
         if "probe" in arrays:
             _check_outputs(predictor, arrays["probe"], arrays["probe_outputs"], scale)
@@ -57,19 +57,19 @@ def from_archive(stored: Stored, frame: Frame) -> Predictor:
     return predictor
 
 
-def _check_outputs(predictor: Predictor, rows: Any, expected: Floats, scale: TargetScale) -> None:
+def _check_outputs(predictor: Predictor, rows: Any, expected: Floats, scale: TargetScale | None) -> None:
+    scale = scale or TargetScale()
     if not np.allclose(scale.standardised(predictor.outputs(rows)), scale.standardised(expected), 1e-5, 1e-6):
         raise ValueError("the trees do not give the estimator's outputs")
 
 
-def _predictor(estimator: Any, frame: Frame, scale: TargetScale) -> Predictor:
-    """It goes through the stored form, and so through all the checks of a model that is loaded."""
-    regression = not len(frame.classes)
+def _predictor(estimator: Any, frame: Frame, scale: TargetScale | None) -> Predictor:
+    """A regressor has a scale. It goes through the stored form, and so through the checks of a model that is loaded."""
     if hasattr(estimator, "estimators_"):
         trees = Trees(_forest_nodes(estimator), MEAN)
     else:
-        trees = Trees(_boosting_nodes(estimator), POOLING_OF_LINK[_kind(estimator._loss.link)] if regression else SUM)
-    if regression:
+        trees = Trees(_boosting_nodes(estimator), POOLING_OF_LINK[_kind(estimator._loss.link)] if scale else SUM)
+    if scale:
         return TreeRegressor.from_stored(TreeRegressor(trees, scale).stored(), frame, ())
     classes = pd.Index(labels_of(frame.classes)).get_indexer(estimator.classes_).astype(np.int64)
     return TreeClassifier.from_stored(TreeClassifier(trees, classes).stored(), frame, ())

@@ -20,6 +20,7 @@ from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.results.wording import shorten
 from pipeline.support.arrays import Floats, Indices
+from pipeline.tasks import find_task
 
 MAX_POINTS = 2000
 MAX_VALUES = 10_000_000
@@ -92,19 +93,15 @@ def _slice(model: Model, rows: Indices, features: Floats, truth: Sample) -> Plan
 
     off_it = outputs_at(model, features, lambda same: same, model.predictions)
     on_it = outputs_at(model, points, lift, model.predictions)
-    return Plane(
-        rows, points, lift, names, float(np.mean(np.abs(on_it - off_it) if truth.is_regression else on_it != off_it))
-    )
+    return Plane(rows, points, lift, names, float(truth.target.distances(on_it, off_it).mean()))
 
 
 def _bases(centred: Floats, truth: Sample) -> dict[tuple[str, str], Floats]:
     """The principal plane, and that in which a ridge fit to the target changes most, by the names of their axes."""
     scores, lengths, components = randomized_svd(centred, min(MAX_COMPONENTS, *centred.shape), random_state=0)
     bases = {("First principal component", "Second principal component"): components[:2]}
-    if truth.is_regression:
-        members, first = truth.y[:, None] / (np.ptp(truth.y) or 1), "Direction in which the target rises"
-    else:
-        members, first = (truth.y[:, None] == np.unique(truth.y)).astype(float), "Direction that separates the classes"
+    members, first = truth.target.columns(truth), find_task(truth.task).words.direction
+    members = members[:, members.any(axis=0)]
     explained = scores.T @ (members - members.mean(axis=0))
     if lengths[0] == 0 or not explained.any():
         return bases
@@ -117,7 +114,7 @@ def _bases(centred: Floats, truth: Sample) -> dict[tuple[str, str], Floats]:
         directions, second = np.vstack([unit, leftover]), "Largest remaining variation"
     basis = np.linalg.qr(directions.T)[0].T
     largest = basis[range(2), np.abs(basis).argmax(axis=1)]  # A direction's sign is arbitrary until it is fixed.
-    if truth.is_regression:
+    if members.shape[1] == 1:  # A single output is to rise along it.
         largest[0] = basis[0] @ centred.T @ (members[:, 0] - members.mean())
     return bases | {(first, second): basis * np.sign(largest)[:, None]}
 
@@ -125,8 +122,7 @@ def _bases(centred: Floats, truth: Sample) -> dict[tuple[str, str], Floats]:
 def _separation(points: Floats, truth: Sample) -> float:
     """How like its nearest neighbours a point is in its target."""
     nearest = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(points) - 1)).fit(points).kneighbors()[1]
-    theirs, own = truth.y[nearest], truth.y[:, None]
-    return float(np.mean(-np.abs(theirs - own) if truth.is_regression else theirs == own))
+    return -float(truth.target.distances(truth.y[nearest], truth.y[:, None]).mean())
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,10 +47,10 @@ def _parts(sample: Sample) -> Iterator[tuple[str, str, Indices]]:
 def _summaries(source: Sample, rows: Indices, training: Sample) -> Iterator[list[Any]]:
     layout = training.layout
     target = describe_target(layout.target, None)
-    if source.is_regression:
-        yield _of_numbers(target, source.y[rows])
-    else:
+    if training.names:
         yield from _of_categories(target, training.names, source.y[rows], training.y)
+    else:
+        yield _of_numbers(target, source.y[rows])
     if layout.kind != VECTORS:
         return
     X = dense(source.X[:, :MAX_COLUMNS][rows])

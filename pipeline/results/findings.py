@@ -29,6 +29,11 @@ class Rates(Part):
     ppv: Estimate | None
     npv: Estimate | None
 
+    @staticmethod
+    def of(held_out: HeldOut) -> "Rates | None":
+        """None unless there are two classes."""
+        return Rates(**found) if (found := breakdown.rates(held_out)) else None
+
 
 class AtThreshold(Rates):
     threshold: float  # The final model's.
@@ -44,10 +49,10 @@ class Findings(Part):
 def findings_of(held_out: HeldOut, *, calibrated: bool, threshold: float | None) -> dict[str, Any]:
     """Those of the fields of `Findings` that have a meaning here."""
     found: dict[str, Any] = {}
-    if rates := breakdown.rates(held_out):
-        found["rates"] = Rates(**rates)
+    if rates := Rates.of(held_out):
+        found["rates"] = rates
         if threshold is not None:
-            found["operating_point"] = AtThreshold(threshold=threshold, **rates)
+            found["operating_point"] = AtThreshold(threshold=threshold, **dict(rates))
         if calibrated:
             found["calibration"] = breakdown.calibration(held_out)
     if headers := breakdown.divided_by(held_out):
@@ -102,7 +107,7 @@ class SeparateTest(Findings):
             rows=len(truth),
             fingerprint=fingerprint(replace(truth, groups=None)),
             groups=None if truth.groups is None else len(set(truth.groups.tolist())),
-            class_counts=[] if truth.is_regression else truth.class_counts().tolist(),
+            class_counts=truth.class_counts().tolist(),
             failed=failed_metric(test, estimates, nested),
             shifts=None if shifts is None else [ColumnShift(**one._asdict()) for one in shifts[:MAX_SHIFTS]],
             **findings_of(test, calibrated=calibrated, threshold=threshold),

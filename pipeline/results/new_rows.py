@@ -56,7 +56,7 @@ def predict_file(
         for batch in KINDS[layout.kind].read_new(layout, data, options, remarks):
             predicted, decisions = model.decide(batch.X, watch)
             watch.see_foreign(model.count_foreign(batch.X))
-            labels = predicted if model.is_regression else model.classes[predicted].astype(str)
+            labels: Any = model.labels(predicted).astype(model.target.cell_type)
             columns = [*_identifiers(batch.table, id_columns), labels]
             columns += list(probabilities(decisions)) if model.calibration and decisions is not None else []
             yield from map(list, zip(*(column.tolist() for column in columns), strict=True))

@@ -266,11 +266,11 @@ class HeldOut:
 def baseline_score(design: Design) -> float:
     """The score of the task's baseline on the same folds.
 
-    For classes it learns from all rows where taking out a group, or a row or two, tips the others against its class.
+    With strata it learns from all rows where taking out a group, or a row or two, tips the others against its class.
     """
     sample = design.sample.labels_only()
     is_tiny = design.resampling.scheme != "time" and min(len(split.test) for split in design.outer) < TINY_FOLD
-    from_all = (sample.groups is not None or is_tiny) and not sample.is_regression
+    from_all = (sample.groups is not None or is_tiny) and design.task.strata(sample) is not None
     guesses = [
         design.task.baseline(sample if from_all else sample.take(split.train), sample.take(split.test))
         for split in design.outer

@@ -9,10 +9,9 @@ from scipy import special
 
 from pipeline.data.sample import Sample
 from pipeline.support.arrays import Floats, Indices
+from pipeline.tasks import find_task
 from pipeline.tasks.classification import wilson
 from pipeline.tasks.task import UPPER_TAIL, Metric
-
-MOST_DEGREES = 10**9  # Student's t is then the normal distribution.
 
 
 @dataclass(frozen=True)
@@ -75,13 +74,10 @@ def spreads_of(contributions: Floats, rows: Indices, truth: Sample) -> Iterator[
     def sums(units: Indices) -> Floats:
         return np.asarray(np.bincount(np.unique(units[counted], return_inverse=True)[1], contributions[counted]))
 
-    by_row = sums(rows)
-    # Wilson's interval, which classes get, allows for few rows in its own way.
-    yield Spread(float(np.linalg.norm(by_row)), max(len(by_row) - 1, 1) if truth.is_regression else MOST_DEGREES)
+    by_row, task = sums(rows), find_task(truth.task)
+    yield Spread(float(np.linalg.norm(by_row)), task.degrees_of_rows(len(by_row)))
     if truth.groups is not None and (count := len(by_group := sums(truth.groups))) > 1:
-        # A few groups have most of the squared error, so their number overstates what is known of its spread.
-        degrees = max((count - 1) / 3, min(count - 1, 2)) if truth.is_regression else count - 1
-        yield Spread(float(np.linalg.norm(by_group) * np.sqrt(count / (count - 1))), degrees)
+        yield Spread(float(np.linalg.norm(by_group) * np.sqrt(count / (count - 1))), task.degrees_of_groups(count))
 
 
 def ends_around(score: float, half_width: float, metric: Metric) -> tuple[float, float]:

@@ -16,8 +16,8 @@ COUNTED_BY_KIND = ("strings", "graphs", "sets")
 
 def _target_facts(dataset: Dataset) -> dict[str, str]:
     sample = dataset.sample
-    if sample.is_regression:
-        return {"task": f"regression: {TargetFacts.of(dataset)}"}
+    if values := sample.target.statistics(sample):
+        return {"task": f"{sample.task}: {TargetFacts(**values, unit=dataset.unit)}"}
     classes = [f"{name} ({count:,})" for name, count in zip(sample.names, sample.class_counts(), strict=True)]
     return {"classes": listing(classes, 30)}
 

@@ -20,6 +20,7 @@ from pipeline.tasks.class_metrics import METRICS, confusion, influences, placeme
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task, Wording
 
 HIDDEN_IMBALANCE = 0.05  # By how much accuracy exceeds balanced accuracy.
+MOST_DEGREES = 10**9  # Student's t is then the normal distribution.
 NEGLECTED = 0.25  # A class of which less is recognised.
 _FEWER_FOLDS = Message(
     "Use fewer folds", Either(Message(" (", Setting("cv.outer"), ", ", Setting("cv.inner"), ")"), "")
@@ -50,6 +51,8 @@ class Classification(Task):
         folds="stratified",
         narrowest="Wilson's interval",
         paired="discordant examples",
+        weight="favours the class {positive}",
+        direction="Direction that separates the classes",
     )
     refuses = (Setting("search.epsilon"),)
     plots = ("boundary", "confusion", "reliability", "boundary_3d", "decision_curve")
@@ -70,12 +73,6 @@ class Classification(Task):
 
     def prediction(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None) -> Prediction:
         return Prediction(truth, predicted, decisions, self.positive)
-
-    def check_learnable(self, sample: Sample) -> None:
-        sample.check_learnable()
-
-    def strata(self, sample: Sample) -> Indices:
-        return sample.y
 
     def check_fold(self, sample: Sample, train: Indices, test: Indices, metric: Metric | None, in_time: bool) -> None:
         trained, tested = sample.class_counts(train), sample.class_counts(test)
@@ -115,6 +112,11 @@ class Classification(Task):
             weights = weights / np.bincount(y, weights)[y]
         low, high = wilson(float(np.clip((score - metric.lowest) / metric.span, 0, 1)), effective_size(weights))
         return metric.lowest + metric.span * low, metric.lowest + metric.span * high
+
+    @classmethod
+    def degrees_of_rows(cls, count: int) -> float:
+        """Wilson's interval allows for few rows in its own way."""
+        return MOST_DEGREES
 
     def least_error(self, folds: Sequence[Prediction], others: Sequence[Prediction], metric: Metric) -> float:
         """For accuracy it is McNemar's, and for ROC AUC about DeLong's."""

@@ -40,9 +40,24 @@ def _r2(prediction: Prediction) -> float:
     return 1 - (_rmse(prediction) / prediction.truth.mean_and_sd()[1]) ** 2
 
 
+def _on_rmse(prediction: Prediction) -> Floats:
+    errors, score = residuals(prediction), _rmse(prediction)
+    return (errors**2 - score**2) / (2 * score) if score else np.zeros(len(errors))
+
+
+def _on_mae(prediction: Prediction) -> Floats:
+    return np.abs(residuals(prediction)) - _mae(prediction)
+
+
+def _on_r2(prediction: Prediction) -> Floats:
+    (mean, sd), unexplained = prediction.truth.mean_and_sd(), 1 - _r2(prediction)
+    return np.asarray(unexplained * ((prediction.truth.y - mean) / sd) ** 2 - (residuals(prediction) / sd) ** 2)
+
+
 _ERROR: Any = {"highest": np.inf, "larger_is_better": False, "needs_every_class": False, "in_target_units": True}
-RMSE, MAE = Metric("rmse", "RMSE", _rmse, **_ERROR), Metric("mae", "MAE", _mae, **_ERROR, is_mean=True)
-R2 = Metric("r2", "R²", _r2, lowest=-np.inf, needs_every_class=False)
+RMSE = Metric("rmse", "RMSE", _rmse, **_ERROR, influences=_on_rmse)
+MAE = Metric("mae", "MAE", _mae, **_ERROR, is_mean=True, influences=_on_mae)
+R2 = Metric("r2", "R²", _r2, lowest=-np.inf, needs_every_class=False, influences=_on_r2)
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,8 @@ class Regression(Task):
         folds="random",
         narrowest="the spread of the examples' errors allows",
         paired="examples' paired errors",
+        weight="raises the prediction",
+        direction="Direction in which the target rises",
         scoring="Scores were {scored}, and the baseline predicted the training examples' mean.",
     )
     refuses = (
@@ -93,9 +110,6 @@ class Regression(Task):
         if not sd:
             raise UserError(f"The target is {mean:g} in all n_samples={len(sample)} rows: there is nothing to learn.")
 
-    def strata(self, sample: Sample) -> None:
-        return None
-
     def check_fold(self, sample: Sample, train: Indices, test: Indices, metric: Metric | None, in_time: bool) -> None:
         fewer = Either(Message("fewer folds (", Setting("cv.outer"), ", ", Setting("cv.inner"), ")"), "fewer folds")
         weights = sample.row_weights
@@ -123,20 +137,22 @@ class Regression(Task):
         if not self.defines(metric, tested) or not (loss := abs(metric.compute(tested) - perfect)):
             return score, score
         degrees = max(np.count_nonzero(tested.truth.row_weights) - 1, 1)
-        spread = _standard_error(_influences(tested, metric), tested.truth) / loss
+        spread = _standard_error(self.influences(tested, metric), tested.truth) / loss
         ends = perfect + (score - perfect) * np.exp(special.stdtrit(degrees, UPPER_TAIL) * spread * np.array([-1, 1]))
         return float(ends.min()), float(ends.max())
+
+    @classmethod
+    def degrees_of_groups(cls, count: int) -> float:
+        """A few groups have most of the squared error, so their number overstates what is known of its spread."""
+        return max((count - 1) / 3, min(count - 1, 2))
 
     def least_error(self, folds: Sequence[Prediction], others: Sequence[Prediction], metric: Metric) -> float:
         """By the delta method. For the MAE it is that of the paired t-test on the rows' errors."""
         first, second = Prediction.joined(folds), Prediction.joined(others)
         if not (first.predicted != second.predicted)[first.truth.row_weights > 0].any():
             return 0.0
-        error = _standard_error(_influences(first, metric) - _influences(second, metric), first.truth)
+        error = _standard_error(self.influences(first, metric) - self.influences(second, metric), first.truth)
         return max(error, float(metric.tie(max(metric.compute(first), metric.compute(second)))))
-
-    def influences(self, prediction: Prediction, metric: Metric) -> Floats:
-        return _influences(prediction, metric)
 
     def consensus(self, predictions: Sequence[Prediction]) -> Prediction:
         return replace(predictions[0], predicted=np.mean([one.predicted for one in predictions], axis=0))
@@ -176,16 +192,6 @@ def _warn_of_skew(truth: Sample) -> Iterator[str]:
             Setting("search.metric", MAE.name),
             ".",
         )
-
-
-def _influences(prediction: Prediction, metric: Metric) -> Floats:
-    errors, score = residuals(prediction), metric.compute(prediction)
-    if metric == MAE:
-        return np.abs(errors) - score
-    if metric == RMSE:
-        return (errors**2 - score**2) / (2 * score) if score else np.zeros(len(errors))
-    mean, sd = prediction.truth.mean_and_sd()
-    return np.asarray((1 - score) * ((prediction.truth.y - mean) / sd) ** 2 - (errors / sd) ** 2)
 
 
 def _standard_error(influences: Floats, truth: Sample) -> float:

@@ -62,6 +62,7 @@ class Metric:
     needs_every_class: bool = True
     in_target_units: bool = False  # Its size then says nothing: it may be 1e-20 or 1e9.
     is_mean: bool = False  # Over rows or pairs of them, so that the folds' mean is right however small they are.
+    influences: Callable[[Prediction], Floats] | None = None  # See `Task.influences`. Each metric of numbers has them.
 
     @property
     def sign(self) -> int:
@@ -107,6 +108,8 @@ class Wording:
     folds: str  # As in "5 stratified folds".
     narrowest: str  # As in "intervals are no narrower than …".
     paired: str  # What `least_error` rests on, as in "the variance of their …".
+    weight: str  # What a positive weight does. `{positive}` is that class.
+    direction: str  # The axis along which the target changes most.
     scoring: str = ""  # A sentence for the methods. `{scored}` says how the folds' scores became one.
 
 
@@ -163,12 +166,11 @@ class Task(ABC):
     @abstractmethod
     def prediction(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None) -> Prediction: ...
 
-    @abstractmethod
-    def check_learnable(self, sample: Sample) -> None: ...
+    def check_learnable(self, sample: Sample) -> None:
+        sample.check_learnable()
 
-    @abstractmethod
     def strata(self, sample: Sample) -> Indices | None:
-        """For each row, the kind of which every fold is to get its share; None if the rows are simply shuffled."""
+        return self.target.strata(sample.y)
 
     @abstractmethod
     def check_fold(self, sample: Sample, train: Indices, test: Indices, metric: Metric | None, in_time: bool) -> None:
@@ -205,13 +207,24 @@ class Task(ABC):
     def narrowest_interval(self, score: float, metric: Metric, tested: Prediction) -> tuple[float, float]:
         """What so many test rows leave open, however well the folds happen to agree."""
 
+    @classmethod
+    def degrees_of_rows(cls, count: int) -> float:
+        """Of freedom, in a score's variance among so many."""
+        return max(count - 1, 1)
+
+    @classmethod
+    def degrees_of_groups(cls, count: int) -> float:
+        return count - 1
+
     @abstractmethod
     def least_error(self, folds: Sequence[Prediction], others: Sequence[Prediction], metric: Metric) -> float:
         """The standard error of two runs' difference, were these rows one test set. It is 0 only if no row differs."""
 
-    @abstractmethod
     def influences(self, prediction: Prediction, metric: Metric) -> Floats:
         """How much the score moves with each row's share of the weight."""
+        if metric.influences is None:
+            raise TypeError(f"The metric {metric.name} needs `influences`, from which its intervals follow.")
+        return metric.influences(prediction)
 
     def parts_of_gain(self, prediction: Prediction, metric: Metric) -> Floats:
         """One per row. They add up to the score, with the sign that makes a larger one better."""

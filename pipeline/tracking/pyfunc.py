@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.config import REGRESSION
 from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.readers import ReadOptions, only_tables, read_chunks
 from pipeline.data.table import NameIndex, Table
@@ -27,10 +26,12 @@ from pipeline.objects import VECTORS, GramRows, Graphs, Sets, Strings
 from pipeline.results.new_rows import probability_columns
 from pipeline.results.saved_model import Description, has_probabilities, load_model
 from pipeline.support.trust import Untrusted
+from pipeline.tasks import find_task
 from pipeline.tasks.calibration import probabilities
 from pipeline.tracking import set_mlflow_defaults
 from pipeline.tracking.environment import PYTHON_ENV, write_environment
 
+COLUMN_TYPES = {float: "double", str: "string"}
 LOADER = "pipeline.tracking.pyfunc"
 TRUST_VARIABLE = "KERNELSWEEP_TRUST"
 LOG = logging.getLogger("kernelsweep")
@@ -58,7 +59,7 @@ def write_mlmodel(folder: Path, run_id: str | None = None, model_id: str | None 
     layout = saved.layout
     outputs: list[Any] = [
         *(ColSpec(AnyType(), name) for name in _set_id(layout)),
-        ColSpec("double" if saved.task == REGRESSION else "string", "prediction"),
+        ColSpec(COLUMN_TYPES[find_task(saved.task).target.cell_type], "prediction"),
         *(ColSpec("double", name) for name in probability_columns(saved.classes if has_probabilities(folder) else [])),
     ]
     params = ParamSchema([ParamSpec(ANYWAY, "boolean", False)])

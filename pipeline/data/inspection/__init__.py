@@ -14,14 +14,16 @@ from pipeline.data.inspection import censoring, giveaways, labelled_codes, label
 from pipeline.data.inspection.bookkeeping import find_folds, find_running_numbers
 from pipeline.data.inspection.copies import find_copies
 from pipeline.data.inspection.evidence import INDEPENDENT, Evidence, Finding
-from pipeline.data.inspection.order import find_order, find_time
+from pipeline.data.inspection.order import find_time, order_of_classes, order_of_numbers
 from pipeline.data.inspection.overlap import find_overlap, find_shared_subjects
 from pipeline.data.inspection.subjects import find_subjects
 from pipeline.data.questions import asking_together
+from pipeline.data.sample import Classes, Numbers
 from pipeline.errors import UserError
 from pipeline.support.messages import Message, Setting
 
 Inspector = Callable[[Evidence], Iterable[Finding] | None]
+Check = Inspector | dict[str, Inspector]  # For any target, or by its kind.
 Reader = Callable[[Config], Dataset]
 DEPENDENT = {one.key for one in (Setting("dataset.groups"), Setting("dataset.time"), Setting("cv.group_duplicates"))}
 KEEP = Message(" To use a column anyway, name it in ", Setting("dataset.keep"), ".")
@@ -37,7 +39,7 @@ WAYS_OUT = {
 }
 UNLESS_INDEPENDENT = Message("If the rows are independent after all, add ", INDEPENDENT, ".")
 # Each sees the table as the findings of those before it have left it.
-OF_COLUMNS: list[Inspector] = [
+OF_COLUMNS: list[Check] = [
     labelled_codes.labelled_codes,
     missing_codes.missing_codes,
     references.transposed,
@@ -46,18 +48,19 @@ OF_COLUMNS: list[Inspector] = [
     find_subjects,
     find_running_numbers,
     labels.spellings,
-    labels.doubtful_blanks,
+    {Classes.kind: labels.doubtful_blanks},
     task.task,
-    labels.marked_classes,
-    labelled_codes.marked_classes,
-    labels.lone_classes,
-    censoring.censored_times,
-    giveaways.giveaways,
+    {Classes.kind: labels.marked_classes},
+    {Classes.kind: labelled_codes.marked_classes},
+    {Classes.kind: labels.lone_classes},
+    {Classes.kind: censoring.censored_events, Numbers.kind: censoring.censored_times},
+    {Classes.kind: giveaways.of_classes, Numbers.kind: giveaways.of_numbers},
     find_time,
     find_shared_subjects,
     find_overlap,
 ]
-OF_ROWS: list[Inspector] = [find_order, find_copies]  # These need no table.
+# These need no table.
+OF_ROWS: list[Check] = [{Classes.kind: order_of_classes, Numbers.kind: order_of_numbers}, find_copies]
 
 
 @asking_together()
@@ -84,10 +87,10 @@ def _without_totals(config: Config, read: Reader) -> tuple[Config, Dataset]:
     return dropping if dataset.has_totals else config, dataset
 
 
-def _inspected_by(
-    inspectors: Sequence[Inspector], config: Config, dataset: Dataset, read: Reader
-) -> tuple[Config, Dataset]:
-    for inspector in inspectors:
+def _inspected_by(checks: Sequence[Check], config: Config, dataset: Dataset, read: Reader) -> tuple[Config, Dataset]:
+    for check in checks:
+        if not (inspector := check.get(dataset.sample.target.kind) if isinstance(check, dict) else check):
+            continue
         before, findings = config, dict(dataset.findings)
         for finding in inspector(Evidence(dataset, config)) or ():
             config, key = config.changed({one.key: one.value for one in finding.settings}), finding.settings[0].key

@@ -38,34 +38,42 @@ EARLIEST_YEAR = 1800
 
 
 def censored_times(evidence: Evidence) -> None:
-    X, sample, target = evidence.columns, evidence.sample, evidence.target
-    if X is None:
-        return
-    features, kept = sample.layout.features, evidence.named("keep")
-    columns = {
-        name: X[:, at]
-        for at, name in enumerate(features)
-        if min(at, len(features) - 1 - at) < MOST_COLUMNS // 2 and name not in kept
-    }
-    if sample.is_regression and _could_be_times(sample.y):
-        categories = sample.layout.categories
-        events = [
+    """The target may be a censored time, and a column its event."""
+    sample, categories = evidence.sample, evidence.sample.layout.categories
+    if _could_be_times(sample.y):
+        found = [
             name
-            for name, states in columns.items()
-            if _are_censored(target, sample.y, name, states, categories.get(name, []))
+            for name, states in _columns(evidence)
+            if _are_censored(evidence.target, sample.y, name, states, categories.get(name, []))
         ]
-        if events:
-            _ask_about_times(evidence, events)
-    elif 1 < len(sample.classes) <= MOST_STATES:
-        times = [
+        if found:
+            _ask_about_times(evidence, found)
+
+
+def censored_events(evidence: Evidence) -> None:
+    """The target may be an event, and a column its time."""
+    sample = evidence.sample
+    if 1 < len(sample.classes) <= MOST_STATES:
+        found = [
             name
-            for name, values in columns.items()
+            for name, values in _columns(evidence)
             if name not in sample.layout.categories
             and _could_be_times(values)
-            and _are_censored(name, values, target, sample.y.astype(float), sample.names)
+            and _are_censored(name, values, evidence.target, sample.y.astype(float), sample.names)
         ]
-        if times:
-            _ask_about_events(evidence, times)
+        if found:
+            _ask_about_events(evidence, found)
+
+
+def _columns(evidence: Evidence) -> list[tuple[str, Floats]]:
+    if (X := evidence.columns) is None:
+        return []
+    features, kept = evidence.sample.layout.features, evidence.named("keep")
+    return [
+        (name, X[:, at])
+        for at, name in enumerate(features)
+        if min(at, len(features) - 1 - at) < MOST_COLUMNS // 2 and name not in kept
+    ]
 
 
 def _ask_about_times(evidence: Evidence, events: list[str]) -> None:

@@ -1,6 +1,6 @@
 """Columns that were made from the target, or filled in once it was known."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,16 +22,25 @@ FEWEST_ROWS, FEWEST_VALUES, MOST_BANDS = 20, 8, 10
 MOST_SHOWN, MOST_SUSPECTS = 3, 30
 
 
-def giveaways(evidence: Evidence) -> None:
-    if evidence.columns is None:
-        return
-    features, kept = evidence.sample.layout.features, evidence.named("keep")
-    find, noun = (_of_numbers, "target") if evidence.sample.is_regression else (_of_classes, "label")
-    found = {features[at]: how for at, how in sorted(find(evidence)) if features[at] not in kept}
+def of_classes(evidence: Evidence) -> None:
+    found = _found(evidence, _giving_classes_away)
     if subjects := next((name for name in found if _may_name_subjects(evidence, name)), None):
-        _ask(evidence, {subjects: found.pop(subjects)}, noun, _as_groups(evidence, subjects))
+        _ask(evidence, {subjects: found.pop(subjects)}, _as_groups(evidence, subjects))
     if found:
-        _ask(evidence, found, noun)
+        _ask(evidence, found)
+
+
+def of_numbers(evidence: Evidence) -> None:
+    if found := _found(evidence, _giving_numbers_away):
+        _ask(evidence, found)
+
+
+def _found(evidence: Evidence, find: Callable[[Evidence], Iterator[tuple[int, str]]]) -> dict[str, str]:
+    """By column: how it gives the target away."""
+    if evidence.columns is None:
+        return {}
+    features, kept = evidence.sample.layout.features, evidence.named("keep")
+    return {features[at]: how for at, how in sorted(find(evidence)) if features[at] not in kept}
 
 
 def _values(evidence: Evidence, name: str) -> Floats:
@@ -41,7 +50,7 @@ def _values(evidence: Evidence, name: str) -> Floats:
 def _may_name_subjects(evidence: Evidence, name: str) -> bool:
     """With several values for each class, as three treated mice and three controls are."""
     sample, categories = evidence.sample, evidence.sample.layout.categories.get(name, [""])
-    if sample.is_regression or "" in categories or len(categories) < 2 * len(sample.classes):
+    if "" in categories or len(categories) < 2 * len(sample.classes):
         return False
     commonest = pd.crosstab(_values(evidence, name), sample.y).to_numpy().argmax(axis=1)
     return bool(np.bincount(commonest, minlength=len(sample.classes)).min() > 1)
@@ -55,10 +64,11 @@ def _as_groups(evidence: Evidence, name: str) -> Reading:
     return f"its {count} values name subjects, such as animals, and new rows will be of others", answer
 
 
-def _ask(evidence: Evidence, found: dict[str, str], noun: str, *first: Reading) -> None:
+def _ask(evidence: Evidence, found: dict[str, str], *first: Reading) -> None:
     facts = [f"Column {name!r} {how}." for name, how in list(found.items())[:MOST_SHOWN]]
     if rest := list(found)[MOST_SHOWN:]:
         facts.append(f"The like holds for {listing(rest, 5)}.")
+    noun = evidence.sample.target.noun
     columns, it_is = list(map(evidence.reference, found)), "it is" if len(found) == 1 else "they are"
     ask(
         " ".join(facts),
@@ -80,7 +90,7 @@ def _blocks(evidence: Evidence, rows: Indices) -> Iterator[tuple[range, Floats, 
         yield places, block, is_category
 
 
-def _of_classes(evidence: Evidence) -> Iterator[tuple[int, str]]:
+def _giving_classes_away(evidence: Evidence) -> Iterator[tuple[int, str]]:
     sample = evidence.sample
     if len(sample.classes) < 2:
         return
@@ -161,7 +171,7 @@ def _log_orders(counts: Floats) -> float:
     return float(gammaln(counts.sum() + 1) - gammaln(counts + 1).sum())
 
 
-def _of_numbers(evidence: Evidence) -> Iterator[tuple[int, str]]:
+def _giving_numbers_away(evidence: Evidence) -> Iterator[tuple[int, str]]:
     sample = evidence.sample
     if sample.X.shape[1] < 2 or len(sample) < FEWEST_ROWS:  # A lone feature is meant to give the target.
         return

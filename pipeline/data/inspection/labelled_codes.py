@@ -57,7 +57,7 @@ def _doubtful(values: set[float], labels: Mapping[float, str]) -> list[float]:
 def marked_classes(evidence: Evidence) -> Iterator[Finding]:
     """Where the target is numbered classes, one whose label is a marker of a missing value is left out."""
     sample = evidence.sample
-    labels = {} if sample.is_regression else evidence.table.value_labels.get(evidence.target, {})
+    labels = evidence.table.value_labels.get(evidence.target, {})
     markers = {marker.casefold() for marker in sample.layout.notation.of(evidence.target).missing}
     marked = [text_of(code) for code, label in labels.items() if label.casefold() in markers]
     if classes := [name for name in marked if name in sample.names]:

@@ -23,7 +23,7 @@ def spellings(evidence: Evidence) -> Iterator[Finding]:
     if evidence.config.dataset.ignore_case is not None:
         return
     table, roles, target = evidence.table, evidence.dataset.roles, evidence.target
-    names = [] if evidence.sample.is_regression else [target]
+    names = [target] if len(evidence.sample.classes) else []
     names += [roles[role] for role in ("groups", "folds", "by") if role in roles]
     if evidence.columns is not None:
         names += [name for name in evidence.sample.layout.categories if name not in table.nominal]
@@ -45,8 +45,6 @@ def spellings(evidence: Evidence) -> Iterator[Finding]:
 
 def doubtful_blanks(evidence: Evidence) -> None:
     """NA may be North America, and among numbered classes a dot may be a missing one."""
-    if evidence.sample.is_regression:
-        return
     settings, classes = evidence.config.dataset, _classes(evidence)
     settled = {str(word).casefold() for key in (settings.missing, settings.not_missing) if key for word in listed(key)}
     settled |= {word.casefold() for word in evidence.sample.layout.notation.tied_to(evidence.target)}
@@ -80,8 +78,6 @@ def _could_be_class(evidence: Evidence, word: str, count: int, classes: Counter[
 
 def marked_classes(evidence: Evidence) -> Iterator[Finding]:
     """`dataset.missing` covers labels too. But 0 for a missing measurement must not delete class 0."""
-    if evidence.sample.is_regression:
-        return
     classes, notation = _classes(evidence), evidence.sample.layout.notation
     kept = {POINT.key(word) or word for word in notation.not_missing}
     marked = [
@@ -104,7 +100,7 @@ def marked_classes(evidence: Evidence) -> Iterator[Finding]:
 
 def lone_classes(evidence: Evidence) -> None:
     sample, table = evidence.sample, evidence.table
-    if sample.is_regression or len(sample.classes) < 2 or not len(lone := np.flatnonzero(np.bincount(sample.y) == 1)):
+    if len(sample.classes) < 2 or not len(lone := np.flatnonzero(np.bincount(sample.y) == 1)):
         return
     names, row = [sample.names[code] for code in lone], int(np.argmax(sample.y == lone[0]))
     others = f" So {'has' if len(names) == 2 else 'have'} {listing(names[1:], 5)}." if names[1:] else ""

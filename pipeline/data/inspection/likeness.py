@@ -59,7 +59,8 @@ class Likeness:
     def ranks(self, rows: Indices, *before: Floats) -> Floats:
         """Of the columns `before` and the features, within the classes: a table may be sorted by class."""
         ranks = pd.DataFrame(np.column_stack([*before, self.values(rows)])).rank()
-        ranks -= ranks.mean() if self.sample.is_regression else ranks.groupby(self.sample.y[rows]).transform("mean")
+        strata = self.sample.target.strata(self.sample.y[rows])
+        ranks -= ranks.mean() if strata is None else ranks.groupby(strata).transform("mean")
         return np.asarray(ranks.fillna(0))
 
     def _differences(self, pairs: Pairs) -> Floats:
@@ -106,9 +107,7 @@ class Likeness:
         return rankdata(self.sample.y) / len(self.sample)
 
     def _disagreements(self, pairs: Pairs) -> Floats:
-        if self.sample.is_regression:
-            return (self._target_ranks[pairs.first] - self._target_ranks[pairs.second]) ** 2
-        return (self.sample.y[pairs.first] != self.sample.y[pairs.second]).astype(float)
+        return self.sample.target.distances(self._target_ranks[pairs.first], self._target_ranks[pairs.second]) ** 2
 
     def of_target(self, close: Pairs, others: Pairs) -> Contrast:
         """The size is a correlation: 1 if close pairs always have one target."""

@@ -12,7 +12,7 @@ from pipeline.data.cells import POINT, text_of
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import ask
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Numbers, Sample
 from pipeline.errors import listed
 from pipeline.objects import Sets
 from pipeline.support.arrays import Floats, Indices
@@ -78,7 +78,7 @@ def _ends_in_codes(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
     """The target, and the numeric features whose least or greatest value could be a code. Test rows count too."""
     sample = evidence.sample
     parts = [sample] if evidence.dataset.test is None else [sample, evidence.dataset.test]
-    if sample.is_regression:
+    if isinstance(sample.target, Numbers):
         yield evidence.target, np.concatenate([part.y for part in parts])
     elif evidence.dataset.table is not None:
         labels, are_words = POINT.numbers(evidence.table.keys(evidence.target, sample.layout.notation))
@@ -108,9 +108,9 @@ def _holders(evidence: Evidence, code: float, codes: Collection[float]) -> Itera
 def _columns_with(evidence: Evidence, code: float) -> Iterator[tuple[str, Floats]]:
     sample, table, layout = evidence.sample, evidence.dataset.table, evidence.sample.layout
     parts = [sample] if evidence.dataset.test is None else [sample, evidence.dataset.test]
-    words = {**layout.categories, evidence.target: [] if sample.is_regression else sample.names}
+    words = {**layout.categories, evidence.target: sample.names}
     columns = {name: POINT.numbers(np.array(keys, dtype=object))[0] for name, keys in words.items()}
-    if sample.is_regression:
+    if isinstance(sample.target, Numbers):
         columns[evidence.target] = np.concatenate([part.y for part in parts])
     if evidence.columns is not None or isinstance(sample.X, Sets):
         blocks = [part.X.points if isinstance(part.X, Sets) else part.X for part in parts]

@@ -89,19 +89,30 @@ def find_time(evidence: Evidence) -> Iterator[Finding]:
     _ask_about_parts(evidence, likeness)
 
 
-def find_order(evidence: Evidence) -> None:
-    """A series with no column of times."""
+def order_of_classes(evidence: Evidence) -> None:
+    if _may_be_series(evidence):
+        _ask_about_order(evidence, may_be_time=not _has_blocks_of_classes(evidence))
+
+
+def order_of_numbers(evidence: Evidence) -> None:
+    if _may_be_series(evidence) and not _is_sorted(evidence.sample.y):
+        _ask_about_order(evidence, may_be_time=True)
+
+
+def _may_be_series(evidence: Evidence) -> bool:
+    """One with no column of times."""
     sample = evidence.sample
     if not _has_random_folds(evidence) or sample.groups is not None or len(sample) < LEAST_MOMENTS:
-        return
-    if any(names.is_time(str(name)) for name in listed(evidence.config.dataset.keep)):
-        return
-    likeness = Likeness(sample)
-    pairs = _neighbours(likeness, np.arange(len(sample), dtype=float))
-    if not (sample.is_regression and _is_sorted(sample.y)) and _is_series(likeness, pairs):
+        return False
+    return not any(names.is_time(str(name)) for name in listed(evidence.config.dataset.keep))
+
+
+def _ask_about_order(evidence: Evidence, *, may_be_time: bool) -> None:
+    likeness = Likeness(evidence.sample)
+    if _is_series(likeness, _neighbours(likeness, np.arange(len(evidence.sample), dtype=float))):
         ids = Message("add a column of their ids, and name it with ", GROUPS)
         readings: list[Reading] = [("rows that follow each other are replicates, or of one subject", ids)]
-        if not _has_blocks_of_classes(evidence):
+        if may_be_time:
             readings.append(("the rows are in the order of time", IN_TIME_ORDER))
         ask(
             "Each row is much like the next, in its features and in its target, so random folds would test a row "
@@ -114,8 +125,6 @@ def find_order(evidence: Evidence) -> None:
 def _has_blocks_of_classes(evidence: Evidence) -> bool:
     """Then folds in the rows' order would train on one class, or test one that they have not seen."""
     sample, outer = evidence.sample, evidence.config.cv.outer
-    if sample.is_regression:
-        return False
     first = sample.y[: len(sample) // (1 + (outer if isinstance(outer, int) else 1))]
     return len(np.unique(first)) < 2 or int(np.count_nonzero(np.diff(sample.y))) < 2 * len(sample.classes)
 

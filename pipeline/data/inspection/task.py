@@ -13,7 +13,7 @@ from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.limits import MAX_CLASSES
 from pipeline.data.names import words_of
 from pipeline.data.questions import ask
-from pipeline.data.sample import AS_CLASSES, AS_REGRESSION, Sample
+from pipeline.data.sample import AS_CLASSES, AS_REGRESSION, Numbers, Sample
 from pipeline.objects.collection import dense
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting
@@ -45,7 +45,7 @@ def task(evidence: Evidence) -> Iterator[Finding]:
     needs_classes = settings.positive is not None or settings.drop_classes or name in evidence.named("categorical")
     if settings.task is not None or needs_classes or name in evidence.table.nominal:
         return
-    if sample.is_regression:
+    if isinstance(sample.target, Numbers):
         y = sample.y
     else:
         y, is_word = sample.layout.notation.of(name).numbers(evidence.table[name])

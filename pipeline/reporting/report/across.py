@@ -58,7 +58,7 @@ def _ranked_together(comparisons: Sequence[Comparison]) -> list[list[Comparison]
     by_metric = defaultdict(list)
     for comparison in comparisons:
         by_metric[comparison.metric.name].append(comparison)
-    of_classes = [one for one in comparisons if not one.recommended.record.is_regression]
+    of_classes = [one for one in comparisons if one.recommended.record.dataset.classes]
     names = dict.fromkeys(one.metric.name for one in of_classes)
     if len(one_score_each(of_classes)) < sum(len(one_score_each(by_metric[name])) for name in names):
         return list(by_metric.values())

@@ -18,7 +18,6 @@ from pipeline.results.files import write_text
 from pipeline.results.findings import Rates, SeparateTest
 from pipeline.results.stored_run import StoredRun
 from pipeline.results.wording import describe_rates, describe_target
-from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 
@@ -82,8 +81,8 @@ def _verdict(
 
 
 def _rates_in_the_study(evaluation: Evaluation, run: StoredRun | None) -> Iterator[Block]:
-    if run and evaluation.rates and run.record.dataset.positive == evaluation.positive:
-        rates = Rates(**breakdown.rates(run.held_out))
+    is_comparable = run and evaluation.rates and run.record.dataset.positive == evaluation.positive
+    if run and is_comparable and (rates := Rates.of(run.held_out)):
         yield Paragraph(
             "On the study's held-out rows. " + describe_rates(rates, evaluation.positive, run.record.threshold)
         )

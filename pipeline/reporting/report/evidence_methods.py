@@ -7,6 +7,7 @@ from pipeline.results.notes import untested_periods
 from pipeline.results.record import Record
 from pipeline.selection.held_out import HeldOut
 from pipeline.support.messages import counted, listing, series
+from pipeline.tasks import find_task
 from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
 
 MAX_NAMED = 10
@@ -30,7 +31,7 @@ def folds(record: Record, config: Config, seeds: list[int]) -> str:
         if untested := untested_periods(record, config):
             text += f". Another {counted(untested, 'period')} had too little of a past to be tested"
     else:
-        text = f"The outer loop had {cv.outer} {'random' if record.is_regression else 'stratified'} folds"
+        text = f"The outer loop had {cv.outer} {find_task(record.task).words.folds} folds"
         text += (f", repeated {cv.repeats} times" if cv.repeats > 1 else "") + f" ({seeded})"
     text += "."
     if splitter := record.design.splitters.get("inner"):
@@ -79,7 +80,7 @@ def intervals(held_out: HeldOut) -> str:
             "that was fitted to the training examples, and not the final one, which had the test examples too."
         )
     variance = "a bootstrap over groups" if held_out.resamples_groups else "the corrected variance of Nadeau and Bengio"
-    floor = "the spread of the examples' errors allows" if truth.is_regression else "Wilson's interval"
+    floor = held_out.task.words.narrowest
     text = f"Intervals (95%) are approximate: they use {variance}, and are no narrower than {floor}."
     if held_out.pools_folds:
         text = (

@@ -115,7 +115,7 @@ def _search(comparison: Comparison, svms: list[Entry], others: list[Record]) -> 
     at_most = "up to " if record.pooled or (groups and groups < 2 * max(inner) + len(record.folds)) else ""
     metric = comparison.metric
     criterion = f"their average {ERRORS[metric.name]}" if metric.name in ERRORS else f"mean {metric.title}"
-    smooth = {one.run.config.search.criterion == "smooth" and not record.is_regression for one in comparison.entries}
+    smooth = {one.run.config.search.criterion == "smooth" and metric.span is not None for one in comparison.entries}
     if any(smooth):
         criterion = SMOOTH if all(smooth) else f"{criterion} or, with the smooth criterion, by {SMOOTH}"
     selected = "the parameters" if others else _svm_grid(svms)
@@ -293,23 +293,21 @@ def _fitting(entries: Sequence[Entry], whose: str) -> str:
 def _inference(comparison: Comparison) -> Iterator[str]:
     record = comparison.recommended.record
     held_out = comparison.recommended.run.held_out
-    paired = "examples' paired errors" if record.is_regression else "discordant examples"
-    if record.is_regression:
-        scored = (
-            "taken over all held-out predictions" if held_out.scores_rows_together else "averaged over the outer folds"
-        )
-        yield f"Scores were {scored}, and the baseline predicted the training examples' mean."
+    words = held_out.task.words
+    scored = "taken over all held-out predictions" if held_out.scores_rows_together else "averaged over the outer folds"
+    yield from filter(None, [words.scoring.format(scored=scored)])
     yield evidence_methods.intervals(held_out)
     if len(comparison.entries) > 1:
         yield (
             "The reported score takes, in each outer fold, the configuration with the best inner score. Configurations "
-            f"were compared by two-sided paired t-tests with that variance (or, if larger, that of their {paired}), "
-            f"at the {ALPHA} level after Holm's adjustment over all pairs, and called equivalent if their "
-            f"difference lay within ±{comparison.margin:g} with a probability of at least {1 - ALPHA}."
+            f"were compared by two-sided paired t-tests with that variance (or, if larger, that of their "
+            f"{words.paired}), at the {ALPHA} level after Holm's adjustment over all pairs, and called "
+            f"equivalent if their difference lay within ±{comparison.margin:g} with a probability of at least "
+            f"{1 - ALPHA}."
         )
     if comparison.parts:
         yield f"The seeds' folds were pooled as repeats, and the final model is that of seed {comparison.seed}."
     if comparison.permutation_p is not None and record.permutation:
         draws = counted(len(comparison.permuted_scores), "permutation")
-        shuffled = "targets" if record.is_regression else "labels"
-        yield (f"The whole procedure was repeated on {draws} of the {shuffled} {record.permutation.scheme}.")
+        shuffled = f"{held_out.task.target.noun}s"
+        yield f"The whole procedure was repeated on {draws} of the {shuffled} {record.permutation.scheme}."

@@ -1,6 +1,6 @@
 """The tables and figures behind each verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -44,9 +44,9 @@ def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]
         for part in comparison.parts or [comparison]:
             yield from significance.permutations(part, of_one_seed=bool(comparison.parts))
         if number < MAX_DETAILED:
-            regression = comparison.recommended.record.is_regression
-            yield from (_of_regression if regression else _of_classes)(comparison, gallery)
             entry = comparison.recommended
+            for name in entry.run.held_out.task.sections:
+                yield from SECTIONS[name](comparison, gallery)
             yield from _evidence(entry, entry.run.held_out, gallery).subgroups(entry.name)
             yield from _learning_curve(comparison, gallery)
             yield from importance.section(comparison, gallery)
@@ -98,7 +98,8 @@ def _learning_curve(comparison: Comparison, gallery: Gallery) -> Iterator[Block]
     )
 
 
-def _operating_point(entry: Entry, gallery: Gallery) -> Iterator[Block]:
+def _operating_point(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
+    entry = comparison.recommended
     record, evidence = entry.record, _evidence(entry, entry.run.held_out, gallery)
     if len(record.dataset.classes) == 2:
         yield Heading(3, f"Sensitivity and specificity of {entry.name}")
@@ -130,23 +131,13 @@ def _about_threshold(entry: Entry) -> str:
     )
 
 
-def _of_classes(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
-    yield from _operating_point(comparison.recommended, gallery)
-    yield from gallery.boundaries()
-    yield from gallery.searches()
-    yield from _curves(comparison, gallery)
-    yield from _classes(comparison.recommended, gallery)
-
-
-def _of_regression(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
+def _predictions(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
     entry = comparison.recommended
     about = entry.record.dataset.name, entry.run.held_out, quantity_of(entry.run)
     yield Heading(3, f"The held-out predictions of {entry.name}")
     yield _metrics(entry)
     yield gallery.draw("predicted", f"Predicted against observed values for {entry.name}", plot_predicted, *about)
     yield gallery.draw("residuals", f"The residuals of {entry.name}", plot_residuals, *about)
-    yield from gallery.fits()
-    yield from gallery.searches()
 
 
 def _metrics(entry: Entry) -> Table:
@@ -247,7 +238,8 @@ def _folds_with_curves(comparison: Comparison) -> int:
     return max(len(with_every_class(entry.run.held_out)) for entry in comparison.entries)
 
 
-def _classes(entry: Entry, gallery: Gallery) -> Iterator[Block]:
+def _classes(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
+    entry = comparison.recommended
     table, data = confusion(entry.run.held_out.prediction), entry.record.dataset
     rows, support = [], entry.record.final.facts.get("n_support_per_class")
     for code, (name, size) in enumerate(zip(data.classes, data.class_counts, strict=True)):
@@ -269,3 +261,15 @@ def _classes(entry: Entry, gallery: Gallery) -> Iterator[Block]:
     yield Table(rows)
     held_out = entry.run.held_out
     yield gallery.draw("confusion", f"The confusion matrix of {entry.name}", plot_confusion, data.name, held_out)
+
+
+# Those that a task can name.
+SECTIONS: dict[str, Callable[[Comparison, Gallery], Iterable[Block]]] = {
+    "operating_point": _operating_point,
+    "curves": _curves,
+    "classes": _classes,
+    "predictions": _predictions,
+    "boundaries": lambda _, gallery: gallery.boundaries(),
+    "fits": lambda _, gallery: gallery.fits(),
+    "searches": lambda _, gallery: gallery.searches(),
+}

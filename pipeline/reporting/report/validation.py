@@ -22,18 +22,18 @@ def blocks(
     yield Table([_line(name, estimate, nested.get(name)) for name, estimate in found.estimates.items()])
     yield Paragraph(" ".join(_about(test, found, held_out)), "note")
     yield from _shifts(found)
-    if test.prediction.truth.is_regression:
+    if "predictions" in test.task.sections:
         yield Heading(3, "The test rows' predictions")
         yield evidence.draw("predicted", "Predicted against observed values", plot_predicted, quantity)
         yield evidence.draw("residuals", "The residuals", plot_residuals, quantity)
-    else:
+    if "classes" in test.task.sections:
         yield Heading(3, "The test rows' classes")
         if found.rates:
             yield from evidence.rates()
         yield evidence.draw("confusion", "The confusion matrix", plot_confusion)
         if "roc_auc" in found.estimates:
             yield evidence.draw("curves", "ROC and precision-recall curves", plot_test_curves, held_out)
-        yield from evidence.risks()
+    yield from evidence.risks()
     yield from evidence.subgroups("The test rows")
 
 

@@ -10,7 +10,6 @@ from pipeline.reporting.report.search_methods import describe_cells
 from pipeline.results.findings import Rates, SeparateTest
 from pipeline.results.stored_run import Unfinished
 from pipeline.results.wording import describe_model, describe_rates, describe_test
-from pipeline.selection import breakdown
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_metric
 from pipeline.tasks.classification import HIDDEN_IMBALANCE
@@ -113,9 +112,9 @@ def _spelled_out(comparison: Comparison) -> Iterator[Block]:
     yield Paragraph(meaning(comparison))
     for entry in [entry for entry in comparison.ranked if entry.record.is_local][:1]:
         yield Paragraph((f"{entry.name}: " if others else "") + describe_cells(entry.record))
-    if rates := breakdown.rates(best.run.held_out):
+    if rates := Rates.of(best.run.held_out):
         where = "On the study's held-out rows. " if on_test else ""
-        yield Paragraph(where + describe_rates(Rates(**rates), best.record.dataset.positive, best.record.threshold))
+        yield Paragraph(where + describe_rates(rates, best.record.dataset.positive, best.record.threshold))
     if (test := best.record.test) and test.rates:
         yield Paragraph(
             "On the test rows. " + describe_rates(test.rates, best.record.dataset.positive, best.record.threshold)
@@ -163,7 +162,7 @@ def meaning(comparison: Comparison) -> str:
     text += f"{numbers.score(record.baseline, comparison.metric)}."
     if comparison.permutation_p is not None:
         draws = counted(len(comparison.permuted_scores), "permutation")
-        shuffled = "targets" if record.is_regression else "labels"
+        shuffled = f"{comparison.recommended.run.held_out.task.target.noun}s"
         text += f" Against {draws} of the {shuffled}, {numbers.p_equals(comparison.permutation_p)}."
     if record.test and record.test.score is not None and not record.failure:
         text += f" On the {record.test.rows:,} separate test rows, the model scores {describe_test(record)}"
