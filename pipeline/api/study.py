@@ -2,27 +2,29 @@
 
 import html
 import os
+import shutil
 import sys
-from abc import ABC, abstractmethod
+import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pipeline.config import CLASSIFICATION, REGRESSION, TrackingConfig
+from pipeline.config import TrackingConfig
 from pipeline.errors import UserError, check_choice, checked_flag, errors_worded
 from pipeline.learners.model import Model
 from pipeline.results import tables
 from pipeline.results.findings import AtThreshold, Rates, SeparateTest
 from pipeline.results.notes import scoring_notes
 from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs
-from pipeline.results.provenance import DataFile
+from pipeline.results.provenance import describe_files
+from pipeline.results.record import Fold
+from pipeline.results.run import Run, Source, load_run, read_sources
 from pipeline.results.run_folder import RunFolder
-from pipeline.results.stored_run import Source, StoredRun, read_sources
 from pipeline.results.sweep_folder import MANIFEST, Manifest, PlannedJob, SweepFolder, new_name
 from pipeline.results.wording import (
     describe_importance,
@@ -35,33 +37,18 @@ from pipeline.results.wording import (
 from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
-from pipeline.selection.result import Fold
-from pipeline.support.arrays import Indices
 from pipeline.support.messages import as_keywords, listing
+from pipeline.support.trust import Trusted
+from pipeline.sweeps.datasets import data_paths
 
 if TYPE_CHECKING:
     from pipeline.reporting.plots import Figure
 
 PathName = str | os.PathLike[str]
-OF_BOTH = ("importance", "learning_curve", "by", "test_by")
-PLOTS = {
-    CLASSIFICATION: (
-        "boundary",
-        "search",
-        "confusion",
-        "reliability",
-        "boundary_3d",
-        "decision_curve",
-        "test_confusion",
-        "test_reliability",
-        "test_decision_curve",
-        *OF_BOTH,
-    ),
-    REGRESSION: ("predicted", "residuals", "fit", "search", "test_predicted", "test_residuals", *OF_BOTH),
-}
 
 
-class Study(ABC):
+@dataclass(eq=False, repr=False)
+class Study:
     """The result of nested cross-validation, as `nested_cv` and `load_study` return it.
 
     Attributes
@@ -85,40 +72,18 @@ class Study(ABC):
     'wine.html'
     """
 
-    _saved: Path | None = None  # Its run folder.
+    _run: Run
+    _digests: dict[str, str | None] = field(default_factory=dict)  # Of its data files as they were read, if known.
 
     @property
-    @abstractmethod
-    def _run(self) -> StoredRun: ...
-
-    @property
-    @abstractmethod
     def model(self) -> Model:
         """The final model, with its preprocessing."""
+        return self._run.model
 
-    @property
-    @abstractmethod
+    @cached_property
     def folds(self) -> list[Fold]:
         """The outer folds."""
-
-    @abstractmethod
-    def _write(self, folder: RunFolder) -> None: ...
-
-    @abstractmethod
-    def _files(self, sweep: Path) -> dict[str, DataFile]: ...
-
-    @abstractmethod
-    def _rows(self) -> Indices:
-        """Each held-out line's position in the user's data."""
-
-    @abstractmethod
-    def _candidates(self) -> pd.DataFrame: ...
-
-    @abstractmethod
-    def _importance(self) -> pd.DataFrame: ...
-
-    @abstractmethod
-    def _figure(self, name: str) -> "Figure": ...
+        return self._run.folds
 
     @property
     def held_out(self) -> HeldOut:
@@ -192,7 +157,7 @@ class Study(ABC):
     @property
     def importance(self) -> pd.DataFrame | None:
         """A line for each column, best first, if the study was run with `importance=True`."""
-        return self._importance() if self._run.record.importance else None
+        return self._run.table("importance")
 
     @property
     def stability(self) -> float | None:
@@ -220,9 +185,9 @@ class Study(ABC):
                 raise UserError(f"This study has no such table. Run it with {needed}.")
             return pd.DataFrame(map(asdict, found))
         if table == "candidates":
-            return self._candidates()
+            return self._run.table("search")
         if table == "predictions":
-            header, lines = tables.predictions(self.held_out, self.folds, self._rows(), bool(record.probability))
+            header, lines = tables.predictions(self.held_out, record)
             return pd.DataFrame(list(lines), columns=header)
         return pd.DataFrame(
             {"repeat": fold.repeat, "fold": fold.fold, "score": fold.score, "inner_score": fold.inner_score}
@@ -248,13 +213,14 @@ class Study(ABC):
         -------
         matplotlib.figure.Figure
         """
+        from pipeline.reporting.plots import figure_of
+
         record = self._run.record
-        check_choice("The plot's name", name, PLOTS[record.task])
-        if name == "reliability" and not record.probability:
+        if name == "reliability" and name in self.held_out.task.plots and not record.probability:
             raise UserError("This study has no probabilities, so no reliability plot. Run it with probability=True.")
         if name == "importance" and not record.importance:
             raise UserError("This study did not measure importance. Run it with importance=True.")
-        return self._figure(name)
+        return figure_of(self._run, name)
 
     def save(self, output_dir: PathName = "outputs") -> Path:
         """Write the study as a new sweep of one run, with its report. Every command opens it.
@@ -270,6 +236,7 @@ class Study(ABC):
             The run's folder.
         """
         from pipeline.reporting.report import write_report
+        from pipeline.sweeps.job import write_run
 
         folder, record = Path(output_dir).expanduser().resolve(), self._run.record
         check_outside_runs(folder)
@@ -278,16 +245,23 @@ class Study(ABC):
         facets = {} if record.learner == "svm" else {"learner": record.learner}
         facets |= {"kernel": str(record.kernel), "solver": record.solver} if record.solver else {}
         job = PlannedJob.of(0, {"dataset": data} | facets, config, record.dataset.findings)
+        files = {
+            name: file.model_copy(update={"sha256": self._digests.get(name)})
+            for name, file in describe_files(data_paths(config.dataset).values(), path).items()
+        }
         origin = record.origin.with_git_of(Path.cwd())
-        manifest = Manifest(
-            id=path.name, origin=origin, experiment=data[:250], launcher=None, files=self._files(path), jobs=[job]
-        )
+        manifest = Manifest(id=path.name, origin=origin, experiment=data[:250], launcher=None, files=files, jobs=[job])
         folder.mkdir(parents=True, exist_ok=True)
-        sweep = SweepFolder.create(path, manifest)
-        self._write(sweep.run(0))
+        saved, run = SweepFolder.create(path, manifest).run(0), self._run
+        if run.folder and not run.fitting:  # Its model may not open here, and its pictures may have no views.
+            shutil.copytree(run.folder.path, saved.path, ignore=shutil.ignore_patterns("result.json"))
+            saved.finish(run.noting(job=0, mlflow_run_id=None).record)
+        else:
+            saved.begin(run.config)
+            write_run(run.noting(origin=origin), saved, time.perf_counter() - record.seconds["study"])
         write_report(read_sources([path]), path)
-        self._saved = sweep.run(0).path
-        return self._saved
+        self._run = replace(run, folder=saved, place=saved.path.name)
+        return saved.path
 
     def report(self, path: PathName = "report.html", *, overwrite: bool = False) -> Path:
         """Write the report.
@@ -338,7 +312,8 @@ class Study(ABC):
         from pipeline.sweeps.publishing import tracked_id, upload
         from pipeline.tracking.store import open_store, tracking_uri
 
-        run = self._saved if self._saved and (self._saved.parent / MANIFEST).exists() else self.save(output_dir)
+        saved = self._run.folder
+        run = saved.path if saved and (saved.path.parent / MANIFEST).exists() else self.save(output_dir)
         sweep = SweepFolder(run.parent)
         store = open_store(sweep.output_dir, tracking_uri(uri))
         upload(sweep, store, experiment, checked_flag("rows", rows), partial(print, file=sys.stderr))
@@ -347,7 +322,7 @@ class Study(ABC):
     def _facts(self) -> dict[str, str]:
         record, held_out = self._run.record, self.held_out
         score, data, shown = record.score, record.dataset, record.shown
-        target = "regression" if record.is_regression else f"{len(data.classes)} classes"
+        target = held_out.task.words.summary.format(classes=len(data.classes))
         mark = " (unreliable: a refit did not converge)" if record.unreliable else ""
         named = record.final.kernel is not None and len(record.family_wins) == 1
         subject = f"{kernel_title(str(record.final.kernel))} SVM" if named else record.learner_title
@@ -393,18 +368,41 @@ def write_report_of(studies: Sequence[Study], path: PathName, margin: float | No
     if target.suffix and not one_file and not target.is_dir():
         raise UserError(f"A report is one .html file, or a folder that also has its other forms. {path} is neither.")
     with TemporaryDirectory() as scratch, errors_worded(as_keywords({OVERWRITE.key: "overwrite"})):
-        sources = [_as_source(study, f"#{number}", Path(scratch, str(number))) for number, study in enumerate(studies)]
+        sources = [_as_source(study._run, f"#{number}") for number, study in enumerate(studies)]
         if not one_file:
             return export_report(sources, target, margin, overwrite=overwrite, same_rows=True).files[0]
-        report = write_report(sources, Path(scratch, "report"), margin, same_rows=True)
+        report = write_report(sources, Path(scratch), margin, same_rows=True)
         Output.file(target, AUTHOR, overwrite).take({target.resolve().name: report.files[0]})
     return target
 
 
-def _as_source(study: Study, tag: str, scratch: Path) -> Source:
-    """A study that has no folder gets one for the time being."""
-    saved = study._saved if study._saved and study._saved.exists() else None
-    if saved is None:
-        study._write(RunFolder(scratch))
-    (source,) = read_sources([saved or scratch])
-    return replace(source, letter=tag, runs=[replace(source.runs[0], tag=tag, kept=saved is not None)])
+def _as_source(run: Run, tag: str) -> Source:
+    if run.folder and not run.folder.finished:  # It has been deleted.
+        run = replace(run, place=None)
+    if run.fitting:
+        run = run.noting(origin=run.record.origin.with_git_of(Path.cwd()))
+    return Source(tag, run.folder.path if run.folder else Path(), run.record.origin, [replace(run, tag=tag)], [])
+
+
+def load_study(run_folder: PathName, trusted: Trusted = ()) -> Study:
+    """Open a finished run, whether Python or the command line made it.
+
+    Parameters
+    ----------
+    run_folder
+        The run's folder, such as outputs/sweeps/SWEEP/RUN.
+    trusted
+        What its model may import, as for `load_model`.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> study = nested_cv(*load_wine(return_X_y=True), kernel="linear")
+    >>> load_study(study.save("outputs")).score == study.score
+    True
+    """
+    return Study(replace(load_run(Path(run_folder)), trusted=trusted))

@@ -11,7 +11,7 @@ from pipeline.api.study import PathName, Study, write_report_of
 from pipeline.comparison.pairing import labels_mark
 from pipeline.comparison.runs import Comparison, find_comparisons
 from pipeline.errors import UserError, checked_number
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.run import Run
 from pipeline.selection.intervals import Estimate
 
 
@@ -114,7 +114,7 @@ def compare(*studies: Study, margin: float | None = None) -> Verdicts:
     """
     if len(studies) < 2 or not all(isinstance(study, Study) for study in studies):
         raise UserError("compare takes two or more studies, each as an argument of its own.")
-    runs = [replace(study._run, tag=f"#{number}", in_memory=study.held_out) for number, study in enumerate(studies)]
+    runs = [replace(study._run, tag=f"#{number}") for number, study in enumerate(studies)]
     comparisons = find_comparisons(runs, None if margin is None else checked_number("margin", margin), same_rows=True)
     if len(comparisons) > 1:
         first, other = (comparison.entries[0].run for comparison in comparisons[:2])
@@ -122,7 +122,7 @@ def compare(*studies: Study, margin: float | None = None) -> Verdicts:
     return Verdicts(studies, comparisons[0])
 
 
-def _mismatch(first: StoredRun, other: StoredRun) -> str:
+def _mismatch(first: Run, other: Run) -> str:
     a, b = first.record, other.record
     if labels_mark(first) != labels_mark(other):
         return "their rows, labels, weights or groups differ."

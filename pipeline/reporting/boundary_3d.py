@@ -1,7 +1,6 @@
 """With three features and a linear model, the boundary itself: a plane in space."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from matplotlib.patches import Patch
@@ -12,64 +11,78 @@ from pipeline.reporting import style
 from pipeline.reporting.boundary import MAX_VECTOR_POINTS, TRAINING_ROWS, WRONG, class_key, wrong_mark
 from pipeline.reporting.boundary_view import nested_score, wrong_when_held_out
 from pipeline.reporting.style import GREY, Target, class_styles
+from pipeline.results.formats import Document
 from pipeline.results.wording import shorten
 from pipeline.selection.result import NestedResult
-from pipeline.support.arrays import Floats, Indices
+from pipeline.support.arrays import Floats
 
 EXACT = 1e-6  # Of the values' range.
 MIN_ROWS = 12  # With fewer, any function fits a plane or a bowl.
 
 
-@dataclass(frozen=True, eq=False)
-class SeparatingPlane:
-    rows: Indices  # Those that are drawn.
-    points: Floats
-    order: list[int]  # The features along x, y and z. The plane is most nearly level with this z.
-    heights: Floats  # On the plane, z = heights · (x, y, 1).
+class SpaceView(Document):
+    FORMAT = 1
+    REMEDY = "Delete it, and the run's picture is shown instead."
 
-    @classmethod
-    def of(cls, study: NestedResult) -> Self | None:
-        """None unless there are two classes, three numeric features, and decision values that are linear in them."""
-        sample, layout = study.sample, study.sample.layout
-        if layout.kind != VECTORS or layout.categories or (len(layout.features), len(sample.classes)) != (3, 2):
-            return None
-        rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:MAX_VECTOR_POINTS])
-        rows = rows[np.isfinite(dense(sample.X[rows])).all(axis=1)]
-        if len(rows) < MIN_ROWS or (decisions := study.model.decide(sample.X[rows]).decisions) is None:
-            return None
-        X = dense(sample.X[rows])
-        weights = _exact_fit(
-            np.column_stack([X, np.ones(len(X))]), decisions[1] - decisions[0] - 2 * study.model.boundary_log_odds
-        )
-        if weights is None:
-            return None
-        upward = int(np.abs(weights[:3] * np.ptp(X, axis=0)).argmax())
-        order = [*(feature for feature in range(3) if feature != upward), upward]
-        return cls(rows, X[:, order], order, -weights[[*order[:2], 3]] / weights[upward])
+    nested: str  # The score on held-out rows.
+    classes: list[str]
+    axis_names: list[str]  # Of x, y and z. The plane is most nearly level with this z.
+    points: list[tuple[float, float, float]]
+    codes: list[int]
+    wrong: list[int]  # Positions among the points.
+    heights: tuple[float, float, float]  # On the plane, z = heights · (x, y, 1).
 
 
-def plot_boundary_3d(target: Target, dataset_name: str, study: NestedResult, plane: SeparatingPlane) -> None:
-    sample, points, (x, y, z) = study.sample, plane.points, plane.points.T
-    handles, labels = class_key(sample.names)
+def view_space(study: NestedResult) -> SpaceView | None:
+    """None unless there are two classes, three numeric features, and decision values that are linear in them."""
+    sample, layout = study.sample, study.sample.layout
+    if layout.kind != VECTORS or layout.categories or (len(layout.features), len(sample.classes)) != (3, 2):
+        return None
+    rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:MAX_VECTOR_POINTS])
+    rows = rows[np.isfinite(dense(sample.X[rows])).all(axis=1)]
+    if len(rows) < MIN_ROWS or (decisions := study.model.decide(sample.X[rows]).decisions) is None:
+        return None
+    X = dense(sample.X[rows])
+    weights = _exact_fit(
+        np.column_stack([X, np.ones(len(X))]), decisions[1] - decisions[0] - 2 * study.model.boundary_log_odds
+    )
+    if weights is None:
+        return None
+    upward = int(np.abs(weights[:3] * np.ptp(X, axis=0)).argmax())
+    order = [*(feature for feature in range(3) if feature != upward), upward]
+    return SpaceView(
+        nested=nested_score(study),
+        classes=sample.names,
+        axis_names=[layout.features[feature] for feature in order],
+        points=X[:, order].tolist(),
+        codes=sample.y[rows].tolist(),
+        wrong=np.flatnonzero(np.isin(rows, wrong_when_held_out(study))).tolist(),
+        heights=(-weights[[*order[:2], 3]] / weights[upward]).tolist(),
+    )
+
+
+def plot_boundary_3d(target: Target, dataset_name: str, view: SpaceView) -> None:
+    points, codes = np.array(view.points), np.array(view.codes)
+    (x, y, z), (handles, labels) = points.T, class_key(view.classes)
     handles, labels = [*handles, wrong_mark(), Patch(color=GREY, alpha=0.3)], [*labels, WRONG, "boundary"]  # type: ignore[list-item]
     title = f"{shorten(dataset_name, 22)}: a plane in three dimensions"
-    heading = style.heading_of(title, [f"{nested_score(study)}.", TRAINING_ROWS], style.RUN_WIDTH)
+    heading = style.heading_of(title, [f"{view.nested}.", TRAINING_ROWS], style.RUN_WIDTH)
     with style.figure_at(target, style.RUN_WIDTH, 5.4) as figure:
         style.set_figure_heading(figure, heading)
         axes: Any = figure.add_subplot(projection="3d", computed_zorder=False, elev=14, azim=-58)
         _draw_bowl(axes, x, y, z)
         xs, ys = np.meshgrid(np.linspace(x.min(), x.max(), 40), np.linspace(y.min(), y.max(), 40))
-        level = plane.heights[0] * xs + plane.heights[1] * ys + plane.heights[2]
+        level = view.heights[0] * xs + view.heights[1] * ys + view.heights[2]
         level[(level < z.min()) | (level > z.max())] = np.nan
         axes.plot_surface(xs, ys, level, color=GREY, alpha=0.3, shade=False, linewidth=0, zorder=3, rasterized=True)
-        above = z > np.column_stack([x, y, np.ones(len(x))]) @ plane.heights
+        above = z > np.column_stack([x, y, np.ones(len(x))]) @ view.heights
         for side, depth in ((~above, 2), (above, 4)):  # Seen from above, the plane veils only the rows below it.
             for code, (colour, marker) in enumerate(class_styles(2)):
-                shown = points[side & (sample.y[plane.rows] == code)].T
+                shown = points[side & (codes == code)].T
                 axes.scatter(*shown, s=12, color=colour, marker=marker, linewidths=0, depthshade=False, zorder=depth)
-        wrong = points[np.isin(plane.rows, wrong_when_held_out(study))].T
+        wrong = points[view.wrong].T
         axes.scatter(*wrong, s=20, color="black", marker="x", linewidths=0.9, depthshade=False, zorder=5)
-        names = [shorten(sample.layout.features[feature], 24) for feature in plane.order]
+        names = [shorten(name, 24) for name in view.axis_names]
         axes.set(xlabel=names[0], ylabel=names[1], zlabel=names[2], zlim=(z.min(), z.max()))
         axes.locator_params(nbins=4)
         axes.set_box_aspect((1, 1, 0.95), zoom=0.98)

@@ -1,17 +1,21 @@
-"""The plots of one run, from a study in memory or from its folder."""
+"""The plots of one run.
 
-from collections.abc import Callable, Mapping
+A run's folder holds no training rows. What is drawn from them or from a search is first reduced to a view: plain data,
+which is saved beside the picture. Where an earlier version saved no view, the picture itself is shown.
+"""
+
+import warnings
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from pipeline.data.dataset import Dataset
-from pipeline.errors import UserError
+from pipeline.errors import UserError, check_choice
 from pipeline.reporting.boundary import plot_boundary
-from pipeline.reporting.boundary_3d import SeparatingPlane, plot_boundary_3d
+from pipeline.reporting.boundary_3d import SpaceView, plot_boundary_3d, view_space
 from pipeline.reporting.boundary_view import BoundaryView, view_boundary
 from pipeline.reporting.evidence_plots import plot_decision_curve, plot_learning_curve, plot_subgroups
 from pipeline.reporting.fit import plot_fit
@@ -21,153 +25,184 @@ from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, pl
 from pipeline.reporting.importance_plot import plot_importance
 from pipeline.reporting.parts_plot import plot_parts
 from pipeline.reporting.style import FORMATS, ShownFigure, Target, fallbacks
-from pipeline.results.files import damaged
-from pipeline.results.record import ImportanceFacts
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.files import damaged, replacing
+from pipeline.results.formats import Document
+from pipeline.results.record import Fitting
+from pipeline.results.run import Run
+from pipeline.results.run_folder import RunFolder
 from pipeline.results.wording import describe_target, divider_name
 from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
-from pipeline.selection.result import NestedResult
 from pipeline.support.messages import series
+from pipeline.tasks import find_task
 
-View = TypeVar("View", BoundaryView, FitView, SearchView)
-VIEW_FILES = {BoundaryView: "boundary.json", FitView: "fit.json", SearchView: "search.json"}
+View = TypeVar("View", bound=Document)
 NEEDS = {
     "reliability": ["probability=True"],
     "decision_curve": ["two classes", "probability=True"],
     "by": ["groups or by="],
     "learning_curve": ["learning_curve=True"],
 }
-Painters = dict[str, Callable[[Target], None]]
+Painter = Callable[[Target], None]
 
 
-class Risks(NamedTuple):
-    calibrated: bool
-    threshold: float | None
+class Viewed(NamedTuple):
+    """A plot that is drawn from a view."""
+
+    kind: type[Document]
+    make: Callable[[Fitting], Any]  # None where it has no meaning.
+    paint: Callable[[Target, Run, Any], None]
 
 
-def _of_rows(name: str, rows: HeldOut | None, quantity: str, roles: Mapping[str, str], risks: Risks) -> Painters:
+def _search(target: Target, run: Run, view: SearchView) -> None:
+    plot_search(target, run.record.dataset.name, view, ColourScale.of([view], run.held_out.metric))
+
+
+def _titled(paint: Callable[[Target, str, Any], None]) -> Callable[[Target, Run, Any], None]:
+    return lambda target, run, view: paint(target, run.record.dataset.name, view)
+
+
+def _fit(fitting: Fitting) -> FitView:
+    return view_fit(fitting.result, describe_target(fitting.result.sample.layout.target, fitting.dataset.unit))
+
+
+VIEWED = {
+    "search": Viewed(SearchView, lambda one: None if one.result.search.parts else view_search(one.result), _search),
+    "fit": Viewed(FitView, _fit, _titled(plot_fit)),
+    "boundary": Viewed(BoundaryView, lambda fitting: view_boundary(fitting.result), _titled(plot_boundary)),
+    "boundary_3d": Viewed(SpaceView, lambda fitting: view_space(fitting.result), _titled(plot_boundary_3d)),
+}
+OF_ROWS = ("confusion", "predicted", "residuals", "reliability", "decision_curve", "by")
+
+
+def _names(run: Run) -> list[str]:
+    """Those that a run of its task may have."""
+    own = [*find_task(run.record.task).plots, "search", "importance", "learning_curve", "by"]
+    return [*own, *(f"test_{plot}" for plot in own if plot in OF_ROWS)]
+
+
+def _view(run: Run, plot: str) -> Any:
+    def read(folder: RunFolder) -> Document | None:
+        return VIEWED[plot].kind.read(path) if (path := folder.plots / f"{plot}.json").exists() else None
+
+    return run.part(f"{plot}.json", VIEWED[plot].make, read)
+
+
+def view_of(run: Run, kind: type[View]) -> View | None:
+    """For a report, which can do without it."""
+    (plot,) = (plot for plot, viewed in VIEWED.items() if viewed.kind is kind)
+    try:
+        return cast(View | None, _view(run, plot))
+    except Exception as error:
+        if isinstance(error, UserError) and not run.fitting:  # A damaged file.
+            raise
+        warnings.warn(_failed(plot, error), stacklevel=2)
+        return None
+
+
+def _painter(run: Run, plot: str) -> Painter | None:
+    """None if the run does not have what that plot needs."""
+    record, name = run.record, run.record.dataset.name
+    if plot == "search" and (parts := run.part("parts", lambda fitting: fitting.result.search.parts, lambda _: None)):
+        return partial(plot_parts, dataset_name=name, parts=parts)
+    if plot in VIEWED:
+        return (lambda target: VIEWED[plot].paint(target, run, view)) if (view := _view(run, plot)) else None
+    if plot == "importance" and (found := record.importance):
+        return lambda target: plot_importance(target, name, found, run.held_out.metric)
+    if plot == "learning_curve" and (curve := record.learning_curve):
+        return lambda target: plot_learning_curve(target, name, curve, run.held_out.metric)
+    rows = run.test if plot.startswith("test_") else run.held_out
+    paint = _of_rows(run, rows).get(plot.removeprefix("test_")) if rows else None
+    return paint and partial(paint, dataset_name=name, held_out=rows)
+
+
+def _of_rows(run: Run, rows: HeldOut) -> dict[str, Callable[..., None]]:
     """Those that need only the predictions of the held-out rows, or of the test rows."""
-    if rows is None:
-        return {}
-    painters: dict[str, Callable[..., None]] = {"confusion": plot_confusion}
-    if rows.prediction.truth.is_regression:
-        painters = {"predicted": partial(plot_predicted, quantity=quantity)}
-        painters["residuals"] = partial(plot_residuals, quantity=quantity)
-    if risks.calibrated:
+    record, quantity = run.record, quantity_of(run)
+    painters: dict[str, Callable[..., None]] = {
+        "confusion": plot_confusion,
+        "predicted": partial(plot_predicted, quantity=quantity),
+        "residuals": partial(plot_residuals, quantity=quantity),
+    }
+    if record.probability:
         painters["reliability"] = plot_reliability
-    if risks.calibrated and len(rows.prediction.truth.classes) == 2:
-        painters["decision_curve"] = partial(plot_decision_curve, threshold=risks.threshold)
+    if record.probability and len(record.dataset.classes) == 2:
+        painters["decision_curve"] = partial(plot_decision_curve, threshold=record.threshold)
     for header in breakdown.divided_by(rows)[:1]:
-        painters["by"] = partial(_plot_by, header=header, by=divider_name(header, roles))
-    prefix = "test_" if rows.external else ""
-    return {prefix + plot: partial(paint, dataset_name=name, held_out=rows) for plot, paint in painters.items()}
+        painters["by"] = partial(_plot_by, header=header, by=divider_name(header, record.dataset.roles))
+    return painters
 
 
 def _plot_by(target: Target, dataset_name: str, held_out: HeldOut, header: str, by: str) -> None:
     plot_subgroups(target, dataset_name, held_out, breakdown.subgroups(held_out, header), by)
 
 
-def _painters(dataset: Dataset, study: NestedResult, test: HeldOut | None, folder: Path | None) -> Painters:
-    """With a folder, each view is stored there before it is drawn."""
-    name, metric, model = dataset.name, study.held_out.metric, study.model
-    quantity = describe_target(study.sample.layout.target, dataset.unit)
-
-    def kept(view: View) -> View:
-        if folder is not None:
-            view.write(folder / VIEW_FILES[type(view)], indent=None)
-        return view
-
-    def search(target: Target) -> None:
-        view = kept(view_search(study))
-        plot_search(target, name, view, ColourScale.of([view], metric))
-
-    painters: Painters = {"search": search}
-    if parts := study.search.parts:
-        painters["search"] = partial(plot_parts, dataset_name=name, parts=parts)
-    for rows in (study.held_out, test):
-        painters |= _of_rows(name, rows, quantity, dataset.roles, Risks(bool(model.calibration), model.threshold))
-    if found := study.importance:
-        painters["importance"] = lambda target: plot_importance(target, name, ImportanceFacts.of(found), metric)
-    if study.learning_curve:
-        painters["learning_curve"] = lambda target: plot_learning_curve(target, name, study.learning_curve, metric)
-    if study.sample.is_regression:
-        return painters | {"fit": lambda target: plot_fit(target, name, kept(view_fit(study, quantity)))}
-    painters["boundary"] = lambda target: plot_boundary(target, name, kept(view_boundary(study)))
-    if plane := SeparatingPlane.of(study):
-        painters["boundary_3d"] = lambda target: plot_boundary_3d(target, name, study, plane)
-    return painters
-
-
-def write_plots(folder: Path, dataset: Dataset, study: NestedResult, test: HeldOut | None = None) -> list[str]:
+def write_plots(folder: Path, run: Run) -> list[str]:
     """Returns a warning for each plot that failed: no picture is worth losing a finished study for."""
     folder.mkdir(exist_ok=True)
-    warnings, features = [], study.sample.layout.features
-    target = [study.sample.layout.target or ""] if study.sample.is_regression else study.sample.names
+    remarks, data, features = [], run.record.dataset, run.model.layout.features
     named = features if len(features) <= 3 else []
-    if study.importance:
-        named = [one.feature for one in ImportanceFacts.of(study.importance).top]
-    if missing := fallbacks("".join([dataset.name, *target, *named]))[1]:
-        warnings.append(
+    if run.record.importance:
+        named = [one.feature for one in run.record.importance.top]
+    if missing := fallbacks("".join([data.name, *(data.classes or [data.target or ""]), *named]))[1]:
+        remarks.append(
             f"No installed font has {missing[:10]}, so the PNG plots show boxes there. Use the SVG plots, or install "
             "such a font (Noto covers most scripts) and run the study again."
         )
-    for name, paint in _painters(dataset, study, test, folder).items():
+    for plot in _names(run):
         try:
-            paint(folder / f"{name}.png")
+            if plot in VIEWED and (view := _view(run, plot)):
+                view.write(folder / f"{plot}.json", indent=None)
+            if paint := _painter(run, plot):
+                paint(folder / f"{plot}.png")
         except OSError:  # The disk's fault, which a second attempt may not meet.
             raise
         except Exception as error:
-            warnings.append(
-                f"{name}.png could not be drawn ({type(error).__name__}: {error}). The scores are unaffected."
-            )
-    return warnings
+            remarks.append(_failed(plot, error))
+    return remarks
 
 
-def stored_view(run: StoredRun, kind: type[View]) -> View | None:
-    """None for a run of format 1, which has only pictures."""
-    path = run.folder.plots / VIEW_FILES[kind]
-    return kind.read(path) if path.exists() else None
+def _failed(plot: str, error: Exception) -> str:
+    return f"{plot}.png could not be drawn ({type(error).__name__}: {error}). The scores are unaffected."
 
 
-def quantity_of(run: StoredRun) -> str:
+def copy_plot(run: Run, plot: str, path: Path) -> bool:
+    """Whether the run has it. It is written in every format."""
+    if pictures := _pictures(run, plot):
+        for picture in pictures:
+            with replacing(path.with_suffix(picture.suffix)) as file:
+                file.write(picture.read_bytes())
+        return True
+    try:
+        if paint := _painter(run, plot):
+            paint(path)
+    except OSError:
+        raise
+    except Exception as error:
+        warnings.warn(_failed(plot, error), stacklevel=2)
+        return False
+    return paint is not None
+
+
+def _pictures(run: Run, plot: str) -> list[Path]:
+    paths = [run.folder.plots / f"{plot}.{ending}" for ending in FORMATS] if run.folder else []
+    return paths if all(map(Path.exists, paths)) else []
+
+
+def quantity_of(run: Run) -> str:
     data = run.record.dataset
     return describe_target(data.target, data.values.unit if data.values else None)
 
 
-def figure_of(plot: str, dataset: Dataset, study: NestedResult, test: HeldOut | None) -> Figure:
-    figures: list[Figure] = []
-    painters = _painters(dataset, study, test, None)
-    if plot not in painters:
-        raise _absent(plot)
-    painters[plot](figures.append)
-    return figures[0]
-
-
-def stored_figure(plot: str, run: StoredRun) -> Figure:
-    figures: list[Figure] = []
-    record, name = run.record, run.record.dataset.name
-    rows, risks = (
-        run.test if plot.startswith("test_") else run.held_out,
-        Risks(bool(record.probability), record.threshold),
-    )
-    if painter := _of_rows(name, rows, quantity_of(run), record.dataset.roles, risks).get(plot):
-        painter(figures.append)
-    elif plot == "learning_curve" and record.learning_curve:
-        plot_learning_curve(figures.append, name, record.learning_curve, run.held_out.metric)
-    elif plot == "importance" and run.record.importance:
-        plot_importance(figures.append, name, run.record.importance, run.held_out.metric)
-    elif plot == "fit" and (fit := stored_view(run, FitView)):
-        plot_fit(figures.append, name, fit)
-    elif plot == "boundary" and (boundary := stored_view(run, BoundaryView)):
-        plot_boundary(figures.append, name, boundary)
-    elif plot == "search" and (search := stored_view(run, SearchView)):
-        plot_search(figures.append, name, search, ColourScale.of([search], run.held_out.metric))
-    elif (picture := run.folder.plots / f"{plot}.png").exists():
+def figure_of(run: Run, plot: str) -> Figure:
+    check_choice("The plot's name", plot, _names(run))
+    if paint := _painter(run, plot):
+        figures: list[Figure] = []
+        paint(figures.append)
+        return figures[0]
+    if run.folder and (picture := run.folder.plots / f"{plot}.png").exists():
         return _showing(picture)
-    else:
-        raise _absent(plot)
-    return figures[0]
+    raise _absent(plot)
 
 
 def _showing(picture: Path) -> Figure:

@@ -41,6 +41,12 @@ class Origin(Part):
     started: str
     git: dict[str, GitState | None]
 
+    @classmethod
+    def of_call(cls, call: str, started: str) -> Self:
+        """In Python. Git is asked only when the study is saved or reported."""
+        here, unknown = str(Path.cwd()), dict.fromkeys(["project", "kernelsweep"])
+        return cls(command=call, directory=here, code_dirs=[here], started=started, git=unknown)
+
     def with_git_of(self, project: Path | None) -> Self:
         """As it is now. The project's state stays as it was if git may not be asked."""
         states = git_states(project) | ({} if project else {"project": self.git["project"]})

@@ -1,10 +1,13 @@
-"""The content of result.json."""
+"""The content of result.json, and how each of its facts is found."""
 
 import math
 import time
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict
+import numpy as np
+from pydantic import ConfigDict, Field
 
 from pipeline.config import REGRESSION
 from pipeline.data import tags
@@ -17,7 +20,7 @@ from pipeline.results.provenance import Hardware, Origin
 from pipeline.selection import permutation
 from pipeline.selection.design import Design
 from pipeline.selection.held_out import HeldOut
-from pipeline.selection.importance import SHUFFLES, Importance
+from pipeline.selection.importance import SHUFFLES
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.own_input import describe_input
@@ -27,9 +30,45 @@ from pipeline.support.messages import significant
 from pipeline.tasks import find_metric
 from pipeline.tasks.calibration import probability_losses
 
-TOP_COLUMNS = 20
+TOP_COLUMNS, LOGGED_COLUMNS = 20, 10
 
 GIVEN_ROWS = "the rows"  # In `given_in_python`, if they came from no file.
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """A study that has just ended, with its training rows. All that a run holds is made from this."""
+
+    dataset: Dataset
+    design: Design
+    result: NestedResult
+    test: HeldOut | None = None
+    unlike: tuple[str, ...] = ()  # Warnings about test rows that are unlike the training rows.
+
+    @classmethod
+    def of(cls, dataset: Dataset, design: Design, result: NestedResult) -> Self:
+        design = replace(design, sample=result.sample)  # Without the matrices that the folds shared.
+        if dataset.test is None or dataset.test_rows is None:
+            return cls(dataset, design, result)
+        watch = result.model.watch()
+        prediction = design.task.prediction(dataset.test, *result.model.decide(dataset.test.X, watch))
+        test = HeldOut.of_test_set(prediction, dataset.test_rows, design.task, design.search.metric)
+        return cls(dataset, design, result, test, tuple(watch.warnings("the test set")))
+
+
+@dataclass(frozen=True)
+class From:
+    """Marks a field of `Record` that some runs have. Where `find` gives nothing, result.json lacks the key."""
+
+    find: Callable[[Fitting], Any]
+
+
+class Logged(Part):
+    """A fact of a run that MLflow shows."""
+
+    def metrics(self) -> dict[str, Any]:
+        """Numbers by name. The entries of an inner dict are logged as `name/key`."""
+        raise NotImplementedError
 
 
 class TargetFacts(Part):
@@ -42,9 +81,9 @@ class TargetFacts(Part):
     unit: str | None
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
-        (mean, sd), y = dataset.sample.mean_and_sd(), dataset.sample.y
-        return cls(mean=mean, sd=sd, lowest=y.min(), highest=y.max(), unit=dataset.unit)
+    def of(cls, dataset: Dataset) -> Self | None:
+        found: dict[str, Any] = dataset.sample.target.statistics(dataset.sample)
+        return cls(**found, unit=dataset.unit) if found else None
 
     def __str__(self) -> str:
         # More digits are needed where the spread is small beside the values.
@@ -69,6 +108,7 @@ class DataFacts(Part):
     positive: str | None
     fingerprint: str
     values: TargetFacts | None = None  # For regression, which has no classes.
+    labels: list[Any] | None = None  # The classes, if they are numbers or truth values.
     roles: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
     column_marks: str = ""
     findings: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
@@ -108,7 +148,33 @@ class Fit(Part):
         return self.model_extra or {}
 
 
-class OuterFit(Fit):
+class Fold(Fit):
+    """One outer fold: what its training rows chose, and how well that did on its test rows.
+
+    Attributes
+    ----------
+    repeat : int
+        The repeat that it belongs to, counted from 0.
+    fold : int
+        Its place in that repeat, counted from 0.
+    score : float or None
+        On its test rows. It is None where they do not define the metric.
+    scores : dict
+        Every metric that they define.
+    inner_score : float
+        The winner's mean score in the inner folds.
+    kernel : str or None
+        The family that won. It is None for another learner, as are `median_distance`, `n_support` and `n_bounded`.
+    params : dict
+        The winner's parameters.
+    n_train : int
+        The number of training rows.
+    test_rows : ndarray
+        Their positions in X. For data from a file, the positions among all its data rows, also any that were left out.
+    predicted : ndarray
+        For each test row, a position in the model's `classes`, or a number.
+    """
+
     repeat: int
     fold: int
     score: float | None
@@ -116,12 +182,50 @@ class OuterFit(Fit):
     n_train: int
     n_test: int
     name: str | None = None  # Of a prescribed fold, or of the group that was left out.
+    # `Run.folds` adds these from the held-out predictions.
+    test_rows: Any = Field(None, exclude=True, repr=False)
+    predicted: Any = Field(None, exclude=True, repr=False)
+    decisions: Any = Field(None, exclude=True, repr=False)  # [class, test row]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Fold)
+            and self.model_dump() == other.model_dump()
+            and np.array_equal(self.test_rows, other.test_rows)
+            and np.array_equal(self.predicted, other.predicted)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.repeat, self.fold))
+
+    @property
+    def median_distance(self) -> float | None:
+        return self.facts.get("median_distance")
+
+    @property
+    def n_support(self) -> int | None:
+        return self.facts.get("n_support")
+
+    @property
+    def n_bounded(self) -> int | None:
+        return self.facts.get("n_bounded")
 
 
-class PermutationTest(Part):
+class PermutationTest(Logged):
     p_value: float
     scheme: str
     draws: list[Permuted]
+
+    @classmethod
+    def of(cls, fitting: Fitting) -> Self | None:
+        design, draws = fitting.design, fitting.result.permutations
+        if not draws:
+            return None
+        p_value = permutation.p_value(fitting.result.score.mean, [one.score for one in draws], design.search.metric)
+        return cls(p_value=p_value, scheme=permutation.describe_shuffling(design.sample, design.in_time), draws=draws)
+
+    def metrics(self) -> dict[str, Any]:
+        return {"permutation_p": self.p_value}
 
 
 class ColumnFacts(Part):
@@ -137,7 +241,7 @@ class ColumnFacts(Part):
     relevance: float | None = None
 
 
-class ImportanceFacts(Part):
+class ImportanceFacts(Logged):
     shuffles: int
     columns: int
     clear: int  # The columns whose interval lies above 0.
@@ -145,11 +249,36 @@ class ImportanceFacts(Part):
     top: list[ColumnFacts]
 
     @classmethod
-    def of(cls, found: Importance) -> Self:
+    def of(cls, fitting: Fitting) -> Self | None:
+        if (found := fitting.result.importance) is None:
+            return None
         table = found.table
         top = [ColumnFacts(**line) for line in plain(table.head(TOP_COLUMNS).to_dict("records"))]
         clear = int((table["low"] > 0).sum())
         return cls(shuffles=SHUFFLES, columns=len(table), clear=clear, stability=found.stability, top=top)
+
+    def metrics(self) -> dict[str, Any]:
+        top = {one.feature: one.importance for one in self.top[:LOGGED_COLUMNS]}
+        return {"importance": top, "selection_stability": self.stability}
+
+
+def _probability(fitting: Fitting) -> dict[str, float] | None:
+    result = fitting.result
+    return probability_losses(result.held_out.prediction) if result.model.calibration else None
+
+
+def _test(fitting: Fitting) -> SeparateTest | None:
+    return SeparateTest.of_model(fitting.result.model, fitting.test, fitting.result.scores) if fitting.test else None
+
+
+def _transformer(fitting: Fitting) -> str | None:
+    """The user's own, as Python prints it."""
+    return transformer.title if (transformer := fitting.design.search.recipe.steps.transformer) else None
+
+
+def _as_given(fitting: Fitting) -> str | None:
+    """A clause on what the user's own preprocessing got, if ours did not come first."""
+    return describe_input(fitting.design.search.recipe.steps, fitting.design.sample.layout)
 
 
 class Record(Findings, Document):
@@ -175,21 +304,22 @@ class Record(Findings, Document):
     scores: dict[str, Estimate]
     baseline: float
     pooled: bool
-    pooled_folds: bool = False  # Whether the folds were too small for scores of their own, or lacked a class.
-    folds: list[OuterFit]
+    pooled_folds: Annotated[bool, From(lambda fitting: fitting.result.held_out.pools_folds)] = False
+    folds: list[Fold]
     final: Fit
     fits: int
     unconverged_fits: int
     worst_kkt_violation: float | None = None
     worst_duality_gap: float | None = None
-    permutation: PermutationTest | None = None
-    probability: dict[str, float] | None = None
-    unweighted_calibration: bool = False  # Versions 0.1 and 0.2 calibrated with any class weights.
-    test: SeparateTest | None = None
-    importance: ImportanceFacts | None = None
-    learning_curve: list[CurvePoint] | None = None
-    transformer: str | None = None  # The user's own, as Python prints it.
-    as_given: str | None = None  # A clause on what the user's own preprocessing got, if ours did not come first.
+    permutation: Annotated[PermutationTest | None, From(PermutationTest.of)] = None
+    probability: Annotated[dict[str, float] | None, From(_probability)] = None
+    # Versions 0.1 and 0.2 calibrated with any class weights.
+    unweighted_calibration: Annotated[bool, From(lambda fitting: bool(fitting.result.model.calibration))] = False
+    test: Annotated[SeparateTest | None, From(_test)] = None
+    importance: Annotated[ImportanceFacts | None, From(ImportanceFacts.of)] = None
+    learning_curve: Annotated[list[CurvePoint] | None, From(lambda fitting: fitting.result.learning_curve)] = None
+    transformer: Annotated[str | None, From(_transformer)] = None
+    as_given: Annotated[str | None, From(_as_given)] = None
     warnings: list[str]
     seconds: dict[str, float]
     memory_gb: float
@@ -213,8 +343,11 @@ class Record(Findings, Document):
         return content | added | {"first_format": True, "dataset": content["dataset"] | {"exclusions": exclusions}}
 
     @classmethod
-    def of(cls, dataset: Dataset, design: Design, study: NestedResult, test: HeldOut | None, **rest: Any) -> Self:
-        """`rest` holds what only the job knows."""
+    def of(cls, fitting: Fitting, **about: Any) -> Self:
+        """`about` holds the entries on where the run comes from."""
+        dataset, design, study = fitting.dataset, fitting.design, fitting.result
+        marks = ((name, mark) for name, field in cls.model_fields.items() for mark in field.metadata)
+        found = {name: mark.find(fitting) for name, mark in marks if isinstance(mark, From)}
         learner, model, best = design.search.learner, study.model, study.search.best
         diagnostics = study.diagnostics
         record = cls(
@@ -230,7 +363,7 @@ class Record(Findings, Document):
             scores=study.scores,
             baseline=study.baseline,
             pooled=study.held_out.pooled,
-            folds=[_outer_fit(fold, _fold_name(design, fold)) for fold in study.folds],
+            folds=[_fold(fold, _fold_name(design, fold)) for fold in study.folds],
             final=Fit(
                 kernel=best.candidate.family,
                 params=plain(model.params),
@@ -246,12 +379,15 @@ class Record(Findings, Document):
                 for name in ("kkt_violation", "duality_gap")
                 if name in model.facts
             },
-            **_optional_parts(design, study, test),
+            **findings_of(study.held_out, calibrated=bool(model.calibration), threshold=model.threshold),
+            **{name: fact for name, fact in found.items() if fact},
+            warnings=[*dataset.warnings, *fitting.unlike, *study.warnings],
+            seconds={"study": study.seconds, "total": study.seconds},
             memory_gb=design.search.recipe.memory_gb,
             versions=provenance.versions(),
             hardware=provenance.hardware(),
             finished=time.time(),
-            **rest,
+            **about,
         )
         return record.with_warning(record.failure)
 
@@ -301,23 +437,16 @@ class Record(Findings, Document):
         return [(a.kernel, a.candidate) == (b.kernel, b.candidate) for a, b in pairs]
 
 
-def predict_test_set(dataset: Dataset, design: Design, study: NestedResult) -> tuple[HeldOut | None, list[str]]:
-    """With warnings about test rows that are unlike the training rows."""
-    if dataset.test is None or dataset.test_rows is None:
-        return None, []
-    watch = study.model.watch()
-    prediction = design.task.prediction(dataset.test, *study.model.decide(dataset.test.X, watch))
-    test = HeldOut.of_test_set(prediction, dataset.test_rows, design.task, design.search.metric)
-    return test, watch.warnings("the test set")
-
-
 def shared_fact(records: list[Record], name: str) -> bool:
     """Whether every final model has it. A table shows it only then, since a blank would read as a failure."""
     return all(name in record.final.facts for record in records)
 
 
 def _data_facts(dataset: Dataset, study: NestedResult) -> DataFacts:
-    sample, layout = dataset.sample, dataset.sample.layout
+    sample, layout, labels = dataset.sample, dataset.sample.layout, dataset.sample.classes.tolist()
+    optional: dict[str, Any] = {"values": values} if (values := TargetFacts.of(dataset)) else {}
+    if any(isinstance(label, int | float) for label in labels) and list(map(str, labels)) == sample.names:
+        optional["labels"] = labels
     return DataFacts(
         name=dataset.name,
         kind=layout.kind,
@@ -330,13 +459,13 @@ def _data_facts(dataset: Dataset, study: NestedResult) -> DataFacts:
         exclusions=dataset.exclusions,
         notes=dataset.notes,
         classes=sample.names,
-        class_counts=[] if sample.is_regression else sample.class_counts().tolist(),
+        class_counts=sample.class_counts().tolist(),
         positive=sample.names[study.held_out.prediction.positive] if len(sample.classes) == 2 else None,
         fingerprint=fingerprint(sample),
         roles=dataset.roles,
         findings=dataset.findings,
         column_marks=" ".join(column_marks(sample)),
-        **({"values": TargetFacts.of(dataset)} if sample.is_regression else {}),
+        **optional,
     )
 
 
@@ -357,8 +486,8 @@ def _fold_name(design: Design, fold: SearchedFold) -> str | None:
     return None if names is None else " and ".join(tags.in_order(names[fold.test_rows]))
 
 
-def _outer_fit(fold: SearchedFold, name: str | None) -> OuterFit:
-    return OuterFit(
+def _fold(fold: SearchedFold, name: str | None) -> Fold:
+    return Fold(
         **({} if name is None else {"name": name}),
         repeat=fold.repeat,
         fold=fold.fold,
@@ -373,30 +502,3 @@ def _outer_fit(fold: SearchedFold, name: str | None) -> OuterFit:
         converged=fold.diagnostics.converged,
         **fold.diagnostics.facts,
     )
-
-
-def _optional_parts(design: Design, study: NestedResult, test: HeldOut | None) -> dict[str, Any]:
-    parts = findings_of(study.held_out, calibrated=bool(study.model.calibration), threshold=study.model.threshold)
-    if study.held_out.pools_folds:
-        parts["pooled_folds"] = True
-    if study.learning_curve:
-        parts["learning_curve"] = study.learning_curve
-    if study.permutations:
-        scores = [one.score for one in study.permutations]
-        parts["permutation"] = PermutationTest(
-            p_value=permutation.p_value(study.score.mean, scores, design.search.metric),
-            scheme=permutation.describe_shuffling(design.sample, design.in_time),
-            draws=study.permutations,
-        )
-    if study.model.calibration:
-        parts["probability"] = probability_losses(study.held_out.prediction)
-        parts["unweighted_calibration"] = True
-    if study.importance:
-        parts["importance"] = ImportanceFacts.of(study.importance)
-    if transformer := design.search.recipe.steps.transformer:
-        parts["transformer"] = transformer.title
-    if clause := describe_input(design.search.recipe.steps, design.sample.layout):
-        parts["as_given"] = clause
-    if test is not None:
-        parts["test"] = SeparateTest.of_model(study.model, test, study.scores)
-    return parts

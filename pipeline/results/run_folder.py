@@ -11,14 +11,10 @@ import numpy as np
 import yaml
 
 from pipeline.config import Config
-from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
-from pipeline.results import data_summary, tables
-from pipeline.results.files import damaged, replacing, write_csv, write_json, write_text
+from pipeline.results.files import damaged, replacing, write_json, write_text
 from pipeline.results.formats import checked
 from pipeline.results.record import Record
-from pipeline.selection.held_out import HeldOut
-from pipeline.selection.result import NestedResult
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,9 @@ class RunFolder:
     @property
     def model(self) -> Path:
         return self.path / "model"
+
+    def table(self, name: str) -> Path:
+        return self.path / f"{name}.csv"
 
     @property
     def finished(self) -> bool:
@@ -52,18 +51,6 @@ class RunFolder:
         """The fingerprints of the rows and folds that any checkpoint was made with, by whichever software."""
         parts = filter(None, map(_read_checkpoint, sorted(self.path.glob("checkpoints/*.npz"))))
         return next((str(saved["data"]) for saved, _ in parts), None)
-
-    def write_tables(self, dataset: Dataset, study: NestedResult, test: HeldOut | None) -> None:
-        rows, calibrated = dataset.rows[study.held_out.rows], study.model.calibration is not None
-        write_csv(self.path / "predictions.csv", *tables.predictions(study.held_out, study.folds, rows, calibrated))
-        write_csv(self.path / "search.csv", *tables.candidates(study))
-        if parts := study.search.parts:
-            write_csv(self.path / f"{parts.noun}s.csv", *parts.table)
-        if study.importance:
-            write_csv(self.path / "importance.csv", *tables.importance(study.importance))
-        write_csv(self.path / data_summary.FILE, *data_summary.data_summary(dataset))
-        if test is not None:
-            write_csv(self.path / "test_predictions.csv", *tables.predictions_on_test_set(test, calibrated))
 
     def finish(self, record: Record) -> None:
         test = record.test

@@ -12,7 +12,9 @@ from pipeline.data.cells import Cells
 from pipeline.data.tags import FOLD, GROUP, SUBGROUP
 from pipeline.results.findings import SeparateTest
 from pipeline.results.provenance import Origin
-from pipeline.results.stored_run import Source, StoredRun
+from pipeline.results.record import Record
+from pipeline.results.run import TABLES, Run, Source
+from pipeline.results.run_folder import RunFolder
 from pipeline.results.sweep_folder import Manifest, PlannedJob
 from pipeline.selection.held_out import HeldOut
 from pipeline.support.messages import counted
@@ -20,49 +22,35 @@ from pipeline.support.messages import counted
 HIDDEN = "…"
 FAILED = "The reason can quote the data, so it stays in the job's error.txt."
 TEST_WHERE = "test_where"  # The one setting that picks rows by their values.
-TABLES = ("search.csv", "importance.csv", "cells.csv")  # Their lines are candidates, columns and cells.
+# Their lines are candidates, columns and cells. In the summary of the data, the mean of a small part is a row.
+SENT_TABLES = ("search", "importance", "cells")
 
 
-class RunWithoutRows(StoredRun):
-    @classmethod
-    def of(cls, run: StoredRun) -> "RunWithoutRows":
-        record, held_out, test = run.record, scored_rows(run.held_out), run.test and scored_rows(run.test)
-        changes = {
-            "dataset": record.dataset.model_copy(update={"notes": [], "exclusions": [], "findings": {}}),
-            "folds": [fold.model_copy(update={"name": fold.name and str(fold.fold)}) for fold in record.folds],
-            "by": record.by if has_subgroups(held_out) else None,
-            "test": record.test and findings_on(record.test, test),
-            "warnings": warnings(record.warnings, record.failure),
-            "origin": _origin(record.origin),
-        }
-        kept = run.kept and TEST_WHERE not in run.folder.path.name
-        return cls(run.tag, run.folder, run.config, record.model_copy(update=changes), kept, held_out)
+def run(whole: Run) -> Run:
+    record, held_out, test = whole.record, scored_rows(whole.held_out), whole.test and scored_rows(whole.test)
+    withheld = {name: None for name in TABLES if name not in SENT_TABLES}
+    place = None if TEST_WHERE in (whole.place or "") else whole.place
+    return replace(whole.having(held_out=held_out, test=test, **withheld), place=place).noting(
+        dataset=record.dataset.model_copy(update={"notes": [], "exclusions": [], "findings": {}}),
+        folds=[fold.model_copy(update={"name": fold.name and str(fold.fold)}) for fold in record.folds],
+        by=record.by if has_subgroups(held_out) else None,
+        test=record.test and findings_on(record.test, test),
+        warnings=warnings(record.warnings, record.failure),
+        origin=_origin(record.origin),
+    )
 
-    @property
-    def test(self) -> HeldOut | None:
-        return (test := super().test) and scored_rows(test)
 
-    @property
-    def data_summary(self) -> None:
-        """Its parts can be subjects, and the mean of a small part is a row."""
-
-    @property
-    def tables(self) -> list[Path]:
-        return [path for name in TABLES if (path := self.folder.path / name).exists()]
-
-    @property
-    def pictures(self) -> list[Path]:
-        """As pixels alone: an SVG, like the JSON behind a plot, lists the coordinates of each row."""
-        named = {"by": self.record.by, "test_by": self.record.test and self.record.test.by}
-        return [path for path in sorted(self.folder.plots.glob("*.png")) if named.get(path.stem, True)]
+def files(folder: RunFolder, record: Record) -> list[Path]:
+    """`record` comes from `run`. Plots go as pixels alone: an SVG, like a view, lists the coordinates of each row."""
+    named = {"by": record.by, "test_by": record.test and record.test.by}
+    pictures = [path for path in sorted(folder.plots.glob("*.png")) if named.get(path.stem, True)]
+    return [*pictures, *filter(Path.exists, map(folder.table, SENT_TABLES))]
 
 
 def source(whole: Source) -> Source:
     unfinished = [replace(job, name=typed(job.name), reason=job.reason and FAILED) for job in whole.unfinished]
-    configs = _configs([run.config for run in whole.runs])
-    runs: list[StoredRun] = [
-        RunWithoutRows.of(replace(run, config=one)) for run, one in zip(whole.runs, configs, strict=True)
-    ]
+    configs = _configs([one.config for one in whole.runs])
+    runs = [run(replace(one, config=config)) for one, config in zip(whole.runs, configs, strict=True)]
     return replace(whole, origin=_origin(whole.origin), runs=runs, unfinished=unfinished)
 
 

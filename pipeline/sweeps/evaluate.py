@@ -33,8 +33,8 @@ from pipeline.results.files import write_csv
 from pipeline.results.findings import Findings, SeparateTest
 from pipeline.results.outputs import Output
 from pipeline.results.record import GIVEN_ROWS
+from pipeline.results.run import Run, load_run, model_files
 from pipeline.results.run_folder import RunFolder
-from pipeline.results.stored_run import StoredRun, model_files, read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
@@ -61,7 +61,7 @@ class Subject:
 
     name: str
     model: Model
-    run: StoredRun | None
+    run: Run | None
     sweep: SweepFolder | None
 
     @classmethod
@@ -71,9 +71,7 @@ class Subject:
         if not (folder.finished and saved.resolve().name == "model"):
             return cls(name, model, None, None)
         in_sweep = (folder.path.parent / MANIFEST).exists()
-        return cls(
-            name, model, read_sources([folder.path])[0].runs[0], SweepFolder(folder.path.parent) if in_sweep else None
-        )
+        return cls(name, model, load_run(folder.path), SweepFolder(folder.path.parent) if in_sweep else None)
 
     def store(self, output_dir: Path, changes: Mapping[str, Any], inform: Callable[[str], None]) -> Store:
         """Unless another is named, the one beside its sweep if that is tracked there, or else that in `output_dir`."""
@@ -289,7 +287,7 @@ def _task(subject: Subject, test: Sample, changes: Mapping[str, Any]) -> Task:
     return Classification(model.cutoff.positive) if model.cutoff else task_of(test, default_positive(test))
 
 
-def _nested_scores(run: StoredRun | None, prediction: Prediction) -> dict[str, Estimate]:
+def _nested_scores(run: Run | None, prediction: Prediction) -> dict[str, Estimate]:
     """Those to compare with. The study's average precision is about the study's positive class."""
     if run is None or _lacking_class(prediction.truth):
         return {}

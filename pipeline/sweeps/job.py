@@ -1,48 +1,41 @@
 """One job of a sweep: run the study and write its folder. It never talks to a tracking store."""
 
 import errno
-import hashlib
 import inspect
 import time
 import traceback
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from pipeline.config import GROUPS, Config, is_anothers_grid
-from pipeline.data.checks import with_copies_grouped
 from pipeline.data.dataset import Dataset, fingerprint
-from pipeline.data.inspection import explained_by
 from pipeline.data.questions import Unanswered
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.reporting.plots import write_plots
 from pipeline.results import provenance
 from pipeline.results.provenance import check_unchanged, digest
-from pipeline.results.record import Record, predict_test_set
+from pipeline.results.run import Run
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import save_model
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
 from pipeline.selection import checkpoints
 from pipeline.selection.design import Design
-from pipeline.selection.executor import ClusterLost, Executor
-from pipeline.selection.forecast import Forecast, planned
+from pipeline.selection.executor import ClusterLost
+from pipeline.selection.forecast import Forecast
 from pipeline.selection.nested import run_study
-from pipeline.selection.own_input import with_own_input
-from pipeline.selection.result import NestedResult
 from pipeline.selection.search import Search
 from pipeline.support.packing import Unsaveable
+from pipeline.sweeps.builder import build_design, build_executor, build_search
 from pipeline.sweeps.datasets import Datasets, data_paths, dataset_name, relocated
 from pipeline.sweeps.listener import Listener
-from pipeline.sweeps.settings import build_resampling, build_search, stored_config, uses
-from pipeline.tasks import task_of
+from pipeline.sweeps.settings import stored_config, uses
 from pipeline.tracking.pyfunc import describe_for_mlflow
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-LARGE_CLUSTER = 1000  # Threads. A cluster may still grow, so only what even these could not finish is refused.
 TIME_LIMIT = "The launcher's time limit (hydra.launcher.timeout_min) ended this job. Its finished folds are kept."
 
 
@@ -108,19 +101,8 @@ class Job:
 
     def prepare(self, datasets: Datasets) -> tuple[Dataset, Design, Forecast | None]:
         """Read the data and lay out the folds. Whatever is wrong with the data shows here, before any fit."""
-        dataset, config = self.dataset(datasets), self.config
-        sample = dataset.sample
-        sample = with_copies_grouped(sample, config.cv.group_duplicates)
-        task = task_of(sample, dataset.positive or config.dataset.positive)
-        dataset, sample, search = with_own_input(dataset, sample, self.search)
-        parts = sample, search, replace(build_resampling(config), deals_quickly=self.deals_quickly), task
-        if self.forecast:
-            return dataset, Design.nested(*parts), self.forecast
-        with explained_by(dataset):
-            return dataset, *planned(*parts, config.report.permutations, self._most_threads, config.max_days)
-
-    def _most_threads(self, design: Design) -> int:
-        return design.threads(self.config.n_jobs or 1) if self.config.cluster.scheduler is None else LARGE_CLUSTER
+        dataset = self.dataset(datasets)
+        return build_design(self.config, dataset, self.search, deals_quickly=self.deals_quickly, forecast=self.forecast)
 
 
 def inspected_jobs(jobs: Sequence[Job], datasets: Datasets) -> list[Job]:
@@ -214,26 +196,22 @@ def _study(
     software = [checkpoints.FORMAT, provenance.versions(), repr(origin.git["kernelsweep"]), _own_code(job)]
     steps = design.total_ticks(permutations)
     advance = listener.job_started(job.number, job.name, steps)
-    with _executor(job, design, str(folder.path), listener) as executor:
+    with build_executor(job.config, design, str(folder.path), listener.warn) as executor:
         estimates = [forecast.message(executor.threads)] if forecast else []
         for note in filter(None, [*estimates, *learner.cost_notes(design.sample)]):
             listener.note(note)
         study = run_study(
             executor, permutations=permutations, advance=advance, storage=folder.checkpoints(identity, software)
         )
-    write_run(folder, dataset, design, study, started, job=job.number, origin=origin, mlflow_run_id=run_id)
+    write_run(Run.of(job.config, dataset, design, study, origin, job=job.number, mlflow_run_id=run_id), folder, started)
 
 
-def write_run(
-    folder: RunFolder, dataset: Dataset, design: Design, study: NestedResult, started: float, **about: Any
-) -> None:
-    """`about` holds the record's entries on where it comes from."""
-    test, unlike = predict_test_set(dataset, design, study)
-    folder.write_tables(dataset, study, test)
-    warnings = [*dataset.warnings, *unlike, *study.warnings, *_save(study.model, folder.model)]
-    warnings += write_plots(folder.plots, dataset, study, test)
-    seconds = {"study": study.seconds, "total": max(time.perf_counter() - started, study.seconds)}
-    folder.finish(Record.of(dataset, design, study, test, warnings=warnings, seconds=seconds, **about))
+def write_run(run: Run, folder: RunFolder, started: float) -> None:
+    """Into a folder that has its config. `started` is when the work on it began, by `time.perf_counter`."""
+    run.write_tables(folder)
+    warnings = [*run.record.warnings, *_save(run.model, folder.model), *write_plots(folder.plots, run)]
+    seconds = run.record.seconds | {"total": max(time.perf_counter() - started, run.record.seconds["study"])}
+    folder.finish(run.noting(warnings=warnings, seconds=seconds).record)
 
 
 def _save(model: Model, folder: Path) -> list[str]:
@@ -250,12 +228,3 @@ def _own_code(job: Job) -> list[str | None]:
     """A hash of each module with a function of the user's, since one is often mended between a failure and a resume."""
     modules = map(inspect.getmodule, job.search.own_code.values())
     return [digest(Path(getattr(module, "__file__", None) or "")) for module in modules]
-
-
-def _executor(job: Job, design: Design, owner: str, listener: Listener) -> AbstractContextManager[Executor]:
-    if job.config.cluster.scheduler is None:
-        return nullcontext(Executor(design, design.threads(job.config.n_jobs or 1)))
-    from pipeline.selection.cluster import on_cluster
-
-    name = f"kernelsweep-{hashlib.sha256(owner.encode(errors='replace')).hexdigest()[:16]}"
-    return on_cluster(job.config.cluster.scheduler, design, name, listener.warn)

@@ -9,9 +9,9 @@ from pipeline.errors import UserError
 from pipeline.reporting.report import Report, write_report
 from pipeline.reporting.report.gallery import searches_on_one_scale
 from pipeline.results.files import near
+from pipeline.results.run import read_sources
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import find_model_folder
-from pipeline.results.stored_run import read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.support.credentials import without_credentials
 from pipeline.support.messages import quote

@@ -11,7 +11,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from pipeline.comparison.runs import FAILED, RECOMMENDED, Comparison, Entry
 from pipeline.config import GROUPS
 from pipeline.results.findings import Findings, SeparateTest
-from pipeline.results.record import ImportanceFacts, Record
+from pipeline.results.record import Logged, Record
 from pipeline.results.sweep_folder import Manifest
 from pipeline.results.wording import describe_model
 
@@ -19,14 +19,14 @@ MAX_VALUE_LENGTH = 6000
 SWEEP_TAG, JOB_TAG, POSITION_TAG = "kernelsweep.sweep", "kernelsweep.job", "kernelsweep.position"
 PARENT = "sweep"  # In place of a job's number.
 ROWS_TAG, WITHHELD = "rows", "withheld"
-LOGGED_COLUMNS, LOGGED_GROUPS = 10, 30
+LOGGED_GROUPS = 30
 FOLD_FACTS = ("median_distance", "n_support", "n_bounded", "threshold")
 
 
 def params(settings: dict[str, Any]) -> Iterator[Param]:
     """Keys as they are typed on the command line: `kernel`, `kernel.scale`."""
     for key, value in settings.items():
-        if value is not None:
+        if value is not None and not key.startswith("default_grids"):
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield Param(key.removesuffix(".name"), text[:MAX_VALUE_LENGTH])
 
@@ -34,7 +34,7 @@ def params(settings: dict[str, Any]) -> Iterator[Param]:
 def metrics(record: Record) -> list[Metric]:
     # With a fixed time, uploading a record twice adds nothing.
     final, now = record.final, int(record.finished * 1000)
-    per_class = zip(_as_keys(record.dataset.classes), final.facts.get("n_support_per_class", ()), strict=False)
+    per_class = zip(record.dataset.classes, final.facts.get("n_support_per_class", ()), strict=False)
     values = {
         **final.facts,
         "score": record.score.mean,
@@ -43,12 +43,13 @@ def metrics(record: Record) -> list[Metric]:
         "inner_score": final.inner_score,
         **{name: estimate.mean for name, estimate in record.scores.items()},
         **{f"best_{name}": value for name, value in final.params.items()},
-        **{f"n_support_class/{name}": count for name, count in per_class},
+        **_flat({"n_support_class": dict(per_class)}),
         **{f"wins/{family}": wins for family, wins in record.family_wins.items() if len(record.family_wins) > 1},
         **{f"seconds_{name}": value for name, value in record.seconds.items()},
         **(record.probability or {}),
-        **_importance(record.importance),
-        "permutation_p": record.permutation and record.permutation.p_value,
+        **_flat(
+            {name: value for _, fact in record if isinstance(fact, Logged) for name, value in fact.metrics().items()}
+        ),
         "baseline": record.baseline,
         "fits": record.fits,
         "unconverged_fits": record.unconverged_fits,
@@ -84,19 +85,19 @@ def _findings(found: Findings) -> dict[str, float | None]:
     return {
         **{name: rate.mean for name, rate in found.rates or () if rate},
         **{f"calibration_{name}": one.mean for name, one in (found.calibration or {}).items()},
-        **{f"by/{name}": one.score for name, one in zip(_as_keys([one.name for one in groups]), groups, strict=True)},
+        **_flat({"by": {one.name: one.score for one in groups}}),
     }
 
 
-def _importance(found: ImportanceFacts | None) -> dict[str, float | None]:
-    if found is None:
-        return {}
-    top = found.top[:LOGGED_COLUMNS]
-    names = _as_keys([one.feature for one in top])
-    values: dict[str, float | None] = {
-        f"importance/{name}": one.importance for name, one in zip(names, top, strict=True)
-    }
-    return values | {"selection_stability": found.stability}
+def _flat(values: dict[str, Any]) -> dict[str, Any]:
+    """The entries of an inner dict, whose keys may be the user's, become `name/key`."""
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        if isinstance(value, dict):
+            flat |= {f"{name}/{key}": one for key, one in zip(_as_keys(list(value)), value.values(), strict=True)}
+        else:
+            flat[name] = value
+    return flat
 
 
 def tags(record: Record) -> list[RunTag]:

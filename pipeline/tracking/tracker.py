@@ -19,8 +19,8 @@ from mlflow.exceptions import MlflowException
 from pipeline.comparison.runs import FAILED, Comparison
 from pipeline.results import without_rows
 from pipeline.results.record import Record
+from pipeline.results.run import load_run
 from pipeline.results.run_folder import RunFolder
-from pipeline.results.stored_run import read_sources
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.support.interrupts import interrupts_held
 from pipeline.tracking import entries
@@ -122,8 +122,8 @@ class Tracker:
                 log_model(self._store, run_id, folder.model)
 
     def _upload_without_rows(self, run_id: str, folder: RunFolder, _whole: Record) -> None:
-        run = without_rows.RunWithoutRows.of(read_sources([folder.path])[0].runs[0])
-        self._log(run_id, run.record, [*run.pictures, *run.tables])
+        record = without_rows.run(load_run(folder.path)).record
+        self._log(run_id, record, without_rows.files(folder, record))
 
     def _log(self, run_id: str, record: Record, files: Sequence[Path]) -> None:
         """The files go to the top level, which is all that the comparison page shows."""
