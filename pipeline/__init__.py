@@ -9,8 +9,7 @@ if TYPE_CHECKING:
     from pipeline.api.saving import save_model
     from pipeline.api.search import KernelRegressionCV, KernelSearchCV
     from pipeline.api.single_fit import KernelSVC, KernelSVR
-    from pipeline.api.study import Study
-    from pipeline.api.study_sources import load_study
+    from pipeline.api.study import Study, load_study
     from pipeline.api.verdicts import compare
     from pipeline.errors import UserError
     from pipeline.learners.model import Model
@@ -43,7 +42,7 @@ _HOMES = {
     "UserError": "pipeline.errors",
     "compare": "pipeline.api.verdicts",
     "load_model": "pipeline.results.saved_model",
-    "load_study": "pipeline.api.study_sources",
+    "load_study": "pipeline.api.study",
     "nested_cv": "pipeline.api.cross_validation",
     "read_data": "pipeline.api.data",
     "save_model": "pipeline.api.saving",

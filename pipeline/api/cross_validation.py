@@ -27,7 +27,6 @@ from pipeline.api.search import (
     as_splitter,
 )
 from pipeline.api.study import Study
-from pipeline.api.study_sources import FittedStudy
 from pipeline.config import (
     CELL_SIZE,
     REGRESSION,
@@ -49,7 +48,8 @@ from pipeline.learners.learner import Learner, learners
 from pipeline.learners.training import ClassWeight
 from pipeline.objects import VECTORS, GramRows, kind_of
 from pipeline.ranges import check
-from pipeline.results.provenance import now
+from pipeline.results.provenance import Origin, now
+from pipeline.results.run import Run
 from pipeline.selection.defaults import METRIC, POSITIVE, WEIGHTS, Plan, class_defaults, with_defaults
 from pipeline.selection.forecast import planned
 from pipeline.selection.nested import run_study
@@ -364,7 +364,6 @@ def nested_cv(
     _warn(result.warnings)
     about_data = [str(worded(text, READING if data else SPELLING)) for text in dataset.warnings]
     result = replace(result, warnings=[str(worded(text, SPELLING)) for text in result.warnings])
-    design = replace(design, sample=result.sample)  # Without the matrices that the folds shared.
     config, unnamed = described(design, found, kernel or searcher.kernel, positive, permutations)
     config.preset, config.max_days = preset or config.preset, float(max_days)
     if by is not None:
@@ -373,12 +372,10 @@ def nested_cv(
         data.digests if data else {},
         [worded(note, READING if data else SPELLING) for note in dataset.notes],
     )
-    study = FittedStudy(
-        replace(dataset, warnings=about_data, notes=notes), design, result, config, call, unnamed, digests, started
-    )
-    if dataset.test is not None:
-        _warn([*filter(None, [study._run.record.failure]), *study._test[1]])
-    return study
+    dataset = replace(dataset, warnings=about_data, notes=notes)
+    run = Run.of(config, dataset, design, result, Origin.of_call(call, started), given_in_python=unnamed)
+    _warn([*filter(None, [run.record.failure]), *(run.fitting.unlike if run.fitting else ())])
+    return Study(run, digests)
 
 
 def _inspected(arguments: Mapping[str, Any], cv: CVConfig, reads_text: bool) -> tuple[Config, Dataset]:

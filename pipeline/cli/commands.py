@@ -93,7 +93,7 @@ def run_report(options: Namespace) -> int:
     margin = checked_number("report.margin", options.changes["report.margin"]) if options.changes else None
 
     from pipeline.reporting.report import export_report, write_report
-    from pipeline.results.stored_run import read_sources
+    from pipeline.results.run import read_sources
     from pipeline.results.sweep_folder import MANIFEST, new_name
 
     sources = read_sources(options.sweeps)
@@ -181,8 +181,8 @@ def _read_options(options: Namespace, model: "Model") -> "ReadOptions":
 def run_predict(options: Namespace) -> int:
     from pipeline.results.new_rows import predict_file
     from pipeline.results.outputs import Output
+    from pipeline.results.run import model_files
     from pipeline.results.run_folder import RunFolder
-    from pipeline.results.stored_run import model_files
     from pipeline.sweeps.datasets import decimal_mark
 
     data, output = options.data.expanduser(), options.output.expanduser()

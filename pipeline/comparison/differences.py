@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.comparison.statistics import ALPHA
 from pipeline.results.record import Record
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.run import Run
 from pipeline.tasks import find_metric, find_task
 
 SCORE_TOLERANCE = 1e-9
@@ -19,7 +18,7 @@ ESTIMATOR_TOLERANCE = 1e-4  # scikit-learn's usual one.
 SHARE_OF_INTERVAL = 0.25  # By which another version may move a score. That is about one standard error.
 
 
-def differences(original: StoredRun, again: StoredRun) -> list[str]:
+def differences(original: Run, again: Run) -> list[str]:
     """Empty if the data, folds, selections, predictions and scores all match."""
     old, new = original.record, again.record
     found = _other_rows(old, new)
@@ -80,19 +79,19 @@ def _other_rows(old: Record, new: Record) -> list[str]:
     return found if old.design.fingerprints == new.design.fingerprints else [*found, "the folds hold other rows"]
 
 
-def _allowed(run: StoredRun) -> float:
+def _allowed(run: Run) -> float:
     """Two fits that both converged may differ by about the tolerance."""
     return 10 * (run.config.solver.tol or ESTIMATOR_TOLERANCE)
 
 
-def same_predictions(run: StoredRun, first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
+def same_predictions(run: Run, first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
     """Row by row. Numbers count as the same within what this run's solver leaves open."""
     if (values := run.record.dataset.values) is None:
         return np.asarray(first == second)
     return np.asarray(np.abs(first - second) <= _allowed(run) * values.sd)
 
 
-def likely_causes(original: StoredRun, again: StoredRun, *, same_files: bool) -> list[str]:
+def likely_causes(original: Run, again: Run, *, same_files: bool) -> list[str]:
     old, new, dataset = original.record, again.record, again.config.dataset
     files = {"training rows": (dataset.path, dataset.labels), "test rows": (dataset.test_path, dataset.test_labels)}
     causes = [
@@ -131,7 +130,7 @@ def _changed_data(old: Record, new: Record) -> list[str]:
     return [name for name, pair in parts.items() if len({part and part.fingerprint for part in pair}) > 1]
 
 
-def _scores(original: StoredRun, new: Record) -> Iterator[str]:
+def _scores(original: Run, new: Record) -> Iterator[str]:
     """A score of numbers moves with every rounding in the fits, so it must agree only as far as it is shown."""
     old, metric = original.record, find_metric(original.record.metric)
     relative = find_task(old.task).tolerance
@@ -161,10 +160,8 @@ def _close(a: float | None, b: float | None, relative: float = 0.0, absolute: fl
     return a is b if a is None or b is None else math.isclose(a, b, rel_tol=relative, abs_tol=absolute)
 
 
-def _same_on_test_set(original: StoredRun, again: StoredRun) -> bool:
-    kind = {"prediction": find_task(original.record.task).target.cell_type}
-    first, second = (
-        pd.read_csv(run.folder.path / "test_predictions.csv", dtype=kind, keep_default_na=False).prediction.to_numpy()
-        for run in (original, again)
-    )
+def _same_on_test_set(original: Run, again: Run) -> bool:
+    if original.test is None or again.test is None:  # Format 1 may lack the weights. Its test score is compared.
+        return True
+    first, second = original.test.prediction.predicted, again.test.prediction.predicted
     return len(first) == len(second) and bool(same_predictions(original, first, second).all())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.run import Run
 from pipeline.results.wording import kernel_title
 from pipeline.support.messages import counted
 
@@ -15,7 +15,7 @@ BY_CLASSES = ("model.class_weight", "model.threshold", "model.probability")  # T
 Settings = dict[str, Any]
 
 
-def settings_of(run: StoredRun) -> Settings:
+def settings_of(run: Run) -> Settings:
     settings = {key: value for key, value in run.config.flat().items() if not key.startswith(INCIDENTAL)}
     return settings | {"preprocess.function": run.config.preprocess.function or run.record.transformer}
 
@@ -25,7 +25,7 @@ def is_about_data(key: str) -> bool:
     return key.startswith("dataset.") or key in ("seed", "cv.outer", "cv.repeats", "cv.scheme", "cv.group_duplicates")
 
 
-def distinctions(runs: Sequence[StoredRun], wanted: Callable[[str], bool]) -> list[list[str]]:
+def distinctions(runs: Sequence[Run], wanted: Callable[[str], bool]) -> list[list[str]]:
     """For each run, its values of the wanted keys that vary. A kernel's keys count only within its own family."""
     every = [settings_of(run) for run in runs]
     values: dict[tuple[Any, ...], set[str]] = {}
@@ -42,7 +42,7 @@ def distinctions(runs: Sequence[StoredRun], wanted: Callable[[str], bool]) -> li
     ]
 
 
-def data_names(runs: Sequence[StoredRun]) -> list[list[str]]:
+def data_names(runs: Sequence[Run]) -> list[list[str]]:
     """For runs on the same rows: what tells their columns apart. Nothing if they have the same."""
     data = [run.record.dataset for run in runs]
     if len({one.fingerprint for one in data}) == 1:
@@ -59,7 +59,7 @@ def data_names(runs: Sequence[StoredRun]) -> list[list[str]]:
     ]
 
 
-def method_names(runs: Sequence[StoredRun], *, with_solver: bool = True) -> list[str]:
+def method_names(runs: Sequence[Run], *, with_solver: bool = True) -> list[str]:
     """The learner or the SVM's kernel, then whatever else tells these runs' methods apart."""
     several_solvers = with_solver and len({run.record.solver for run in runs} - {None}) > 1
     ignored = ("kernel.expression", "search.metric", *(["solver."] if not with_solver else []))
@@ -72,7 +72,7 @@ def method_names(runs: Sequence[StoredRun], *, with_solver: bool = True) -> list
     ]
 
 
-def _model_name(run: StoredRun, runs: Sequence[StoredRun]) -> str:
+def _model_name(run: Run, runs: Sequence[Run]) -> str:
     family, expression = run.record.final.kernel, run.config.kernel.expression
     if family is None and run.record.kernel:
         return f"{kernel_title(run.record.kernel)} {run.record.learner_title}"
@@ -90,7 +90,7 @@ def _model_name(run: StoredRun, runs: Sequence[StoredRun]) -> str:
     )
 
 
-def _scope(key: str, settings: Settings, run: StoredRun) -> tuple[Any, ...]:
+def _scope(key: str, settings: Settings, run: Run) -> tuple[Any, ...]:
     """A key tells runs apart only if it varies among those of one scope."""
     section = key.partition(".")[0]
     if key != "preset" and not is_about_data(key) and settings["preset"] != "none":

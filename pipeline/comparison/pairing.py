@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.tags import HEADERS
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.run import Run
 
 
-def paired(runs: Sequence[StoredRun], *, same_rows: bool = False) -> list[list[int]]:
+def paired(runs: Sequence[Run], *, same_rows: bool = False) -> list[list[int]]:
     """The runs' places, in groups.
 
     Equal labels alone do not show that the rows are the same: two tables may both be 50 cases and then 50 controls.
@@ -32,7 +32,7 @@ def paired(runs: Sequence[StoredRun], *, same_rows: bool = False) -> list[list[i
     return sorted(groups)
 
 
-def labels_mark(run: StoredRun) -> str:
+def labels_mark(run: Run) -> str:
     """A hash of the tested rows' labels, weights and groups."""
     held_out = run.held_out
     truth = held_out.prediction.truth.take(np.unique(held_out.rows, return_index=True)[1])
@@ -41,13 +41,13 @@ def labels_mark(run: StoredRun) -> str:
     return hashlib.sha256(repr(truth.names).encode(errors="replace") + content).hexdigest()
 
 
-def _footing(run: StoredRun) -> tuple[Any, ...]:
+def _footing(run: Run) -> tuple[Any, ...]:
     record = run.record
     positive = record.dataset.positive if record.metric == "average_precision" else None
     return labels_mark(run), record.design.fingerprints["outer"], record.pooled, record.metric, positive
 
 
-def _signs(run: StoredRun) -> set[Any]:
+def _signs(run: Run) -> set[Any]:
     """Two runs that share one of these have the same rows: all values, a column, the rows' ids, or the file."""
     data, config, held_out = run.record.dataset, run.config.dataset, run.held_out
     signs: set[Any] = {data.fingerprint, *data.column_marks.split()}

@@ -12,7 +12,7 @@ from pipeline.comparison.names import data_names, distinctions, is_about_data, m
 from pipeline.comparison.pairing import paired
 from pipeline.comparison.statistics import INCONCLUSIVE, Difference, all_pairs
 from pipeline.results.record import Record
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.run import Run
 from pipeline.selection.held_out import HeldOut, chosen_in_each_fold
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.permutation import p_value
@@ -26,7 +26,7 @@ GROWTH_FACTORS = (2, 3, 5, 10, 20, 50, 100)
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    run: StoredRun
+    run: Run
     method: str
     procedure: str  # The method without its solver, which does not change the model.
     difference: Difference | None  # From the recommended run, which has none.
@@ -186,7 +186,7 @@ class Comparison:
         return adjusted.verdict(self.margin) != INCONCLUSIVE
 
 
-def find_comparisons(runs: Sequence[StoredRun], margin: float | None, *, same_rows: bool = False) -> list[Comparison]:
+def find_comparisons(runs: Sequence[Run], margin: float | None, *, same_rows: bool = False) -> list[Comparison]:
     """`same_rows` is the caller's word that runs with equal labels and folds are about the same rows."""
     members = list(zip(runs, method_names(runs), method_names(runs, with_solver=False), strict=True))
     grouped = [[members[at] for at in places] for places in paired(runs, same_rows=same_rows)]
@@ -220,7 +220,7 @@ def one_score_each(comparisons: Sequence[Comparison]) -> dict[str, dict[str, flo
     }
 
 
-def compared(title: str, members: list[tuple[StoredRun, str, str]], margin: float | None) -> Comparison:
+def compared(title: str, members: list[tuple[Run, str, str]], margin: float | None) -> Comparison:
     """Each member is a run with its method and procedure."""
     runs = [run for run, *_ in members]
     best = int(runs[0].held_out.metric.best_of([run.record.final.inner_score for run in runs]))
@@ -236,7 +236,7 @@ def compared(title: str, members: list[tuple[StoredRun, str, str]], margin: floa
     return Comparison(title, entries, margin)
 
 
-def _titles(groups: list[list[StoredRun]]) -> list[str]:
+def _titles(groups: list[list[Run]]) -> list[str]:
     """The data set's name, and what tells comparisons on one name apart."""
     by_name, titles = defaultdict(list), [""] * len(groups)
     for at, runs in enumerate(groups):

@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.comparison.names import is_about_data, settings_of
 from pipeline.comparison.runs import Comparison, compared
 from pipeline.results.findings import failed_metric
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.run import Run
 from pipeline.selection.held_out import HeldOut
 from pipeline.tasks.calibration import probability_losses
 
@@ -44,7 +44,7 @@ def _pooled(parts: list[Comparison]) -> Comparison:
     return replace(compared(title, members, first.margin), parts=parts)
 
 
-def _as_one_run(runs: list[StoredRun]) -> StoredRun:
+def _as_one_run(runs: list[Run]) -> Run:
     """With the folds of all, and the folder and final model of the first."""
     first, records = runs[0], [run.record for run in runs]
     held_out, repeats = HeldOut.as_repeats([run.held_out for run in runs]), first.config.cv.repeats
@@ -76,9 +76,8 @@ def _as_one_run(runs: list[StoredRun]) -> StoredRun:
         record = record.model_copy(update={"test": record.test.model_copy(update={"failed": failed})})
     tags = [run.tag.lstrip("#") for run in runs[1:]]
     return replace(
-        first,
+        first.having(held_out=held_out),
         tag="+".join([first.tag, *(tags if len(tags) < 4 else ["…", tags[-1]])]),
         config=replace(first.config, cv=replace(first.config.cv, repeats=repeats * len(runs))),
         record=record.with_warning(record.failure),
-        in_memory=held_out,
     )

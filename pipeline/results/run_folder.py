@@ -15,6 +15,7 @@ from pipeline.errors import UserError
 from pipeline.results.files import damaged, replacing, write_json, write_text
 from pipeline.results.formats import checked
 from pipeline.results.record import Record
+from pipeline.results.stored_config import StoredConfig
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class RunFolder:
             raise damaged(path, error, "Restore it.") from None
         if not isinstance(config, dict) or not {"dataset", "kernel", "solver", "report", "tracking"} <= config.keys():
             raise damaged(path, "sections are missing", "Restore it.")
-        return checked(Config, config, path, "Restore it.")
+        return checked(StoredConfig, config, path, "Restore it.")
 
     def failure(self) -> str | None:
         """The first line of the reason, if the job failed."""

@@ -9,7 +9,7 @@ from pipeline.comparison.differences import beyond_tolerance, differences, likel
 from pipeline.config import DATA_FILE_KEYS, RESET_ON_REPRODUCE
 from pipeline.errors import UserError
 from pipeline.results.files import quoted, write_text
-from pipeline.results.stored_run import Source, StoredRun, read_sources
+from pipeline.results.run import Run, Source, read_sources
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.support.messages import series
 from pipeline.sweeps.datasets import relocated
@@ -69,28 +69,28 @@ def _jobs(source: Source, home: SweepFolder | None, trusted: Sequence[str], chan
     return jobs
 
 
-def _is_earlier(run: StoredRun) -> bool:
+def _is_earlier(run: Run) -> bool:
     """Whether a version before the inspection of data made it."""
     return "findings" not in run.record.dataset.model_fields_set
 
 
-def _read_as_before(jobs: list[Job], runs: list[StoredRun], typed: Mapping[str, Any], listener: Listener) -> list[Job]:
+def _read_as_before(jobs: list[Job], runs: list[Run], typed: Mapping[str, Any], listener: Listener) -> list[Job]:
     readings: dict[str, dict[str, Any]] = {}
     for job, run in zip(jobs, runs, strict=True):
         if (data := repr(job.config.dataset)) in readings or not _is_earlier(run):
             continue
-        if earlier := EarlierReading.of([run.folder]):
+        if run.folder and (earlier := EarlierReading.of([run.folder])):
             readings[data] = earlier.changes(job.config, typed, listener) or {}
     return [replace(job, config=job.config.changed(readings.get(repr(job.config.dataset), {}))) for job in jobs]
 
 
-def _compare(originals: list[StoredRun], sweep: SweepFolder, *, same_files: bool) -> tuple[bool, str]:
+def _compare(originals: list[Run], sweep: SweepFolder, *, same_files: bool) -> tuple[bool, str]:
     lines, tolerated, causes, versions = [], [], dict[str, None](), dict[str, None]()
     for original, folder in zip(originals, sweep.runs, strict=True):
-        if (record := folder.record()) is None:
+        if (again := Run.load(folder)) is None:
             lines.append(f"{original.tag} failed this time: {folder.failure()}")
             continue
-        found = differences(original, again := StoredRun(original.tag, folder, folder.config(), record))
+        found, record = differences(original, again), again.record
         faults = found
         if version := other_version(original.record, record):
             versions[version], faults = None, beyond_tolerance(original.record, record)

@@ -22,7 +22,7 @@ from pipeline.cli.composition import compose_sweep
 from pipeline.cli.main import COMMANDS, run
 from pipeline.comparison.differences import beyond_tolerance
 from pipeline.reporting import style
-from pipeline.results.stored_run import read_sources
+from pipeline.results.run import read_sources
 from pipeline.tracking.store import open_store
 
 MADE = Path(os.environ.get("KERNELSWEEP_GATE", "nowhere")).resolve()

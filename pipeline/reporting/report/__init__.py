@@ -1,4 +1,4 @@
-"""A sweep's report, made from its run folders alone."""
+"""A sweep's report, made from its runs alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from pipeline.reporting.report.render import as_excerpt, write_pages
 from pipeline.results import without_rows
 from pipeline.results.files import write_text
 from pipeline.results.outputs import Output
-from pipeline.results.stored_run import Source, data_files
+from pipeline.results.run import Source, data_files
 from pipeline.results.sweep_folder import REPORT_FILES
 
 AUTHOR = "an earlier report"
@@ -34,7 +34,7 @@ class Report:
 
     @property
     def recommended(self) -> list[Path]:
-        return [comparison.recommended.run.folder.path for comparison in self.comparisons]
+        return [folder.path for comparison in self.comparisons if (folder := comparison.recommended.run.folder)]
 
 
 def write_report(
@@ -76,7 +76,7 @@ def export_report(
     sources: Sequence[Source], folder: Path, margin: float | None, *, overwrite: bool, same_rows: bool = False
 ) -> Report:
     """Into a folder that the user has named, and that may hold files of their own."""
-    inputs = [path for source in sources for run in source.runs for path in data_files(run.folder)]
+    inputs = [path for source in sources for run in source.runs for path in data_files(run.config, run.folder)]
     output = Output.within(folder, AUTHOR, overwrite, inputs)
     output.check(name for name in REPORT_FILES if name != FOLDER)
     with TemporaryDirectory() as draft:

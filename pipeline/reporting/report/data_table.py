@@ -6,21 +6,19 @@ from typing import Any
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Table
 from pipeline.results.data_summary import ALL, CLASS, TEST
-from pipeline.results.files import as_written
-from pipeline.results.stored_run import StoredRun, stored_table
+from pipeline.results.run import Run
 from pipeline.results.wording import divider_name
 from pipeline.support.messages import significant
 
 MAX_COLUMNS = 30
 
 
-def section(run: StoredRun) -> Iterator[Block]:
-    if (path := run.data_summary) is None:
+def section(run: Run) -> Iterator[Block]:
+    if (summary := run.table("data_summary")) is None:
         return
-    with stored_table(path) as cells:
-        summary = cells.map(as_written)
-        kinds = [kind for kind in summary["divided_by"].unique() if kind not in (ALL, TEST)] or [ALL]
-        tables = {kind: _table(summary, kind) for kind in kinds}
+    summary = summary.astype(object).where(summary.notna(), "")
+    kinds = [kind for kind in summary["divided_by"].unique() if kind not in (ALL, TEST)] or [ALL]
+    tables = {kind: _table(summary, kind) for kind in kinds}
     data = run.record.dataset
     is_cut = data.kind == VECTORS and data.features > MAX_COLUMNS
     cut = f" These are the first {MAX_COLUMNS} of {data.features:,} columns." if is_cut else ""
@@ -38,7 +36,7 @@ def _table(summary: Any, kind: str) -> Table:
     columns = list(summary["column"].unique()[: MAX_COLUMNS + 1])
     rows: dict[tuple[int, int, str], dict[str, str]] = {(-1, 0, ""): {"Column": "Rows"}}
     lines = summary[summary["divided_by"].isin([ALL, kind, TEST]) & summary["column"].isin(columns)]
-    incomplete = set(lines["column"][lines["missing"] != "0"])
+    incomplete = set(lines["column"][lines["missing"] != 0])
     for line in lines.to_dict("records"):
         # The space keeps a class called Column or All apart from those titles.
         title = {ALL: "All", TEST: "Test rows"}.get(line["divided_by"], f"{line['part']} ")
@@ -61,5 +59,5 @@ def _share(count: int, total: int) -> str:
     return f"{count:,} ({count / total:.0%})" if total else "–"
 
 
-def _mean(mean: str, sd: str) -> str:
-    return "–" if not mean else significant(float(mean)) + (f" ({significant(float(sd))})" if sd else "")
+def _mean(mean: float | str, sd: float | str) -> str:
+    return "–" if mean == "" else significant(float(mean)) + (f" ({significant(float(sd))})" if sd != "" else "")

@@ -10,7 +10,7 @@ from pipeline.comparison.names import settings_of
 from pipeline.comparison.runs import Comparison, Entry
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Paragraph, Table
-from pipeline.results.stored_run import Unfinished
+from pipeline.results.run import Unfinished
 from pipeline.support.messages import listing
 
 UNFINISHED, WARNINGS = "unfinished", "warnings"  # For links.

@@ -16,7 +16,7 @@ from pipeline.reporting.report.verdict import test_tile
 from pipeline.results.evaluation import Evaluation
 from pipeline.results.files import write_text
 from pipeline.results.findings import Rates, SeparateTest
-from pipeline.results.stored_run import StoredRun
+from pipeline.results.run import Run
 from pipeline.results.wording import describe_rates, describe_target
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
@@ -29,7 +29,7 @@ def write_evaluation_report(
     test: HeldOut,
     nested: Mapping[str, Estimate],
     model: Model,
-    run: StoredRun | None,
+    run: Run | None,
     roles: Mapping[str, str],
     *,
     with_rows: bool,
@@ -80,7 +80,7 @@ def _verdict(
         yield Paragraph("On these rows. " + describe_rates(found.rates, evaluation.positive, threshold))
 
 
-def _rates_in_the_study(evaluation: Evaluation, run: StoredRun | None) -> Iterator[Block]:
+def _rates_in_the_study(evaluation: Evaluation, run: Run | None) -> Iterator[Block]:
     is_comparable = run and evaluation.rates and run.record.dataset.positive == evaluation.positive
     if run and is_comparable and (rates := Rates.of(run.held_out)):
         yield Paragraph(

@@ -8,7 +8,7 @@ from pipeline.comparison.runs import Comparison, Entry
 from pipeline.results.files import write_csv
 from pipeline.results.findings import SeparateTest
 from pipeline.results.record import Record, shared_fact
-from pipeline.results.stored_run import Unfinished
+from pipeline.results.run import Unfinished
 from pipeline.results.wording import describe_choice, printable
 from pipeline.selection.intervals import Estimate
 from pipeline.tasks import find_metric
@@ -158,7 +158,7 @@ def _line(entry: Entry, comparison: Comparison) -> dict[str, Any]:
         "choice": describe_choice(record, record.final),
         "n_support": record.final.facts.get("n_support"),
         "seconds": record.seconds["study"],
-        "folder": entry.run.folder.path.name if entry.run.kept else None,
+        "folder": entry.run.place,
     }
     if found is not None:
         line |= {

@@ -13,9 +13,8 @@ from pipeline.reporting.boundary_view import BoundaryView
 from pipeline.reporting.fit import plot_fit, plot_fits
 from pipeline.reporting.fit_view import FitView
 from pipeline.reporting.heat_map import ColourScale, SearchView, panel_height, plot_search, plot_searches
-from pipeline.reporting.plots import View, stored_view
+from pipeline.reporting.plots import View, copy_plot, view_of
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Picture
-from pipeline.results.files import replacing
 from pipeline.results.wording import shorten, shorten_apart
 
 FOLDER = "figures"
@@ -110,17 +109,13 @@ class Gallery:
         """Of those that exist, so that the report can be passed on without the run folders."""
         for entry in entries:
             name = f"{plot}-{re.sub(r'[^A-Z0-9]', '', entry.run.tag)}"
-            originals = {ending: entry.run.folder.plots / f"{plot}.{ending}" for ending in style.FORMATS}
-            if all(original.exists() for original in originals.values()):
-                for ending, original in originals.items():
-                    with replacing(self.folder / f"{name}.{ending}") as file:
-                        file.write(original.read_bytes())
+            if copy_plot(entry.run, plot, self.folder / f"{name}.png"):
                 caption = entry.name if len(self.comparison.entries) > 1 else ""
                 yield Picture(name, f"{subject} of {entry.name}, on {self.comparison.title}", caption)
 
 
 def _views(entries: Sequence[Entry], kind: type[View]) -> dict[Entry, View]:
-    return {entry: view for entry in entries if (view := stored_view(entry.run, kind))}
+    return {entry: view for entry in entries if (view := view_of(entry.run, kind))}
 
 
 def _every_search(comparison: Comparison) -> dict[Entry, SearchView]:

@@ -10,7 +10,7 @@ from pipeline.comparison.names import settings_of
 from pipeline.comparison.runs import Comparison
 from pipeline.reporting.report.blocks import Block, Code, Details, Heading, Paragraph, Table
 from pipeline.results.provenance import GitState
-from pipeline.results.stored_run import Source, StoredRun
+from pipeline.results.run import Run, Source
 
 
 def section(sources: Sequence[Source], comparisons: Sequence[Comparison]) -> Iterator[Block]:
@@ -22,7 +22,7 @@ def section(sources: Sequence[Source], comparisons: Sequence[Comparison]) -> Ite
     if not comparisons:
         return
     yield Table([_fingerprints(comparison) for comparison in comparisons])
-    if any(run.kept and not run.record.given_in_python for source in sources for run in source.runs):
+    if any(run.place and not run.record.given_in_python for source in sources for run in source.runs):
         yield Paragraph("To run a sweep again and compare the results:")
         yield Code("python -m pipeline reproduce FOLDER")
     first, *others = (run for source in sources for run in source.runs)
@@ -41,7 +41,7 @@ def section(sources: Sequence[Source], comparisons: Sequence[Comparison]) -> Ite
 
 
 def _is_kept(source: Source) -> bool:
-    return all(run.kept for run in source.runs)
+    return all(run.place for run in source.runs)
 
 
 def _facts(source: Source) -> dict[str, str]:
@@ -85,7 +85,7 @@ def _set_keys(config: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in cleared.items() if value not in (None, {})}
 
 
-def _changes(first: StoredRun, run: StoredRun) -> str:
+def _changes(first: Run, run: Run) -> str:
     before = settings_of(first)
     changed = {key: value for key, value in settings_of(run).items() if value != before.get(key)}
     if run.record.learner != first.record.learner:  # That the other's keys are unset goes without saying.

@@ -8,7 +8,7 @@ from pipeline.reporting.report import diagnostics, numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Paragraph, Table, Tile, Tiles
 from pipeline.reporting.report.search_methods import describe_cells
 from pipeline.results.findings import Rates, SeparateTest
-from pipeline.results.stored_run import Unfinished
+from pipeline.results.run import Unfinished
 from pipeline.results.wording import describe_model, describe_rates, describe_test
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_metric
@@ -143,7 +143,7 @@ def test_tile(test: SeparateTest, metric: Metric) -> Tile:
 
 def _model(comparison: Comparison) -> str:
     run = comparison.recommended.run
-    place = f"; in the folder {run.folder.path.name}" if run.kept else ""
+    place = f"; in the folder {run.place}" if run.place else ""
     return describe_model(run.record) + place
 
 

@@ -49,9 +49,9 @@ def test_leaving_a_site_out_gives_each_sites_auc_and_names_the_one_without(table
     assert rows.patient.tolist() == table.patient.tolist() and rows.group.tolist() == np.repeat(range(4), 50).tolist()
     stored = load_study(study.save(tmp_path / "outputs"))
     assert stored.score == study.score and stored.to_frame("predictions").group_name.tolist() == table.site.tolist()
-    text = (stored._saved.parent / "report.md").read_text()
+    text = (stored._run.folder.path.parent / "report.md").read_text()
     assert "the score is the mean over the 3 with every class" in text and "A class is absent from Graz" in text
-    assert ",'=Bern," in (stored._saved / "predictions.csv").read_text()
+    assert ",'=Bern," in (stored._run.folder.path / "predictions.csv").read_text()
 
 
 def test_subjects_of_one_class_each_get_advice_that_works(table):

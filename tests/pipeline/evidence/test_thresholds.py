@@ -50,10 +50,7 @@ def test_no_outer_test_row_moves_a_threshold(rule):
     spoilt, flipped = X.copy(), y.copy()
     spoilt[:50], flipped[:50] = 5 - X[:50], 1 - y[:50]
     before, after = (
-        [
-            fold.diagnostics.facts["threshold"]
-            for fold in nested_cv(*data, outer=outer, positive=1, **QUICK, **rule).folds
-        ]
+        [fold.facts["threshold"] for fold in nested_cv(*data, outer=outer, positive=1, **QUICK, **rule).folds]
         for data in ((X, y), (spoilt, flipped))
     )
     assert before[0] == after[0] and before[1] != after[1] and before[2] != after[2]
@@ -73,7 +70,7 @@ def test_each_fold_and_the_saved_model_predict_by_their_threshold(learner, posit
     X, y = rows(120)
     settings = QUICK if learner == "svm" else {"learner": learner}
     study = nested_cv(X, y, outer=3, inner=3, metric="roc_auc", sensitivity=0.85, positive=positive, **settings)
-    table, thresholds = study.to_frame("predictions"), np.array([f.diagnostics.facts["threshold"] for f in study.folds])
+    table, thresholds = study.to_frame("predictions"), np.array([f.facts["threshold"] for f in study.folds])
     called = table[f"probability_{positive}"] >= thresholds[table.fold]
     assert (called == (table.prediction == positive)).all()
     assert study.operating_point.sensitivity.mean == pytest.approx(called[table.label == positive].mean())

@@ -62,7 +62,7 @@ def test_test_rows_move_no_cell_and_no_choice(rows, target, options):
     other_rows[test[50:]] += 5
     other_target[test] = rng.permutation(target[test])
     first, second = (
-        nested_cv(*data, **SMALL | {"outer": FOLDS} | options).folds[0]
+        nested_cv(*data, **SMALL | {"outer": FOLDS} | options)._run.fitting.result.folds[0]
         for data in ((rows, target), (other_rows, other_target))
     )
     assert (first.inner_score, first.diagnostics) == (second.inner_score, second.diagnostics)
@@ -191,7 +191,7 @@ def test_a_cell_that_is_one_group_is_tuned_on_folds_of_its_own_and_the_run_says_
     assert np.mean(study.model.predict(rows) == (rows[:, 0] > 0)) > 0.95
     assert (study.model.facts["constant_cells"], study.model.facts["cells_with_own_folds"]) == (0, 6)
     assert any("6 of the final model's 6 cells" in warning for warning in study.warnings)
-    assert study._result.search.best.mean_score < 0.65  # Rows of one site do not vouch for each other.
+    assert study._run.fitting.result.search.best.mean_score < 0.65  # Rows of one site do not vouch for each other.
 
 
 def test_a_model_that_has_lost_a_cell_is_refused(tmp_path):

@@ -87,11 +87,12 @@ def test_outer_predictions_are_those_of_a_grid_search_in_each_fold(name, n_class
     whole = make_pipeline(encoding, estimator)
     step = whole.steps[-1][0]
     points = [
-        {f"{step}__{key}": [value] for key, value in line.candidate.items()} for line in study._result.search.lines
+        {f"{step}__{key}": [value] for key, value in line.candidate.items()}
+        for line in study._run.fitting.result.search.lines
     ]
     assert len(points) == np.prod([len(values) for values in grid.values()])
     search = GridSearchCV(whole, points, scoring=metric, cv=folds(2))
-    for fold, (train, test) in zip(study.folds, folds(3).split(X, y), strict=True):
+    for fold, (train, test) in zip(study._run.fitting.result.folds, folds(3).split(X, y), strict=True):
         search.fit(frame.iloc[train], y[train])
         scores = [line.mean_score for line in fold.search.lines]
         np.testing.assert_allclose(scores, search.cv_results_["mean_test_score"], atol=1e-9)
@@ -130,7 +131,8 @@ def test_an_outer_folds_test_rows_change_nothing_that_it_learned(name):
     changed, relabelled = X.copy(), y.copy()
     changed[1:40], relabelled[1:40] = 3 * X[1:40] + 5, y[40:79]
     before, after = (
-        study_of(name, *rows, outer=KFold(3), probability=True).folds for rows in ((X, y), (changed, relabelled))
+        study_of(name, *rows, outer=KFold(3), probability=True)._run.fitting.result.folds
+        for rows in ((X, y), (changed, relabelled))
     )
     assert [line.scores for line in before[0].search.lines] == [line.scores for line in after[0].search.lines]
     assert before[0].decisions[1, 0] == pytest.approx(after[0].decisions[1, 0], rel=1e-12)  # Row 0 is unchanged.

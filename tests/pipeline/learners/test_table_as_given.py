@@ -229,4 +229,4 @@ def test_a_file_is_given_as_pandas_reads_it_without_the_target(tmp_path):
     X, test = pd.read_csv(tmp_path / "train.csv").drop(columns="y"), pd.read_csv(tmp_path / "test.csv")
     assert_as_in_scikit_learn(study, by_position(), X, Y, test[X.columns])
     expected = by_position().fit(X, Y).decision_function(test[X.columns])
-    np.testing.assert_allclose(study._test[0].prediction.decisions[1], expected)
+    np.testing.assert_allclose(study._run.test.prediction.decisions[1], expected)

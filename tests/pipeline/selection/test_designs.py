@@ -104,7 +104,7 @@ def test_copies_join_the_groups_that_they_are_in():
     X = np.random.default_rng(0).normal(size=(50, 10)).repeat(4, axis=0)
     leaky = nested_cv(X, np.arange(50).repeat(4) % 2, group_duplicates=False, **SMALL)
     assert leaky.score.mean > 0.95
-    merged = groups_with_duplicates(replace(leaky._result.sample, groups=np.arange(200) // 6))
+    merged = groups_with_duplicates(replace(leaky._run.fitting.result.sample, groups=np.arange(200) // 6))
     assert pd.factorize(merged)[0].tolist() == (np.arange(200) // 12).tolist()
 
 
@@ -204,7 +204,10 @@ def test_test_rows_change_no_imputation_encoding_or_calibration():
     frame.loc[::7, "x"], frame.loc[[40, 41], "c"] = np.nan, "rare"
     y, changed = (frame.x.fillna(0) + rng.normal(size=90) > 0).astype(int), frame.copy()
     changed.loc[1:29, "x"], changed.loc[1:14, "c"], changed.loc[15:29, "c"] = 50, "a new one", "rare"
-    before, after = (nested_cv(X, y, outer=KFold(3), probability=True, **SMALL).folds[0] for X in (frame, changed))
+    before, after = (
+        nested_cv(X, y, outer=KFold(3), probability=True, **SMALL)._run.fitting.result.folds[0]
+        for X in (frame, changed)
+    )
     assert (before.params, before.inner_score, before.diagnostics) == (
         after.params,
         after.inner_score,

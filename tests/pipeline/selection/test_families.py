@@ -79,7 +79,9 @@ def test_auto_averages_chance_on_noise_though_its_inner_score_does_not():
         nested_cv(rng.normal(size=(40, 5)), y, kernel="auto", C=[0.5, 32], outer=3, inner=3, random_state=seed)
         for seed in range(60)
     ]
-    nested, inner = np.array([(study.score.mean, study._result.search.best.mean_score) for study in studies]).T
+    nested, inner = np.array(
+        [(study.score.mean, study._run.fitting.result.search.best.mean_score) for study in studies]
+    ).T
     assert abs(nested.mean() - 0.5) < 2.5 * nested.std() / 60**0.5 < 0.035
     assert inner.mean() > 0.58
 

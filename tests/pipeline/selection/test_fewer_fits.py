@@ -129,12 +129,14 @@ def test_threads_change_nothing(options):
     one, three = (nested_cv(X, Y, permutations=1, n_jobs=count, **SMALL, **options) for count in (1, 3))
     assert one.to_frame("candidates").equals(three.to_frame("candidates"))
     assert one.to_frame("predictions").equals(three.to_frame("predictions"))
-    assert one._result.permutations == three._result.permutations
+    assert one._run.fitting.result.permutations == three._run.fitting.result.permutations
 
 
 @pytest.mark.parametrize(("groups", "outer"), [(np.arange(240) // 6, 5), (np.arange(240) % 4, LeaveOneGroupOut())])
 def test_shared_folds_keep_groups_whole(groups, outer):
-    design = nested_cv(X, Y, groups=groups, outer=outer, preset="fast", learning_curve=outer == 5, **SMALL)._design
+    design = nested_cv(
+        X, Y, groups=groups, outer=outer, preset="fast", learning_curve=outer == 5, **SMALL
+    )._run.fitting.design
     for part in (design, *design.smaller):
         for whole, splits in zip(part.outer, part.inner, strict=True):
             assert len(splits) == len(design.outer) - 1

@@ -18,16 +18,17 @@ MOONS = make_moons(101, noise=0.3, random_state=0)
 SMALL = {"kernel": RBF(scale=[0.5, 1]), "C": [1, 10]}
 
 
-def learned(fold):
+def learned(study, number):
+    fold = study._run.fitting.result.folds[number]
     scores = [candidate.scores for candidate in fold.search.lines]
-    return fold.params, fold.median_distance, fold.n_support, fold.n_bounded, fold.diagnostics, scores
+    return fold.params, fold.diagnostics, scores
 
 
 def test_breast_cancer_scores_as_expected(cancer):
     study = nested_cv(*cancer, n_jobs=2)
     assert study.score.low < study.score.mean == pytest.approx(0.977, abs=0.005)
     assert study.unconverged_fits == 0
-    assert sum(one.fits for one in study._result.diagnostics) == 6 * (5 * 42 + 1)
+    assert sum(one.fits for one in study._run.fitting.result.diagnostics) == 6 * (5 * 42 + 1)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "polynomial"])
@@ -40,7 +41,7 @@ def test_an_outer_folds_test_rows_change_nothing_that_it_learned(kernel, scaling
     X, y = X.copy(), y.copy()
     X[rows], y[rows] = 3 * X[rows] + 5, 1 - y[rows]
     after = nested_cv(X, y, outer=outer, kernel=kernel, preprocess=scaling)
-    assert learned(after.folds[1]) == learned(before.folds[1])
+    assert learned(after, 1) == learned(before, 1)
     assert after.folds[0].median_distance != before.folds[0].median_distance
 
 
@@ -62,7 +63,7 @@ def test_results_are_identical_for_any_number_of_threads(solver):
     one, three = (nested_cv(*MOONS, outer=3, inner=4, solver=solver, n_jobs=n_jobs, **SMALL) for n_jobs in (1, 3))
     assert one.scores == three.scores
     for a, b in zip(one.folds, three.folds, strict=True):
-        assert learned(a) == learned(b)
+        assert learned(one, a.fold) == learned(three, b.fold)
         np.testing.assert_array_equal(a.decisions, b.decisions)
 
 
@@ -96,7 +97,7 @@ def test_ties_go_to_the_smaller_c_and_then_the_smoother_kernel():
 def test_an_overflowing_candidate_is_flagged_and_cannot_win(solver):
     kernels = [Polynomial(degree=7, gamma=4000), Polynomial(degree=2, gamma=0.01)]
     study = nested_cv(*load_iris(return_X_y=True), kernel=kernels, C=1, preprocess="none", solver=solver, inner=3)
-    assert [candidate.eligible for candidate in study._result.search.lines] == [False, True]
+    assert [candidate.eligible for candidate in study._run.fitting.result.search.lines] == [False, True]
     assert {fold.params["degree"] for fold in study.folds} == {2}
     assert study.unconverged_fits == 6 * 3 * 3
     assert "could not win" in study.warnings[0]

@@ -89,7 +89,9 @@ def test_nothing_that_a_fold_learns_depends_on_its_test_rows(y, monkeypatch):
 
     def learned(X, y, **options):
         models.clear()
-        fold = nested_cv(X, y, kernel=Laplace(scale=[1, 4]), C=[1, 8], outer=outer, inner=3, **options).folds[0]
+        fold = nested_cv(
+            X, y, kernel=Laplace(scale=[1, 4]), C=[1, 8], outer=outer, inner=3, **options
+        )._run.fitting.result.folds[0]
         final, first, _ = ([dict(one.stored().arrays) for one in model.steps.transforms] for model in models)
         return final, [first, fold.params, [fold.search.gain(line) for line in fold.search.lines]]
 
