@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from numba.core import event
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
-from rich.table import Column
 
 from pipeline.cli import terminal
 from pipeline.cli.summary import print_summary
@@ -14,7 +12,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.reporting.report import Report
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.support.messages import counted
-from pipeline.support.progress_lines import ProgressLines
+from pipeline.support.progress import ProgressLines, new_bar
 from pipeline.sweeps.data_description import describe
 from pipeline.sweeps.listener import Listener
 
@@ -39,7 +37,7 @@ class TerminalListener(Listener):
 
     @contextmanager
     def running(self, n_jobs: int) -> Iterator[None]:
-        self._bar, self._n_jobs = _progress_bar(), n_jobs
+        self._bar, self._n_jobs = new_bar(terminal.messages), n_jobs
         self._task = self._bar.add_task("Starting", total=n_jobs)
         # Older versions of rich print an empty line when a disabled bar ends.
         with (
@@ -80,19 +78,3 @@ class _CompilationNotice(event.Listener):
 
     def on_end(self, _event: event.Event) -> None:
         pass
-
-
-def _progress_bar() -> Progress:
-    return Progress(
-        TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=44)),
-        BarColumn(bar_width=24),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        TimeRemainingColumn(),
-        TextColumn("left"),
-        console=terminal.messages,
-        transient=True,
-        refresh_per_second=4,
-        speed_estimate_period=600,
-        disable=not terminal.messages.is_terminal,
-    )

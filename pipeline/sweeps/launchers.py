@@ -166,30 +166,21 @@ def _kill(processes: set[psutil.Process]) -> None:
                     process.kill()
 
 
-def stored_launcher(
-    stored: Any, config: Config, changes: Mapping[str, Any], trusted: Collection[str]
-) -> dict[str, Any]:
-    """`config` is the first job's. `changes` are what the user has typed now."""
+def stored_launcher(stored: Any, changes: Mapping[str, Any], trusted: Collection[str]) -> dict[str, Any]:
+    """`changes` are what the user has typed now."""
     changes = {key.removeprefix(LAUNCHER_PREFIX): value for key, value in changes.items()}
     if not isinstance(stored, dict) or not isinstance(stored.get("_target_"), str):
         raise UserError("The launcher in sweep.json is damaged. To run the jobs in this process, add --no-launcher.")
     if unknown := [key for key in changes if key not in stored or key.startswith("_")]:
         known = ", ".join(key for key in stored if not key.startswith("_"))
         raise UserError(f"This sweep's launcher has no setting {LAUNCHER_PREFIX}{unknown[0]}. It has {known}.")
-    settings = {key: _filled_in(value, config) for key, value in stored.items()}
-    doubtful = [key for key in doubtful_keys(settings) if key not in changes]
+    doubtful = [key for key in doubtful_keys(stored) if key not in changes]
     if doubtful and TRUST_NAME not in trusted:
         raise UserError(
-            f"The launcher in sweep.json has {doubtful[0]}={settings[doubtful[0]]!r:.200}, which could run code. "
+            f"The launcher in sweep.json has {doubtful[0]}={stored[doubtful[0]]!r:.200}, which could run code. "
             f"To run the jobs in this process, add --no-launcher. If you trust the sweep, add --trust {TRUST_NAME}."
         )
-    return settings | dict(changes)
-
-
-def _filled_in(value: Any, config: Config) -> Any:
-    """A sweep of release 0.1 has its references to other keys unresolved."""
-    found = re.fullmatch(r"\$\{([\w.]+)\}", value) if isinstance(value, str) else None
-    return value if found is None else (config.flat() | {"hydra.job.name": "kernelsweep"}).get(found[1], value)
+    return stored | dict(changes)
 
 
 def doubtful_keys(settings: Mapping[str, Any]) -> list[str]:

@@ -28,8 +28,8 @@ from pipeline import (
     read_data,
     save_model,
 )
-from pipeline.api import progress
 from pipeline.kernels import RBF, Linear
+from pipeline.support import progress
 
 ROOT = Path(__file__).parents[3]
 QUICK = {"C": [1, 8], "outer": 3, "inner": 2}
@@ -177,6 +177,7 @@ def test_a_saved_estimator_labels_a_file(estimator, command):
 
 def test_the_bar_shows_only_where_someone_watches(monkeypatch, capsys):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     shown = []
     for watched, wanted in ((False, True), (True, False), (True, True)):
