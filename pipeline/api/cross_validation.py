@@ -16,7 +16,6 @@ from pipeline.api.described import IN_PYTHON, described
 from pipeline.api.estimator import Seed, as_names, is_precomputed
 from pipeline.api.given_rows import GivenRows
 from pipeline.api.presets import preset_arguments
-from pipeline.api.progress import progress_bar
 from pipeline.api.search import (
     SEARCH_KEYWORDS,
     Counts,
@@ -58,6 +57,7 @@ from pipeline.selection.resampling import Listed, Resampling
 from pipeline.strategies.local_svm import LocalSVM
 from pipeline.strategies.local_svm.learner import SIZE
 from pipeline.support.messages import Setting, as_keywords, series, worded
+from pipeline.support.progress import progress_bar
 from pipeline.tasks import TASKS, task_of
 from pipeline.tasks.operating_point import OperatingPoint
 from solvers import Solver

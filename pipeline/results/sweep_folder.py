@@ -68,6 +68,17 @@ class Manifest(Document):
     files: dict[str, DataFile]
     jobs: list[PlannedJob]
 
+    @classmethod
+    def migrated(cls, content: dict[str, Any], written_as: int) -> dict[str, Any]:
+        """Format 1 left a launcher's references to other keys unresolved. They mean the first job's."""
+        if written_as != 1 or not isinstance(content["launcher"], dict):
+            return content
+        known = {"${hydra.job.name}": "kernelsweep"}
+        for key, value in content["jobs"][0]["config"].items():
+            own = {f"{key}.{name}": one for name, one in value.items()} if isinstance(value, dict) else {key: value}
+            known |= {f"${{{name}}}": one for name, one in own.items()}
+        return content | {"launcher": {key: known.get(str(one), one) for key, one in content["launcher"].items()}}
+
 
 class InUse(UserError):
     pass

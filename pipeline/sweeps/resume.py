@@ -44,7 +44,7 @@ def resume(
             sweep.unchanged_file(file)
         launcher = None
         if missing and manifest.launcher and with_launcher:
-            launcher = Launcher(stored_launcher(manifest.launcher, manifest.jobs[0].config, launching, trusted))
+            launcher = Launcher(stored_launcher(manifest.launcher, launching, trusted))
         invocation = Invocation(_project(sweep), trusted, _without_stored_cluster(sweep, missing, changes, listener))
         invocation = replace(invocation, readings=_earlier_readings(sweep, missing, changes, listener))
         jobs = [Job.stored(sweep, number, invocation) for number in missing]

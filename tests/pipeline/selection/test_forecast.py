@@ -11,7 +11,7 @@ from pipeline.selection import forecast
 from pipeline.selection.resampling import Resampling
 from pipeline.strategies.local_svm import LocalSVM
 from pipeline.support.messages import duration
-from pipeline.support.progress_lines import ProgressLines
+from pipeline.support.progress import ProgressLines
 from pipeline.tasks import task_of
 
 SET_UP, PER_ENTRY = 0.01, 5e-8  # The seconds of one pass.
