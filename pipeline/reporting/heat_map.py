@@ -14,9 +14,10 @@ from pipeline.learners.svm import SVM
 from pipeline.reporting import style
 from pipeline.reporting.style import INK, Target
 from pipeline.results.formats import Document
-from pipeline.results.wording import STEP_WORDS, SYMBOLS, describe_params, kernel_title, number, shorten, shorten_apart
+from pipeline.results.wording import SYMBOLS, describe_params, kernel_title, number, shorten, shorten_apart
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import Line, SearchTable
+from pipeline.steps.step import step_kinds
 from pipeline.support.messages import series
 from pipeline.tasks.task import Metric
 
@@ -75,7 +76,7 @@ def view_search(study: NestedResult) -> SearchView:
 
     def row_of(line: Line) -> Any:
         candidate = line.candidate
-        named = down & STEP_WORDS.keys() if candidate.kernel else down
+        named = down & step_kinds().keys() if candidate.kernel else down
         return candidate.kernel, describe_params({key: value for key, value in candidate.items() if key in named})
 
     def column_of(line: Line) -> str:

@@ -18,7 +18,6 @@ from pipeline.selection.design import Design
 from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import SearchTable
-from pipeline.steps.grid import COMPONENTS, SELECT, width_of
 from pipeline.support.messages import Either, Message, Setting, counted, listing
 
 NOTABLE_DUPLICATES = 0.02
@@ -112,14 +111,9 @@ def _one_class_for_all(study: NestedResult, design: Design) -> Iterator[str]:
 
 
 def _counts_on_edge(design: Design, winner: Winner) -> Iterator[str]:
-    steps = design.search.recipe.steps
-    for key, counts in ((SELECT, steps.select), (COMPONENTS, steps.pca)):
-        if len(counts) > 1 and None not in counts:
-            most = width_of(design.sample)
-            if key == COMPONENTS:
-                most = min(most, *(len(split.train) - 1 for split in itertools.chain(*design.inner)))
-            further = (lambda count: count // 2, partial(_doubled, most))
-            yield from warn_of_edge(key, winner, sorted(counts), further, key.key)
+    rows = min(len(split.train) for split in itertools.chain(*design.inner))
+    for key, counts, most in design.search.recipe.steps.edges(design.sample, rows):
+        yield from warn_of_edge(key, winner, counts, (lambda count: count // 2, partial(_doubled, most)), key.key)
 
 
 def _doubled(most: int, count: float) -> float:

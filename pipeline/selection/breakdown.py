@@ -130,7 +130,7 @@ def divided_by(held_out: HeldOut) -> list[str]:
 def subgroups(held_out: HeldOut, header: str) -> list[Subgroup]:
     truth, task, metric, found = held_out.prediction.truth, held_out.task, held_out.metric, []
     # Ranks in a fold that lacks a class say nothing about how the classes are ordered.
-    complete = np.array([fold.truth.is_regression or fold.truth.class_counts().all() for fold in held_out.by_fold])
+    complete = np.array([fold.truth.class_counts().all() for fold in held_out.by_fold])
     for name, lines in tags.rows_by_name(truth.tags[header]):
         ranked = lines[complete[held_out.folds[lines]]]
         scores = {}

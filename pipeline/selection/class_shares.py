@@ -19,10 +19,10 @@ LARGEST_FACTOR = 10  # Or one row could decide a fold.
 
 
 def are_unlike(folds: Sequence[Sample]) -> bool:
-    """By Pearson's χ² test. Stratified folds never are."""
+    """By Pearson's χ² test. Stratified folds never are, nor those without classes."""
     counts = np.array([fold.class_counts() for fold in folds])
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    return bool(stats.chi2_contingency(counts, correction=False).pvalue < BY_CHANCE)
+    return bool(counts.size and stats.chi2_contingency(counts, correction=False).pvalue < BY_CHANCE)
 
 
 def evening_factors(folds: Sequence[Sample]) -> list[Floats | None]:

@@ -173,14 +173,14 @@ class Design:
             marked = [split._replace(scored=True, pooled=True) for split in usable.values()]
         else:
             marked = self._marked(list(usable.values()), may_pool=False)
-        if not labels.is_regression and metric.name not in ("roc_auc", "balanced_accuracy"):  # They ignore the shares.
+        if metric.name not in ("roc_auc", "balanced_accuracy"):  # They ignore the shares.
             marked = [one._replace(class_factors=own) for one, own in zip(marked, evening_factors(truths), strict=True)]
         found = dict(zip(usable, marked, strict=True))
         return [found.get(at) or split._replace(scored=False, trains=False) for at, split in enumerate(splits)]
 
     def _refuse_unscored(self, splits: list[Split]) -> None:
         metric = self.search.metric
-        if self.sample.is_regression or not self.resampling.pools:
+        if not (metric.needs_every_class and self.resampling.pools):
             self._check(splits, metric)
         pooled = "balanced_accuracy" if metric.ranks else "accuracy"
         raise UserError(

@@ -111,8 +111,8 @@ def _timed(design: Design, workspace: Workspace, most_rows: int) -> list[tuple[i
     """The seconds of one pass on more and more rows, until it is long enough to tell. Its results are not used."""
     order = np.random.default_rng(0).permutation(design.split_of(design.scored_folds(None)[0]).train)
     order = order[design.sample.row_weights[order] > 0]
-    if not design.sample.is_regression:  # A row of each class comes first.
-        firsts = np.unique(design.sample.y[order], return_index=True)[1]
+    if (strata := design.task.strata(design.sample)) is not None:  # A row of each comes first.
+        firsts = np.unique(strata[order], return_index=True)[1]
         order = np.concatenate([order[firsts], np.delete(order, firsts)])
     count, timed = len(design.search.batches), list[tuple[int, float]]()
     batches = np.unique(np.linspace(0, count - 1, TRIED_BATCHES).round().astype(int)).tolist()

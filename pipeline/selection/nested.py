@@ -74,7 +74,7 @@ def run_study(
 def _importance(design: Design, held_out: HeldOut, folds: Sequence[SearchedFold], model: Model) -> Importance | None:
     if not design.search.importance:
         return None
-    parts, selects = [fold.shuffled_columns for fold in folds], any(design.search.recipe.steps.select)
+    parts, selects = [fold.shuffled_columns for fold in folds], any(step.selects for step in design.search.recipe.steps)
     return Importance.of(parts, held_out.test_to_train, model, held_out.prediction.positive, selects)
 
 

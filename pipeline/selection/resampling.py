@@ -15,10 +15,9 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 
-from pipeline.config import Config
+from pipeline.config import Config, check
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.ranges import check
 from pipeline.selection.prescribed import FOLDS, prescribed_folds
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Message, Setting
@@ -95,8 +94,9 @@ class Resampling:
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
-        cv = config.cv
-        return cls(cv.outer, cv.inner, cv.repeats, str(cv.scheme), config.dataset.folds is not None, cv.share_folds)
+        cv, dataset = config.cv, config.dataset
+        scheme = cv.scheme or ("stratified" if dataset.time is None else "time")
+        return cls(cv.outer, cv.inner, cv.repeats, scheme, dataset.folds is not None, cv.share_folds)
 
     @property
     def pools(self) -> bool:

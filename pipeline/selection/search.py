@@ -8,26 +8,21 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pipeline.config import Config
+from pipeline.config import Config, check
 from pipeline.data.sample import Sample
-from pipeline.data.targets import unsuited
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
 from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Judging, Learner
 from pipeline.learners.model import Model
 from pipeline.learners.training import Recipe, TrainingSet
-from pipeline.ranges import check
-from pipeline.steps.components import Projection
-from pipeline.steps.grid import COMPONENTS, SELECT, Preparation
-from pipeline.steps.selection import Selected
+from pipeline.steps.grid import Preparation
 from pipeline.support.arrays import Floats
 from pipeline.support.messages import Setting
 from pipeline.support.workspace import Workspace
-from pipeline.tasks import find_metric, smooth_loss
+from pipeline.tasks import find_metric, smooth_loss, task_of
 from pipeline.tasks.operating_point import OperatingPoint
 from pipeline.tasks.task import NEGLIGIBLE, Metric, Prediction
 
-COUNTED: dict[type, Setting] = {Selected: SELECT, Projection: COMPONENTS}
 MOST_PAIRS = 100_000  # Of a list of steps and a candidate, if there are several lists.
 LEAST_SMOOTH_GAIN = 1e-3  # Where the classes are apart, a loss near 0 can go on falling to no purpose.
 
@@ -91,17 +86,15 @@ class Search:
     @property
     def own_code(self) -> dict[str, Any]:
         """The user's functions that it calls, by the names under which they are trusted."""
-        own = self.recipe.steps.transformer
-        return self.learner.own_code | ({own.reference: own.function} if own and own.reference else {})
+        return self.learner.own_code | self.recipe.steps.own_code
 
     def prepared(self, sample: Sample) -> tuple["Search", Sample]:
         """Refuse what cannot be done with these rows, before any fit. Nothing is learned from them here."""
-        if sample.is_regression and self.recipe.class_weight is not None:
-            raise unsuited(Setting("model.class_weight"), sample.task)
+        task = task_of(sample)
+        task.check_settings([] if self.recipe.class_weight is None else [Setting("model.class_weight")])
         if self.operating_point:
             self.operating_point.check_suits(sample)
-        if sample.is_regression and self.probability:
-            raise unsuited(Setting("model.probability"), sample.task)
+        task.check_settings([Setting("model.probability")] if self.probability else [])
         self.recipe.class_weights(sample)  # It refuses labels that the data lacks.
         needs = [
             *([Setting("search.metric", self.metric.name)] if self.metric.ranks else []),
@@ -122,9 +115,7 @@ class Search:
 
     def model(self, train: TrainingSet, preparation: Preparation, fitted: Fitted) -> Model:
         model = Model.of(self.learner, train, fitted)
-        # These rows may have fewer features or components than were asked for.
-        counts = {COUNTED[type(one)].key: one.n_features for one in train.steps.transforms if type(one) in COUNTED}
-        return replace(model, params={**model.params, **preparation.params, **counts})
+        return replace(model, params={**model.params, **preparation.params, **train.steps.params})
 
 
 class Trial(NamedTuple):

@@ -11,7 +11,7 @@ from scipy import special
 from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
 from pipeline.learners.svm import one_vs_one
 from pipeline.learners.svm.support_vectors import RegressionVectors, SupportVectors
-from pipeline.steps.step import MISMATCH, Stored
+from pipeline.steps.chain import MISMATCH, Stored
 from pipeline.strategies.local_svm.partition import Partition
 from pipeline.support.arrays import Floats
 from pipeline.support.trust import Trusted

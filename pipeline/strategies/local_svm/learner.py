@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.config import CELL_SIZE, Config
+from pipeline.config import CELL_SIZE, Config, check
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
@@ -17,13 +17,11 @@ from pipeline.learners.predictor import Predictor
 from pipeline.learners.svm.tuning import SVM
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.objects import VECTORS
-from pipeline.ranges import check
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor
 from pipeline.selection.out_of_fold import OutOfFold
 from pipeline.selection.search import Parts, Search, SearchTable, Trial
 from pipeline.selection.strategy import RACED_SHARE, Searched, Strategy
-from pipeline.steps.grid import COMPONENTS
 from pipeline.strategies.local_svm.partition import LARGEST, Partition
 from pipeline.strategies.local_svm.search import SEARCHES, CellSearch, CellSplit, SearchedCell, together
 from pipeline.support.arrays import Indices
@@ -48,7 +46,6 @@ class LocalSVM(Strategy, SVM):
     title = "local SVMs"
     keys = (*SVM.keys, SIZE.key)
     takes = (VECTORS,)
-    tasks = tuple(SEARCHES)
     needs_convergence = False  # Each cell bars its own candidates.
 
     def __post_init__(self) -> None:
@@ -69,7 +66,7 @@ class LocalSVM(Strategy, SVM):
                 searched[0],
                 ". Give one value, and no preset that sets several.",
             )
-        if supervised := [key for key in recipe.steps.beyond_scaling if key != COMPONENTS]:
+        if supervised := [step.key for step in recipe.steps if step.supervised]:
             raise UserError(
                 Setting("learner", self.name),
                 " prepares the features once, before it divides the rows. So ",
@@ -97,7 +94,8 @@ class LocalSVM(Strategy, SVM):
             executor.submit(partial(executor.call, divide, selection, self.cell_size))
         )
         search, splits = design.search, design.held_out_splits(selection)
-        within, roles = SEARCHES[design.task.name](search, train), np.zeros((len(splits), len(design.sample)), np.int8)
+        within = SEARCHES[train.sample.target.kind](search, train)
+        roles = np.zeros((len(splits), len(design.sample)), np.int8)
         for own, split in zip(roles, splits, strict=True):
             own[split.train], own[split.test] = TRAIN, TEST
         tasks = (partial(executor.call, search_cell, within, rows, _folds(roles[:, rows])) for rows in cells)

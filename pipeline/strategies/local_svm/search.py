@@ -7,8 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from pipeline.config import CLASSIFICATION, REGRESSION
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.learners.learner import Answer, Candidate, Diagnostics
 from pipeline.learners.svm.support_vectors import SupportVectors
@@ -221,7 +220,7 @@ class NumberSearch(CellSearch):
         return Cell(len(sample), self._constant(sample))
 
 
-SEARCHES: dict[str, type[CellSearch]] = {CLASSIFICATION: ClassSearch, REGRESSION: NumberSearch}
+SEARCHES: dict[str, type[CellSearch]] = {Classes.kind: ClassSearch, Numbers.kind: NumberSearch}
 
 
 def together(parts: Sequence[Diagnostics]) -> Diagnostics:

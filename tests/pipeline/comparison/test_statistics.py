@@ -10,8 +10,9 @@ from sklearn.model_selection import LeaveOneGroupOut, RepeatedStratifiedKFold, c
 from sklearn.svm import SVC
 
 from benchmarks import verdicts
-from pipeline import KernelSearchCV, nested_cv
+from pipeline import nested_cv
 from pipeline.comparison.statistics import Difference, Ranking, all_pairs, holm
+from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF, Linear
 from pipeline.reporting.report import figures
@@ -22,6 +23,7 @@ from pipeline.selection.held_out import HeldOut, chosen_in_each_fold
 from pipeline.selection.intervals import corrected_standard_error
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
+from pipeline.sweeps.builder import build_search
 from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.classification import Classification
 from pipeline.tasks.task import Prediction
@@ -129,7 +131,7 @@ def test_a_folds_curves_are_scikit_learns():
 
 
 def grouped_study(codes, groups, X, permutations):
-    search = KernelSearchCV(RBF(scale=[0.1, 1]), C=[1, 30])._search()
+    search = build_search(Config().changed({"kernel.scale": [0.1, 1], "search.C": [1, 30]}))
     design = Design.nested(Sample(X, codes, np.arange(2), groups=groups), search, Resampling(3, 2))
     return run_study(Executor(design, 2), permutations=permutations)
 

@@ -209,7 +209,7 @@ def test_a_model_that_has_lost_a_cell_is_refused(tmp_path):
         (X, {"select": 2}, "select= would see the labels"),
         (X, {"relevance": True}, "relevance= would see the labels"),
         (X, {"cell_size": 10}, "cell_size= must be a whole number of at least 50"),
-        (X, {"learner": "svm"}, "cell_size= belongs to learner='local_svm'"),
+        (X, {"learner": "svm"}, "cell_size=.* belongs to learner='local_svm'"),
         (["ab", "ba"] * 450, {"kernel": "spectrum"}, "cannot take strings"),
     ],
 )

@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pipeline import KernelSearchCV, KernelSVC
+from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
 from pipeline.learners.svm.memory import plan_memory
@@ -26,6 +27,7 @@ from pipeline.selection.resampling import Resampling
 from pipeline.support import resources
 from pipeline.support.resources import GIGABYTE
 from pipeline.support.workspace import Workspace
+from pipeline.sweeps.builder import build_search
 from solvers import SMO
 
 X, Y = make_classification(700, 15, n_informative=6, n_classes=3, flip_y=0.1, random_state=0)
@@ -42,7 +44,7 @@ def test_threads_drop_to_fit_the_budget():
     sample = Sample(np.zeros((10_000, 2)), np.arange(10_000) % 2, np.arange(2))
 
     def threads(memory_gb):
-        design = Design.flat(sample, KernelSearchCV(memory_gb=memory_gb)._search(), Resampling())
+        design = Design.flat(sample, build_search(Config(memory_gb=memory_gb)), Resampling())
         return design.threads(n_jobs=8)
 
     assert [threads(memory_gb) for memory_gb in (0.5, 1.5, 3, 100)] == [1, 1, 3, 8]
@@ -101,7 +103,9 @@ def test_every_candidate_of_every_fold_is_dealt_once(folds, candidates, threads)
 
 
 def test_a_divided_fold_scores_alike_whatever_its_thread_did_in_between():
-    design = Design.flat(Sample(X, Y, np.arange(3)), KernelSearchCV(C=[1, 30])._search(), Resampling())
+    design = Design.flat(
+        Sample(X, Y, np.arange(3)), build_search(Config().changed({"search.C": [1, 30]})), Resampling()
+    )
     workspace, svm = Workspace(), design.search.learner
 
     def score(fold, batches):
@@ -114,7 +118,7 @@ def test_a_divided_fold_scores_alike_whatever_its_thread_did_in_between():
 
 
 def test_a_fold_whose_workspace_has_gone_on_refuses_to_answer():
-    design = Design.flat(Sample(X, Y, np.arange(3)), KernelSearchCV(C=1)._search(), Resampling())
+    design = Design.flat(Sample(X, Y, np.arange(3)), build_search(Config().changed({"search.C": 1})), Resampling())
     svm, train = design.search.learner, TrainingSet.of(design.sample, design.search.recipe)
     shared = Workspace()
     apart, first, second = (svm.on_fold(train, [train.sample.X[:9]], one) for one in (Workspace(), shared, shared))

@@ -5,13 +5,14 @@ import types
 import numpy as np
 import pytest
 
-from pipeline import KernelSearchCV, UserError, nested_cv
+from pipeline import UserError, nested_cv
+from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.selection import forecast
 from pipeline.selection.resampling import Resampling
-from pipeline.strategies.local_svm import LocalSVM
 from pipeline.support.messages import duration
 from pipeline.support.progress import ProgressLines
+from pipeline.sweeps.builder import build_search
 from pipeline.tasks import task_of
 
 SET_UP, PER_ENTRY = 0.01, 5e-8  # The seconds of one pass.
@@ -30,8 +31,7 @@ def simulated(monkeypatch):
 
     def plan(rows, permutations=0, local=False, max_days=14, **resampling):
         sample = Sample(np.random.default_rng(0).normal(size=(rows, 2)), np.arange(rows) % 2, np.arange(2))
-        searcher = KernelSearchCV(memory_gb=100)
-        search = searcher._search(LocalSVM(searcher._svm().kernels) if local else None)
+        search = build_search(Config().changed({"memory_gb": 100, "learner.name": "local_svm" if local else "svm"}))
         return forecast.planned(
             sample, search, Resampling(**resampling), task_of(sample), permutations, lambda _: 2, max_days
         )[1]
