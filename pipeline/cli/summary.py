@@ -13,7 +13,6 @@ from pipeline.results.record import Record, shared_fact
 from pipeline.results.saved_model import needs_trust
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
 from pipeline.results.wording import (
-    STEP_WORDS,
     describe_choice,
     describe_importance,
     describe_own_input,
@@ -21,6 +20,7 @@ from pipeline.results.wording import (
     describe_test,
     describe_wins,
 )
+from pipeline.steps.step import step_kinds
 from pipeline.support.messages import listing
 from pipeline.support.trust import trust_flags
 from pipeline.tasks import find_metric, find_task
@@ -146,7 +146,7 @@ def _result_cells(record: Record, score_column: str, with_support: bool) -> dict
     if record.test:
         cells["test"] = ("FAILED " if record.failure else "") + describe_test(record) + flag
     cells["chosen"] = describe_choice(record, record.final).replace(" = ", "=")
-    if not STEP_WORDS.keys() & record.final.params.keys():  # Those are words, which need their commas.
+    if not step_kinds().keys() & record.final.params.keys():  # Those are words, which need their commas.
         cells["chosen"] = cells["chosen"].replace(", ", " ")
     if with_support:
         cells["SVs"] = f"{record.final.facts['n_support']:,}"

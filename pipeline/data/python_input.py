@@ -99,6 +99,7 @@ def new_objects(X: Any, layout: Layout) -> Objects:
             raise UserError("This model has columns of categories, so it takes its sets as one long DataFrame.")
         if objects.points.shape[1] != len(layout.features):
             raise UserError(f"The model takes {len(layout.features)} features, not {objects.points.shape[1]}.")
+        objects = replace(objects, points=layout.encode_numbers(objects.points))
         objects.check_finite(allow_missing=True)
     return objects
 

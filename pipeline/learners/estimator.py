@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE
@@ -25,9 +24,8 @@ from pipeline.learners.fitted_estimator import FittedClassifier, FittedRegressor
 from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import Recipe, TargetScale, TrainingSet
-from pipeline.steps.own_folds import check_own_folds, with_own_folds
-from pipeline.steps.preprocessing import MAX_DENSE_VALUES
-from pipeline.steps.unchanged import naming_input, probe_of
+from pipeline.steps.own_objects import check_own_folds, naming_input, probe_of, with_own_folds
+from pipeline.steps.step import NEEDS_DENSE, stays_sparse
 from pipeline.support.guard import guarded, seeded
 from pipeline.support.messages import Message, Setting, listing
 from pipeline.support.workspace import Workspace
@@ -136,18 +134,17 @@ class EstimatorLearner(Learner):
         return learner, sample
 
     def _check_candidates(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> None:
+        too_large = stays_sparse(sample, recipe.steps.most_features(sample))
         for candidate in self.candidates:
             estimator = self._configured(candidate, recipe.seed)
             self._check_weights(estimator, sample, recipe)
             ranks = hasattr(estimator, "decision_function") or hasattr(estimator, "predict_proba")
             if needs and not ranks:
                 raise UserError(needs[0], f" needs decision_function or predict_proba, and {self.title} has neither.")
-            width = recipe.steps.pca[0] or recipe.steps.select[0] or sample.X.shape[1]
-            too_large = sparse.issparse(sample.X) and len(sample) * width > MAX_DENSE_VALUES
             if too_large and not get_tags(estimator).input_tags.sparse:
                 raise UserError(
                     Setting("learner", self.name),
-                    f" needs dense rows, and these sparse ones would fill more than {MAX_DENSE_VALUES:,} cells. ",
+                    f"{NEEDS_DENSE} ",
                     Setting("learner", ADAPTERS[sample.target.kind].for_sparse_rows),
                     " takes them as they are.",
                 )

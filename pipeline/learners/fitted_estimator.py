@@ -16,8 +16,8 @@ from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
 from pipeline.learners.training import TargetScale
 from pipeline.objects import rows_of
 from pipeline.objects.collection import dense
-from pipeline.steps.step import Stored
-from pipeline.steps.unchanged import probe_of
+from pipeline.steps.chain import Stored
+from pipeline.steps.own_objects import probe_of
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.guard import guarded
 from pipeline.support.packing import pack, unpack, warn_if_unchecked

@@ -14,7 +14,6 @@ from scipy import sparse, special
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, check_array
 
-from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.data.layout import Layout
 from pipeline.data.python_input import check_finite, new_objects
 from pipeline.data.sample import Classes, Numbers, Sample, Target
@@ -29,8 +28,7 @@ from pipeline.learners.ridge import LinearValues
 from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.learners.training import TrainingSet
 from pipeline.objects import VECTORS, Objects, rows_of
-from pipeline.steps.selection import Selected
-from pipeline.steps.step import Chain
+from pipeline.steps.chain import Chain
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting, as_keywords, counted
 from pipeline.support.workspace import Workspace
@@ -94,11 +92,7 @@ class Model(BaseEstimator):
     calibration: Calibration | None = None
     cutoff: Cutoff | None = None
     profile: Profile | None = None  # Of the training rows. Only a final model has one.
-    task: str = field(default="", kw_only=True)
-
-    def __post_init__(self) -> None:
-        if not self.task:  # Until every caller says it.
-            object.__setattr__(self, "task", CLASSIFICATION if len(self.classes) else REGRESSION)
+    task: str = field(kw_only=True)
 
     @classmethod
     def trained(cls, learner: Learner, train: TrainingSet, candidate: Candidate, workspace: Workspace) -> Self:
@@ -107,13 +101,9 @@ class Model(BaseEstimator):
     @classmethod
     def of(cls, learner: Learner, train: TrainingSet, fitted: Fitted) -> Self:
         predictor, params, diagnostics = fitted
-        layout, transforms = train.sample.layout, train.steps.transforms
-        if caught := [remark for transform in transforms for remark in transform.caught]:
+        if caught := [remark for transform in train.steps.transforms for remark in transform.caught]:
             diagnostics = replace(diagnostics, remarks=[*diagnostics.remarks, *caught])
-        if any(isinstance(transform, Selected) for transform in transforms):
-            apart = train.steps.split()[0]
-            layout = replace(layout, needed=[name for at, name in enumerate(layout.features) if apart.places(at)])
-        sample = train.sample
+        sample, layout = train.sample, train.steps.narrowed_layout
         return cls(learner.name, sample.classes, layout, train.steps, predictor, params, diagnostics, task=sample.task)
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -361,7 +351,7 @@ class Model(BaseEstimator):
             X = X[:, [self.layout.source.index(name) for name in features]]  # As X was, with what was left out.
         if X.shape[1] != len(features):
             raise UserError(f"The model takes {len(features)} features, but these rows have {X.shape[1]}.")
-        return pd.DataFrame(X, columns=features) if table_like else X
+        return pd.DataFrame(X, columns=features) if table_like else self.layout.encode_numbers(X)
 
 
 def _has_text(X: Any) -> bool:

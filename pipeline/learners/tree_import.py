@@ -17,7 +17,7 @@ from pipeline.learners.fitted_estimator import FILE
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.training import TargetScale
 from pipeline.learners.trees import EXP, MEAN, SUM, Nodes, TreeClassifier, TreeRegressor, Trees
-from pipeline.steps.step import Stored
+from pipeline.steps.chain import Stored
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.guard import described
 from pipeline.support.messages import Setting

@@ -43,7 +43,7 @@ class Plane:
 def choose_plane(model: Model, sample: Sample) -> Plane:
     """It follows from the preprocessed rows and their labels alone, so all models of those are drawn in the same."""
     rows, features, transform = np.arange(len(sample)), sample.layout.features, model.steps.transform
-    limit = min(MAX_POINTS, max(50, MAX_VALUES // model.steps.transforms[0].n_features))
+    limit = min(MAX_POINTS, max(50, MAX_VALUES // model.steps.greatest_width))
     if len(rows) > limit:
         rows = np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
     X = dense(sample.X[rows])

@@ -11,7 +11,7 @@ from pipeline.data import names
 from pipeline.data.checks import row_identities
 from pipeline.data.inspection.copies import has_copies
 from pipeline.data.inspection.evidence import Evidence, Finding
-from pipeline.data.inspection.likeness import Likeness, correlations
+from pipeline.data.inspection.likeness import Likeness, correlations, is_sorted
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.data.tags import TEST, TRAINING, VALIDATION, part_name
@@ -25,6 +25,7 @@ FOLD_NAME = re.compile(
 MOST_FOLDS = 50
 LEAST_ROWS = 12
 LEAST_TIES = 8  # A measurement that would tie so often has no tie once in 3,000 tables.
+SLIPS = 0.03
 MOST_RELATED = 0.4
 SCANNED_ROWS = 20_000
 
@@ -33,7 +34,7 @@ def find_folds(evidence: Evidence) -> Iterator[Finding]:
     sample, settled = evidence.sample, evidence.settled
     layout, cv, others = sample.layout, evidence.config.cv, list[str]()
     has_folds = "folds" in evidence.dataset.roles
-    if not isinstance(sample.X, np.ndarray):
+    if evidence.columns is None:
         return
     for name in layout.features:
         if name in settled or not (name in layout.categories or FOLD_NAME.fullmatch(name)):
@@ -63,7 +64,7 @@ def find_folds(evidence: Evidence) -> Iterator[Finding]:
 def find_running_numbers(evidence: Evidence) -> Iterator[Finding]:
     sample, settled = evidence.sample, evidence.settled
     layout = sample.layout
-    if not isinstance(sample.X, np.ndarray) or len(layout.features) < 2:
+    if evidence.columns is None or len(layout.features) < 2:
         return
     X, found = sample.X[:SCANNED_ROWS], []
     rows = np.flatnonzero(~pd.Series(row_identities(X)).duplicated())  # A copy of a row has its number too.
@@ -83,7 +84,7 @@ def find_running_numbers(evidence: Evidence) -> Iterator[Finding]:
                 names.is_id(name)
                 or _avoids_ties(known)
                 or _hides_copies(sample, at)
-                or (_is_sorted(known) and not _is_related(Likeness(sample), rows, at))
+                or (is_sorted(known, SLIPS) and not _is_related(Likeness(sample), rows, at))
             )
         ):
             found.append(name)
@@ -101,11 +102,6 @@ def _hides_copies(sample: Sample, at: int) -> bool:
     some = sample.take(np.arange(min(len(sample), SCANNED_ROWS)))
     others = np.delete(some.X, at, axis=1)
     return others.shape[1] > 2 and has_copies(replace(some, X=others)) and not has_copies(some)
-
-
-def _is_sorted(values: Floats) -> bool:
-    rising = np.mean(np.diff(values) > 0)
-    return bool(max(rising, 1 - rising) >= 0.97)
 
 
 def _avoids_ties(values: Floats) -> bool:

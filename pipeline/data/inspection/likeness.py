@@ -123,6 +123,12 @@ def correlations(first: Floats, second: Floats) -> Floats:
     return np.asarray((first * second).sum(axis=0) / np.sqrt((first**2).sum(axis=0) * (second**2).sum(axis=0) + 1e-9))
 
 
+def is_sorted(values: Floats, slips: float = 0.02) -> bool:
+    """Up or down, but for this share of the steps."""
+    steps = np.diff(values)
+    return bool(min(np.mean(steps > 0), np.mean(steps < 0)) < slips)
+
+
 def in_sequence(values: np.ndarray) -> Pairs:
     """Each row with the next in the order of these values. Ties are in no order, and NaN has no place."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(values)))

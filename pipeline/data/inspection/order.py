@@ -16,7 +16,7 @@ from pipeline.data.cells import Cells, Notation, text_of
 from pipeline.data.columns import DATES
 from pipeline.data.dates import is_clock_time, possible_times, tells_time
 from pipeline.data.inspection.evidence import GROUPS, INDEPENDENT, Evidence, Finding
-from pipeline.data.inspection.likeness import SOME_PAIRS, SURE, Likeness, Pairs, correlations, in_sequence
+from pipeline.data.inspection.likeness import SOME_PAIRS, SURE, Likeness, Pairs, correlations, in_sequence, is_sorted
 from pipeline.data.questions import Reading, ask
 from pipeline.data.tags import FOLD
 from pipeline.errors import listed
@@ -95,7 +95,7 @@ def order_of_classes(evidence: Evidence) -> None:
 
 
 def order_of_numbers(evidence: Evidence) -> None:
-    if _may_be_series(evidence) and not _is_sorted(evidence.sample.y):
+    if _may_be_series(evidence) and not is_sorted(evidence.sample.y):
         _ask_about_order(evidence, may_be_time=True)
 
 
@@ -166,7 +166,7 @@ def _candidates(evidence: Evidence) -> list[Candidate]:
             continue
         if any(map(is_clock_time, table[name][:20])):  # Unless it ticks, it may be a duration or an hour of any day.
             found.append(Candidate(name, times, _ticks(known)))
-        elif is_time or (len(np.unique(known)) == len(times) and not (known % 1).any() and not _is_sorted(known)):
+        elif is_time or (len(np.unique(known)) == len(times) and not (known % 1).any() and not is_sorted(known)):
             found.append(Candidate(name, times, is_time))
     return sorted(found, key=lambda one: (one.column in features, not one.is_time))
 
@@ -231,11 +231,6 @@ def _part(cells: Cells, notation: Notation) -> Floats:
     values, words = notation.numbers(cells)
     values[words] = [NUMBERED.get(text_of(cell)[:3].lower(), np.nan) for cell in cells[words]]
     return values
-
-
-def _is_sorted(values: Floats) -> bool:
-    steps = np.diff(values)
-    return bool(min(np.mean(steps > 0), np.mean(steps < 0)) < 0.02)
 
 
 def _neighbours(likeness: Likeness, times: Floats) -> Pairs:

@@ -1,7 +1,7 @@
 """A methods paragraph for a paper, from what the runs recorded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import replace
 from typing import Any
 
 from pipeline.comparison.runs import Comparison, Entry
@@ -14,23 +14,14 @@ from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.results.record import DataFacts, KernelGrid, Record
 from pipeline.results.wording import SYMBOLS, kernel_title
 from pipeline.selection.defaults import describe_imbalance
+from pipeline.steps.grid import clauses, explanations
 from pipeline.support.messages import counted, listing, series
 
-SCALINGS = {
-    "standard": "standardised",
-    "minmax": "scaled to [−1, 1]",
-    "quantile": "mapped to normal scores by their quantiles (within ±3)",
-    "none": "not scaled",
-}
 SOLVERS = {"smo": "sequential minimal optimisation", "osqp": "OSQP", "cvxpy": "cvxpy"}
 SVM, SVR = "soft-margin support vector machines", "ε-support vector regression"
 LOCAL = "local support vector machines"
 ERRORS = {"rmse": "root mean squared error (RMSE)", "mae": "mean absolute error (MAE)"}
 SMOOTH = "the Brier score of their pooled decision values, mapped to probabilities by a fitted sigmoid"
-RELEVANCE = (
-    "A relevance weight was the root mean square derivative of a Laplace-kernel ridge fit in that feature, as in the "
-    "recursive feature machines of Radhakrishnan et al."
-)
 MAX_NAMED = 8
 
 
@@ -243,32 +234,15 @@ def _other_steps(comparison: Comparison) -> Iterator[str]:
         return
     said: dict[str, str] = {}
     for entry in comparison.ranked:
-        said.setdefault(series(list(_steps(entry.record, entry.run.config.preprocess))), entry.method)
+        said.setdefault(series(_steps(entry.record, entry.run.config.preprocess)), entry.method)
     for steps, method in list(said.items())[1:MAX_NAMED]:
         yield f"In another configuration ({method}), {steps}."
-    every = [entry.run.config.preprocess for entry in comparison.entries]
-    if any(len(listed(grid)) > 1 for config in every for grid in astuple(config)):
-        yield "Where a step had alternatives, the inner folds chose among them together with the other parameters."
-    if any(any(listed(config.relevance)) for config in every):
-        yield RELEVANCE
+    yield from explanations([entry.run.config.preprocess for entry in comparison.entries])
 
 
-def _steps(record: Record, config: PreprocessConfig) -> Iterator[str]:
-    scalings = " or ".join(SCALINGS[scaling] for scaling in listed(config.scale))
-    yield record.as_given or f"numeric features were {scalings}"
-    if any(listed(config.select)):
-        yield f"the features with the largest F-scores were kept ({_counts(config.select, 'all')})"
-    if record.transformer:
-        yield f"the features were passed through {record.transformer}"
-    if any(listed(config.pca)):
-        yield f"they were projected on their leading principal components ({_counts(config.pca, 'not at all')})"
-    if any(weighs := listed(config.relevance)):
-        yield f"each feature was {'' if all(weighs) else 'optionally '}multiplied by a relevance weight"
-
-
-def _counts(grid: Any, without: str) -> str:
-    counts = sorted({int(count) for count in listed(grid) if count})
-    return " or ".join([*(f"{count:,}" for count in counts), *([without] if None in listed(grid) else [])])
+def _steps(record: Record, config: PreprocessConfig) -> list[str]:
+    first, *later = clauses(replace(config, function=record.transformer))
+    return [record.as_given or first, *later]
 
 
 def _importance(record: Record) -> Iterator[str]:
