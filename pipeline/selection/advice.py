@@ -98,9 +98,10 @@ def _one_class_for_all(study: NestedResult, design: Design) -> Iterator[str]:
         return
     sample, predicted = design.sample, study.held_out.prediction.predicted
     rows = np.random.default_rng(0).permutation(len(sample))[:CHECKED_ROWS]
+    final, _ = study.model.decide(sample.X[np.sort(rows)])
     for subject, codes in (
         ("every held-out row is called", predicted),
-        ("the final model calls every row", study.model.decide(sample.X[np.sort(rows)]).predicted),
+        ("the final model calls every row", final),
     ):
         if not np.ptp(codes):
             yield (

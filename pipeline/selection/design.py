@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,10 +13,9 @@ from numpy.typing import NDArray
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.selection import importance, shared_folds
+from pipeline.selection import importance
 from pipeline.selection.class_shares import evening_factors
-from pipeline.selection.learning_curve import SHARES, part_of
-from pipeline.selection.resampling import Resampling, Split
+from pipeline.selection.resampling import Resampling, Split, check_shareable, shared_splits
 from pipeline.selection.search import Search
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import Either, Message, Setting
@@ -24,6 +24,7 @@ from pipeline.tasks import task_of
 from pipeline.tasks.task import Metric, Task
 
 Selection = int | None  # An outer fold's number, or None for the final selection on all rows.
+SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4)  # Of each training set, for a learning curve.
 TINY_INNER_FOLD = 5  # Inner folds only rank the candidates, which a bias that all share does not disturb.
 
 
@@ -123,12 +124,12 @@ class Design:
         if self.search.importance:
             importance.check_folds(sample, outer)
         if resampling.share_folds:
-            shared_folds.check(outer)
+            check_shareable(outer)
         return replace(self, outer=outer, inner=self._within(outer), shares_fits=resampling.share_folds)
 
     def _within(self, outer: list[Split]) -> list[list[Split]]:
         if self.resampling.share_folds:
-            return [self._as_inner(shared_folds.inner_splits(outer, number)) for number in range(len(outer))]
+            return [self._as_inner(shared_splits(outer, number)) for number in range(len(outer))]
         return [self._inner_folds(split.train) for split in outer]
 
     def _inner_folds(self, rows: Indices) -> list[Split]:
@@ -260,6 +261,24 @@ class Design:
     def fingerprints(self) -> dict[str, str]:
         """Hashes of which rows train and which test."""
         return {"outer": _hash(self.outer), "inner": _hash(itertools.chain(self.final, *self.inner))}
+
+
+def part_of(
+    sample: Sample, rows: Indices, share: float, strata: Indices | None, in_time: bool, seed: Sequence[int]
+) -> Indices:
+    """Whole groups, the latest rows, or that share of each class. With one seed, a larger part holds a smaller one."""
+    if in_time:
+        order = rows if sample.times is None else rows[np.argsort(sample.times[rows], kind="stable")]
+        return np.sort(order[-math.ceil(share * len(rows)) :])
+    units = rows if sample.groups is None else sample.groups[rows]
+    _, firsts, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
+    kinds = np.zeros(len(firsts), np.int64) if strata is None else strata[rows[firsts]]
+    if strata is not None and (strata[rows] != kinds[unit_of_row]).any():  # Groups with several classes.
+        kinds[:] = 0
+    order = np.random.default_rng(seed).permutation(len(firsts))
+    by_kind = (order[kinds[order] == kind] for kind in np.unique(kinds))
+    kept = np.concatenate([own[: math.ceil(share * len(own))] for own in by_kind])
+    return np.asarray(rows[np.isin(unit_of_row, kept)])
 
 
 def _hash(splits: Iterable[Split]) -> str:

@@ -17,9 +17,8 @@ from pipeline.learners.training import TrainingSets
 from pipeline.selection.design import Design, InnerFold, Selection
 from pipeline.selection.executor import Advance, Executor
 from pipeline.selection.out_of_fold import OutOfFold
-from pipeline.selection.resampling import Split
+from pipeline.selection.resampling import Split, partners, round_of
 from pipeline.selection.search import Search, SearchTable, Trial
-from pipeline.selection.shared_folds import partners, round_of
 from pipeline.selection.strategy import RACED_SHARE, Searched, Strategy
 from pipeline.support.arrays import Floats
 from pipeline.support.workspace import Workspace

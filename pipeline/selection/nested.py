@@ -18,10 +18,9 @@ from pipeline.selection.executor import Advance, Executor, InlineExecutor
 from pipeline.selection.grid import strategy_of
 from pipeline.selection.held_out import HeldOut, baseline_score
 from pipeline.selection.importance import Importance, shuffle_columns
-from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.out_of_fold import calibrated
 from pipeline.selection.permutation import shuffled
-from pipeline.selection.result import NestedResult, Permuted, SearchedFold
+from pipeline.selection.result import CurvePoint, NestedResult, Permuted, SearchedFold
 from pipeline.selection.search import SearchTable
 from pipeline.selection.strategy import Searched
 from pipeline.support.workspace import Workspace

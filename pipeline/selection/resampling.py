@@ -1,6 +1,7 @@
 """Folds. They depend on the labels, groups, times and seed, never on the kernel or the solver."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -17,11 +18,14 @@ from sklearn.model_selection import (
 
 from pipeline.config import Config, check
 from pipeline.data.sample import Sample
+from pipeline.data.tags import FOLD, GROUP, TEST, TRAINING, VALIDATION, part_name, rows_by_name
 from pipeline.errors import UserError
-from pipeline.selection.prescribed import FOLDS, prescribed_folds
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Message, Setting
 
+FOLDS = Setting("dataset.folds")
+MOST_PRESCRIBED = 1000
+LEAST_SHARED, MOST_SHARED = 3, 11  # Beyond that there are more pairs than five inner folds each would be.
 SHARE_FOLDS = Setting("cv.share_folds", True)
 DO_NOT_SHARE = Message(
     " Set ", Setting(SHARE_FOLDS.key, False), ", which also overrides ", Setting("preset", "fast"), "."
@@ -119,7 +123,7 @@ class Resampling:
 
     def outer_splits(self, sample: Sample, strata: Indices | None, seed: int) -> list[Split]:
         if self.prescribed:
-            return [Split(*pair, 0, fold) for fold, pair in enumerate(prescribed_folds(sample).values())]
+            return [Split(*pair, 0, fold) for fold, pair in enumerate(_prescribed(sample).values())]
         if self.pools and (sample.groups is None or len(np.unique(sample.groups)) < 3):
             raise UserError(
                 "Leaving one group out needs at least three groups. Name them with ", Setting("dataset.groups"), "."
@@ -284,3 +288,92 @@ def _forward_in_time(times: Any, groups: Indices | None, folds: int, key: Settin
     if not pairs:
         raise UserError("Every earlier row belongs to a group that is being tested. Use groups or time, not both.")
     return pairs
+
+
+def never_tested(names: list[str]) -> list[str]:
+    """Beside test rows, validation rows are for tuning, which the inner folds do."""
+    words = {name: part_name(name) for name in names}
+    untested = set(TRAINING)
+    if (TEST | VALIDATION) & set(words.values()):
+        untested.add("tr")  # Among other names it could be Turkey.
+    if TEST & set(words.values()):
+        untested |= VALIDATION
+    elif (VALIDATION - {"development"}) & set(words.values()):
+        untested.add("development")
+    return [name for name, word in words.items() if word in untested]
+
+
+def _prescribed(sample: Sample) -> dict[str, tuple[Indices, Indices]]:
+    """By its name, each fold's training and test rows."""
+    rows = dict(rows_by_name(sample.tags[FOLD]))
+    untested = never_tested(list(rows))
+    if len(rows) < 2 or len(untested) == len(rows):
+        raise UserError(
+            FOLDS, f" needs a name for each fold, or train and test, but its column has only {' and '.join(rows)}."
+        )
+    if len(rows) > MOST_PRESCRIBED:
+        raise UserError(
+            FOLDS, f" names {len(rows):,} folds, and the limit is {MOST_PRESCRIBED:,}. Is it the right column?"
+        )
+    every = np.arange(len(sample))
+    folds = {name: (np.setdiff1d(every, test), test) for name, test in rows.items() if name not in untested}
+    for name, (train, test) in folds.items():
+        _check_prescribed(sample, name, train, test)
+    return folds
+
+
+def _check_prescribed(sample: Sample, name: str, train: Indices, test: Indices) -> None:
+    if sample.groups is not None and (shared := np.isin(sample.groups[test], sample.groups[train])).any():
+        row = test[shared.argmax()]
+        by_column = GROUP in sample.tags and sample.tags[GROUP][row] in sample.tags[GROUP][train]
+        subject = f"Group {sample.tags[GROUP][row]!r} is" if by_column else "Copies of one row are"
+        key = Setting("dataset.groups") if by_column else Setting("cv.group_duplicates")
+        raise UserError(
+            f"{subject} both in fold {name!r} of ",
+            FOLDS,
+            " and in its training rows, so the score would be too good. Change the folds, or leave ",
+            key,
+            " out.",
+        )
+    if sample.times is not None and sample.times[train].max() > sample.times[test].min():
+        raise UserError(
+            f"Fold {name!r} of ",
+            FOLDS,
+            " is trained on rows that are later than some of its own. Mark the earlier rows train and the later ones "
+            "test, or leave ",
+            Setting("dataset.time"),
+            " out.",
+        )
+
+
+def partners(outer: Sequence[Split], number: int) -> list[int]:
+    """The other folds of its repeat, in the order of `round_of`."""
+    start = number - outer[number].fold if outer[number].repeat else 0
+    others = [at for at in range(start, min(start + MOST_SHARED + 1, len(outer))) if at != number]
+    others = [at for at in others if outer[at].repeat == outer[number].repeat]
+    return sorted(others, key=lambda other: round_of(number, other, len(others) + 1))
+
+
+def round_of(first: int, second: int, folds: int) -> int:
+    """As in a round-robin tournament: no fold is in two pairs of one round."""
+    return (first + second) % folds
+
+
+def shared_splits(outer: Sequence[Split], number: int) -> list[Split]:
+    """Inner folds that are the other outer folds. The fit that leaves out two folds serves both their selections."""
+    train = outer[number].train
+    tested = (np.isin(train, outer[other].test) for other in partners(outer, number))
+    return [Split(train[~mask], train[mask], 0, fold) for fold, mask in enumerate(tested)]
+
+
+def check_shareable(outer: Sequence[Split]) -> None:
+    if not LEAST_SHARED <= (folds := sum(split.repeat == 0 for split in outer)) <= MOST_SHARED:
+        problem = f" saves fits with {LEAST_SHARED} to {MOST_SHARED} outer folds, but this study has {folds}."
+        raise UserError(SHARE_FOLDS, problem, DO_NOT_SHARE)
+    for start in range(0, len(outer), folds):
+        repeat = outer[start : start + folds]
+        tested, whole = np.concatenate([split.test for split in repeat]), [np.union1d(*split[:2]) for split in repeat]
+        if len(np.unique(tested)) < len(tested) or not all(np.array_equal(rows, whole[0]) for rows in whole):
+            raise UserError(
+                SHARE_FOLDS, " needs outer folds that each train on the test rows of all others.", DO_NOT_SHARE
+            )

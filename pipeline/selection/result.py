@@ -11,38 +11,13 @@ from pipeline.learners.model import Model
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
 from pipeline.selection.intervals import Estimate
-from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.search import SearchTable
 from pipeline.support.arrays import Floats, Indices
 
 
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """One outer fold: what its training rows chose, and how well that did on its test rows.
-
-    Attributes
-    ----------
-    repeat : int
-        The repeat that it belongs to, counted from 0.
-    fold : int
-        Its place in that repeat, counted from 0.
-    score : float or None
-        On its test rows. It is None where they do not define the metric.
-    scores : dict
-        Every metric that they define.
-    inner_score : float
-        The winner's mean score in the inner folds.
-    kernel : str or None
-        The family that won. It is None for another learner, as are `median_distance`, `n_support` and `n_bounded`.
-    params : dict
-        The winner's parameters.
-    n_train : int
-        The number of training rows.
-    test_rows : ndarray
-        Their positions in X. For data from a file, the positions among all its data rows, also any that were left out.
-    predicted : ndarray
-        For each test row, a position in the model's `classes`, or a number.
-    """
+@dataclass(frozen=True, eq=False, repr=False)
+class SearchedFold:
+    """One outer fold: what its training rows chose, and how well that did on its test rows."""
 
     repeat: int
     fold: int
@@ -52,28 +27,20 @@ class Fold:
     kernel: str | None  # The family that won.
     params: dict[str, Any]
     n_train: int
-    diagnostics: Diagnostics = field(repr=False)  # With all facts about its model.
-    test_rows: Indices = field(repr=False)
-    predicted: NDArray[Any] = field(repr=False)  # Positions in the study's classes, or numbers.
-    decisions: Floats | None = field(repr=False)  # [class, test row]
-
-    @property
-    def median_distance(self) -> float | None:
-        return self.diagnostics.facts.get("median_distance")
-
-    @property
-    def n_support(self) -> int | None:
-        return self.diagnostics.facts.get("n_support")
-
-    @property
-    def n_bounded(self) -> int | None:
-        return self.diagnostics.facts.get("n_bounded")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SearchedFold(Fold):
+    diagnostics: Diagnostics  # With all facts about its model.
     search: SearchTable
-    shuffled_columns: dict[str, Any] | None = None  # Its part of the importance.
+    test_rows: Indices
+    predicted: NDArray[Any]  # Positions in the study's classes, or numbers.
+    decisions: Floats | None  # [class, test row]
+    shuffled_columns: dict[str, Any] | None  # Its part of the importance.
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    rows: int  # Of a training set, on average.
+    score: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut, PredefinedSplit
 
 from pipeline import UserError, compare, load_study, nested_cv, read_data
 from pipeline.data.sample import Sample
-from pipeline.selection.learning_curve import SHARES, part_of
-from pipeline.selection.prescribed import never_tested
+from pipeline.selection.design import SHARES, part_of
+from pipeline.selection.resampling import never_tested
 
 QUICK = {"kernel": "linear", "C": [0.1, 1], "inner": 3}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
