@@ -126,7 +126,7 @@ def _trial(sample: Sample, seed: int) -> list[tuple[float, float]]:
     for method in METHODS:
         started = time.perf_counter()
         model = _fitted(method, train, seed)
-        seconds, predicted = time.perf_counter() - started, model.decide(test.X).predicted
+        seconds, predicted = time.perf_counter() - started, model.decide(test.X)[0]
         error = (
             np.sqrt(np.mean((predicted - test.y) ** 2)) if test.is_regression else 100 * np.mean(predicted != test.y)
         )

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -42,11 +42,6 @@ TAGS_AND_SCORES: dict[str, tuple[type, str]] = {
     Classes.kind: (ClassifierTags, "accuracy_score"),
     Numbers.kind: (RegressorTags, "r2_score"),
 }
-
-
-class Decided(NamedTuple):
-    predicted: NDArray[Any]  # Positions in the model's classes, or numbers.
-    decisions: Floats | None  # [class, row]
 
 
 class NotOffered(UserError, AttributeError):
@@ -268,12 +263,12 @@ class Model(BaseEstimator):
     def watch(self) -> Watch:
         return Watch(self.profile, self.layout)
 
-    def decide(self, encoded: Any, watch: Watch | None = None) -> Decided:
-        """For rows that `layout` has encoded."""
+    def decide(self, encoded: Any, watch: Watch | None = None) -> tuple[NDArray[Any], Floats | None]:
+        """For encoded rows: positions in `classes` or numbers, and any decision values as [class, row]."""
         blocks = self.in_blocks(encoded, watch)
         parts = [(self.predictions(outputs), self.class_decisions(outputs)) for outputs in blocks]
         ranked = [decisions for _, decisions in parts if decisions is not None]
-        return Decided(np.concatenate([codes for codes, _ in parts]), np.hstack(ranked) if ranked else None)
+        return np.concatenate([codes for codes, _ in parts]), np.hstack(ranked) if ranked else None
 
     def predictions(self, outputs: Floats) -> NDArray[Any]:
         if self.calibration is None:

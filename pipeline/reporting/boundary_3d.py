@@ -40,7 +40,7 @@ def view_space(study: NestedResult) -> SpaceView | None:
         return None
     rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:MAX_VECTOR_POINTS])
     rows = rows[np.isfinite(dense(sample.X[rows])).all(axis=1)]
-    if len(rows) < MIN_ROWS or (decisions := study.model.decide(sample.X[rows]).decisions) is None:
+    if len(rows) < MIN_ROWS or (decisions := study.model.decide(sample.X[rows])[1]) is None:
         return None
     X = dense(sample.X[rows])
     weights = _exact_fit(

@@ -11,7 +11,7 @@ from pipeline.reporting.style import COLOURS, GREY, INK, RUN_WIDTH, Target
 from pipeline.results.wording import shorten, shorten_apart
 from pipeline.selection.breakdown import Subgroup
 from pipeline.selection.held_out import HeldOut
-from pipeline.selection.learning_curve import CurvePoint
+from pipeline.selection.result import CurvePoint
 from pipeline.tasks.risks import net_benefit
 from pipeline.tasks.task import Metric
 

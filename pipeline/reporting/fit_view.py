@@ -79,7 +79,7 @@ def _along_the_fit(study: NestedResult, target: str) -> FitView:
     """Where rows have no coordinates, the model's own value is one: along it, the fit is a straight line."""
     sample = study.sample
     rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:MAX_POINTS])
-    points = np.column_stack([study.model.decide(sample.X[rows]).predicted, sample.y[rows]])
+    points = np.column_stack([study.model.decide(sample.X[rows])[0], sample.y[rows]])
     limits = padded(np.repeat(points.reshape(-1, 1), 2, axis=1))
     return _view(study, target, rows, points, limits, ("The model's value", target), curve=limits[:, 0].tolist())
 

@@ -22,10 +22,9 @@ from pipeline.selection.design import Design
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import SHUFFLES
 from pipeline.selection.intervals import Estimate
-from pipeline.selection.learning_curve import CurvePoint
 from pipeline.selection.own_input import describe_input
-from pipeline.selection.prescribed import never_tested
-from pipeline.selection.result import NestedResult, Permuted, SearchedFold
+from pipeline.selection.resampling import never_tested
+from pipeline.selection.result import CurvePoint, NestedResult, Permuted, SearchedFold
 from pipeline.support.messages import significant
 from pipeline.tasks import find_metric
 from pipeline.tasks.calibration import probability_losses

@@ -148,8 +148,8 @@ def decisions(model, path):
     (batch,) = KINDS[model.layout.kind].read_new(
         model.layout, path, ReadOptions(expected=model.layout.header), Remarks()
     )
-    decided = model.decide(batch.X)
-    return decided.predicted if model.is_regression else decided.decisions
+    predicted, ranked = model.decide(batch.X)
+    return predicted if ranked is None else ranked
 
 
 if __name__ == "__main__":
