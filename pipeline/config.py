@@ -21,6 +21,7 @@ from pipeline.options import (
     declared,
     each,
     fold_count,
+    grids_by_name,
     option,
     positive,
     positives,
@@ -498,6 +499,7 @@ class Config(Section):
         None,
         "the default grids of the kernel families and the learner, by name",
         "A run stores those that it used, so that `resume` and `reproduce` search the same ones in any later version",
+        check=grids_by_name,
         shapes=Shapes.REPORT,
         keyword=None,
     )

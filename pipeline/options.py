@@ -172,6 +172,11 @@ def switch(key: Setting, value: Any) -> None:
         raise UserError(key, f" must be true, false or a list of both, not {value!r}.")
 
 
+def grids_by_name(key: Setting, value: Any) -> None:
+    if not isinstance(value, Mapping) or not all(isinstance(grid, Mapping) for grid in value.values()):
+        raise UserError(key, f" takes a grid for each name, such as {{rbf:{{scale:[1,2]}}}}, not {value!r}.")
+
+
 def share(key: Setting, value: Any) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise UserError(key, f" must lie between 0 and 1, not {value!r}.")

@@ -34,6 +34,7 @@ from pipeline.sweeps.settings import options
         ("preprocess.scale=standart", "Did you mean standard?"),
         ("model.class_weight={benin:2}", "Did you mean benign?"),
         ("solver.tol=0", "solver.tol"),
+        ("default_grids=3", "a grid for each name"),
         ("seed=-1", "seed"),
         ("n_jobs=0", "n_jobs"),
         ("memory_gb=0", "memory_gb"),
