@@ -55,9 +55,17 @@ def _on_r2(prediction: Prediction) -> Floats:
 
 
 _ERROR: Any = {"highest": np.inf, "larger_is_better": False, "needs_every_class": False, "in_target_units": True}
-RMSE = Metric("rmse", "RMSE", _rmse, **_ERROR, influences=_on_rmse)
-MAE = Metric("mae", "MAE", _mae, **_ERROR, is_mean=True, influences=_on_mae)
-R2 = Metric("r2", "R²", _r2, lowest=-np.inf, needs_every_class=False, influences=_on_r2)
+RMSE = Metric("rmse", "RMSE", _rmse, **_ERROR, meaning="root mean squared error", influences=_on_rmse)
+MAE = Metric("mae", "MAE", _mae, **_ERROR, is_mean=True, meaning="mean absolute error", influences=_on_mae)
+R2 = Metric(
+    "r2",
+    "R²",
+    _r2,
+    lowest=-np.inf,
+    needs_every_class=False,
+    meaning="share of the target's variance that the model explains",
+    influences=_on_r2,
+)
 
 
 @dataclass(frozen=True)

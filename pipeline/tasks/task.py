@@ -62,6 +62,7 @@ class Metric:
     needs_every_class: bool = True
     in_target_units: bool = False  # Its size then says nothing: it may be 1e-20 or 1e9.
     is_mean: bool = False  # Over rows or pairs of them, so that the folds' mean is right however small they are.
+    meaning: str = ""  # What the title stands for, if it is an abbreviation.
     influences: Callable[[Prediction], Floats] | None = None  # See `Task.influences`. Each metric of numbers has them.
 
     @property

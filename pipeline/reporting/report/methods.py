@@ -20,7 +20,6 @@ from pipeline.support.messages import counted, listing, series
 SOLVERS = {"smo": "sequential minimal optimisation", "osqp": "OSQP", "cvxpy": "cvxpy"}
 SVM, SVR = "soft-margin support vector machines", "ε-support vector regression"
 LOCAL = "local support vector machines"
-ERRORS = {"rmse": "root mean squared error (RMSE)", "mae": "mean absolute error (MAE)"}
 SMOOTH = "the Brier score of their pooled decision values, mapped to probabilities by a fitted sigmoid"
 MAX_NAMED = 8
 
@@ -105,7 +104,9 @@ def _search(comparison: Comparison, svms: list[Entry], others: list[Record]) -> 
     groups, folds = record.design.groups, series(list(dict.fromkeys(map(str, inner))))
     at_most = "up to " if record.pooled or (groups and groups < 2 * max(inner) + len(record.folds)) else ""
     metric = comparison.metric
-    criterion = f"their average {ERRORS[metric.name]}" if metric.name in ERRORS else f"mean {metric.title}"
+    criterion = f"mean {metric.title}"
+    if metric.in_target_units and metric.meaning:
+        criterion = f"their average {metric.meaning} ({metric.title})"
     smooth = {one.run.config.search.criterion == "smooth" and metric.span is not None for one in comparison.entries}
     if any(smooth):
         criterion = SMOOTH if all(smooth) else f"{criterion} or, with the smooth criterion, by {SMOOTH}"

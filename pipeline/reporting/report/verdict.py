@@ -172,15 +172,10 @@ def meaning(comparison: Comparison) -> str:
 
 
 def _in_words(comparison: Comparison) -> str:
-    """A regression's metrics are abbreviations, and have a unit and a direction."""
-    values = comparison.recommended.record.dataset.values
+    metric, values = comparison.metric, comparison.recommended.record.dataset.values
     unit = values.unit if values and values.unit else "the target's units"
-    units = f", in {unit}, so smaller is better"
-    return {
-        "rmse": f": the root mean squared error{units}",
-        "mae": f": the mean absolute error{units}",
-        "r2": ": the share of the target's variance that the model explains",
-    }.get(comparison.metric.name, "")
+    units = f", in {unit}, so smaller is better" if metric.in_target_units else ""
+    return f": the {metric.meaning}{units}" if metric.meaning else ""
 
 
 def choice(comparison: Comparison) -> str:

@@ -103,7 +103,7 @@ def test_a_code_in_the_target_leaves_its_rows_out(read, target):
         read(frame)
     data = read(frame, missing=-999)
     assert data.y.astype(float).tolist() == frame.y[frame.y != -999].tolist()
-    assert data.dataset.sample.is_regression == (len(set(target)) > 2)
+    assert data.dataset.sample.task == ("regression" if len(set(target)) > 2 else "classification")
     assert -999 in read(frame, not_missing=-999, task=data.dataset.sample.task).y.astype(float)
 
 

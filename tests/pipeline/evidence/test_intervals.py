@@ -8,7 +8,7 @@ from scipy import special, stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate, contributions_of
@@ -21,7 +21,7 @@ Z = stats.norm.ppf(0.975)
 def scored(rows=150, classes=2, metric="accuracy", seed=0, **parts):
     rng = np.random.default_rng(seed)
     y = rng.integers(classes, size=rows) if classes else rng.normal(size=rows)
-    truth = Sample(np.empty((rows, 0)), y, np.arange(classes) if classes else NO_CLASSES, **parts)
+    truth = Sample(np.empty((rows, 0)), y, np.arange(classes), target=Classes() if classes else Numbers(), **parts)
     task = task_of(truth, 1 if classes == 2 else None)
     if classes:
         decisions = (rng.normal(size=(classes, rows)) + 1.2 * (np.arange(classes)[:, None] == y)).round(1)

@@ -14,7 +14,7 @@ from sklearn.ensemble import (
 )
 
 from pipeline import UserError, load_model, nested_cv, save_model
-from pipeline.data.sample import Sample
+from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.learners import trees
 from pipeline.learners.fitted_estimator import FittedClassifier, FittedRegressor
 from pipeline.learners.training import TargetScale
@@ -50,7 +50,7 @@ def both(learner, n_classes, X, **params):
         sample = Sample(X, y, CLASSES[-n_classes:])
         theirs = FittedClassifier.of(estimator.fit(X, sample.for_estimators), sample)
     else:
-        sample = Sample(X, np.exp(signal.clip(-5, 5)), np.empty(0))
+        sample = Sample(X, np.exp(signal.clip(-5, 5)), NO_CLASSES, target=Numbers())
         theirs = FittedRegressor(estimator.fit(X, sample.y), None, TargetScale(3.0, 2.0))
     return from_fitted(theirs, sample), theirs
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.svm import SVC
 
 from pipeline import KernelSearchCV, nested_cv
-from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.kernels import RBF
 from pipeline.selection.class_shares import evened
 from pipeline.selection.permutation import permuted_targets
@@ -101,7 +101,7 @@ def test_a_threshold_that_calls_every_row_positive_is_said():
 
 def test_labels_in_time_are_shifted_and_not_shuffled():
     times = np.random.default_rng(0).permutation(50).astype(float)
-    sample = Sample(np.empty((50, 0)), times, NO_CLASSES, times=times)
+    sample = Sample(np.empty((50, 0)), times, NO_CLASSES, times=times, target=Numbers())
     for seed in range(10):
         shifted = permuted_targets(sample, np.random.default_rng(seed), in_time=True)
         assert (shifted != times).any()
