@@ -103,7 +103,7 @@ def view_search(study: NestedResult) -> SearchView:
     elif isinstance(study.learner, SVM):
         labels |= _kernel_labels(kernels, study.model.facts["median_distance"], study.learner.prior.quantile)
     left_out = [f"The best {len(rows)} of {len(every_row)} rows are shown."] if len(rows) < len(every_row) else []
-    remarks = _describe_tubes(table, metric) if study.sample.is_regression else [SMOOTH] if table.is_smooth else []
+    remarks = [SMOOTH] if table.is_smooth else _describe_tubes(table, metric)
     dropped = {
         place: line for place, line in cells.items() if line.dropped and line.eligible and line is not table.best
     }
@@ -127,7 +127,7 @@ def view_search(study: NestedResult) -> SearchView:
 def _describe_tubes(table: SearchTable, metric: Metric) -> list[str]:
     """An SVR's grid has a third axis."""
     best = table.best.candidate
-    if not best.kernel or "epsilon" not in _varied(table):
+    if not best.kernel or "epsilon" not in _varied(table).keys() - best.kernel.params().keys():
         return []
     alike = [
         line
