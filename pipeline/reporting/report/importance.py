@@ -9,6 +9,7 @@ from pipeline.reporting.report.gallery import Gallery
 from pipeline.results.record import ColumnFacts, Record
 from pipeline.results.wording import describe_importance, describe_stability
 from pipeline.support.messages import significant
+from pipeline.tasks import find_task
 from pipeline.tasks.task import Metric
 
 MAX_RUNS, MAX_LINES = 3, 10
@@ -52,7 +53,7 @@ def _line(column: ColumnFacts, metric: Metric) -> dict[str, str]:
 
 def _notes(record: Record, top: list[ColumnFacts]) -> Iterator[str]:
     if any(column.weight is not None for column in top):
-        sign = "raises the prediction" if record.is_regression else f"favours the class {record.dataset.positive}"
+        sign = find_task(record.task).words.weight.format(positive=record.dataset.positive)
         yield f"Weights are the final model's, on the scaled features. A positive one {sign}."
     if any(column.weight_norm is not None for column in top):
         yield "With categories or several classes a column has several weights, of which the norm is given."
