@@ -46,7 +46,7 @@ class Draw(NamedTuple):
 
     def study(self, **arguments: Any) -> Study:
         sample, grid = self.sample, {"kernel": RBF(scale=[0.5, 2]), "C": [0.5, 8], "inner": 3}
-        grid |= {"epsilon": 0.1} if sample.is_regression else {"positive": 1}
+        grid |= {"epsilon": 0.1} if sample.task == "regression" else {"positive": 1}
         with warnings.catch_warnings(action="ignore"):
             settings = grid | {"groups": sample.groups, "task": sample.task, "random_state": self.seed} | arguments
             return nested_cv(sample.X, sample.y, independent=True, progress=False, **settings)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.config import check
+from pipeline.config import PreprocessConfig, check
 from pipeline.data.labels import find_label
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, checked_number
@@ -24,7 +24,7 @@ ClassWeight = str | Mapping[Any, float] | None
 class Recipe:
     """The settings that every fit in a study shares, whatever the learner."""
 
-    steps: StepGrid = field(default_factory=StepGrid)
+    steps: StepGrid = field(default_factory=lambda: StepGrid.from_config(PreprocessConfig()))
     class_weight: ClassWeight = None
     seed: int = 0
     memory_gb: float = field(default_factory=default_memory_gb)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import QuantileTransformer
 
 from pipeline.config import PreprocessConfig
 from pipeline.data.python_input import numeric_layout
-from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.kernels import Laplace
 from pipeline.steps import components, relevance, selection
 from pipeline.steps.chain import Chain
@@ -28,7 +28,7 @@ def sample_of(seed, classes, rows=60, columns=25):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, columns)) * rng.lognormal(size=columns) + rng.normal(size=columns)
     if not classes:
-        return Sample(X, X[:, 0] + rng.normal(size=rows), NO_CLASSES)
+        return Sample(X, X[:, 0] + rng.normal(size=rows), NO_CLASSES, target=Numbers())
     return Sample(X, rng.permutation(rows) % classes, np.arange(classes))
 
 
