@@ -11,9 +11,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.config import TASKS, Config
-from pipeline.data.sample import Sample
-from pipeline.data.targets import unsuited
+from pipeline.config import Config
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
 from pipeline.learners.predictor import Predictor
@@ -124,7 +123,9 @@ class Learner(ABC):
     name: ClassVar[str]  # As in `learner=`.
     keys: ClassVar[tuple[str, ...]] = ()  # The config keys and sections that it uses and not every learner does.
     takes: ClassVar[tuple[str, ...]] = (VECTORS,)  # The kinds of data.
-    tasks: ClassVar[tuple[str, ...]] = TASKS
+    targets: ClassVar[tuple[str, ...]] = (Classes.kind, Numbers.kind)
+    # The metrics for which a rare class gets balanced weights by default.
+    gains_by_weights: ClassVar[tuple[str, ...]] = ("balanced_accuracy",)
     # Whether a candidate that did not converge is barred from winning, rather than only flagged.
     needs_convergence: ClassVar[bool] = False
     convergence_remedy: ClassVar[str] = "Scale the features."
@@ -164,9 +165,9 @@ class Learner(ABC):
 
         `needs` holds the settings that read decision values.
         """
-        if sample.task not in self.tasks:
-            others = [name for name, kind in learners().items() if sample.task in kind.tasks]
-            raise unsuited(Setting("learner", self.name), sample.task, f"Choose from {', '.join(others)}.")
+        if sample.target.kind not in self.targets:
+            others = [name for name, kind in learners().items() if sample.target.kind in kind.targets]
+            raise sample.target.unsuited(Setting("learner", self.name), f"Choose from {', '.join(others)}.")
         if sample.layout.kind not in self.takes:
             data = "a Gram matrix" if sample.layout.kind == GramRows.kind else sample.layout.kind
             raise UserError(Setting("learner", self.name), f" cannot take {data}. ", Setting("learner", "svm"), " can.")
@@ -185,6 +186,10 @@ class Learner(ABC):
     def model_bytes(self, sample: Sample) -> float:
         """Roughly, if a model is large beside the data."""
         return 0.0
+
+    def default_grids(self) -> dict[str, Any]:
+        """The defaults that it took, as `default_grids` stores them for later versions."""
+        return {}
 
     def description(self) -> dict[str, Any]:
         """Its entries of result.json."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pipeline.config import CLASSIFICATION
+from pipeline.data.sample import Classes
 from pipeline.errors import checked_number
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.estimator import EstimatorLearner
@@ -16,7 +16,7 @@ from pipeline.learners.fitted_estimator import labels_of
 from pipeline.learners.learner import Candidate
 from pipeline.learners.predictor import Frame, Predictor
 from pipeline.learners.training import TrainingSet
-from pipeline.steps.step import MISMATCH, Stored
+from pipeline.steps.chain import MISMATCH, Stored
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting
 from pipeline.support.trust import Trusted
@@ -76,7 +76,7 @@ class LinearScores(Predictor):
 class Logistic(EstimatorLearner):
     name = "logistic"
     title = "logistic regression"
-    tasks = (CLASSIFICATION,)
+    targets = (Classes.kind,)
     default_grid = {"C": [1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]}  # noqa: RUF012
 
     def __post_init__(self) -> None:

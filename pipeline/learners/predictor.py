@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.steps.step import Stored
+from pipeline.steps.chain import Stored
 from pipeline.support.arrays import Floats
 from pipeline.support.trust import Trusted
 

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.config import REGRESSION
+from pipeline.data.sample import Numbers
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.estimator import EstimatorLearner
 from pipeline.learners.predictor import Frame, NumericPredictor
 from pipeline.learners.training import TargetScale, TrainingSet
-from pipeline.steps.step import MISMATCH, Stored
+from pipeline.steps.chain import MISMATCH, Stored
 from pipeline.support.arrays import Floats
 from pipeline.support.messages import Setting
 from pipeline.support.trust import Trusted
@@ -46,7 +46,7 @@ class LinearValues(NumericPredictor):
 class Ridge(EstimatorLearner):
     name = "ridge"
     title = "ridge regression"
-    tasks = (REGRESSION,)
+    targets = (Numbers.kind,)
     default_grid = {"alpha": [1e5, 1e4, 1e3, 100.0, 10.0, 1.0, 0.1, 0.01, 1e-3]}  # noqa: RUF012
 
     def estimator(self) -> Any:

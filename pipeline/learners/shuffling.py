@@ -14,7 +14,7 @@ from pipeline.learners.predictor import Predictor
 from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
-from pipeline.steps.step import Chain
+from pipeline.steps.chain import Chain
 from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
 

@@ -17,7 +17,7 @@ from pipeline.learners.predictor import BLOCK_VALUES, Frame, NumericPredictor, P
 from pipeline.learners.svm import one_vs_one
 from pipeline.objects import COLLECTIONS, VECTORS, rows_of
 from pipeline.objects.collection import DenseRows, SparseRows
-from pipeline.steps.step import MISMATCH, Stored
+from pipeline.steps.chain import MISMATCH, Stored
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.trust import Trusted
 

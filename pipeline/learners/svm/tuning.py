@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, Config, given
+from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, Config, check, given
 from pipeline.data.sample import Sample
 from pipeline.data.targets import unsuited
 from pipeline.errors import UserError, check_choice, checked_grid
 from pipeline.kernels.custom import Custom
-from pipeline.kernels.families import check_suits
+from pipeline.kernels.families import AUTO, automatic_families, check_suits, default_grids
 from pipeline.kernels.kernel import Kernel, Normalised, OnColumns
 from pipeline.kernels.ladder import top_of_ladder
 from pipeline.kernels.pooled import PooledKernel
@@ -24,7 +24,6 @@ from pipeline.learners.svm.kernel_keys import build_kernels
 from pipeline.learners.svm.memory import Budget, MemoryPlan
 from pipeline.learners.training import Recipe, TargetScale, TrainingSet
 from pipeline.objects import VECTORS, rows_of
-from pipeline.ranges import check
 from pipeline.steps.grid import COMPONENTS, RELEVANCE, StepGrid
 from pipeline.support.messages import Either, Message, Setting
 from pipeline.support.resources import GIGABYTE
@@ -61,11 +60,13 @@ class SVM(Learner):
     standardises_target: bool = True
     budget: Budget | None = None  # Once it is prepared, that of all rows, so that every fold is planned alike.
     races: bool = False
+    grids: dict[str, Any] = field(default_factory=dict)  # The families' defaults that its kernels were made from.
 
     name = "svm"
     title = "SVM"
     keys: ClassVar[tuple[str, ...]] = ("kernel", "solver", "prior", "search.C", "search.epsilon")
     needs_convergence = True
+    gains_by_weights = ("balanced_accuracy", "roc_auc")
     convergence_remedy = Message(
         "Scale the features, try smaller values of ",
         Setting("search.C"),
@@ -84,17 +85,25 @@ class SVM(Learner):
 
     @classmethod
     def from_config(cls, config: Config, kind: str) -> Self:
-        for name, value in given(config.solver).items():
-            check(Setting(f"solver.{name}"), value)
-        solver = SOLVERS[str(config.solver.name)](**given(config.solver))
-        kernels = build_kernels(str(config.kernel.name), given(config.kernel), kind)
+        solver: Any = config.solver.name
+        if not isinstance(solver, Solver):
+            check_choice(Setting("solver"), solver, SOLVERS)
+            for name, value in given(config.solver).items():
+                check(Setting(f"solver.{name}"), value)
+            solver = SOLVERS[solver](**given(config.solver))
+        option, grids = config.kernel.name if isinstance(config.kernel.name, str) else None, config.default_grids
+        kernels = build_kernels(config.kernel.name, given(config.kernel), kind, grids)
+        used = default_grids(kernels, grids)
+        if option == AUTO and config.kernel.families is None:
+            used[AUTO] = {"families": automatic_families(kind, grids)}
         prior: Any = config.prior
         return cls(
             tuple(kernels),
             config.search.C,
             solver,
             PriorSettings(prior.quantile, prior.sample_size),
-            option=config.kernel.name,
+            option=option,
+            grids=used,
             epsilons=config.search.epsilon,
         )
 
@@ -188,6 +197,9 @@ class SVM(Learner):
     def own_code(self) -> dict[str, Any]:
         return {part.reference: part.function for part in self._parts(Custom)}
 
+    def default_grids(self) -> dict[str, Any]:
+        return self.grids
+
     def description(self) -> dict[str, Any]:
         return {
             "kernel": self.option or ", ".join(kernel.family for kernel in self.kernels),
@@ -204,7 +216,7 @@ class SVM(Learner):
             return
         for name, values in family.grid().items():
             if steps := NEIGHBOURS.get(name.rpartition(".")[2]):
-                has_key = "." not in name and name != "weight" and self.option != "composite"
+                has_key = "." not in name and name != "weight" and self.option not in (None, "composite")
                 yield from warn_of_edge(Setting(f"kernel.{name}") if has_key else None, winner, values, steps, name)
 
     def rough_seconds(self, sample: Sample, rows: int) -> float:
