@@ -10,17 +10,18 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from pipeline.api.evaluation import Validation, validate
 from pipeline.config import TrackingConfig
 from pipeline.errors import UserError, check_choice, checked_flag, errors_worded
 from pipeline.learners.model import Model
 from pipeline.results import tables
 from pipeline.results.findings import AtThreshold, Rates, SeparateTest
 from pipeline.results.notes import scoring_notes
-from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs
+from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs, is_one_page
 from pipeline.results.provenance import describe_files
 from pipeline.results.record import Fold
 from pipeline.results.run import Run, Source, load_run, read_sources
@@ -142,7 +143,7 @@ class Study:
     @property
     def rates(self) -> Rates | None:
         """With two classes: `sensitivity`, `specificity`, `ppv` and `npv`, each with `mean`, `low` and `high`."""
-        return Rates(**found) if (found := breakdown.rates(self.held_out)) else None
+        return Rates.of(self.held_out)
 
     @property
     def operating_point(self) -> AtThreshold | None:
@@ -221,6 +222,73 @@ class Study:
         if name == "importance" and not record.importance:
             raise UserError("This study did not measure importance. Run it with importance=True.")
         return figure_of(self._run, name)
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        target: str | None = None,
+        labels: PathName | None = None,
+        metric: str | None = None,
+        positive: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        by: Any = None,
+        row_id: Any = None,
+        drop_classes: Any = None,
+        missing: Any = None,
+        not_missing: Any = None,
+        test_overlap: str | None = None,
+    ) -> Validation:
+        """Score the final model on other labelled rows, as the `evaluate` command does.
+
+        Rows and subjects that the study has seen are left out, and rows that are unlike its own get a warning.
+
+        Parameters
+        ----------
+        X
+            A file's path, what `read_data` returns, a DataFrame that holds the labels, or rows as `model` takes them.
+        y
+            The labels or the numbers, if `X` does not hold them.
+        target
+            The column that holds them. The default is that of the study's file.
+        labels
+            A separate file of a file's labels.
+        metric
+            What `score` is about. The default is the study's.
+        positive
+            With two classes and no threshold: another positive class than the study's.
+        groups
+            A column, or one value per row, such as the patient. Here and below, the default is the study's column.
+        sample_weight
+            A column, or one weight per row.
+        by
+            A column, or one value per row. The rows of each value are also scored separately.
+        row_id
+            A column, or one value per row, to copy into the table of predictions.
+        drop_classes
+            Labels whose rows are left out.
+        missing
+            Further markers of a missing value.
+        not_missing
+            Usual markers that are real values here.
+        test_overlap
+            "keep" says that all rows are new, even those that look like the study's rows or subjects.
+
+        Returns
+        -------
+        Validation
+            The scores with their intervals, beside the nested estimate.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True)
+        >>> nested_cv(X[::2], y[::2], kernel="linear").evaluate(X[1::2], y[1::2]).rows
+        89
+        """
+        return validate(self._run, X, y, locals())
 
     def save(self, output_dir: PathName = "outputs") -> Path:
         """Write the study as a new sweep of one run, with its report. Every command opens it.
@@ -364,9 +432,7 @@ def write_report_of(studies: Sequence[Study], path: PathName, margin: float | No
     from pipeline.reporting.report import AUTHOR, export_report, write_report
 
     target = Path(path).expanduser()
-    one_file = target.suffix.lower() in (".html", ".htm")
-    if target.suffix and not one_file and not target.is_dir():
-        raise UserError(f"A report is one .html file, or a folder that also has its other forms. {path} is neither.")
+    one_file = is_one_page(target)
     with TemporaryDirectory() as scratch, errors_worded(as_keywords({OVERWRITE.key: "overwrite"})):
         sources = [_as_source(study._run, f"#{number}") for number, study in enumerate(studies)]
         if not one_file:

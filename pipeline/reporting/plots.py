@@ -75,7 +75,7 @@ VIEWED = {
 OF_ROWS = ("confusion", "predicted", "residuals", "reliability", "decision_curve", "by")
 
 
-def _names(run: Run) -> list[str]:
+def plot_names(run: Run) -> list[str]:
     """Those that a run of its task may have."""
     own = [*find_task(run.record.task).plots, "search", "importance", "learning_curve", "by"]
     return [*own, *(f"test_{plot}" for plot in own if plot in OF_ROWS)]
@@ -149,7 +149,7 @@ def write_plots(folder: Path, run: Run) -> list[str]:
             f"No installed font has {missing[:10]}, so the PNG plots show boxes there. Use the SVG plots, or install "
             "such a font (Noto covers most scripts) and run the study again."
         )
-    for plot in _names(run):
+    for plot in plot_names(run):
         try:
             if plot in VIEWED and (view := _view(run, plot)):
                 view.write(folder / f"{plot}.json", indent=None)
@@ -195,7 +195,7 @@ def quantity_of(run: Run) -> str:
 
 
 def figure_of(run: Run, plot: str) -> Figure:
-    check_choice("The plot's name", plot, _names(run))
+    check_choice("The plot's name", plot, plot_names(run))
     if paint := _painter(run, plot):
         figures: list[Figure] = []
         paint(figures.append)

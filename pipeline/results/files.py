@@ -65,7 +65,10 @@ def as_written(cell: str) -> str:
 
 
 def plain(value: Any) -> Any:
-    """As strict JSON can hold it. A number that is not finite becomes None, and an object its repr."""
+    """As strict JSON can hold it. A number that is not finite becomes None, and an object its repr.
+
+    The encoder of pydantic would make two kernels the same dict, and fail on a file name that is not UTF-8.
+    """
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):

@@ -95,6 +95,14 @@ class Output:
             return hashlib.file_digest(file, lambda: signed).hexdigest()
 
 
+def is_one_page(path: Path) -> bool:
+    """Whether a report is asked for as one HTML file, and not as a folder."""
+    one_page = path.suffix.lower() in (".html", ".htm")
+    if path.suffix and not one_page and not path.is_dir():
+        raise UserError(f"A report is one .html file, or a folder that also has its other forms. {path} is neither.")
+    return one_page
+
+
 def check_outside_runs(folder: Path) -> None:
     """`folder` is resolved."""
     for place in (folder, *folder.parents):

@@ -25,6 +25,7 @@ from pipeline.selection.intervals import Estimate
 from pipeline.selection.own_input import describe_input
 from pipeline.selection.resampling import never_tested
 from pipeline.selection.result import CurvePoint, NestedResult, Permuted, SearchedFold
+from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.support.messages import significant
 from pipeline.tasks import find_metric
 from pipeline.tasks.calibration import probability_losses
@@ -272,7 +273,7 @@ def _test(fitting: Fitting) -> SeparateTest | None:
 
 def _transformer(fitting: Fitting) -> str | None:
     """The user's own, as Python prints it."""
-    return transformer.title if (transformer := fitting.design.search.recipe.steps.transformer) else None
+    return transformer.title if (transformer := fitting.design.search.recipe.steps.find(OwnTransformer)) else None
 
 
 def _as_given(fitting: Fitting) -> str | None:

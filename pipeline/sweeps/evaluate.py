@@ -1,19 +1,19 @@
-"""Scoring a finished model on labelled rows, into a folder of its own."""
+"""Scoring a finished model on labelled rows. MLflow and matplotlib are imported only to track and to report."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pipeline.config import DatasetConfig
 from pipeline.data.dataset import Dataset, fingerprint
 from pipeline.data.inspection.missing_codes import ask_about_test_rows
-from pipeline.data.inspection.overlap import KEEP
+from pipeline.data.inspection.overlap import DROP, KEEP
 from pipeline.data.layout import Layout
 from pipeline.data.questions import ask
 from pipeline.data.readers import ReadOptions
@@ -22,82 +22,102 @@ from pipeline.data.sample import Sample
 from pipeline.data.table import Table
 from pipeline.data.tags import GROUP, HEADERS
 from pipeline.data.test_set import ROLES, with_test_set
-from pipeline.errors import UserError
+from pipeline.errors import UserError, check_choice
 from pipeline.learners.model import Model
 from pipeline.learners.profile import Profile
 from pipeline.objects import VECTORS
-from pipeline.reporting.report.evaluation import write_evaluation_report
 from pipeline.results import provenance, tables, without_rows
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.results.files import write_csv
 from pipeline.results.findings import Findings, SeparateTest
 from pipeline.results.outputs import Output
 from pipeline.results.record import GIVEN_ROWS
-from pipeline.results.run import Run, load_run, model_files
+from pipeline.results.run import Run, model_files
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.sweep_folder import MANIFEST, SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
-from pipeline.support.messages import Setting, counted, listing
+from pipeline.support.messages import Message, Setting, counted, listing
 from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, relocated, stem_of
-from pipeline.sweeps.publishing import store_for
 from pipeline.sweeps.seen_rows import without_seen_rows
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.calibration import probability_losses
-from pipeline.tasks.classification import Classification
 from pipeline.tasks.positive import default_positive
 from pipeline.tasks.task import Prediction, Task
-from pipeline.tracking.database import database_path
-from pipeline.tracking.evaluations import experiment_of, log_evaluation
-from pipeline.tracking.store import Store
 
+if TYPE_CHECKING:
+    from pipeline.tracking.store import Store
+
+AUTHOR = "an evaluation of this model on this data"
 PREDICTIONS = "predictions.csv"
 OUTPUTS = (FILE, PREDICTIONS, "report.html", "report.md", "results.tex")
+UNGROUPED = Message(
+    "The study's rows had groups, and these have none. So it was not checked whether their subjects are new, and the "
+    "interval takes them to be independent. Name them with ",
+    Setting("dataset.groups"),
+    ".",
+)
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A model, with its run and its sweep where it has them."""
+    """A model, with its run if it has one."""
 
     name: str
     model: Model
     run: Run | None
-    sweep: SweepFolder | None
 
     @classmethod
     def of(cls, name: str, model: Model, saved: Path) -> Self:
         """`saved` is the model's own folder."""
         folder = RunFolder(saved.resolve().parent)
-        if not (folder.finished and saved.resolve().name == "model"):
-            return cls(name, model, None, None)
-        in_sweep = (folder.path.parent / MANIFEST).exists()
-        return cls(name, model, load_run(folder.path), SweepFolder(folder.path.parent) if in_sweep else None)
+        return cls(name, model, Run.load(folder) if saved.resolve().name == "model" else None)
 
-    def store(self, output_dir: Path, changes: Mapping[str, Any], inform: Callable[[str], None]) -> Store:
+    @property
+    def sweep(self) -> SweepFolder | None:
+        folder = self.run.folder if self.run else None
+        return SweepFolder(folder.path.parent) if folder and (folder.path.parent / MANIFEST).exists() else None
+
+    def store(self, output_dir: Path, changes: Mapping[str, Any], inform: Callable[[str], None]) -> "Store":
         """Unless another is named, the one beside its sweep if that is tracked there, or else that in `output_dir`."""
+        from pipeline.sweeps.publishing import store_for
+        from pipeline.tracking.database import database_path
+
         sweep = self.sweep
         is_beside = (
             sweep and not sweep.manifest.jobs[0].config.tracking.uri and database_path(sweep.output_dir).exists()
         )
         return store_for(sweep, sweep.output_dir if sweep and is_beside else output_dir, changes, inform)
 
+    @property
+    def groups(self) -> Collection[str]:
+        """The names of the held-out rows' groups, which a run knows even without its training rows."""
+        return self.run.held_out.prediction.truth.tags.get(GROUP, ()) if self.run else ()
+
     def new_rows(self, dataset: Dataset, training: Dataset | None) -> tuple[Dataset, list[str]]:
-        """Without those that the model has seen. Even a run without its training file knows its groups."""
+        """Without those that the model has seen."""
         assert dataset.test is not None
-        run = self.run
-        known = training.sample if training else run.held_out.prediction.truth if run else None
-        is_same = run is not None and fingerprint(dataset.test) == run.record.dataset.fingerprint
-        return without_seen_rows(dataset, self.model, training, known.tags.get(GROUP, ()) if known else (), is_same)
+        groups = training.sample.tags.get(GROUP, ()) if training else self.groups
+        is_same = self.run is not None and fingerprint(dataset.test) == self.run.record.dataset.fingerprint
+        return without_seen_rows(dataset, self.model, training, groups, is_same)
 
     def training_rows(self) -> Dataset | None:
-        """If they are still where they were, unchanged. Nothing is downloaded for this."""
-        if self.run is None or self.run.config.dataset.id is not None or GIVEN_ROWS in self.run.record.given_in_python:
+        """From their file, which has all columns, or else as a study that has just run still has them."""
+        if self.run is None:
             return None
-        config, sweep = self.run.config.changed({"dataset.test_path": None, "dataset.test_labels": None}), self.sweep
+        return self._from_file(self.run) or self.run.part(
+            "training", lambda fitting: replace(fitting.dataset, table=fitting.dataset.unused), lambda _: None
+        )
+
+    def _from_file(self, run: Run) -> Dataset | None:
+        """If it is still where it was, unchanged. Nothing is downloaded for this."""
+        if run.config.dataset.id is not None or GIVEN_ROWS in run.record.given_in_python:
+            return None
+        config, sweep = run.config.changed({"dataset.test_path": None, "dataset.test_labels": None}), self.sweep
         config = config.changed(relocated(config.dataset, lambda path: sweep.places_of(path)[0] if sweep else path))
         with suppress(UserError, OSError, LookupError):
             dataset = load_dataset(config.dataset)
-            if fingerprint(dataset.sample) == self.run.record.dataset.fingerprint:
+            if fingerprint(dataset.sample) == run.record.dataset.fingerprint:
                 return dataset
         return None
 
@@ -106,8 +126,7 @@ def checked_output(folder: Path, saved: Path, data: Path, changes: Mapping[str, 
     """`saved` is the model's folder. Only an evaluation of the same model on the same files is replaced unasked."""
     files = [data, *(Path(labels).expanduser() for labels in [changes.get("dataset.labels")] if labels)]
     subject = repr([provenance.digest(path) for path in (saved / "model.json", saved / "arrays.npz", *files)])
-    author = "an evaluation of this model on this data"
-    output = Output.within(folder, author, overwrite, [*files, *model_files(saved)], subject)
+    output = Output.within(folder, AUTHOR, overwrite, [*files, *model_files(saved)], subject)
     output.check(OUTPUTS)
     return output
 
@@ -124,6 +143,8 @@ class Evaluated:
     roles: Mapping[str, str]
 
     def write(self, folder: Path, *, with_rows: bool = True) -> None:
+        from pipeline.reporting.report.evaluation import write_evaluation_report
+
         model, run = self.subject.model, self.subject.run
         if with_rows:
             self.evaluation.write(folder / FILE)
@@ -140,17 +161,31 @@ class Evaluated:
 
 
 def evaluate(
-    subject: Subject, data: Path, options: ReadOptions, decimal: str | None, changes: Mapping[str, Any], command: str
+    subject: Subject,
+    data: Path,
+    options: ReadOptions,
+    decimal: str | None,
+    changes: Mapping[str, Any],
+    command: str,
+    word: Callable[[str], str] = str,
 ) -> Evaluated:
-    """`changes` holds the settings that replace the run's own."""
-    model, run, training = subject.model, subject.run, subject.training_rows()
+    """`changes` holds the settings that replace the run's own. `word` spells the settings in a remark."""
     options = replace(options, labels=(labels := changes.get("dataset.labels")) and str(Path(labels).expanduser()))
-    dataset = with_test_set(_expected(subject, changes), data, options, decimal)
+    dataset = with_test_set(expected(subject, changes), data, options, decimal)
+    return scored(subject, dataset, str(data), changes, command, word)
+
+
+def scored(
+    subject: Subject, dataset: Dataset, data: str, changes: Mapping[str, Any], command: str, word: Callable[[str], str]
+) -> Evaluated:
+    """`dataset` is the `expected` one with its test rows, and `data` says where those come from."""
+    model, run, training = subject.model, subject.run, subject.training_rows()
+    check_choice(Setting(KEEP.key), changes.get(KEEP.key) or DROP.value, (DROP.value, KEEP.value))
     assert dataset.test is not None
     _check_named_columns(dataset.test, changes, data)
     _check_merged_labels(dataset.test, model, changes)
     ask_about_test_rows(dataset.test)
-    notes = [f"These rows were declared new to the model ({KEEP.as_typed()}), and that was not checked."]
+    notes: list[str] = [Message("These rows were declared new to the model (", KEEP, "), and that was not checked.")]
     if changes.get(KEEP.key) != KEEP.value:
         dataset, notes = subject.new_rows(dataset, training)
     assert dataset.test is not None and dataset.test_rows is not None
@@ -164,6 +199,8 @@ def evaluate(
         metric = find_metric(task.default_metric)
     test, nested = HeldOut.of_test_set(prediction, dataset.test_rows, task, metric), _nested_scores(run, prediction)
     warnings = [*_warn_of_lacking_class(dataset.test), *dataset.warnings, *watch.warnings(data)]
+    if len(subject.groups) and dataset.test.groups is None and "groups" not in dataset.roles:
+        warnings.append(UNGROUPED)
     warnings += [] if model.diagnostics.converged else ["This model's fit did not converge."]
     # A model of version 0.1 does not describe its training rows.
     described = replace(model, profile=model.profile or (Profile.of(training.sample) if training else None))
@@ -183,10 +220,10 @@ def evaluate(
         failed=found.failed,
         shifts=found.shifts,
         groups=found.groups,
-        warnings=[*filter(None, [found.failure(nested), found.doubt(metric.name, nested)]), *warnings],
-        notes=notes,
+        warnings=[*filter(None, [found.failure(nested), found.doubt(metric.name, nested)]), *map(word, warnings)],
+        notes=list(map(word, notes)),
         model=subject.name,
-        data=str(data),
+        data=data,
         fingerprint=found.fingerprint,
         command=command,
         versions=provenance.versions(),
@@ -196,8 +233,10 @@ def evaluate(
     return Evaluated(subject, evaluation, found, test, nested, dataset.roles)
 
 
-def track(evaluated: Evaluated, draft: Path, store: Store, rows: bool, inform: Callable[[str], None]) -> None:
+def track(evaluated: Evaluated, draft: Path, store: "Store", rows: bool, inform: Callable[[str], None]) -> None:
     """As a run of its own, beside the one that it is about. `draft` holds its files and no others, and gets its id."""
+    from pipeline.tracking.evaluations import experiment_of, log_evaluation
+
     subject, evaluation = evaluated.subject, evaluated.evaluation
     name = subject.run.record.dataset.name if subject.run else dataset_name(DatasetConfig(path=evaluation.data))
     experiment = subject.sweep.manifest.experiment if subject.sweep else store.ambient_experiment() or name
@@ -220,7 +259,7 @@ def _markers(trained: Layout, layout: Layout, added: tuple[str, ...]) -> tuple[s
     return tuple(dict.fromkeys([*trained.notation.missing, *of_target, *columns.markers(added)]))
 
 
-def _expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
+def expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
     """A data set without rows, which says how the new ones are read."""
     model, run = subject.model, subject.run
     layout, config = (
@@ -243,7 +282,9 @@ def _expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
             {} if given is None else {role: str(given)}
         )
     dropped = as_tuple("drop_classes", changes.get("dataset.drop_classes", config.drop_classes))
-    sample = Sample(model.predictor.known_rows(), np.empty(0, np.int64), model.classes, layout=layout)
+    sample = Sample(
+        model.predictor.known_rows(), np.empty(0, np.int64), model.classes, layout=layout, target=model.target
+    )
     values = run.record.dataset.values if run else None
     unit, names = values.unit if values else None, [str(label) for label in dropped]
     return Dataset(
@@ -264,27 +305,28 @@ def _with_target(layout: Layout, target: int | str | None) -> Layout:
     return replace(layout, target=target, source=[target if name == layout.target else name for name in layout.source])
 
 
-def _check_named_columns(test: Sample, changes: Mapping[str, Any], data: Path) -> None:
+def _check_named_columns(test: Sample, changes: Mapping[str, Any], data: str) -> None:
     """The run's own columns may be absent, but not one that the user has just named."""
     found = {"weights": test.weights is not None} | {role: header in test.tags for role, header in HEADERS.items()}
     found["row_id"] = any(header not in HEADERS.values() for header in test.tags)
     for role in ROLES:
         if changes.get(key := setting_of(role).key) is not None and not found[role]:
-            raise UserError(f"{key}: {data} has no column {changes[key]!r}.")
+            raise UserError(Setting(key), f": {data} has no column {changes[key]!r}.")
 
 
 def _task(subject: Subject, test: Sample, changes: Mapping[str, Any]) -> Task:
     model, positive = subject.model, changes.get("dataset.positive")
     if positive is not None and model.cutoff:
         raise UserError(
-            "dataset.positive cannot be changed, because the model's threshold is for its own positive class. Label "
-            "the file's rows as the training rows were."
+            Setting("dataset.positive"),
+            " cannot be changed, because the model's threshold is for its own positive class. Label the file's rows as "
+            "the training rows were.",
         )
-    if model.is_regression or positive is not None:
-        return task_of(test, positive)
-    if subject.run and subject.run.record.dataset.positive is not None:
-        return Classification(test.names.index(subject.run.record.dataset.positive))
-    return Classification(model.cutoff.positive) if model.cutoff else task_of(test, default_positive(test))
+    if positive is None and subject.run:
+        positive = subject.run.record.dataset.positive
+    if positive is None:
+        positive = test.names[model.cutoff.positive] if model.cutoff else default_positive(test)
+    return task_of(test, positive)
 
 
 def _nested_scores(run: Run | None, prediction: Prediction) -> dict[str, Estimate]:

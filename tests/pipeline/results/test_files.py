@@ -1,7 +1,9 @@
 import json
 
+import numpy as np
 import pytest
 
+from pipeline.kernels import RBF, Laplace
 from pipeline.results import files
 
 
@@ -25,3 +27,10 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     with pytest.raises(ZeroDivisionError):
         files.write_csv(tmp_path / "a", ["x"], ([1 / n] for n in (1, 0)))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_json_keeps_kernels_apart_and_takes_any_file_name(tmp_path):
+    files.write_json(tmp_path / "a.json", {"caf\udce9.csv": [RBF(), Laplace(), np.float32("nan"), np.arange(2)]})
+    assert json.loads((tmp_path / "a.json").read_text()) == {
+        "caf\udce9.csv": [repr(RBF()), repr(Laplace()), None, [0, 1]]
+    }
