@@ -304,15 +304,13 @@ class Study:
             The run's folder.
         """
         from pipeline.reporting.report import write_report
-        from pipeline.sweeps.job import write_run
+        from pipeline.sweeps.job import Job, write_run
 
         folder, record = Path(output_dir).expanduser().resolve(), self._run.record
         check_outside_runs(folder)
         path, data = folder / "sweeps" / new_name(), record.dataset.name
         config = replace(self._run.config, output_dir=str(folder), tracking=TrackingConfig())
-        facets = {} if record.learner == "svm" else {"learner": record.learner}
-        facets |= {"kernel": str(record.kernel), "solver": record.solver} if record.solver else {}
-        job = PlannedJob.of(0, {"dataset": data} | facets, config, record.dataset.findings)
+        job = PlannedJob.of(0, Job.of(0, config, {}).facets | {"dataset": data}, config, record.dataset.findings)
         files = {
             name: file.model_copy(update={"sha256": self._digests.get(name)})
             for name, file in describe_files(data_paths(config.dataset).values(), path).items()

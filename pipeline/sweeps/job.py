@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pipeline.config import GROUPS, Config, is_anothers_grid
+from pipeline.config import GROUPS, Config, LearnerConfig, is_anothers_grid
 from pipeline.data.dataset import Dataset, fingerprint
 from pipeline.data.questions import Unanswered
 from pipeline.errors import UserError
@@ -62,7 +62,7 @@ class Job:
     def of(cls, number: int, config: Config, varied: Mapping[str, str]) -> Self:
         named = {group: getattr(config, group).name for group in GROUPS if uses(group, config)}
         named["dataset"] = dataset_name(config.dataset)
-        if config.learner.name == "svm" and "learner" not in varied:  # A kernel says that it is an SVM.
+        if config.learner.name == LearnerConfig().name and "learner" not in varied:  # The default goes unsaid.
             del named["learner"]
         others = {key: value for key, value in varied.items() if key not in (*GROUPS, "dataset.path", "dataset.id")}
         return cls(number, config, named | {key: value.strip("'") for key, value in others.items()})
