@@ -46,7 +46,6 @@ class EstimatorLearner(Learner):
     stored_grids: Mapping[str, Grid] = field(default_factory=dict, kw_only=True)  # An earlier run's default grids.
 
     keys: ClassVar[tuple[str, ...]] = ("learner.params",)
-    targets: ClassVar[tuple[str, ...]] = (Classes.kind, Numbers.kind)
     default_grid: ClassVar[Grid] = {}  # Among equal scores, earlier values win.
     grid_changes: ClassVar[Mapping[str, Grid]] = {}  # To that, by the kind of target.
     convergence_remedy = Message("Scale the features, or give it more iterations in ", PARAMS, ".")
