@@ -4,6 +4,7 @@ docs_dir: build/manual
 site_dir: build/site
 use_directory_urls: false  # So that it opens from a folder, without a server.
 strict: true
+exclude_docs: docs/signatures.py
 
 theme:
   name: readthedocs
@@ -29,6 +30,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
+            extensions: [docs/signatures.py]
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true

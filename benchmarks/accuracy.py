@@ -13,12 +13,10 @@ from sklearn import ensemble
 from sklearn.model_selection import train_test_split
 
 from benchmarks.measurement import print_header, print_row
-from pipeline import KernelRegressionCV, KernelSearchCV
+from pipeline.api.keywords import as_keys, composed
 from pipeline.config import REGRESSION, DatasetConfig
 from pipeline.data.builtin import BUILTIN
 from pipeline.data.sample import Sample
-from pipeline.learners.custom_estimator import CustomEstimator
-from pipeline.learners.learner import learners
 from pipeline.learners.model import Model
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
@@ -26,7 +24,9 @@ from pipeline.selection.nested import select
 from pipeline.selection.resampling import Resampling
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.workspace import Workspace
+from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.datasets import load_dataset
+from pipeline.sweeps.defaults import FOR_A_RARE_CLASS, settled
 
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 1000, 4000
 METHODS = ("default", "accurate", "linear", "forest", "boosting")
@@ -114,7 +114,7 @@ def loaded(folder: Path, table: str, source: str) -> tuple[str, Sample]:
 
 
 def divided(sample: Sample, seed: int) -> tuple[Indices, Indices]:
-    size, strata = min(MOST_TRAINING_ROWS, 2 * len(sample) // 3), None if sample.is_regression else sample.y
+    size, strata = min(MOST_TRAINING_ROWS, 2 * len(sample) // 3), None if sample.task == REGRESSION else sample.y
     train, test = train_test_split(np.arange(len(sample)), train_size=size, random_state=seed, stratify=strata)
     return train, test[:MOST_TEST_ROWS]
 
@@ -127,23 +127,22 @@ def _trial(sample: Sample, seed: int) -> list[tuple[float, float]]:
         started = time.perf_counter()
         model = _fitted(method, train, seed)
         seconds, predicted = time.perf_counter() - started, model.decide(test.X)[0]
-        error = (
-            np.sqrt(np.mean((predicted - test.y) ** 2)) if test.is_regression else 100 * np.mean(predicted != test.y)
-        )
+        errors = (predicted - test.y).astype(float)
+        error = np.sqrt(np.mean(errors**2)) if test.task == REGRESSION else 100 * np.mean(errors != 0)
         results.append((float(error), seconds))
     return results
 
 
 def _fitted(method: str, train: Sample, seed: int) -> Model:
     """All get the same encoded features."""
-    regression = train.is_regression
-    searcher = (KernelRegressionCV if regression else KernelSearchCV)(
-        preset="accurate" if method == "accurate" else None, random_state=seed
-    )
-    if method in ("forest", "boosting"):
+    regression = train.task == REGRESSION
+    learner: Any = ("ridge" if regression else "logistic") if method == "linear" else "svm"
+    if is_untuned := method in ("forest", "boosting"):
         kind = "RandomForest" if method == "forest" else "HistGradientBoosting"
-        estimator = getattr(ensemble, kind + ("Regressor" if regression else "Classifier"))()
-        search, train = searcher._search(CustomEstimator({}, estimator)).prepared(train)
+        learner = getattr(ensemble, kind + ("Regressor" if regression else "Classifier"))()
+    keys = as_keys({"learner": learner, "preset": "accurate" if method == "accurate" else None, "random_state": seed})
+    search = build_search(settled([(composed(keys, {}), train)], FOR_A_RARE_CLASS)[0])
+    if is_untuned:
+        search, train = search.prepared(train)
         return search.fit(train, search.candidates[0], Workspace())
-    learner = learners()["ridge" if regression else "logistic"]() if method == "linear" else searcher._svm(train)
-    return select(Executor(Design.flat(train, searcher._search(learner), Resampling()), 1))[1]
+    return select(Executor(Design.flat(train, search, Resampling()), 1))[1]

@@ -1,7 +1,6 @@
 """Local SVMs: their accuracy and time against one exact fit, and whole studies on many rows."""
 
 import tempfile
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,34 +12,26 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import commands, data
 from benchmarks.measurement import Work, measure, print_header, print_row
-from pipeline import KernelSearchCV, KernelSVC
+from pipeline import KernelSVC
+from pipeline.config import Config
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
-from pipeline.learners.svm import SVM
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import select
 from pipeline.selection.resampling import Resampling
-from pipeline.strategies.local_svm import LocalSVM
+from pipeline.sweeps.builder import build_search
 
 # The training file, the test file, and the exact fit's usual C and γ.
 SETS = {"ijcnn1": ("large/ijcnn1.trn.bz2", "large/ijcnn1.tst.bz2", 32, 2), "a9a": ("a9a/a9a", "a9a/a9a.t", 1, 1 / 123)}
 
 
-def _searched(X: Any, y: Any, **arguments: Any) -> Any:
-    searcher, (classes, codes) = KernelSearchCV(**arguments), np.unique(y, return_inverse=True)
+def _searched(X: Any, y: Any, scaling: str = "standard") -> Any:
+    classes, codes = np.unique(y, return_inverse=True)
     sample = Sample(X, codes, classes, layout=Layout(list(map(str, range(X.shape[1])))))
-    return select(
-        Executor(
-            Design.flat(
-                sample,
-                searcher._search(LocalSVM(**{one.name: getattr(searcher._svm(), one.name) for one in fields(SVM)})),
-                Resampling(),
-            ),
-            1,
-        )
-    )[1]
+    search = build_search(Config().changed({"learner.name": "local_svm", "preprocess.scale": scaling}))
+    return select(Executor(Design.flat(sample, search, Resampling()), 1))[1]
 
 
 def _prepare(fit: Any, X: Any, y: Any) -> Work:
@@ -57,7 +48,7 @@ def against_one_fit(folder: Path) -> None:
         fits = {
             f"one exact fit, C = {C}, γ = {gamma:.2g}": KernelSVC(RBF(sigma=(2 * gamma) ** -0.5), C=C, memory_gb=2).fit,
             "a search in cells": _searched,
-            "the same without scaling": partial(_searched, preprocess="none"),
+            "the same without scaling": partial(_searched, scaling="none"),
         }
         exact = None
         for method, fit in fits.items():

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,16 +12,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, column_or_1d, validate_data
 
+from pipeline.api.keywords import KEY_OF, Keys, as_keys, differing, spelled
 from pipeline.data import python_input
 from pipeline.data.cells import text_of
 from pipeline.data.checks import warn_of_spellings
 from pipeline.data.layout import Layout
 from pipeline.data.limits import MAX_CLASSES, check_limit, check_shape
-from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.sample import NO_CLASSES, Classes, Numbers, Sample, Target
 from pipeline.data.tags import GROUP, NO_VALUE
 from pipeline.data.targets import check_range
 from pipeline.errors import UserError
@@ -28,35 +29,28 @@ from pipeline.kernels.families import as_kernel
 from pipeline.kernels.kernel import Kernel
 from pipeline.learners.learner import Learner
 from pipeline.learners.model import Model
-from pipeline.learners.training import Recipe
 from pipeline.objects import VECTORS, GramRows, Sets, kind_of
 from pipeline.selection.advice import warn_of_unconverged_model
-from pipeline.steps.grid import StepGrid
 from pipeline.support.arrays import Floats, Indices
-from pipeline.support.messages import as_keywords, worded
-from pipeline.support.resources import default_memory_gb
+from pipeline.support.messages import Spelling, as_keywords, worded
 from solvers import Solver
 
 Seed = int | np.random.RandomState | None
-# The argument that stands for each config key.
-KEYWORDS = {
-    **{name: name for name in ("kernel", "solver", "memory_gb")},
-    "search.C": "C",
-    "search.epsilon": "epsilon",
-    "model.class_weight": "class_weight",
-    "seed": "random_state",
-    "dataset.weights": "sample_weight",
-}
 
 
+@dataclass(repr=False, eq=False)
 class KernelEstimator(BaseEstimator, ABC):
+    """Its fields are keywords of `nested_cv`, with defaults of their own."""
+
     kernel: Any
-    solver: str | Solver
-    random_state: Seed
-    memory_gb: float | None
-    model_: Model
-    _keywords: ClassVar[Mapping[str, str]] = KEYWORDS
+    _: KW_ONLY
+    solver: str | Solver = "smo"
+    random_state: Seed = 0
+    memory_gb: float | None = None
+
+    _target: ClassVar[Target]
     _imputes: ClassVar[bool]  # Whether it preprocesses, and so takes missing values and categories.
+    _other_keywords: ClassVar[Mapping[str, str]] = {"dataset.weights": "sample_weight"}
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A label for each row, or a number in the target's units."""
@@ -97,9 +91,17 @@ class KernelEstimator(BaseEstimator, ABC):
         tags.input_tags.pairwise = is_precomputed(self.kernel)
         return tags
 
-    def _recipe(self, steps: StepGrid) -> Recipe:
-        memory_gb = default_memory_gb() if self.memory_gb is None else self.memory_gb
-        return Recipe(steps, getattr(self, "class_weight", None), _seed(self.random_state), memory_gb)
+    def _keys(self) -> tuple[Keys, Keys]:
+        """Those that were set, and the defaults. An argument that equals its default counts as left out."""
+        defaults = {field.name: field.default for field in fields(self)}
+        both = differing(vars(self), defaults), defaults
+        given, usual = (as_keys({"inner" if name == "cv" else name: one[name] for name in one}) for one in both)
+        return given, usual
+
+    @property
+    def _spelling(self) -> Spelling:
+        own = spelled([KEY_OF.get(field.name, "") for field in fields(self)])
+        return as_keywords({**own, **self._other_keywords})
 
     def _kernel(self) -> Kernel:
         return as_kernel(self.kernel)
@@ -143,15 +145,15 @@ class KernelEstimator(BaseEstimator, ABC):
         return X, y, layout
 
     @abstractmethod
-    def _target(self, y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _encoded(self, y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """A sample's `y` and `classes`."""
 
     def _sample(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> tuple[Sample, list[str]]:
         """With warnings about how the columns, labels and groups are spelled."""
         remarks: list[str] = []
-        kind = GramRows.kind if is_precomputed(self.kernel) else kind_of(X)
+        kind = kind_of_rows(X, self.kernel)
         X, y, layout = self._vectors(X, y, remarks) if kind == VECTORS else self._objects(X, y, kind)
-        y, classes = self._target(y)
+        y, classes = self._encoded(y)
         remarks += _warn_of_twins("y", classes)
         check_limit("y", len(classes), MAX_CLASSES, "classes", "If it is a quantity, use a regression.")
         sample_weight = None if sample_weight is None else weights_of(sample_weight, len(y))
@@ -159,39 +161,50 @@ class KernelEstimator(BaseEstimator, ABC):
         if groups is not None:
             groups, tags = groups_of(groups, len(y))
             remarks += _warn_of_twins("groups", pd.unique(tags[GROUP]))
-        sample = Sample(X, y, classes, sample_weight, groups, layout=layout, tags=tags)
+        sample = Sample(X, y, classes, sample_weight, groups, layout=layout, tags=tags, target=self._target)
         sample.check_learnable()
         return sample, remarks
 
     def _adopt(self, model: Model, learner: Learner, sample: Sample) -> Self:
         if isinstance(sample.X, GramRows) and sample.X.repair:
             self._warn([sample.X.repair])
-        self.model_, self.rkhs_norm_, self.support_ = model, model.rkhs_norm, model.support
+        self.model_: Model = model
+        self.rkhs_norm_, self.support_ = model.rkhs_norm, model.support
         self.n_support_ = np.array(model.facts.get("n_support_per_class", [model.n_support]))
-        if not model.is_regression:
-            self.classes_, self.margin_ = model.classes, model.margin
         self._warn(warn_of_unconverged_model("The fit", model.diagnostics, learner), ConvergenceWarning, 4)
         return self
 
     def _warn(self, remarks: Iterable[str], category: type[Warning] = UserWarning, stacklevel: int = 3) -> None:
         for remark in remarks:
-            warnings.warn(worded(remark, as_keywords(self._keywords)), category, stacklevel)
+            warnings.warn(worded(remark, self._spelling), category, stacklevel)
 
 
 class Classifier(ClassifierMixin, KernelEstimator):
+    _target = Classes()
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.model_.classes
+
+    @property
+    def margin_(self) -> float:
+        return self.model_.margin
+
     def decision_function(self, X: Any) -> Floats:
         """With two classes, one value per row, positive for `classes_[1]`. With more, one column per class."""
         rows = self._rows(X)
         return self.model_.decision_function(rows)
 
-    def _target(self, y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _encoded(self, y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         return codes, classes
 
 
 class Regressor(RegressorMixin, KernelEstimator):
-    def _target(self, y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    _target = Numbers()
+
+    def _encoded(self, y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         try:
             values = y.astype(np.float64)
         except (ValueError, TypeError) as error:
@@ -212,11 +225,8 @@ def is_precomputed(kernel: Any) -> bool:
     return any(k.suits(GramRows.kind) if isinstance(k, Kernel) else str(k) == "precomputed" for k in kernels)
 
 
-def _seed(random_state: Any) -> Any:
-    """As in scikit-learn, None draws from NumPy's global generator."""
-    if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int(check_random_state(random_state).randint(2**31))
-    return random_state
+def kind_of_rows(X: Any, kernel: Any) -> str:
+    return GramRows.kind if is_precomputed(kernel) else kind_of(X)
 
 
 def weights_of(given: Any, rows: int) -> Floats:

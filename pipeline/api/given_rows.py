@@ -1,4 +1,4 @@
-"""Rows and labels that are passed to `nested_cv`, read as a file is."""
+"""The rows and labels that are passed to `nested_cv`, read and inspected as a file is."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,26 +9,78 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from pipeline.api.estimator import groups_of, one_per_row, weights_of
+from pipeline.api.data import Data
+from pipeline.api.estimator import as_names, groups_of, one_per_row, weights_of
+from pipeline.api.keywords import Keys
 from pipeline.config import Config
 from pipeline.data import python_input
 from pipeline.data.cells import POINT, as_text
 from pipeline.data.columns import Choices, Features
 from pipeline.data.dataset import Dataset
 from pipeline.data.decimals import Decimals
+from pipeline.data.inspection import inspected
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.layout import Layout
 from pipeline.data.limits import check_shape
 from pipeline.data.roles import ColumnRoles, label_table
 from pipeline.data.sample import Numbers, Sample
 from pipeline.data.table import Table, distinct_names
+from pipeline.data.tags import SUBGROUP, check_subgroups
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError
 from pipeline.objects import VECTORS, Sets, Strings
-from pipeline.selection.own_input import UNREADABLE
+from pipeline.selection.own_input import UNREADABLE, takes_table
+from pipeline.selection.resampling import Listed
+from pipeline.support.messages import series
+from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.datasets import roles_of
 
 INDEX = "the index"
+
+
+def inspected_rows(config: Config, kind: str, X: Any, y: Any, groups: Any, weights: Any) -> tuple[Config, Dataset]:
+    """With the settings of what was found. `groups` and `weights` have a value for each row."""
+    if y is None:
+        raise UserError("nested_cv needs the labels as y, unless it is given what read_data returns.")
+    if weights is not None and config.dataset.weights is not None:
+        raise UserError("weights= and sample_weight= each give the rows' weights. Leave one of them out.")
+    if (by := config.report.by) is not None:
+        if not isinstance(X, pd.DataFrame) or by not in X.columns:
+            raise UserError(f"by={by!r} is not a column of X. Name one of a DataFrame, or give a value for each row.")
+        config = config.changed({"report.by": str(by)})
+    given, steps = GivenRows.of(X, y, kind, weights, groups), config.preprocess
+    if takes_table(build_search(config, kind).learner, steps.function, steps.as_given):
+        given = given.leaving_text()
+    config, dataset = inspected(config, given.read)
+    if len(dataset.rows) < len(given.y) and any(isinstance(cv, Listed) for cv in (config.cv.outer, config.cv.inner)):
+        raise UserError(f"The listed folds count all rows, but {series(dataset.exclusions)} would be left out.")
+    return config, dataset
+
+
+def inspected_data(config: Config, data: Data, keys: Keys, *per_row: Any) -> tuple[Config, Dataset]:
+    """`keys` are those that `nested_cv` was given."""
+    about_data = {key: value for key, value in keys.items() if key.startswith("dataset.")}
+    task, positive = about_data.pop("dataset.task", None), about_data.pop("dataset.positive", None)
+    if about_data or any(values is not None for values in per_row):
+        raise UserError(
+            "What read_data returns has its own labels, groups and weights, and its columns are settled. Name them "
+            "there, or pass data.X and data.y with yours."
+        )
+    if task not in (None, data.dataset.sample.task):
+        raise UserError(f"This data was read for {data.dataset.sample.task}. Give task={task!r} to read_data.")
+    if positive is not None and data.dataset.merged:
+        raise UserError("read_data has merged the labels by its own positive=, so leave it out here.")
+    config, dataset = data._inspected(config)
+    if positive is None:
+        return config, dataset
+    return config.changed({"dataset.positive": positive}), replace(dataset, positive=None)
+
+
+def with_subgroups(dataset: Dataset, values: Any, given_rows: int | None) -> Dataset:
+    """`values` has one for each of the rows that were given, or else for each that `read_data` has kept."""
+    names = as_names("by", values, given_rows or len(dataset.sample))
+    check_subgroups(names := names[dataset.rows] if given_rows else names, "by")
+    return replace(dataset, sample=replace(dataset.sample, tags={**dataset.sample.tags, SUBGROUP: names}))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,7 @@
 """The search over kernels and C, as estimators."""
 
-import inspect
 from collections.abc import Iterable, Sequence
-from numbers import Integral
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,19 +10,15 @@ from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
-from pipeline.api.estimator import KEYWORDS, Classifier, KernelEstimator, Regressor, Seed
-from pipeline.api.presets import preset_arguments
-from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, default_Cs
+from pipeline.api.estimator import Classifier, KernelEstimator, Regressor
+from pipeline.api.keywords import composed, typed
+from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, Config
 from pipeline.data.checks import warn_of_giveaways
 from pipeline.data.dataset import Dataset
-from pipeline.data.limits import MAX_ROWS
 from pipeline.data.sample import Sample
-from pipeline.errors import check_whole, checked_flag, errors_worded
-from pipeline.kernels.families import AUTO, as_kernel, automatic
+from pipeline.errors import errors_worded
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.parameters import Grid
-from pipeline.learners.learner import Learner
-from pipeline.learners.svm.tuning import SVM, as_solver
 from pipeline.learners.training import ClassWeight
 from pipeline.objects import VECTORS
 from pipeline.selection.advice import warn_of_duplicates, warn_of_unconverged_candidates
@@ -31,107 +26,64 @@ from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import select
 from pipeline.selection.own_input import with_own_input
-from pipeline.selection.resampling import Listed, Resampling
-from pipeline.selection.search import Search, SearchTable
-from pipeline.steps.grid import StepGrid
-from pipeline.steps.own_transformer import OwnTransformer
+from pipeline.selection.resampling import Resampling
+from pipeline.selection.search import SearchTable
 from pipeline.support.arrays import Floats
-from pipeline.support.messages import as_keywords
-from pipeline.support.resources import available_cores
-from pipeline.tasks import find_metric, task_of
-from pipeline.tasks.operating_point import OperatingPoint
-from pipeline.tasks.positive import default_positive
+from pipeline.sweeps.builder import build_search
+from pipeline.sweeps.defaults import FOR_A_RARE_CLASS, settled
+from pipeline.tasks import task_of
 from pipeline.tasks.task import Metric
-from solvers import Solver
 
-SEARCH_KEYWORDS = KEYWORDS | {
-    "search.metric": "metric",
-    "preprocess.scale": "preprocess",
-    **{f"preprocess.{name}": name for name in ("select", "pca", "relevance")},
-    "preprocess.function": "preprocess",
-    **{f"search.{name}": name for name in ("criterion", "race")},
-    **{f"model.{name}": name for name in ("probability", "threshold", "sensitivity", "specificity")},
-    "dataset.positive": "positive",
-    "dataset.groups": "groups",
-}
 Kernels = str | Kernel | Sequence[str | Kernel]
 Counts = int | Sequence[int | None] | None
+# What the arguments mean while they are None, whatever the defaults of a study are.
+EXACT = {"search.criterion": "metric", "search.race": False, "preprocess.relevance": False, "cv.scheme": "stratified"}
 
 
+@dataclass(repr=False, eq=False)
 class Searcher(KernelEstimator):
-    C: Grid | None
-    metric: str
-    cv: Any
-    preprocess: Any
-    select: Counts
-    pca: Counts
-    relevance: bool | Sequence[bool] | None
-    criterion: str | None
-    race: bool | None
-    preset: str | None
-    n_jobs: int | None
+    kernel: Kernels = "rbf"
+    _: KW_ONLY
+    cv: Any = 5
+    preprocess: Any = "standard"
+    select: Counts = None
+    pca: Counts = None
+    relevance: bool | Sequence[bool] | None = None
+    criterion: str | None = None
+    race: bool | None = None
+    preset: str | None = None
+    n_jobs: int | None = 1
 
     _imputes = True
-    _keywords = SEARCH_KEYWORDS | {"cv.inner": "cv"}
+    _other_keywords: ClassVar = {"cv.inner": "cv", "dataset.groups": "groups", "dataset.weights": "sample_weight"}
     __metadata_request__fit: ClassVar = {"groups": True}  # As a search with a group splitter asks for them.
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """No group is on both sides of a split. Weights apply to preprocessing, fitting and scoring."""
-        with errors_worded(as_keywords(self._keywords)):
+        with errors_worded(self._spelling):
             sample, remarks = self._sample(X, y, sample_weight, groups)
-            search, positive = self._search(self._svm(sample)), getattr(self, "positive", None)
-            task = task_of(sample, default_positive(sample, search.operating_point) if positive is None else positive)
-            _, rows, search = with_own_input(Dataset("", sample, np.arange(len(sample))), sample, search, X)
-            design = Design.flat(rows, search, Resampling(inner=as_splitter(self.cv)), task)
+            config = self._config(sample)
+            search, dataset = build_search(config, sample.layout.kind), Dataset("", sample, np.arange(len(sample)))
+            _, rows, search = with_own_input(dataset, sample, search, X)
+            design = Design.flat(rows, search, Resampling.from_config(config), task_of(sample, config.dataset.positive))
             self._warn([*remarks, *giveaways(sample), *warn_of_duplicates(sample, design.final)])
             self._warn(search.recipe.steps.remarks(sample))
-            table, model = select(self._executor(design))
+            table, model = select(Executor(design, design.threads(config.n_jobs or 1)))
         self.best_kernel_ = model.kernel
         self.best_params_, self.best_score_ = model.params, table.best.mean_score
         self.best_index_, self.cv_results_ = table.lines.index(table.best), _cv_results(table, search.metric)
         self._warn(warn_of_unconverged_candidates([table], search.learner), ConvergenceWarning)
         return self._adopt(model, search.learner, sample)
 
-    def _svm(self, sample: Sample | None = None, most_rows: int = MAX_ROWS) -> SVM:
-        """`most_rows` is the size of a cell, if the rows are divided."""
-        kind, kernel = VECTORS if sample is None else sample.layout.kind, self._setting("kernel")
-        usual = DEFAULT_CS if sample is None else default_Cs(sample.task, min(len(sample), most_rows))
-        Cs = usual if self.C is None else self.C
-        given = kernel if isinstance(kernel, list | tuple) else [kernel]
-        kernels = [one for kernel in given for one in (automatic(kind) if kernel == AUTO else [as_kernel(kernel)])]
-        return SVM(tuple(kernels), Cs, as_solver(self.solver), epsilons=getattr(self, "epsilon", None))
-
-    def _search(self, learner: Learner | None = None) -> Search:
-        metric, probability = find_metric(self.metric), getattr(self, "probability", False)
-        criterion, point = self._setting("criterion") or "metric", OperatingPoint.of(self)
-        recipe, race = self._recipe(self._steps()), checked_flag("race", self._setting("race"))
-        return Search(learner or self._svm(), metric, recipe, probability, criterion, operating_point=point, race=race)
-
-    def _steps(self) -> StepGrid:
-        scale, transformer, relevance = self._setting("preprocess"), None, self._setting("relevance")
-        if hasattr(scale, "fit"):
-            scale, transformer = preset_arguments(self.preset).get("preprocess", "standard"), OwnTransformer(scale)
-        return StepGrid(scale, self.select, self.pca, False if relevance is None else relevance, transformer)
-
-    def _setting(self, name: str) -> Any:
-        """An argument that is left at its default is the preset's to set."""
-        value, default = getattr(self, name), inspect.signature(type(self)).parameters[name].default
-        is_default = value is None or (type(value) is type(default) and value == default)
-        return preset_arguments(self.preset).get(name, value) if is_default else value
-
-    def _executor(self, design: Design) -> Executor:
-        return Executor(design, design.threads(self._threads()))
-
-    def _threads(self) -> int:
-        if self.n_jobs is None:
-            return 1
-        if isinstance(self.n_jobs, Integral) and self.n_jobs < 0:
-            return max(1, available_cores() + 1 + int(self.n_jobs))
-        check_whole("n_jobs (or -1 for all cores)", self.n_jobs, 1)
-        return self.n_jobs
+    def _config(self, sample: Sample) -> Config:
+        """A rare class changes no default, as it changes none of `GridSearchCV`. There are no outer folds to share."""
+        keys, defaults = self._keys()
+        config = composed(keys | {"cv.share_folds": False}, EXACT | defaults)
+        return settled([(config, sample)], [*typed(keys), *FOR_A_RARE_CLASS])[0]
 
 
-class KernelSearchCV(Classifier, Searcher):
+@dataclass(repr=False, eq=False, kw_only=True)
+class KernelSearchCV(Searcher, Classifier):
     """Choose a classifier's kernel parameters and C by cross-validation, and refit the winner on all rows.
 
     Parameters
@@ -202,52 +154,14 @@ class KernelSearchCV(Classifier, Searcher):
     'rbf'
     """
 
-    def __init__(
-        self,
-        kernel: Kernels = "rbf",
-        *,
-        C: Grid | None = DEFAULT_CS,
-        metric: str = "accuracy",
-        cv: Any = 5,
-        solver: str | Solver = "smo",
-        preprocess: Any = "standard",
-        select: Counts = None,
-        pca: Counts = None,
-        relevance: bool | Sequence[bool] | None = None,
-        criterion: str | None = None,
-        race: bool | None = None,
-        preset: str | None = None,
-        class_weight: ClassWeight = None,
-        probability: bool = False,
-        threshold: float | str | None = None,
-        sensitivity: float | None = None,
-        specificity: float | None = None,
-        positive: Any = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = 1,
-        memory_gb: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.metric = metric
-        self.cv = cv
-        self.solver = solver
-        self.preprocess = preprocess
-        self.select = select
-        self.pca = pca
-        self.relevance = relevance
-        self.criterion = criterion
-        self.race = race
-        self.preset = preset
-        self.probability = probability
-        self.threshold = threshold
-        self.sensitivity = sensitivity
-        self.specificity = specificity
-        self.positive = positive
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.memory_gb = memory_gb
+    C: Grid | None = DEFAULT_CS
+    metric: str = "accuracy"
+    class_weight: ClassWeight = None
+    probability: bool = False
+    threshold: float | str | None = None
+    sensitivity: float | None = None
+    specificity: float | None = None
+    positive: Any = None
 
     @property
     def threshold_(self) -> float | None:
@@ -261,7 +175,8 @@ class KernelSearchCV(Classifier, Searcher):
         return self.model_.predict_proba(rows)
 
 
-class KernelRegressionCV(Regressor, Searcher):
+@dataclass(repr=False, eq=False, kw_only=True)
+class KernelRegressionCV(Searcher, Regressor):
     """Choose a regression's kernel parameters, C and ε by cross-validation, and refit the winner on all rows.
 
     The target is standardised for each fit. Predictions and errors are in its own units.
@@ -324,55 +239,15 @@ class KernelRegressionCV(Regressor, Searcher):
     [4.0]
     """
 
-    def __init__(
-        self,
-        kernel: Kernels = "rbf",
-        *,
-        C: Grid | None = None,
-        epsilon: Grid = DEFAULT_EPSILONS,
-        metric: str = "rmse",
-        cv: Any = 5,
-        solver: str | Solver = "smo",
-        preprocess: Any = "standard",
-        select: Counts = None,
-        pca: Counts = None,
-        relevance: bool | Sequence[bool] | None = None,
-        criterion: str | None = None,
-        race: bool | None = None,
-        preset: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = 1,
-        memory_gb: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.epsilon = epsilon
-        self.metric = metric
-        self.cv = cv
-        self.solver = solver
-        self.preprocess = preprocess
-        self.select = select
-        self.pca = pca
-        self.relevance = relevance
-        self.criterion = criterion
-        self.race = race
-        self.preset = preset
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.memory_gb = memory_gb
+    C: Grid | None = None
+    epsilon: Grid = DEFAULT_EPSILONS
+    metric: str = "rmse"
 
 
 def giveaways(sample: Sample) -> Iterable[str]:
     if sample.layout.kind != VECTORS:
         return ()
     return list(warn_of_giveaways(sample))
-
-
-def as_splitter(cv: Any) -> Any:
-    """scikit-learn also takes None for five folds, and a list of (train, test) pairs."""
-    if cv is None:
-        return 5
-    return Listed(list(cv)) if isinstance(cv, Iterable) and not isinstance(cv, str) else cv
 
 
 def _cv_results(table: SearchTable, metric: Metric) -> dict[str, Any]:

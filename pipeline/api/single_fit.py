@@ -1,39 +1,46 @@
 """One fit."""
 
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self, cast
 
-from pipeline.api.estimator import Classifier, KernelEstimator, Regressor, Seed
+from pipeline.api.estimator import Classifier, KernelEstimator, Regressor
+from pipeline.api.keywords import Keys, composed
 from pipeline.errors import UserError, checked_number, errors_worded
 from pipeline.kernels.families import AUTO, as_kernel, check_suits, without_grid
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.vector_kernels import RBF
 from pipeline.learners.learner import Candidate
 from pipeline.learners.model import Model
-from pipeline.learners.svm.tuning import SVM, as_solver
+from pipeline.learners.svm.tuning import SVM
 from pipeline.learners.training import ClassWeight, TrainingSet
+from pipeline.objects import VECTORS
 from pipeline.selection.executor import Executor
-from pipeline.steps.grid import StepGrid
-from pipeline.support.messages import as_keywords
 from pipeline.support.workspace import Workspace
-from solvers import Solver
+from pipeline.sweeps.builder import build_search
 
 
+@dataclass(repr=False, eq=False)
 class SingleFit(KernelEstimator):
-    C: float
+    kernel: str | Kernel = RBF()  # noqa: RUF009 (kernels are immutable)
+    _: KW_ONLY
+    C: float = 1.0
+
     _imputes = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row's weight multiplies its C."""
-        with errors_worded(as_keywords(self._keywords)):
-            recipe, kernel = self._recipe(StepGrid("none")), self._kernel()
-            svm = self._svm(SVM((kernel,), checked_number("C", self.C), as_solver(self.solver), gamma_from_data=False))
+        with errors_worded(self._spelling):
+            (keys, defaults), kernel = self._keys(), self._kernel()
+            keys |= {"kernel.name": kernel, "preprocess.scale": "none", **self._point()}
+            search = build_search(composed(keys, defaults), VECTORS)
+            svm = replace(cast(SVM, search.learner), gamma_from_data=False, standardises_target=False)
             sample = self._sample(X, y, sample_weight)[0]
             check_suits(kernel, sample.layout.kind)
             params = {name: value for name, value in svm.batches[0][0].items() if name in ("C", "epsilon")}
 
             def fit() -> Model:
-                return Model.trained(svm, TrainingSet.of(sample, recipe), Candidate(0, params, kernel), Workspace())
+                train = TrainingSet.of(sample, search.recipe)
+                return Model.trained(svm, train, Candidate(0, params, kernel), Workspace())
 
             with Executor(None, 1) as executor:
                 model = executor.result(executor.submit(fit))
@@ -48,11 +55,13 @@ class SingleFit(KernelEstimator):
             )
         return without_grid(self.kernel) if isinstance(self.kernel, str) else as_kernel(self.kernel)
 
-    def _svm(self, svm: SVM) -> SVM:
-        return svm
+    def _point(self) -> Keys:
+        """One number for each key that takes a grid in a search."""
+        return {"search.C": checked_number("C", self.C)}
 
 
-class KernelSVC(Classifier, SingleFit):
+@dataclass(repr=False, eq=False, kw_only=True)
+class KernelSVC(SingleFit, Classifier):
     """One support vector classifier, with the given kernel and C. Like scikit-learn's `SVC`, it scales nothing.
 
     Parameters
@@ -92,25 +101,11 @@ class KernelSVC(Classifier, SingleFit):
     ([1, 2], 1.0)
     """
 
-    def __init__(
-        self,
-        kernel: str | Kernel = RBF(),  # noqa: B008 (kernels are immutable)
-        *,
-        C: float = 1.0,
-        solver: str | Solver = "smo",
-        class_weight: ClassWeight = None,
-        random_state: Seed = 0,
-        memory_gb: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.solver = solver
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.memory_gb = memory_gb
+    class_weight: ClassWeight = None
 
 
-class KernelSVR(Regressor, SingleFit):
+@dataclass(repr=False, eq=False, kw_only=True)
+class KernelSVR(SingleFit, Regressor):
     """One ε-support vector regression. Like scikit-learn's `SVR`, it scales neither the features nor the target.
 
     Parameters
@@ -146,23 +141,7 @@ class KernelSVR(Regressor, SingleFit):
     [4.0]
     """
 
-    def __init__(
-        self,
-        kernel: str | Kernel = RBF(),  # noqa: B008 (kernels are immutable)
-        *,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        solver: str | Solver = "smo",
-        random_state: Seed = 0,
-        memory_gb: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.epsilon = epsilon
-        self.solver = solver
-        self.random_state = random_state
-        self.memory_gb = memory_gb
+    epsilon: float = 0.1
 
-    def _svm(self, svm: SVM) -> SVM:
-        epsilon = checked_number("epsilon", self.epsilon, allow_zero=True)
-        return replace(svm, epsilons=epsilon, standardises_target=False)
+    def _point(self) -> Keys:
+        return super()._point() | {"search.epsilon": checked_number("epsilon", self.epsilon, allow_zero=True)}

@@ -18,6 +18,7 @@ from pipeline.support.resources import one_thread
 from solvers.cancellation import Cancelled, checkpoint
 
 try:
+    import cloudpickle  # type: ignore[import-untyped]  # It also sends what a script or a notebook defines.
     import distributed
 except ImportError:
     raise UserError(Setting("cluster.scheduler"), " needs Dask: install kernelsweep with its extra [dask].") from None
@@ -34,7 +35,7 @@ def on_cluster(address: str, design: Design, name: str, note: Callable[[str], No
     try:
         _wait_for_a_worker(client, address, note)
         _check_versions(client)
-        client.register_plugin(_Resident(pickle.dumps(design)), name=name)
+        client.register_plugin(_Resident(cloudpickle.dumps(design)), name=name)
         try:
             yield _Cluster(design, sum(client.nthreads().values()), client, name, note)
         finally:
@@ -83,7 +84,7 @@ class _Cluster(Executor):
         self._deserted_at: float | None = None
 
     def call(self, task: Callable[..., Any], *arguments: Any) -> Any:
-        future = self._client.submit(_run_on_worker, self._name, pickle.dumps((task, arguments)), pure=False)
+        future = self._client.submit(_run_on_worker, self._name, cloudpickle.dumps((task, arguments)), pure=False)
         while True:
             checkpoint()
             try:
@@ -147,4 +148,4 @@ class _Resident(distributed.WorkerPlugin):
 def _run_on_worker(name: str, pickled_task: bytes) -> bytes:
     """Bytes in and out, so that Dask does not look into the arguments for tasks of its own."""
     resident: Any = distributed.get_worker().plugins[name]
-    return pickle.dumps(resident.run(*pickle.loads(pickled_task)))
+    return cloudpickle.dumps(resident.run(*pickle.loads(pickled_task)))

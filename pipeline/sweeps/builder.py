@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from pipeline.config import Config
+from pipeline.config import Config, check_ranges
 from pipeline.data.checks import with_copies_grouped
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import explained_by
@@ -21,27 +21,18 @@ from pipeline.selection.search import Search
 from pipeline.steps.grid import StepGrid
 from pipeline.support.resources import default_memory_gb
 from pipeline.sweeps.datasets import data_kind
-from pipeline.tasks import find_metric, task_of
-from pipeline.tasks.operating_point import OperatingPoint
+from pipeline.tasks import task_of
 
 LARGE_CLUSTER = 1000  # Threads. A cluster may still grow, so only what even these could not finish is refused.
 
 
 def build_search(config: Config, kind: str | None = None) -> Search:
     """`kind` is that of rows which no file holds."""
+    check_ranges(config)
     memory_gb = default_memory_gb() if config.memory_gb is None else config.memory_gb
     recipe = Recipe(StepGrid.from_config(config.preprocess), config.model.class_weight, config.seed, memory_gb)
     learner = learners()[config.learner.name].from_config(config, kind or data_kind(config.dataset))
-    metric, criterion = find_metric(config.search.metric), config.search.criterion
-    point, report = OperatingPoint.of(config.model), config.report
-    extras = report.importance, point, report.learning_curve, config.search.race
-    return Search(learner, metric, recipe, config.model.probability, criterion, *extras)
-
-
-def build_resampling(config: Config) -> Resampling:
-    cv, dataset = config.cv, config.dataset
-    scheme = cv.scheme or ("stratified" if dataset.time is None else "time")
-    return Resampling(cv.outer, cv.inner, cv.repeats, scheme, dataset.folds is not None, cv.share_folds)
+    return Search.from_config(config, learner, recipe)
 
 
 def build_design(
@@ -60,7 +51,7 @@ def build_design(
     sample = with_copies_grouped(dataset.sample, config.cv.group_duplicates)
     task = task_of(sample, dataset.positive or config.dataset.positive)
     dataset, sample, search = with_own_input(dataset, sample, search, X)
-    parts = sample, search, replace(build_resampling(config), deals_quickly=deals_quickly), task
+    parts = sample, search, replace(Resampling.from_config(config), deals_quickly=deals_quickly), task
     if forecast:
         return dataset, Design.nested(*parts), forecast
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.config import DATA_FILES, Config, DatasetConfig
+from pipeline.config import DATA_FILES, OPTIONS, Config, DatasetConfig
 from pipeline.data.builtin import BUILTIN
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import inspected, overlap
@@ -28,21 +28,8 @@ from pipeline.tasks import find_task
 
 DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _READ_KEYS = {"separator", "encoding", "header", "skip_rows", "sheet"}
-_ROLE_KEYS = {"target", "groups", "stem", "weights", "time", "folds", "row_id"}
-_MARKER_KEYS = {"missing", "not_missing"}
-_LABEL_KEYS = {"positive", "drop_classes", "task", "decimal", *_MARKER_KEYS, *_ROLE_KEYS, "ignore_case", "drop_totals"}
-_FEATURE_KEYS = {"drop", "keep", "categorical"}
-_FILE_KEYS = {"path", "test_path", "test_overlap", *_READ_KEYS, *_LABEL_KEYS}
-# The keys that each `dataset` option uses, and those that it cannot do without.
-DATASET_KEYS = {
-    **{name: {"positive", "task"} for name in BUILTIN},
-    "file": _FILE_KEYS | _FEATURE_KEYS | {"labels", "test_labels", "transpose", "test_where"},
-    "openml": {"id", "version", *_LABEL_KEYS, *_FEATURE_KEYS},
-    "strings": _FILE_KEYS | {"text"},
-    "graphs": {"path", "test_path", "test_overlap", "task", "positive", "drop_classes", *_MARKER_KEYS},
-    "sets": _FILE_KEYS | _FEATURE_KEYS | {"set"},
-    "gram": _FILE_KEYS | {"labels", "test_labels"},
-}
+# Each `dataset` option, and the keys that one cannot do without if it uses them.
+DATASETS = (*BUILTIN, "file", "openml", *(kind for kind in KINDS if kind != VECTORS))
 REQUIRED = {"path": "FILE", "id": "NUMBER_OR_NAME"}
 
 
@@ -88,10 +75,17 @@ def _as_read(config: DatasetConfig) -> DatasetConfig:
     return config if isinstance(config.positive, list) else replace(config, positive=None)
 
 
+def dataset_keys(name: str) -> set[str]:
+    """The last names of those that this `dataset` option uses."""
+    options = (OPTIONS[f"dataset.{key}"] for key in vars(DatasetConfig()) if key != "name")
+    return {option.name for option in options if not option.only or name in option.only}
+
+
 def check_dataset(config: DatasetConfig) -> None:
     for key, example in REQUIRED.items():
-        if key in DATASET_KEYS[config.name] and getattr(config, key) in (None, ""):
-            raise UserError(f"dataset={config.name} needs to know what to read: add dataset.{key}={example}.")
+        if key in dataset_keys(config.name) and getattr(config, key) in (None, ""):
+            needed = Setting(f"dataset.{key}", example)
+            raise UserError(Setting("dataset", config.name), " needs to know what to read: add ", needed, ".")
     if config.test_labels and not config.test_path:
         raise UserError(
             Setting("dataset.test_labels"),
@@ -151,7 +145,8 @@ def load_dataset(
     config: DatasetConfig, progress: Callable[[Path, float], None] | None = None, by: Column | None = None
 ) -> Dataset:
     """`by` is the column of `report.by`."""
-    if by is not None and "groups" not in DATASET_KEYS[config.name]:
+    check_choice(Setting("dataset"), config.name, DATASETS)
+    if by is not None and "groups" not in dataset_keys(config.name):
         raise UserError(BY, f" names a column of your file, and dataset={config.name} has no such columns.")
     name, roles = dataset_name(config), replace(roles_of(config), by=by)
     if config.id is not None:

@@ -1,25 +1,30 @@
 """From composed configs to a new sweep, run to its end."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pipeline.config import Config
+from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.results.files import command_line
 from pipeline.results.provenance import Origin, describe_files, git_states, now
 from pipeline.results.sweep_folder import Manifest, SweepFolder, new_name
 from pipeline.support.credentials import without_credentials
-from pipeline.sweeps.datasets import Datasets, data_paths
+from pipeline.sweeps.datasets import Datasets, data_paths, load_dataset
+from pipeline.sweeps.defaults import settled
 from pipeline.sweeps.execution import Execution, check_clusters
 from pipeline.sweeps.job import Invocation, Job, distinct_jobs, inspected_jobs
 from pipeline.sweeps.launchers import Launcher
 from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.settings import resolve
-from pipeline.sweeps.task_defaults import settled
+from pipeline.tasks import task_of
 from pipeline.tracking.store import open_store, tracking_uri
 from pipeline.tracking.tracker import Tracker
+
+EPSILON = "search.epsilon"
 
 
 def plan_jobs(
@@ -56,7 +61,7 @@ def start_sweep(
     # Before they are read, so that no edit can slip in between.
     files = describe_files((path for job in jobs for path in data_paths(job.config.dataset).values()), path)
     if typed is not None:
-        jobs = settled(inspected_jobs(jobs, datasets), typed, datasets)
+        jobs = _with_defaults(inspected_jobs(jobs, datasets), typed, datasets)
     jobs = _checked(jobs, datasets)
     check_clusters(jobs)
     try:
@@ -92,6 +97,42 @@ def start_sweep(
         resume_with = [f"tracking.uri={tracking.uri}"] * bool(uri) + ["tracking.rows=true"] * tracking.rows
         execution = Execution(sweep, jobs, tracker, datasets, Invocation(project), listener, launcher, resume_with)
         return execution.run(), sweep
+
+
+def _with_defaults(jobs: list[Job], typed: Collection[str], datasets: Datasets) -> list[Job]:
+    """A job whose data cannot be read stays as it is, and fails in its turn."""
+    has_tube: dict[int, bool] = {}  # By the jobs' numbers.
+
+    def studies() -> Iterator[tuple[Config, Sample]]:
+        for job, sample in _with_samples(jobs, datasets):
+            has_tube[job.number] = EPSILON in task_of(sample).grids(len(sample))
+            yield job.config, sample
+
+    found, kept = settled(studies(), typed), list[Job]()
+    configs = dict(zip(has_tube, found, strict=True))
+    for job in jobs:
+        config, facets = configs.get(job.number, job.config), job.facets
+        if any(has_tube.values()) and has_tube.get(job.number) is False and config.search.epsilon is not None:
+            # The tubes are for the other jobs, so those that differ only in them run once.
+            config, facets = config.changed({EPSILON: None}), {key: facets[key] for key in facets if key != EPSILON}
+            if any((one.config, one.facets) == (config, facets) for one in kept):
+                continue
+        kept.append(replace(job, number=len(kept), config=config, facets=facets))
+    return kept
+
+
+def _with_samples(jobs: list[Job], datasets: Datasets) -> Iterator[tuple[Job, Sample]]:
+    """Only the first data set is kept and announced. The others are read again when their jobs start."""
+    sharing = defaultdict(list)
+    for job in jobs:
+        sharing[repr(job.config.dataset)].append(job)
+    for place, together in enumerate(sharing.values()):
+        first = together[0]
+        try:
+            dataset = load_dataset(first.config.dataset) if place else first.dataset(datasets)
+        except UserError:
+            continue
+        yield from ((job, dataset.sample) for job in together)
 
 
 def _checked(jobs: list[Job], datasets: Datasets) -> list[Job]:

@@ -2,17 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import KernelSearchCV, nested_cv, read_data
-from pipeline.kernels import RBF
+from pipeline import nested_cv, read_data
+from pipeline.config import Config
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
+from pipeline.sweeps.builder import build_search
 
 
 def nested_score(dataset):
     """The expected figures are SVC's with σ at the median distance and C of 2 or 8."""
-    search = KernelSearchCV(RBF(), C=[2, 8])._search()
+    search = build_search(Config().changed({"kernel.scale": 1, "search.C": [2, 8]}))
     return run_study(Executor(Design.nested(dataset.sample, search, Resampling()), 1)).score.mean
 
 

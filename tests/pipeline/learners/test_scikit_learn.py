@@ -296,9 +296,15 @@ WIDE = sparse.random(120, 200_000, 1e-4, "csr", rng=0)
     ("options", "message"),
     [
         ({"learner": "forrest"}, "learner= must be one of.*Did you mean forest"),
-        ({"learner": "forest", "C": 1}, "C= belongs to learner='svm'"),
-        ({"learner": "logistic", "kernel": "rbf"}, "kernel= belongs to learner='svm'"),
-        ({"params": {"C": [1]}}, "params= is the grid of another learner"),
+        (
+            {"learner": "forest", "C": 1},
+            "C= is not used by learner='forest'.*'svm'.* grid is params=",
+        ),
+        (
+            {"learner": "logistic", "kernel": "rbf"},
+            "kernel= is not used by learner='logistic'.*learner='svm'",
+        ),
+        ({"params": {"C": [1]}}, "params= is not used by learner='svm'"),
         ({"learner": "custom"}, "needs the estimator itself"),
         ({"learner": GaussianNB}, r"Write GaussianNB\(\)"),
         ({"learner": LinearRegression()}, "LinearRegression is for regression, and the target is taken as classes"),

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pipeline import UserError, compare, load_study, nested_cv, read_data
-from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.kernels import RBF
 from pipeline.selection.permutation import permuted_targets
 
@@ -152,7 +152,9 @@ def test_the_permutation_test_tells_signal_from_noise():
 
 
 def test_groups_with_one_target_swap_it_whole():
-    shuffled = permuted_targets(Sample(X, GROUPS / 7, NO_CLASSES, groups=GROUPS), np.random.default_rng(0))
+    shuffled = permuted_targets(
+        Sample(X, GROUPS / 7, NO_CLASSES, groups=GROUPS, target=Numbers()), np.random.default_rng(0)
+    )
     assert sorted(shuffled) == sorted(GROUPS / 7) != shuffled.tolist()
     assert all(len(set(shuffled[group == GROUPS])) == 1 for group in range(10)) and (shuffled != GROUPS / 7).any()
 
@@ -222,7 +224,7 @@ def test_what_y_holds_decides_the_task():
         ({"metric": "roc_auc"}, "metric='roc_auc' is for classes"),
         ({"learner": "logistic"}, "learner='logistic' is for classes.*ridge"),
         ({"learner": LogisticRegression()}, "LogisticRegression is for classes.*Give a regressor"),
-        ({"learner": "ridge", "epsilon": 0.1}, "epsilon= belongs to learner='svm'"),
+        ({"learner": "ridge", "epsilon": 0.1}, "epsilon= is not used by learner='ridge'. It belongs to learner='svm'"),
         ({"learner": "forest", "params": {"class_weight": "balanced"}}, "not a parameter"),
         ({"y": y > 14, "epsilon": 0.1}, "epsilon= is for regression"),
         ({"y": y > 14, "metric": "rmse"}, "metric='rmse' is for regression.*task='regression'"),

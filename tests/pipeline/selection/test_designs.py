@@ -15,6 +15,7 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, cr
 from sklearn.svm import SVC
 
 from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv
+from pipeline.api.keywords import as_keys, composed
 from pipeline.data.checks import groups_with_duplicates
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF, Linear
@@ -23,6 +24,7 @@ from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
+from pipeline.sweeps.builder import build_search
 from pipeline.tasks.calibration import Calibration, probabilities, probability_losses
 from solvers import SMO
 
@@ -32,8 +34,8 @@ GROUPS = np.repeat(np.arange(12), 5)
 
 
 def design_for(X, y, resampling, times=None, groups=None):
-    searcher = KernelSearchCV(**SMALL)
-    return Design.nested(replace(searcher._sample(X, y, None, groups)[0], times=times), searcher._search(), resampling)
+    sample, config = KernelSearchCV()._sample(X, y, None, groups)[0], composed(as_keys(SMALL), {})
+    return Design.nested(replace(sample, times=times), build_search(config), resampling)
 
 
 def test_no_group_is_on_both_sides_of_any_split(monkeypatch):

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pipeline import KernelRegressionCV, KernelSearchCV, UserError, nested_cv
-from pipeline.data.sample import NO_CLASSES, Sample
+from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.kernels import RBF
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.race import Race, by_unit
@@ -112,7 +112,7 @@ def test_one_groups_errors_do_not_drop_a_candidate():
 def test_the_rows_parts_add_up_to_the_score():
     rng = np.random.default_rng(0)
     weights, values = rng.uniform(size=len(Y)), Y - 0.5 + rng.normal(size=len(Y))
-    classes, numbers = Sample(X, Y, np.arange(2), weights), Sample(Z, T, NO_CLASSES, weights)
+    classes, numbers = Sample(X, Y, np.arange(2), weights), Sample(Z, T, NO_CLASSES, weights, target=Numbers())
     labelled = task_of(classes, 1).prediction(classes, (values > 0).astype(int), np.array([-values, values]))
     guessed = task_of(numbers).prediction(numbers, T + values, None)
     for name, prediction, gain in (
@@ -158,7 +158,7 @@ def test_noise_scores_chance():
         ({"outer": 12}, "this study has 12"),
         ({"inner": 3}, "cannot go with inner.*overrides preset='fast'"),
         ({"outer": ShuffleSplit(4, test_size=0.2, random_state=0)}, "each train on the test rows of all others"),
-        ({"race": "yes"}, "race must be True or False"),
+        ({"race": "yes"}, "race= must be True or False"),
     ],
 )
 def test_what_cannot_be_shared_is_refused_by_name(options, message):
