@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.api.keywords import as_keys, composed, given_to, spelled, taking, typed
+from pipeline.api.keywords import as_in_a_config, as_keys, composed, given_to, spelled, taking, typed
 from pipeline.config import OPTIONS, Config, CVConfig, DatasetConfig
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import inspected, with_rows_inspected
@@ -123,4 +123,4 @@ def read_data(path: str | os.PathLike[str] | None = None, *, kind: str = "file",
 
 
 def dataset_key(name: str, value: Any) -> Any:
-    return next(iter(as_keys({name: value}).values()))
+    return as_in_a_config(f"dataset.{name}", value)

@@ -97,10 +97,8 @@ def as_keys(keywords: Mapping[str, Any]) -> Keys:
                 keys["preprocess.function"] = value
             case ("cv.outer" | "cv.inner") as key, Iterable() if not isinstance(value, str):
                 keys[key] = Listed(list(value))
-            case "dataset.missing", dict():
-                keys["dataset.missing"] = [f"{column}={one}" for column in value for one in listed(value[column])]
             case key, _:
-                keys[key] = _as_in_a_config(value)
+                keys[key] = as_in_a_config(key, value)
     return keys
 
 
@@ -111,13 +109,16 @@ def _threads(n_jobs: Any) -> int:
     return int(n_jobs)
 
 
-def _as_in_a_config(value: Any) -> Any:
+def as_in_a_config(key: str, value: Any) -> Any:
+    """Plain values and lists. `missing={"age": [98, 99]}` is `["age=98", "age=99"]`."""
+    if key == "dataset.missing" and isinstance(value, dict):
+        return [f"{column}={marker}" for column, markers in value.items() for marker in listed(markers)]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-    return [_as_in_a_config(one) for one in value] if is_list else value
+    return [as_in_a_config(key, one) for one in value] if is_list else value
 
 
 def typed(keys: Keys) -> list[str]:
