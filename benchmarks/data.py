@@ -11,7 +11,7 @@ from pipeline.config import REGRESSION, DatasetConfig
 from pipeline.data.builtin import BUILTIN
 from pipeline.data.kinds import vector_files
 from pipeline.data.readers import ReadOptions
-from pipeline.data.roles import Roles
+from pipeline.data.roles import Instructions
 from pipeline.steps.preprocessing import Preprocessor
 from pipeline.sweeps.datasets import load_dataset
 
@@ -43,7 +43,7 @@ def regression_sets(paths: list[Path], rows: int | None) -> dict[str, Data]:
 def large_set(path: Path | None) -> Data:
     if path is None:
         return generated(20_000)
-    sample = vector_files.load(path.stem, path, ReadOptions(), Roles()).sample
+    sample = vector_files.load(path.stem, path, ReadOptions(), Instructions()).sample
     return sample.X, sample.y
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks.measurement import print_header, print_row
 from pipeline.data.kinds import vector_files
 from pipeline.data.readers import ReadOptions
-from pipeline.data.roles import Roles
+from pipeline.data.roles import Instructions
 
 ROWS, ROUNDS = 100, 3
 
@@ -28,7 +28,7 @@ def compare(widths: list[int]) -> None:
                 frame = pd.DataFrame(values).add_prefix("gene").assign(kind=np.resize(["a", "b"], ROWS))
                 frame.to_csv(path, index=False, na_rep="NA", **notation)
                 contenders: list[Callable[[], Any]] = [
-                    partial(vector_files.load, "wide", path, ReadOptions(), Roles()),
+                    partial(vector_files.load, "wide", path, ReadOptions(), Instructions()),
                     partial(pd.read_csv, path, **notation),
                     partial(pd.read_csv, path, low_memory=False, **notation),
                 ]

@@ -22,7 +22,7 @@ from pipeline.data.inspection import inspected
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.layout import Layout
 from pipeline.data.limits import check_shape
-from pipeline.data.roles import ColumnRoles, label_table
+from pipeline.data.roles import Roles, label_table
 from pipeline.data.sample import Numbers, Sample
 from pipeline.data.table import Table, distinct_names
 from pipeline.data.tags import SUBGROUP, check_subgroups
@@ -33,7 +33,7 @@ from pipeline.selection.own_input import UNREADABLE, takes_table
 from pipeline.selection.resampling import Listed
 from pipeline.support.messages import series
 from pipeline.sweeps.builder import build_search
-from pipeline.sweeps.datasets import roles_of
+from pipeline.sweeps.datasets import instructions_of
 
 INDEX = "the index"
 
@@ -128,17 +128,17 @@ class GivenRows:
         return replace(self, table=replace(table, asides=table.asides | reasons), others=others)
 
     def read(self, config: Config) -> Dataset:
-        roles, table = replace(roles_of(config.dataset), by=config.report.by), self.table
-        if roles.task is None and self.y.dtype.kind == "f" and (np.nan_to_num(self.y) % 1).any():
-            roles = replace(roles, task=None if table.target in table.nominal else Numbers())  # As in scikit-learn.
+        asked, table = replace(instructions_of(config.dataset), by=config.report.by), self.table
+        if asked.task is None and self.y.dtype.kind == "f" and (np.nan_to_num(self.y) % 1).any():
+            asked = replace(asked, task=None if table.target in table.nominal else Numbers())  # As in scikit-learn.
         if self.others is None:
-            dataset = self._without_additions(assemble("data", table, roles))
+            dataset = self._without_additions(assemble("data", table, asked))
         else:
-            (X, layout), filled = self.others, ColumnRoles.of(table, roles, has_features=False)
-            dataset = label_table("data", table, roles, filled)
+            (X, layout), roles = self.others, Roles.of(table, asked, has_features=False)
+            dataset = label_table("data", table, asked, roles)
             X = X if len(dataset.rows) == len(table) else X[dataset.rows]
             sample = replace(dataset.sample, X=X, layout=replace(layout, merged=dataset.merged))
-            left_out = {name: "dropped" if name not in filled.others else table.asides[name] for name in layout.source}
+            left_out = {name: "dropped" if name not in roles.others else table.asides[name] for name in layout.source}
             dataset = replace(dataset, sample=sample, left_out=left_out)
         sample, rows = dataset.sample, dataset.rows
         if len(sample.classes) and not dataset.merged:

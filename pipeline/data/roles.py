@@ -1,4 +1,7 @@
-"""Which column of a table is the label, the group, the weight or the time, and the rows that these leave."""
+"""A role is what a column is for: the target, the groups, the weights, the time or an id.
+
+The other columns go into the matrix, where `Columns` gives each the role of a feature or a confound.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -31,8 +34,8 @@ ID_COLUMNS = 50  # Identifiers are looked for among the first so many.
 
 
 @dataclass(frozen=True)
-class Roles:
-    """The `dataset` keys of the same names."""
+class Instructions:
+    """How the user wants a table to be understood: the `dataset` keys of the same names."""
 
     target: Column | None = None
     task: Target | None = None  # How the task that was asked for encodes its target.
@@ -65,13 +68,13 @@ class Roles:
         return {key: [table.find(c, setting_of(key)) for c in columns] for key, columns in self.columns().items()}
 
 
-def setting_of(role: str, value: Any = ...) -> Setting:
-    return Setting("report.by" if role == "by" else f"dataset.{role}", value)
+def setting_of(key: str, value: Any = ...) -> Setting:
+    return Setting("report.by" if key == "by" else f"dataset.{key}", value)
 
 
 @dataclass(frozen=True)
-class ColumnRoles:
-    """The roles, filled with one table's columns."""
+class Roles:
+    """Which of one table's columns has which role."""
 
     named: dict[str, list[str]]
     special: dict[str, str]
@@ -81,8 +84,8 @@ class ColumnRoles:
     decimals: Decimals
 
     @classmethod
-    def of(cls, table: Table, roles: Roles, *, has_features: bool = True) -> Self:
-        named = roles.found_in(table)
+    def of(cls, table: Table, asked: Instructions, *, has_features: bool = True) -> Self:
+        named = asked.found_in(table)
         special: dict[str, str] = {key: named[key][0] for key in SPECIAL if key in named}
         taken, kept = {*special.values(), *named.get("drop", [])}, set(named.get("keep", []))
         free = [column for column in table.names if column not in taken and column not in table.asides]
@@ -96,28 +99,28 @@ class ColumnRoles:
         numeric += [special[key] for key in ("weights", "time") if key in special and special[key] not in numeric]
         # Codes such as 1.2 in a column of names say nothing about the measurements.
         codes = [name for name in numeric[:ID_COLUMNS] if name not in kept and IDENTIFIER_NAME.fullmatch(name)]
-        decimals = Decimals(roles.decimal, categorical=roles.categorical)
+        decimals = Decimals(asked.decimal, categorical=asked.categorical)
         mark = decimals.mark(table, [name for name in numeric if name not in codes])
-        if not decimals.columns and not roles.decimal and target not in wordy:
+        if not decimals.columns and not asked.decimal and target not in wordy:
             mark = Decimals(trained=mark).mark(table, [target])
-        notation = Notation(mark, table.markers(roles.missing), roles.not_missing)
+        notation = Notation(mark, table.markers(asked.missing), asked.not_missing)
         return cls(named, special, target, others, notation, decimals)
 
 
-def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> Dataset:
+def label_table(name: str, table: Table, asked: Instructions, roles: Roles) -> Dataset:
     """The rows that have a wanted label, with their groups, weights and times, as yet without features."""
-    special, notation = dict(filled.special), filled.notation
-    if "by" in filled.named:
-        special["by"] = filled.named["by"][0]
-    if special.get("by") == filled.target:
-        raise UserError(tags.BY, f" names the target, {filled.target!r}. Name a column such as a site or the sex.")
-    table = respelled(table, filled.named.get("ignore_case", []))
-    examples, summed = totals.examples_among(table, roles.drop_totals)
-    dataset = without_totals(_label_rows(name, table.take(examples), roles, filled), examples, summed)
+    special, notation = dict(roles.special), roles.notation
+    if "by" in roles.named:
+        special["by"] = roles.named["by"][0]
+    if special.get("by") == roles.target:
+        raise UserError(tags.BY, f" names the target, {roles.target!r}. Name a column such as a site or the sex.")
+    table = respelled(table, roles.named.get("ignore_case", []))
+    examples, summed = totals.examples_among(table, asked.drop_totals)
+    dataset = without_totals(_label_rows(name, table.take(examples), asked, roles), examples, summed)
     notes, warnings = list(table.notes), list(dataset.warnings)
     table = table.take(dataset.rows)
-    found = tags.read_tags(table, special, notation, roles.stem)
-    if "groups" in special and roles.stem is None:
+    found = tags.read_tags(table, special, notation, asked.stem)
+    if "groups" in special and asked.stem is None:
         _filled_keys(table, special["groups"], notation, "groups")
     sample = replace(
         dataset.sample,
@@ -133,7 +136,7 @@ def label_table(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> D
     if notation.decimal == ",":
         notes.append("Decimal commas.")
     notes += dataset.notes
-    return replace(dataset, sample=sample, roles=special, notes=notes, warnings=warnings, table=table, stem=roles.stem)
+    return replace(dataset, sample=sample, roles=special, notes=notes, warnings=warnings, table=table, stem=asked.stem)
 
 
 def without_totals(dataset: Dataset, examples: Indices, summed: list[str]) -> Dataset:
@@ -147,25 +150,25 @@ def without_totals(dataset: Dataset, examples: Indices, summed: list[str]) -> Da
     )
 
 
-def _label_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles) -> Dataset:
-    target = filled.target
-    keys = table.keys(target, filled.notation.for_labels)
-    subject = f"The target, column {target!r}" + ("," if "target" in filled.named or table.target else " (the last),")
-    declared = target in filled.named.get("categorical", []) or target in table.nominal
-    found = roles.task or (Numbers() if not declared and targets.holds_measurements(keys) else Classes())
-    dataset = ROW_READERS[found.kind](name, table, roles, filled, subject)
+def _label_rows(name: str, table: Table, asked: Instructions, roles: Roles) -> Dataset:
+    target = roles.target
+    keys = table.keys(target, roles.notation.for_labels)
+    subject = f"The target, column {target!r}" + ("," if "target" in roles.named or table.target else " (the last),")
+    declared = target in roles.named.get("categorical", []) or target in table.nominal
+    found = asked.task or (Numbers() if not declared and targets.holds_measurements(keys) else Classes())
+    dataset = ROW_READERS[found.kind](name, table, asked, roles, subject)
     return replace(dataset, sample=replace(dataset.sample, target=found))
 
 
-def _labelled_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, subject: str) -> Dataset:
-    target = filled.target
-    keys = table.keys(target, filled.notation.for_labels)
-    declared = target in filled.named.get("categorical", []) or target in table.nominal or roles.task is not None
+def _labelled_rows(name: str, table: Table, asked: Instructions, roles: Roles, subject: str) -> Dataset:
+    target = roles.target
+    keys = table.keys(target, roles.notation.for_labels)
+    declared = target in roles.named.get("categorical", []) or target in table.nominal or asked.task is not None
     labels.check_classes(keys, subject, declared=declared)
-    dataset = _classed_rows(name, table, roles, keys, table[target])
+    dataset = _classed_rows(name, table, asked, keys, table[target])
     hints = [] if declared else targets.hint_of_regression(dataset.sample.names)
-    if roles.positives is not None:
-        return _in_two_classes(dataset, roles.positives)
+    if asked.positives is not None:
+        return _in_two_classes(dataset, asked.positives)
     return replace(dataset, notes=[*dataset.notes, *hints])
 
 
@@ -179,15 +182,15 @@ def _in_two_classes(dataset: Dataset, positives: tuple[Any, ...]) -> Dataset:
     return replace(dataset, sample=sample, positive=positive, merged=merged)
 
 
-def _measured_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, subject: str) -> Dataset:
-    target, is_guess = filled.target, "target" not in filled.named and not table.target
-    if target in filled.named.get("categorical", []):
+def _measured_rows(name: str, table: Table, asked: Instructions, roles: Roles, subject: str) -> Dataset:
+    target, is_guess = roles.target, "target" not in roles.named and not table.target
+    if target in roles.named.get("categorical", []):
         raise Numbers().unsuited(Setting("dataset.categorical", [target]))
-    if roles.drop_classes:
+    if asked.drop_classes:
         raise Numbers().unsuited(Setting("dataset.drop_classes"))
-    if roles.positives is not None:
+    if asked.positives is not None:
         raise Numbers().unsuited(Setting("dataset.positive"))
-    notation = replace(filled.notation, decimal=filled.decimals.mark(table, [target]))
+    notation = replace(roles.notation, decimal=roles.decimals.mark(table, [target]))
     values, unit = targets.read_measurements(table, target, notation)
     rows, naming = (
         np.flatnonzero(~np.isnan(values)),
@@ -195,14 +198,14 @@ def _measured_rows(name: str, table: Table, roles: Roles, filled: ColumnRoles, s
     )
     if not len(rows):
         raise UserError(f"{subject} has no number in {table.origin}. ", naming)
-    if is_guess and roles.task is None and (reason := reason_against_whole_numbers(table, target, values[rows])):
+    if is_guess and asked.task is None and (reason := reason_against_whole_numbers(table, target, values[rows])):
         raise UserError(f"{subject} looks like {reason}. ", naming)
     blanks = Counter(as_text(table[target][np.isnan(values)]))
     exclusions = [_lacking("target", blanks)] if blanks else []
     notes: list[str] = [f"Left out {exclusion}." for exclusion in exclusions]
     if is_guess:
         notes.append(Message("The last column is the target, unless ", Setting("dataset.target"), " names another."))
-    if roles.task is None and not (values[rows] % 1).any():
+    if asked.task is None and not (values[rows] % 1).any():
         notes.append(Message("The target is whole numbers. If they are codes of classes, add ", AS_CLASSES, "."))
     sample = Sample(np.empty((len(rows), 0)), values[rows] + 0.0, NO_CLASSES, target=Numbers())
     return Dataset(name, sample, rows, notes=notes, exclusions=exclusions, unit=unit)
@@ -216,11 +219,11 @@ def _lacking(noun: str, blanks: Counter[str]) -> str:
     return f"{counted(blanks.total(), 'row')} with no {noun}{markers}"
 
 
-def _classed_rows(name: str, table: Table, roles: Roles, keys: Cells, cells: Cells) -> Dataset:
+def _classed_rows(name: str, table: Table, asked: Instructions, keys: Cells, cells: Cells) -> Dataset:
     classes = labels.find_classes(cells, keys)
     spellings = list(classes.values())
     dropping = Setting("dataset.drop_classes")
-    dropped = {spellings[labels.find_label(label, spellings, dropping)] for label in roles.drop_classes}
+    dropped = {spellings[labels.find_label(label, spellings, dropping)] for label in asked.drop_classes}
     kept = [key for key in classes if classes[key] not in dropped]
     codes = np.asarray(pd.Index(kept, dtype=object).get_indexer(keys), dtype=np.int64)
     rows = np.flatnonzero(codes >= 0)

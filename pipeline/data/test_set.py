@@ -15,7 +15,7 @@ from pipeline.data.kinds import KINDS, vector_files
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, only_tables
-from pipeline.data.roles import Roles, read_weights, without_totals
+from pipeline.data.roles import Instructions, read_weights, without_totals
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.data.spellings import are_one_word, plain
 from pipeline.data.table import NameIndex, SparseTable, Table
@@ -66,13 +66,13 @@ def parse_conditions(conditions: Sequence[object]) -> list[tuple[str, str]]:
 
 
 def load_divided(
-    name: str, path: Path, options: ReadOptions, roles: Roles, conditions: Sequence[tuple[str, str]]
+    name: str, path: Path, options: ReadOptions, asked: Instructions, conditions: Sequence[tuple[str, str]]
 ) -> Dataset:
     """The rows that meet any condition are the test set. Nothing about the columns is decided from them."""
     table = only_tables(vector_files.read(path, options))
-    examples, summed = totals.examples_among(table, roles.drop_totals)  # They sum up both parts.
-    table, roles = table.take(examples), replace(roles, drop_totals=False)
-    is_test, notation = np.zeros(len(table), dtype=bool), Notation(".", table.markers(roles.missing), roles.not_missing)
+    examples, summed = totals.examples_among(table, asked.drop_totals)  # They sum up both parts.
+    table, asked = table.take(examples), replace(asked, drop_totals=False)
+    is_test, notation = np.zeros(len(table), dtype=bool), Notation(".", table.markers(asked.missing), asked.not_missing)
     for wanted, value in conditions:
         column = table.find(wanted, TEST_WHERE)
         keys = table.keys(column, notation)
@@ -85,11 +85,11 @@ def load_divided(
     if is_test.all():
         raise UserError(TEST_WHERE, " leaves no row to train on.")
     training, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    dataset = vector_files.interpret(name, table.take(training), options, roles)
+    dataset = vector_files.interpret(name, table.take(training), options, asked)
     layout = dataset.sample.layout
     if table.asides.get(str(layout.target)) == MARKS_TEST_ROWS:
         raise UserError(TEST_WHERE, f" names the target, {layout.target!r}. Name a column such as a site or a year.")
-    remarks = Remarks.on(layout, roles.decimal)
+    remarks = Remarks.on(layout, asked.decimal)
     batch = vector_files.unencoded(layout, replace(table.take(test), notes=[]), remarks)
     dataset = without_totals(dataset, examples[training], summed)
     return with_test_rows(dataset, batch._replace(rows=examples[test]), remarks, "the test set")

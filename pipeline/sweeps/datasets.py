@@ -15,7 +15,7 @@ from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.questions import asking_together
 from pipeline.data.readers import ReadOptions, openml
-from pipeline.data.roles import LISTS, Column, Roles
+from pipeline.data.roles import LISTS, Column, Instructions
 from pipeline.data.stems import Stem
 from pipeline.data.tags import BY, GROUP
 from pipeline.data.test_set import TEST_WHERE, load_divided, parse_conditions, with_test_set
@@ -106,7 +106,7 @@ def check_dataset(config: DatasetConfig) -> None:
     if config.test_overlap is not None:
         check_choice(Setting(overlap.DROP.key), config.test_overlap, (overlap.DROP.value, overlap.KEEP.value))
     parse_conditions(as_tuple("test_where", config.test_where))
-    roles_of(config)
+    instructions_of(config)
 
 
 def data_paths(config: DatasetConfig) -> dict[str, str]:
@@ -148,9 +148,9 @@ def load_dataset(
     check_choice(Setting("dataset"), config.name, DATASETS)
     if by is not None and "groups" not in dataset_keys(config.name):
         raise UserError(BY, f" names a column of your file, and dataset={config.name} has no such columns.")
-    name, roles = dataset_name(config), replace(roles_of(config), by=by)
+    name, asked = dataset_name(config), replace(instructions_of(config), by=by)
     if config.id is not None:
-        return assemble(name, openml.fetch(config.id, config.version, config.target), roles)
+        return assemble(name, openml.fetch(config.id, config.version, config.target), asked)
     if config.path is None:
         builtin = BUILTIN[config.name]()
         if config.task not in (None, builtin.sample.task):
@@ -158,22 +158,22 @@ def load_dataset(
                 f"dataset={name} is for {builtin.sample.task}, so it cannot take dataset.task={config.task}."
             )
         return builtin
-    named = tuple(column for columns in roles.columns().values() for column in columns if isinstance(column, str))
+    named = tuple(column for columns in asked.columns().values() for column in columns if isinstance(column, str))
     given = {key: getattr(config, key) for key in _READ_KEYS}
     options = ReadOptions(
-        **given, expected=named, target=roles.target, transpose=bool(config.transpose), progress=progress
+        **given, expected=named, target=asked.target, transpose=bool(config.transpose), progress=progress
     )
     path = Path(near(Path(config.path)))  # Messages then name it as the user does.
-    dropped = tuple(column for column in roles.drop if isinstance(column, str))
+    dropped = tuple(column for column in asked.drop if isinstance(column, str))
     options = replace(options, labels=config.labels and near(Path(config.labels)), dropped=dropped)
     if conditions := parse_conditions(as_tuple("test_where", config.test_where)):
-        dataset = load_divided(name, path, options, roles, conditions)
+        dataset = load_divided(name, path, options, asked, conditions)
     else:
-        dataset = KINDS[data_kind(config)].load(name, path, options, roles)
+        dataset = KINDS[data_kind(config)].load(name, path, options, asked)
     if config.test_path:
         test_options = replace(options, labels=config.test_labels)
         dataset = with_test_set(
-            dataset, Path(near(Path(config.test_path))), test_options, roles.decimal, roles.drop_totals
+            dataset, Path(near(Path(config.test_path))), test_options, asked.decimal, asked.drop_totals
         )
     if dataset.test is not None and config.test_overlap == overlap.DROP.value:
         seen = overlap.seen_rows(dataset.test, dataset.sample, dataset.sample.tags.get(GROUP, ()))
@@ -183,9 +183,9 @@ def load_dataset(
     return dataset
 
 
-def roles_of(config: DatasetConfig) -> Roles:
+def instructions_of(config: DatasetConfig) -> Instructions:
     lists: dict[str, Any] = {key: as_tuple(key, getattr(config, key)) for key in (*LISTS, "drop_classes")}
-    return Roles(
+    return Instructions(
         target=config.target,
         task=None if config.task is None else find_task(config.task).target,
         groups=config.groups,

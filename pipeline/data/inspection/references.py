@@ -24,18 +24,18 @@ def transposed(evidence: Evidence) -> None:
 def positions(evidence: Evidence) -> None:
     """A whole number is a position, but it may also be the name of another column."""
     table, flat = evidence.table, evidence.config.flat()
-    for role in ("target", *SPECIAL, "by", *LISTS):
-        setting = setting_of(role)
-        if role == "target" and evidence.config.dataset.labels:
+    for key in ("target", *SPECIAL, "by", *LISTS):
+        setting = setting_of(key)
+        if key == "target" and evidence.config.dataset.labels:
             continue  # It chooses among the columns of that file.
         given = listed(flat[setting.key])
         numbers = [one for one in given if isinstance(one, int) and str(one) in table.positions]
-        if doubtful := [number for number in numbers if table.find(number, role) != str(number)]:
-            by_position = [table.find(one, role) if one in doubtful else one for one in given]
+        if doubtful := [number for number in numbers if table.find(number, key) != str(number)]:
+            by_position = [table.find(one, key) if one in doubtful else one for one in given]
             by_name = [str(one) if one in doubtful else one for one in given]
-            first, second = (replace(setting, value=one if role in LISTS else one[0]) for one in (by_position, by_name))
+            first, second = (replace(setting, value=one if key in LISTS else one[0]) for one in (by_position, by_name))
             ask(
-                f"{doubtful[0]} is the position of column {table.find(doubtful[0], role)!r}, and the name of another.",
+                f"{doubtful[0]} is the position of column {table.find(doubtful[0], key)!r}, and the name of another.",
                 ("you mean the position", Message("write ", first)),
                 ("you mean the name", Message("write ", second)),
             )

@@ -9,11 +9,11 @@ from pipeline.data.kinds import gram_files, graph_files, set_files, string_files
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions
-from pipeline.data.roles import Roles
+from pipeline.data.roles import Instructions
 
 
 class Kind(Protocol):
-    def load(self, name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset: ...
+    def load(self, name: str, path: Path, options: ReadOptions, asked: Instructions) -> Dataset: ...
 
     def read_new(self, layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]: ...
 

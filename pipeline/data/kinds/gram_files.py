@@ -13,14 +13,14 @@ from pipeline.data.label_files import read_labels
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, is_sparse
 from pipeline.data.readers.matrix import Matrix, read_matrix
-from pipeline.data.roles import ColumnRoles, Roles, label_table
+from pipeline.data.roles import Instructions, Roles, label_table
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.objects import GramRows
 from pipeline.support.messages import Setting, listing
 
 
-def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
+def load(name: str, path: Path, options: ReadOptions, asked: Instructions) -> Dataset:
     if options.labels is None and not is_sparse(path, options):
         raise UserError(
             Setting("dataset", "gram"),
@@ -28,14 +28,14 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
             Setting("dataset.labels", "FILE"),
             ".",
         )
-    matrix = _square_matrix(path, replace(options, expected=(), target=None), roles.decimal)
+    matrix = _square_matrix(path, replace(options, expected=(), target=None), asked.decimal)
     X, width = GramRows.of(matrix.values).for_training(), len(matrix.values)
     table = _labels(path, options, matrix, matrix.row_names or matrix.column_names)
-    filled = ColumnRoles.of(table, roles, has_features=False)
-    dataset = label_table(name, table, roles, filled)
+    roles = Roles.of(table, asked, has_features=False)
+    dataset = label_table(name, table, asked, roles)
     names = matrix.column_names or [str(column) for column in range(width)]
     has_header = matrix.column_names is not None
-    layout = Layout(names, {}, filled.notation, table.names, target=filled.target, has_header=has_header, kind=X.kind)
+    layout = Layout(names, {}, roles.notation, table.names, target=roles.target, has_header=has_header, kind=X.kind)
     layout = replace(layout, merged=dataset.merged)
     return replace(dataset, sample=replace(dataset.sample, X=X[dataset.rows], layout=layout))
 

@@ -13,7 +13,7 @@ from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.kinds.vector_files import with_features
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, only_tables, read_whole
-from pipeline.data.roles import ColumnRoles, Roles, label_table
+from pipeline.data.roles import Instructions, Roles, label_table
 from pipeline.data.table import NameIndex, Table
 from pipeline.errors import UserError
 from pipeline.objects import Sets
@@ -65,24 +65,24 @@ class Membership:
         return replace(table.take(self.first_rows), columns=columns)
 
 
-def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
+def load(name: str, path: Path, options: ReadOptions, asked: Instructions) -> Dataset:
     table = only_tables(read_whole(path, options))
     table.check_split()
-    filled = ColumnRoles.of(table, roles if roles.set is not None else replace(roles, set=0))
-    membership = Membership(table, filled.special["set"])
+    roles = Roles.of(table, asked if asked.set is not None else replace(asked, set=0))
+    membership = Membership(table, roles.special["set"])
     if len(membership.names) == len(table):
         raise UserError(
-            f"Column {filled.special['set']!r} differs in every row, so each set would be one point. "
+            f"Column {roles.special['set']!r} differs in every row, so each set would be one point. "
             "Name the column of the sets' ids with ",
             Setting("dataset.set"),
             ".",
         )
-    shared = [filled.target, *(column for key, column in filled.special.items() if key != "set")]
-    shared += filled.named.get("by", [])
-    dataset = label_table(name, membership.one_row_each(shared, filled.notation), roles, filled)
+    shared = [roles.target, *(column for key, column in roles.special.items() if key != "set")]
+    shared += roles.named.get("by", [])
+    dataset = label_table(name, membership.one_row_each(shared, roles.notation), asked, roles)
     point_rows = np.flatnonzero(np.isin(membership.owners, dataset.rows))
-    dataset = with_features(dataset, table.take(point_rows), filled)
-    layout = replace(dataset.sample.layout, kind=Sets.kind, set_id=filled.special["set"])
+    dataset = with_features(dataset, table.take(point_rows), roles)
+    layout = replace(dataset.sample.layout, kind=Sets.kind, set_id=roles.special["set"])
     sample = replace(dataset.sample, X=membership.collect(dataset.sample.X, point_rows), layout=layout)
     return replace(dataset, sample=sample, rows=membership.first_rows[dataset.rows])
 

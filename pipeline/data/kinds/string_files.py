@@ -12,7 +12,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, fasta, only_tables, read_chunks, read_whole
-from pipeline.data.roles import ColumnRoles, Roles, label_table
+from pipeline.data.roles import Instructions, Roles, label_table
 from pipeline.data.sample import Numbers
 from pipeline.data.table import Table
 from pipeline.data.targets import holds_measurements
@@ -29,18 +29,18 @@ WHOLE_LINES = Message(
 )
 
 
-def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
+def load(name: str, path: Path, options: ReadOptions, asked: Instructions) -> Dataset:
     table = only_tables(read_whole(path, replace(options, spaces_split=False)))
     is_fasta = table.separator == fasta.MARK
     table.check_split()
-    roles = _completed(roles, table)
-    filled = ColumnRoles.of(table, roles, has_features=False)
-    dataset = label_table(name, table, roles, filled)
+    asked = _completed(asked, table)
+    roles = Roles.of(table, asked, has_features=False)
+    dataset = label_table(name, table, asked, roles)
     layout = Layout(
-        [filled.special["text"]],
-        notation=filled.notation,
+        [roles.special["text"]],
+        notation=roles.notation,
         source=table.names,
-        target=filled.target,
+        target=roles.target,
         has_header=table.has_header,
         kind=Strings.kind,
         separator=None if is_fasta else table.separator,
@@ -49,7 +49,7 @@ def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
     )
     sample = replace(dataset.sample, X=encode(layout, table.take(dataset.rows)), layout=layout)
     notes = [*dataset.notes, *(["FASTA: letters are read as capitals."] if is_fasta else [])]
-    return replace(dataset, sample=sample, notes=notes, left_out=dict.fromkeys(filled.others, "not the text"))
+    return replace(dataset, sample=sample, notes=notes, left_out=dict.fromkeys(roles.others, "not the text"))
 
 
 def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
@@ -79,36 +79,36 @@ def encode_texts(layout: Layout, texts: Iterable[str]) -> Strings:
     return Strings.holding([text.upper() for text in strings] if layout.upper_case else strings)
 
 
-def _completed(roles: Roles, table: Table) -> Roles:
+def _completed(asked: Instructions, table: Table) -> Instructions:
     """Unless named, the text is the longest column, and the target the last other one whose values repeat."""
-    named = {column for columns in roles.found_in(table).values() for column in columns}
+    named = {column for columns in asked.found_in(table).values() for column in columns}
     free = [column for column in table.names if column not in named]
-    if roles.text is None:
+    if asked.text is None:
         if not free:
             raise UserError(
                 f"No column of {table.origin} is left for the strings. Name it with ", Setting("dataset.text"), "."
             )
         longest = max(free, key=lambda column: np.mean([len(text) for text in as_text(table[column])]))
         text = fasta.SEQUENCE if table.separator == fasta.MARK else longest
-        roles, free = replace(roles, text=text), [column for column in free if column != text]
+        asked, free = replace(asked, text=text), [column for column in free if column != text]
     repeating = [column for column in free if 1 < len(set(table[column])) <= len(table) / 2]
-    if roles.target is None and fasta.DATABASE in table.names and table.separator == fasta.MARK:
+    if asked.target is None and fasta.DATABASE in table.names and table.separator == fasta.MARK:
         raise UserError(
             f"UniProt's headers have no class. Choose one of {listing(free)}, as in ",
             Setting("dataset.target", "OS"),
             ".",
         )
-    if roles.target is None and table.target is not None:
-        return roles
+    if asked.target is None and table.target is not None:
+        return asked
     measured = [column for column in free if column != fasta.ID and holds_measurements(table.keys(column, POINT))]
     if (
-        roles.target is None
+        asked.target is None
         and measured
-        and (isinstance(roles.task, Numbers) or (not repeating and table.separator == fasta.MARK))
+        and (isinstance(asked.task, Numbers) or (not repeating and table.separator == fasta.MARK))
     ):
-        return replace(roles, target=fasta.LABEL if fasta.LABEL in measured else measured[-1])
-    if roles.target is None and not repeating and table.separator == fasta.MARK:
+        return replace(asked, target=fasta.LABEL if fasta.LABEL in measured else measured[-1])
+    if asked.target is None and not repeating and table.separator == fasta.MARK:
         raise UserError(f"The headers in {table.origin} hold no class. Write them as >id class, or >id label=class.")
-    if roles.target is None and repeating:
-        return replace(roles, target=fasta.LABEL if fasta.LABEL in repeating else repeating[-1])
-    return roles
+    if asked.target is None and repeating:
+        return replace(asked, target=fasta.LABEL if fasta.LABEL in repeating else repeating[-1])
+    return asked

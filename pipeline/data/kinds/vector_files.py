@@ -17,7 +17,7 @@ from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
-from pipeline.data.roles import Column, ColumnRoles, Roles, label_table, setting_of
+from pipeline.data.roles import Column, Instructions, Roles, label_table, setting_of
 from pipeline.data.table import SparseTable, Table
 from pipeline.data.totals import TOTAL_WORD
 from pipeline.errors import UserError
@@ -30,17 +30,17 @@ TRANSPOSE = Message(
 )
 
 
-def load(name: str, path: Path, options: ReadOptions, roles: Roles) -> Dataset:
-    return interpret(name, read(path, options), options, roles)
+def load(name: str, path: Path, options: ReadOptions, asked: Instructions) -> Dataset:
+    return interpret(name, read(path, options), options, asked)
 
 
-def interpret(name: str, table: Table | SparseTable, options: ReadOptions, roles: Roles) -> Dataset:
+def interpret(name: str, table: Table | SparseTable, options: ReadOptions, asked: Instructions) -> Dataset:
     if options.labels is not None:
-        roles = replace(roles, target=None)  # It has chosen among the columns of that file.
+        asked = replace(asked, target=None)  # It has chosen among the columns of that file.
     try:
-        return assemble(name, table, roles)
+        return assemble(name, table, asked)
     except UserError as error:
-        if isinstance(table, SparseTable) or options.transpose or not looks_transposed(table, roles.target):
+        if isinstance(table, SparseTable) or options.transpose or not looks_transposed(table, asked.target):
             raise
         raise UserError(error.message, " ", TRANSPOSE) from None
 
@@ -87,18 +87,18 @@ def read(path: Path, options: ReadOptions) -> Table | SparseTable:
         raise UserError(error.message, " ", TRANSPOSE) from None
 
 
-def assemble(name: str, table: Table | SparseTable, roles: Roles) -> Dataset:
-    dataset = _from_sparse(name, table, roles) if isinstance(table, SparseTable) else _from_table(name, table, roles)
+def assemble(name: str, table: Table | SparseTable, asked: Instructions) -> Dataset:
+    dataset = _from_sparse(name, table, asked) if isinstance(table, SparseTable) else _from_table(name, table, asked)
     dataset.warnings.extend(warn_of_giveaways(dataset.sample))
     return dataset
 
 
-def with_features(dataset: Dataset, table: Table, filled: ColumnRoles) -> Dataset:
+def with_features(dataset: Dataset, table: Table, roles: Roles) -> Dataset:
     """`table` holds the rows to encode."""
-    named = filled.named
+    named = roles.named
     choices = Choices(named.get("keep", []), named.get("categorical", []), named.get("drop", []))
-    features = Features(table, filled.notation, filled.decimals, choices)
-    X, layout = features.encode(filled.others)
+    features = Features(table, roles.notation, roles.decimals, choices)
+    X, layout = features.encode(roles.others)
     left_out = features.left_out | dict.fromkeys(choices.drop, "dropped")
     if not layout.features:
         reasons = listing([f"{column} ({reason})" for column, reason in left_out.items()])
@@ -114,22 +114,22 @@ def with_features(dataset: Dataset, table: Table, filled: ColumnRoles) -> Datase
     if layout.thousands:
         notes.append(f"Thousands marks in {listing(layout.thousands)}.")
     source = [name for name in layout.source if table.asides.get(name) != IN_LABELS_FILE or name in choices.keep]
-    layout = replace(layout, source=source, target=filled.target, merged=dataset.merged)
+    layout = replace(layout, source=source, target=roles.target, merged=dataset.merged)
     sample = replace(dataset.sample, X=X, layout=layout)
-    unused = columns_except(table, {*layout.features, filled.target})
+    unused = columns_except(table, {*layout.features, roles.target})
     return replace(dataset, sample=sample, left_out=left_out, notes=notes, warnings=warnings, unused=unused)
 
 
-def _from_table(name: str, table: Table, roles: Roles) -> Dataset:
+def _from_table(name: str, table: Table, asked: Instructions) -> Dataset:
     table.check_split()
-    filled = ColumnRoles.of(table, roles)
-    dataset = label_table(name, table, roles, filled)
+    roles = Roles.of(table, asked)
+    dataset = label_table(name, table, asked, roles)
     assert dataset.table is not None
-    dataset = with_features(dataset, dataset.table, filled)
-    return replace(dataset, left_out=with_empty_explained(dataset.left_out, table, filled.target, filled.notation))
+    dataset = with_features(dataset, dataset.table, roles)
+    return replace(dataset, left_out=with_empty_explained(dataset.left_out, table, roles.target, roles.notation))
 
 
-def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
+def _from_sparse(name: str, data: SparseTable, asked: Instructions) -> Dataset:
     table = data.table
     if libsvm.serials_of_gram(data) is not None:
         raise UserError(
@@ -140,20 +140,20 @@ def _from_sparse(name: str, data: SparseTable, roles: Roles) -> Dataset:
         )
     if not table.names:
         raise UserError(f"{data.origin} has no labels. Name a file of them with ", Setting("dataset.labels"), ".")
-    if roles.target == 0:
-        roles = replace(roles, target=table.target)
-    for key, columns in roles.columns().items():
+    if asked.target == 0:
+        asked = replace(asked, target=table.target)
+    for key, columns in asked.columns().items():
         if key in ("drop", "keep") or any(not isinstance(c, str) or c not in table.names for c in columns):
             raise UserError(
                 setting_of(key), f" names a column, but {data.origin} has only a label and numbered features."
             )
-    filled = ColumnRoles.of(table, roles, has_features=False)
-    dataset = label_table(name, table, roles, filled)
+    roles = Roles.of(table, asked, has_features=False)
+    dataset = label_table(name, table, asked, roles)
     first = int(not (data.matrix.indices == 0).any()) if data.first_index is None else data.first_index
     features = list(map(str, range(first, data.matrix.shape[1])))
     if not features:
         raise UserError(f"{data.origin} has labels, but no features.")
-    layout = Layout(features, notation=filled.notation, first_index=first, merged=dataset.merged)
+    layout = Layout(features, notation=roles.notation, first_index=first, merged=dataset.merged)
     X = sparse.csr_matrix(layout.encode(data)[dataset.rows])
     X = X.toarray() if X.nnz > SPARSE_DENSITY * np.prod(X.shape) else X
     return replace(dataset, sample=replace(dataset.sample, X=X, layout=layout))

@@ -95,10 +95,10 @@ class LocalSVM(Strategy, SVM):
         )
         search, splits = design.search, design.held_out_splits(selection)
         within = SEARCHES[train.sample.target.kind](search, train)
-        roles = np.zeros((len(splits), len(design.sample)), np.int8)
-        for own, split in zip(roles, splits, strict=True):
+        sides = np.zeros((len(splits), len(design.sample)), np.int8)
+        for own, split in zip(sides, splits, strict=True):
             own[split.train], own[split.test] = TRAIN, TEST
-        tasks = (partial(executor.call, search_cell, within, rows, _folds(roles[:, rows])) for rows in cells)
+        tasks = (partial(executor.call, search_cell, within, rows, _folds(sides[:, rows])) for rows in cells)
         found, ticks = list[SearchedCell](), design.ticks([selection])
         for cell in executor.in_order(tasks):
             found.append(cell)
@@ -107,7 +107,7 @@ class LocalSVM(Strategy, SVM):
         rows, predictor = np.concatenate(cells), within.predictor(partition, [one.cell for one in found])
         folds = [
             OutOfFold(split._replace(test=rows[own[rows] == TEST]), np.hstack([one.out_of_fold[at] for one in found]))
-            for at, (own, split) in enumerate(zip(roles, splits, strict=True))
+            for at, (own, split) in enumerate(zip(sides, splits, strict=True))
         ]
         scores, inner_fits = _scores(design, predictor, folds), together([one.inner_fits for one in found])
         # The first fold stands for all fits, so that they are counted once.
@@ -175,8 +175,8 @@ def search_cell(
     return within.run(replace(sample, X=within.steps.transform(sample.X)), folds, workspace)
 
 
-def _folds(roles: np.ndarray) -> list[CellSplit]:
-    return [(np.flatnonzero(own == TRAIN), np.flatnonzero(own == TEST)) for own in roles]
+def _folds(sides: np.ndarray) -> list[CellSplit]:
+    return [(np.flatnonzero(own == TRAIN), np.flatnonzero(own == TEST)) for own in sides]
 
 
 def _scores(design: Design, predictor: Predictor, folds: Sequence[OutOfFold]) -> list[float]:
