@@ -25,7 +25,7 @@ from pipeline.data.typed import table_of
 from pipeline.errors import UserError, check_choice, errors_worded
 from pipeline.objects import Objects
 from pipeline.results import tables
-from pipeline.results.findings import Rates
+from pipeline.results.breakdown import Rates
 from pipeline.results.outputs import OVERWRITE, Output, is_one_page
 from pipeline.results.provenance import digest
 from pipeline.results.run import Run, data_files

@@ -19,7 +19,7 @@ from pipeline.config import TrackingConfig
 from pipeline.errors import UserError, check_choice, checked_flag, errors_worded
 from pipeline.learners.model import Model
 from pipeline.results import tables
-from pipeline.results.findings import AtThreshold, Rates, SeparateTest
+from pipeline.results.breakdown import AtThreshold, Rates, SeparateTest
 from pipeline.results.notes import scoring_notes
 from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs, is_one_page
 from pipeline.results.provenance import describe_files

@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.comparison.names import is_about_data, settings_of
 from pipeline.comparison.runs import Comparison, compared
-from pipeline.results.findings import failed_metric
+from pipeline.results.breakdown import failed_metric
 from pipeline.results.run import Run
 from pipeline.selection.held_out import HeldOut
 from pipeline.tasks.calibration import probability_losses

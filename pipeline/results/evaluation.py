@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.results.findings import ColumnShift, Findings
+from pipeline.results.breakdown import Breakdown, ColumnShift
 from pipeline.results.formats import Document
 from pipeline.selection.intervals import Estimate
 
 FILE = "evaluation.json"
 
 
-class Evaluation(Findings, Document):
+class Evaluation(Breakdown, Document):
     FORMAT = 1
     REMEDY = "Evaluate the model again."
 

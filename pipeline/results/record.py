@@ -13,8 +13,8 @@ from pipeline.config import REGRESSION
 from pipeline.data import tags
 from pipeline.data.dataset import Dataset, column_marks, fingerprint
 from pipeline.results import provenance
+from pipeline.results.breakdown import Breakdown, SeparateTest, breakdown_of
 from pipeline.results.files import plain
-from pipeline.results.findings import Findings, SeparateTest, findings_of
 from pipeline.results.formats import Document, Part
 from pipeline.results.provenance import Hardware, Origin
 from pipeline.selection import permutation
@@ -281,7 +281,7 @@ def _as_given(fitting: Fitting) -> str | None:
     return describe_input(fitting.design.search.recipe.steps, fitting.design.sample.layout)
 
 
-class Record(Findings, Document):
+class Record(Breakdown, Document):
     FORMAT = 2
     REMEDY = "Delete it, and `python -m pipeline resume` does that job again."
 
@@ -379,7 +379,7 @@ class Record(Findings, Document):
                 for name in ("kkt_violation", "duality_gap")
                 if name in model.facts
             },
-            **findings_of(study.held_out, calibrated=bool(model.calibration), threshold=model.threshold),
+            **breakdown_of(study.held_out, calibrated=bool(model.calibration), threshold=model.threshold),
             **{name: fact for name, fact in found.items() if fact},
             warnings=[*dataset.warnings, *fitting.unlike, *study.warnings],
             seconds={"study": study.seconds, "total": study.seconds},

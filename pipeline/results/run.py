@@ -14,8 +14,8 @@ from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.results import data_summary, tables
+from pipeline.results.breakdown import SeparateTest
 from pipeline.results.files import write_csv
-from pipeline.results.findings import SeparateTest
 from pipeline.results.provenance import Origin
 from pipeline.results.record import Fitting, Fold, Record
 from pipeline.results.run_folder import RunFolder

@@ -10,7 +10,7 @@ from pathlib import Path
 from pipeline.config import Config
 from pipeline.data.cells import Cells
 from pipeline.data.tags import FOLD, GROUP, SUBGROUP
-from pipeline.results.findings import SeparateTest
+from pipeline.results.breakdown import SeparateTest
 from pipeline.results.provenance import Origin
 from pipeline.results.record import Record
 from pipeline.results.run import TABLES, Run, Source

@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 from pipeline.data.tags import SUBGROUP
+from pipeline.results.breakdown import Rates
 from pipeline.results.evaluation import Evaluation
-from pipeline.results.findings import Rates
 from pipeline.results.record import Fit, ImportanceFacts, Record
 from pipeline.selection.breakdown import RATE_TITLES
 from pipeline.selection.intervals import Estimate

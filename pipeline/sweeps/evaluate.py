@@ -27,9 +27,9 @@ from pipeline.learners.model import Model
 from pipeline.learners.profile import Profile
 from pipeline.objects import VECTORS
 from pipeline.results import provenance, tables, without_rows
+from pipeline.results.breakdown import Breakdown, SeparateTest
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.results.files import write_csv
-from pipeline.results.findings import Findings, SeparateTest
 from pipeline.results.outputs import Output
 from pipeline.results.record import GIVEN_ROWS
 from pipeline.results.run import Run, model_files
@@ -205,7 +205,7 @@ def scored(
     # A model of version 0.1 does not describe its training rows.
     described = replace(model, profile=model.profile or (Profile.of(training.sample) if training else None))
     found = SeparateTest.of_model(described, test, nested)
-    optional = {name: getattr(found, name) for name in Findings.model_fields if name in found.model_fields_set}
+    optional = {name: getattr(found, name) for name in Breakdown.model_fields if name in found.model_fields_set}
     if model.calibration:
         optional["probability"] = probability_losses(prediction)
     evaluation = Evaluation(

@@ -10,7 +10,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from pipeline.comparison.runs import FAILED, RECOMMENDED, Comparison, Entry
 from pipeline.config import GROUPS
-from pipeline.results.findings import Findings, SeparateTest
+from pipeline.results.breakdown import Breakdown, SeparateTest
 from pipeline.results.record import Logged, Record
 from pipeline.results.sweep_folder import Manifest
 from pipeline.results.wording import describe_model
@@ -80,7 +80,7 @@ def of_test_set(test: SeparateTest) -> dict[str, float | None]:
     return {f"test_{name}": value for name, value in values.items()}
 
 
-def _findings(found: Findings) -> dict[str, float | None]:
+def _findings(found: Breakdown) -> dict[str, float | None]:
     groups = found.by if found.by and len(found.by) <= LOGGED_GROUPS else []
     return {
         **{name: rate.mean for name, rate in found.rates or () if rate},

@@ -9,8 +9,8 @@ from mlflow.entities.model_registry import ModelVersion
 
 from pipeline.comparison.runs import FAILED
 from pipeline.errors import UserError
+from pipeline.results.breakdown import SeparateTest
 from pipeline.results.evaluation import FILE, Evaluation
-from pipeline.results.findings import SeparateTest
 from pipeline.support.interrupts import interrupts_held
 from pipeline.tracking import entries
 from pipeline.tracking.store import Destination, Store, cause

@@ -13,9 +13,9 @@ from pipeline.reporting.report.exports import latex_evaluation
 from pipeline.reporting.report.gallery import FOLDER
 from pipeline.reporting.report.render import write_pages
 from pipeline.reporting.report.verdict import test_tile
+from pipeline.results.breakdown import Rates, SeparateTest
 from pipeline.results.evaluation import Evaluation
 from pipeline.results.files import write_text
-from pipeline.results.findings import Rates, SeparateTest
 from pipeline.results.run import Run
 from pipeline.results.wording import describe_rates, describe_target
 from pipeline.selection.held_out import HeldOut

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.comparison.runs import Comparison, Entry
+from pipeline.results.breakdown import SeparateTest
 from pipeline.results.files import write_csv
-from pipeline.results.findings import SeparateTest
 from pipeline.results.record import Record, shared_fact
 from pipeline.results.run import Unfinished
 from pipeline.results.wording import describe_choice, printable

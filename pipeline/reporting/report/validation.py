@@ -7,7 +7,7 @@ from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
 from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.figures import plot_test_curves
-from pipeline.results.findings import SeparateTest
+from pipeline.results.breakdown import SeparateTest
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.support.messages import counted

@@ -7,7 +7,7 @@ from pipeline.comparison.statistics import ALPHA, BETTER, EQUIVALENT, INCONCLUSI
 from pipeline.reporting.report import diagnostics, numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Paragraph, Table, Tile, Tiles
 from pipeline.reporting.report.search_methods import describe_cells
-from pipeline.results.findings import Rates, SeparateTest
+from pipeline.results.breakdown import Rates, SeparateTest
 from pipeline.results.run import Unfinished
 from pipeline.results.wording import describe_model, describe_rates, describe_test
 from pipeline.support.messages import counted, listing, series

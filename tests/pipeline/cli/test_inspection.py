@@ -1,4 +1,4 @@
-"""Findings on the command line: said, stored, and never made anew."""
+"""Breakdown on the command line: said, stored, and never made anew."""
 
 import json
 

@@ -39,15 +39,15 @@ class AtThreshold(Rates):
     threshold: float  # The final model's.
 
 
-class Findings(Part):
+class Breakdown(Part):
     rates: Rates | None = None
     operating_point: AtThreshold | None = None
     calibration: dict[str, Estimate] | None = None
     by: list[Subgroup] | None = None
 
 
-def findings_of(held_out: HeldOut, *, calibrated: bool, threshold: float | None) -> dict[str, Any]:
-    """Those of the fields of `Findings` that have a meaning here."""
+def breakdown_of(held_out: HeldOut, *, calibrated: bool, threshold: float | None) -> dict[str, Any]:
+    """Those of the fields of `Breakdown` that have a meaning here."""
     found: dict[str, Any] = {}
     if rates := Rates.of(held_out):
         found["rates"] = rates
@@ -71,7 +71,7 @@ class ColumnShift(Part):
         return f"{self.column} ({self.what} {self.new}, against {self.training} in training)"
 
 
-class SeparateTest(Findings):
+class SeparateTest(Breakdown):
     """The final model on rows that had no part in the study. Format 1 has only the first four fields."""
 
     score: float | None
@@ -110,7 +110,7 @@ class SeparateTest(Findings):
             class_counts=truth.class_counts().tolist(),
             failed=failed_metric(test, estimates, nested),
             shifts=None if shifts is None else [ColumnShift(**one._asdict()) for one in shifts[:MAX_SHIFTS]],
-            **findings_of(test, calibrated=calibrated, threshold=threshold),
+            **breakdown_of(test, calibrated=calibrated, threshold=threshold),
         )
 
     @classmethod
