@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.api.data import Data, dataset_key
+from pipeline.api.data import Data
+from pipeline.api.keywords import as_in_a_config
 from pipeline.data import totals
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
@@ -168,7 +169,7 @@ class Validation:
 def validate(run: Run, X: Any, y: Any, keywords: Mapping[str, Any]) -> Validation:
     changes = {key: keywords[name] for key, name in KEYWORDS.items() if keywords[name] is not None}
     per_row = {key: changes[key] for role in ROLES if np.ndim(changes.get(key := setting_of(role).key, 0))}
-    changes = {key: dataset_key(KEYWORDS[key], value) for key, value in changes.items() if key not in per_row}
+    changes = {key: as_in_a_config(key, value) for key, value in changes.items() if key not in per_row}
     words = [f"{KEYWORDS[key]}={value!r}" for key, value in changes.items()] + [f"{KEYWORDS[key]}=…" for key in per_row]
     subject, word = (
         evaluate.Subject(run.place or "the study's final model", run.model, run),
