@@ -10,7 +10,7 @@ from scipy import stats
 from benchmarks.measurement import print_header, print_row, share_with_error
 from pipeline import nested_cv
 from pipeline.comparison.statistics import ALPHA, BETTER, WORSE, Difference, all_pairs
-from pipeline.config import REGRESSION, TASKS
+from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.kernels import RBF
 from pipeline.selection.held_out import HeldOut
 from pipeline.tasks.task import MARGIN
@@ -60,7 +60,7 @@ def claims(seed: int, task: str, repeats: int = REPEATS) -> list[list[bool]]:
 
 def measure(sets: int) -> None:
     print_header("Task", "Outer folds", "Data sets", "False wins", "Those of a plain paired t-test", "Power")
-    for task in TASKS:
+    for task in (CLASSIFICATION, REGRESSION):
         rates = np.mean(joblib.Parallel(-1)(joblib.delayed(claims)(seed, task) for seed in range(sets)), axis=0)
         for repeats, own in zip((1, REPEATS), rates, strict=True):
             print_row([task, f"{repeats} × 5", f"{sets:,}", *(share_with_error(rate, sets) for rate in own)])

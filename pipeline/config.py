@@ -40,7 +40,6 @@ CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.par
 DEFAULT_CS = (0.125, 0.5, 2, 8, 32, 128, 512)
 DEFAULT_EPSILONS = (0.01, 0.1)  # In standard deviations of the target.
 CELL_SIZE = 2000
-MOST_C_TIMES_ROWS = 2**20  # In a regression's default grid.
 CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"
 GROUPS = ("dataset", "learner", "kernel", "solver")
 BUNDLES = ("preset", "experiment")  # Groups whose files only set other keys.
@@ -536,13 +535,6 @@ def check_ranges(config: Config) -> None:
     for key, value in config.flat().items():
         if value is not None:
             OPTIONS[key].validate(value)
-
-
-def default_Cs(task: str, rows: int) -> tuple[float, ...]:
-    """C times the rows sets how little an SVR is regularised. Beyond the limit, its fits take most of a search."""
-    if task != REGRESSION:
-        return DEFAULT_CS
-    return DEFAULT_CS[:4] + tuple(C for C in DEFAULT_CS[4:] if C * rows <= MOST_C_TIMES_ROWS)
 
 
 def given(section: Any) -> dict[str, Any]:

@@ -91,6 +91,14 @@ def test_a_mistake_is_refused_before_any_work(line, message, command):
     assert (done.folders, done.runs) == ([], [])
 
 
+@pytest.mark.parametrize(
+    "key", ["search.C", "prior.quantile", "prior.sample_size", "preprocess.scale", "preprocess.relevance", "cv.outer"]
+)
+def test_a_key_that_needs_a_value_is_not_null(key, command):
+    done = command(f"{key}=null")
+    assert (done.status, key in done.stderr, done.folders) == (2, True, [])
+
+
 def test_help_lists_the_users_options_and_values_and_runs_nothing(command):
     Path("mine/kernel").mkdir(parents=True)
     Path("mine/kernel/cubic.yaml").write_text("name: polynomial\ndegree: 3\n")
