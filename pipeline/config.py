@@ -40,7 +40,7 @@ CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.par
 DEFAULT_CS = (0.125, 0.5, 2, 8, 32, 128, 512)
 DEFAULT_EPSILONS = (0.01, 0.1)  # In standard deviations of the target.
 CELL_SIZE = 2000
-CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"
+CLASSIFICATION, REGRESSION = "classification", "regression"
 GROUPS = ("dataset", "learner", "kernel", "solver")
 BUNDLES = ("preset", "experiment")  # Groups whose files only set other keys.
 LAUNCHER_PREFIX = "hydra.launcher."
@@ -92,7 +92,7 @@ class DatasetConfig(Section):
     task: str | None = _data(
         "what is predicted",
         usually="[from the target](regression.md#which-targets-are-quantities)",
-        choices=TASKS,
+        choices=[CLASSIFICATION, REGRESSION],
         registered=True,
     )
     positive: Any = _data(
@@ -467,6 +467,7 @@ class Config(Section):
         "none",
         "values for the keys that you leave out",
         "See [`fast`](large-data.md#presetfast) and [`accurate`](features.md#presetaccurate)",
+        python='"fast" needs fewer fits, and "accurate" searches more',
     )
     seed: int = option(
         0,

@@ -35,6 +35,7 @@ from pipeline.sweeps.settings import options
         ("model.class_weight={benin:2}", "Did you mean benign?"),
         ("solver.tol=0", "solver.tol"),
         ("default_grids=3", "a grid for each name"),
+        ("dataset.task=ranking", "dataset.task must be one of classification, regression"),
         ("seed=-1", "seed"),
         ("n_jobs=0", "n_jobs"),
         ("memory_gb=0", "memory_gb"),

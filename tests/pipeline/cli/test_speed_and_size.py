@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_moons
 
-from pipeline.config import BACKENDS, METRIC_NAMES
+from pipeline.config import BACKENDS, OPTIONS
 from pipeline.results.run_folder import CheckpointFiles
-from pipeline.tasks import TASKS
+from pipeline.tasks import tasks
 from solvers import cvxpy
 
 LOCAL = ("dataset=file", "dataset.path=moons.csv", "learner.cell_size=100", "kernel.scale=[0.5,1]", "search.C=[1,30]")
@@ -105,6 +105,7 @@ def test_a_slip_is_refused_before_the_heavy_imports(tmp_path):
     assert (done.stdout.strip(), list(Path(tmp_path).iterdir())) == ("{2} set()", [])
 
 
-def test_the_early_check_knows_every_name():
-    assert list(METRIC_NAMES) == [name for task in TASKS.values() for name in task.metrics]
+def test_the_early_check_knows_only_names_that_exist():
+    assert set(OPTIONS["search.metric"].choices) <= {name for task in tasks().values() for name in task.metrics}
+    assert set(OPTIONS["dataset.task"].choices) <= tasks().keys()
     assert list(BACKENDS) == list(cvxpy.BACKENDS)
