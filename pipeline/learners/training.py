@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.config import PreprocessConfig, check
+from pipeline.config import PreprocessConfig
 from pipeline.data.labels import find_label
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, checked_number
@@ -30,8 +30,6 @@ class Recipe:
     memory_gb: float = field(default_factory=default_memory_gb)
 
     def __post_init__(self) -> None:
-        check(Setting("seed"), self.seed)
-        check(Setting("memory_gb"), self.memory_gb)
         if isinstance(self.class_weight, Mapping):
             for label, weight in self.class_weight.items():
                 checked_number(f"The weight of class {label!r}", weight)

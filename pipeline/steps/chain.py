@@ -50,10 +50,6 @@ class Transform(ABC):
     def columns(self, given: Columns) -> Columns:
         """What the columns of its output are, from those of its input."""
 
-    @property
-    def n_features(self) -> int:  # TRANSITION
-        return 1
-
     def pulled_back(self, coef: Floats) -> Floats | None:
         """From a linear function's weights on its output to those on its input. None if it is not linear."""
         return None

@@ -86,10 +86,6 @@ class Projection(Transform):
     def params(self) -> dict[str, Any]:
         return {PCA.key.key: len(self.components)}
 
-    @property
-    def n_features(self) -> int:  # TRANSITION
-        return len(self.components)
-
     def stored(self) -> Stored:
         return Stored({}, {"centre": self.centre, "components": self.components})
 

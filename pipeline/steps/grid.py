@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -14,16 +14,7 @@ from pipeline.support.messages import Setting, counted
 
 Kind = TypeVar("Kind", bound=Step)
 # TRANSITION
-SCALE, SELECT, COMPONENTS, RELEVANCE, FUNCTION = (
-    Setting(f"preprocess.{name}") for name in ("scale", "select", "pca", "relevance", "function")
-)
-
-
-def width_of(sample: Sample) -> int:
-    return StepGrid().most_features(sample)
-
-
-# END
+COMPONENTS, RELEVANCE = Setting("preprocess.pca"), Setting("preprocess.relevance")
 
 
 class Preparation(NamedTuple):
@@ -33,38 +24,14 @@ class Preparation(NamedTuple):
     steps: Sequence[Stage]
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class StepGrid:
-    steps: Sequence[Step] = field(default_factory=list)  # In the order in which they run.
+    steps: Sequence[Step]  # In the order in which they run.
 
     # TRANSITION
-    def __init__(self, *old: Any, steps: Any = None, **changes: Any) -> None:
-        from dataclasses import replace
-
-        if old and isinstance(old[0], list) and old[0] and isinstance(old[0][0], Step):
-            steps = old[0]
-        if steps is None:
-            config = PreprocessConfig(**dict(zip(("scale", "select", "pca", "relevance"), old, strict=False)))
-            config.function, config.as_given = old[4].given if len(old) > 4 and old[4] else None, None
-            steps = StepGrid.from_config(config).steps
-        object.__setattr__(self, "steps", [replace(steps[0], **changes), *steps[1:]] if changes else steps)
-        self.__post_init__()
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("scale", "select", "pca", "relevance", "transformer", "as_given", "unchanged"):
-            raise AttributeError(name)
-        if name in ("as_given", "unchanged"):
-            return getattr(self.steps[0], name)
-        found = {step.key.key: step for step in self}
-        if name == "transformer":
-            return found.get(FUNCTION.key)
-        step = found.get(f"preprocess.{name}")
-        return tuple(step.values) if step else (False if name == "relevance" else None,)
-
-    def as_config(self) -> PreprocessConfig:
-        grids = {name: getattr(self, name) for name in ("scale", "select", "pca", "relevance")}
-        values: dict[str, Any] = {name: grid[0] if len(grid) == 1 else list(grid) for name, grid in grids.items()}
-        return PreprocessConfig(**values, as_given=self.as_given)
+    @property
+    def scale(self) -> tuple[str, ...]:
+        return tuple(self.steps[0].values)
 
     @property
     def beyond_scaling(self) -> list[Setting]:

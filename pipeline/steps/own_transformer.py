@@ -42,8 +42,6 @@ class OwnTransformer(Step):
     centres = False  # Only the user knows.
 
     def __post_init__(self) -> None:
-        if not isinstance(self.values, list):  # TRANSITION
-            object.__setattr__(self, "values", [self.values])
         if isinstance(self.given, type):
             raise UserError(f"Give a transformer, not its class. Write {self.given.__name__}().")
         if not all(hasattr(self.given, name) for name in ("fit_transform", "transform", "__sklearn_tags__")):

@@ -17,7 +17,6 @@ from pipeline.errors import UserError
 from pipeline.objects import VECTORS, Objects, Sets, TableRows
 from pipeline.objects.collection import dense
 from pipeline.steps.chain import MISMATCH, Chain, Stored, Transform
-from pipeline.steps.step import MAX_DENSE_VALUES as MAX_DENSE_VALUES  # TRANSITION
 from pipeline.steps.step import NEEDS_DENSE, Input, Step, stays_sparse
 from pipeline.support.arrays import Floats
 from pipeline.support.messages import Setting
@@ -185,10 +184,6 @@ class Preprocessor(Transform):
     def columns(self, given: Columns) -> Columns:
         marks = [step.column for step in self.one_hots for _ in range(len(step.codes) + step.pools_rest)]
         return given[np.concatenate([np.arange(self.width)[self._numeric], np.array(marks, dtype=np.int64)])]
-
-    @property
-    def n_features(self) -> int:  # TRANSITION
-        return self.width + sum(len(step.codes) + step.pools_rest - 1 for step in self.one_hots)
 
     def stored(self) -> Stored:
         arrays = {"fill": self.fill, "shift": self.shift, "spread": self.spread, "quantiles": self.quantiles}

@@ -65,10 +65,6 @@ class Selected(Subset):
     def params(self) -> dict[str, Any]:
         return {Selection.key.key: len(self.kept)}
 
-    @property
-    def n_features(self) -> int:  # TRANSITION
-        return len(self.kept)
-
     def stored(self) -> Stored:
         return Stored({}, {"selected": self.kept})
 
