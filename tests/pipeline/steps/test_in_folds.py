@@ -184,7 +184,7 @@ class LabelsAlone(ClassifierMixin, BaseEstimator):
         ({"preprocess": FunctionTransformer(np.log)}, "Fitting FunctionTransformer failed .* contains NaN"),
         ({"criterion": "brier"}, "criterion= must be one of metric, smooth"),
         ({"criterion": "smooth", "learner": LabelsAlone()}, "criterion='smooth' needs decision_function"),
-        ({"preset": "best"}, "preset must be one of"),
+        ({"preset": "best"}, "preset= must be one of"),
         ({"select": 3, "kernel": RBF().on([0, 1])}, "names columns, which select= may drop"),
         ({"pca": 3, "kernel": "hellinger", "preprocess": "none"}, "cannot follow pca="),
     ],

@@ -10,6 +10,7 @@ from sklearn import decomposition
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.preprocessing import QuantileTransformer
 
+from pipeline import UserError
 from pipeline.config import PreprocessConfig
 from pipeline.data.python_input import numeric_layout
 from pipeline.data.sample import NO_CLASSES, Numbers, Sample
@@ -108,3 +109,32 @@ def test_one_ranking_and_one_decomposition_serve_every_count(monkeypatch):
     grid = StepGrid.from_config(PreprocessConfig(select=[5, 10], pca=[2, 3, 8]))
     widths = [fitter.fit(one.steps)[1].X.shape[1] for one in grid.preparations]
     assert (sorted(widths), sorted(calls)) == ([2, 2, 3, 3, 8], ["decomposition"] * 2 + ["explained_shares"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "refused"),
+    [
+        ({"scale": "quantile"}, "scale=quantile"),
+        ({"pca": 5}, "pca"),
+        ({"select": [10, None], "relevance": [False, True]}, "relevance"),
+        ({"select": [10, 100], "pca": 5, "relevance": True}, None),
+    ],
+)
+def test_large_sparse_rows_are_made_dense_only_after_a_selection(keys, refused):
+    X = sparse.eye(1000, 20_000, format="csr")
+    sample = Sample(X, np.arange(1000) % 2, np.arange(2), layout=numeric_layout(X, 20_000))
+    grid = StepGrid.from_config(PreprocessConfig(**keys))
+    if refused:
+        with pytest.raises(UserError, match=f"preprocess.{refused} needs dense rows"):
+            grid.prepared(sample)
+    else:
+        assert (grid.prepared(sample).X is X, grid.most_features(sample)) == (True, 5)
+
+
+def test_a_grid_of_counts_can_grow_as_far_as_the_features_and_the_rows_allow():
+    sample = replace(sample_of(0, 2), layout=numeric_layout(None, 25))
+    edges = StepGrid.from_config(PreprocessConfig(select=[10, 5], pca=[2, 3])).edges(sample, 20)
+    assert [(key.key, *rest) for key, *rest in edges] == [
+        ("preprocess.select", [5, 10], 25),
+        ("preprocess.pca", [2, 3], 19),
+    ]
