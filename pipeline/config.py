@@ -47,7 +47,6 @@ LAUNCHER_PREFIX = "hydra.launcher."
 IN_PYTHON = "python"  # The `dataset` of rows that no file holds.
 YOUDEN = "youden"
 BACKENDS = ("CLARABEL", "OSQP", "SCS")
-METRIC_NAMES = ["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "f1_macro", "mcc", "rmse", "mae", "r2"]
 
 
 class Section:
@@ -306,7 +305,17 @@ class SearchConfig(Section):
         "the score",
         "`rmse`, `mae` and `r2` are for regression",
         usually="`accuracy`, unless [a class is rare](method.md#a-rare-class); for regression `rmse`",
-        choices=METRIC_NAMES,
+        choices=[
+            "accuracy",
+            "balanced_accuracy",
+            "roc_auc",
+            "average_precision",
+            "f1_macro",
+            "mcc",
+            "rmse",
+            "mae",
+            "r2",
+        ],
         registered=True,
     )
     criterion: str = option(
