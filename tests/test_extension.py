@@ -28,7 +28,6 @@ from pipeline.data import readers
 from pipeline.data.table import Table
 from pipeline.kernels import Kernel
 from pipeline.learners.svm.tuning import SOLVERS
-from pipeline.ranges import METRIC_NAMES
 from pipeline.tasks.class_metrics import METRICS, confusion
 from pipeline.tasks.task import Metric
 from solvers import SMO
@@ -54,7 +53,6 @@ class Counting:
 SOLVERS["mine"] = Mine
 readers.READERS = (Counting, *readers.READERS)
 METRICS["worst_recall"] = Metric("worst_recall", "recall", lambda o: min(confusion(o).diagonal() / confusion(o).sum(1)))
-METRIC_NAMES.append("worst_recall")
 
 from pipeline.cli.main import run
 study = "--config-dir . kernel=laplacian solver=mine dataset=file dataset.path=data search.metric=worst_recall"

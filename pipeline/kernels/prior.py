@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pipeline.config import check
 from pipeline.errors import UserError
 from pipeline.kernels.computing.measures import SquaredDistances, add_squared_differences, padded_columns, squared_norms
 from pipeline.kernels.computing.pairwise import MeasureKind, Pairwise
-from pipeline.ranges import check
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting
 from pipeline.support.workspace import Memo

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from pipeline.config import YOUDEN, check
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.ranges import YOUDEN, check
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Either, Message, Setting
 from pipeline.tasks import task_of
