@@ -16,7 +16,7 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 
-from pipeline.config import Config, check
+from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.data.tags import FOLD, GROUP, TEST, TRAINING, VALIDATION, part_name, rows_by_name
 from pipeline.errors import UserError
@@ -69,11 +69,6 @@ class Resampling:
     deals_quickly: bool = True  # False gives very many small groups the folds that versions 0.1 and 0.2 gave them.
 
     def __post_init__(self) -> None:
-        check(Setting("cv.scheme"), self.scheme)
-        check(Setting("cv.repeats"), self.repeats)
-        for key in ("outer", "inner"):
-            if not _is_splitter(getattr(self, key)):
-                check(Setting(f"cv.{key}"), getattr(self, key))
         if self.prescribed and (self.repeats > 1 or self.pools or _is_splitter(self.outer)):
             other = Setting("cv.repeats", self.repeats) if self.repeats > 1 else Setting("cv.scheme", self.scheme)
             other = Setting("cv.outer") if _is_splitter(self.outer) else other

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pipeline.config import Config, check
+from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
@@ -44,7 +44,6 @@ class Search:
     def __post_init__(self) -> None:
         if self.operating_point:  # A threshold is a probability.
             object.__setattr__(self, "probability", True)
-        check(Setting("search.criterion"), self.criterion)
         lists = len(self.recipe.steps.preparations)
         if lists > 1 and (count := lists * len(self.learner.candidates)) > MOST_PAIRS:
             raise UserError(f"The steps and the learner give {count:,} candidates, and the limit is {MOST_PAIRS:,}.")

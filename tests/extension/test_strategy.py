@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ from sklearn.svm import SVC
 
 from pipeline import nested_cv
 from pipeline.config import Config
-from pipeline.data.sample import NO_CLASSES, Classes, Numbers, Sample
+from pipeline.data.layout import Layout
+from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.grid import strategy_of
@@ -138,10 +140,11 @@ def test_a_new_strategy_is_calibrated_saved_and_reported(tmp_path):
 
 def refitted(rows, y, settings):
     """The model of all rows, and the out-of-fold outputs as they are offered."""
-    kind = (NO_CLASSES, Numbers()) if y.dtype == float else (np.arange(2), Classes())
-    settings = settings | ({"search.metric": "rmse", "search.epsilon": 0.1} if y.dtype == float else {})
-    sample, search = Sample(rows, y, kind[0], target=kind[1]), build_search(Config().changed(settings))
-    design = Design.flat(sample, search, Resampling(inner=FOLDS))
+    sample = Sample(rows, y, np.arange(2), layout=Layout([f"x{at}" for at in range(rows.shape[1])]))
+    if y.dtype == float:
+        sample = replace(sample, classes=NO_CLASSES, target=Numbers())
+        settings = settings | {"search.metric": "rmse", "search.epsilon": 0.1}
+    design = Design.flat(sample, build_search(Config().changed(settings)), Resampling(inner=FOLDS))
     strategy = strategy_of(design.search)
     with Executor(design, 1) as executor:
         (searched,) = strategy.search(executor, [None], lambda: None)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.config import CELL_SIZE, Config, check
+from pipeline.config import CELL_SIZE, Config
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
@@ -47,10 +47,6 @@ class LocalSVM(Strategy, SVM):
     keys = (*SVM.keys, SIZE.key)
     takes = (VECTORS,)
     needs_convergence = False  # Each cell bars its own candidates.
-
-    def __post_init__(self) -> None:
-        check(SIZE, self.cell_size)
-        super().__post_init__()
 
     @classmethod
     def from_config(cls, config: Config, kind: str) -> Self:
