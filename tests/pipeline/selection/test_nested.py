@@ -115,7 +115,7 @@ def test_an_unconverged_candidate_loses_even_with_the_best_score():
 
 
 def test_when_nothing_converges_the_error_says_what_to_try():
-    with pytest.raises(UserError, match=r"None of the 42 candidates.* C=, or raise the solver's max_iter"):
+    with pytest.raises(UserError, match=r"None of the 42 candidates.* C=, or raise max_iter="):
         nested_cv(*MOONS, solver=SMO(max_iter=1))
 
 
