@@ -173,11 +173,7 @@ class Sample:
     times: Floats | None = None
     layout: Layout = field(default_factory=lambda: Layout([]))
     tags: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # See `pipeline.data.tags`.
-    target: Target = None  # type: ignore[assignment]
-
-    def __post_init__(self) -> None:
-        if self.target is None:  # Until every caller says it.
-            object.__setattr__(self, "target", Classes() if len(self.classes) else Numbers())
+    target: Target = field(default_factory=Classes)
 
     def __len__(self) -> int:
         return len(self.y)

@@ -116,10 +116,6 @@ class Model(BaseEstimator):
         return tags
 
     @property
-    def is_regression(self) -> bool:
-        return not len(self.classes)
-
-    @property
     def target(self) -> Target:
         return find_task(self.task).target
 
