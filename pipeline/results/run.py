@@ -36,6 +36,7 @@ class TableFile(NamedTuple):
     expected: Callable[[Record], int | None]  # What `counted` must give. None if the run has no such table.
     counted: Callable[[pd.DataFrame], int] = len
     texts: Sequence[str] = ()  # The columns in which digits are no number.
+    optional: bool = False  # Whether a folder may lack it.
 
 
 TABLES = {
@@ -52,9 +53,12 @@ TABLES = {
     ),
     "data_summary": TableFile(
         lambda fitting: data_summary.data_summary(fitting.dataset),
-        lambda record: None if record.first_format else record.dataset.rows,
-        lambda frame: frame[data_summary.HEADER]["rows"][0],
+        lambda record: record.dataset.rows,
+        lambda frame: frame[data_summary.HEADER].astype({"missing": int, "count": int, "mean": float, "sd": float})[
+            "rows"
+        ][0],
         texts=["part", "column", "level"],
+        optional=True,  # Format 1 has none.
     ),
 }
 
@@ -150,9 +154,10 @@ class Run:
         kind = TABLES[name]
 
         def read(folder: RunFolder) -> pd.DataFrame | None:
-            if (count := kind.expected(self.record)) is None:
+            count, path = kind.expected(self.record), folder.table(name)
+            if count is None or (kind.optional and not path.exists()):
                 return None
-            with tables.stored(folder.table(name)) as cells:
+            with tables.stored(path) as cells:
                 if kind.counted(frame := tables.as_frame(tables.parsed(cells, kind.texts))) != count:
                     raise ValueError("lines are missing")
                 return frame

@@ -119,10 +119,10 @@ def test_a_report_does_without_a_view_that_fails(tmp_path, monkeypatch, blank_pl
 def test_a_loaded_run_reads_only_what_is_wanted(tmp_path, blank_plots):
     study = of_another_learner()
     folder = study.save(tmp_path)
-    for name in ("search.csv", "predictions.csv", "model/arrays.npz"):
+    for name in ("search.csv", "predictions.csv", "data_summary.csv", "model/arrays.npz"):
         (folder / name).unlink()
     loaded = load_study(folder)
-    assert loaded.score == study.score
+    assert loaded.score == study.score and loaded._run.table("data_summary") is None
     with pytest.raises(UserError, match=r"search\.csv is damaged"):
         loaded.to_frame("candidates")
 
