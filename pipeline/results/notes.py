@@ -6,9 +6,9 @@ from pipeline.config import Config
 from pipeline.errors import listed
 from pipeline.objects import VECTORS
 from pipeline.results.record import Record
-from pipeline.selection.defaults import describe_imbalance
 from pipeline.support.messages import counted
 from pipeline.tasks import find_metric
+from pipeline.tasks.imbalance import describe_imbalance
 
 WIDE = 3  # Columns per row.
 

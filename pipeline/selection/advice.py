@@ -13,12 +13,12 @@ from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.learner import Diagnostics, Learner
 from pipeline.objects import GramRows
 from pipeline.selection.breakdown import rates
-from pipeline.selection.defaults import is_imbalanced
 from pipeline.selection.design import Design
 from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import SearchTable
 from pipeline.support.messages import Either, Message, Setting, counted, listing
+from pipeline.tasks.imbalance import is_imbalanced
 
 NOTABLE_DUPLICATES = 0.02
 MAX_REMARKS = 3

@@ -11,12 +11,12 @@ from pipeline.data.checks import with_copies_grouped
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.learner import learners
-from pipeline.selection.defaults import is_imbalanced
 from pipeline.selection.design import Design
 from pipeline.selection.resampling import Resampling
 from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.settings import uses
 from pipeline.tasks import task_of
+from pipeline.tasks.imbalance import is_imbalanced
 from pipeline.tasks.operating_point import OperatingPoint
 from pipeline.tasks.positive import default_positive
 

@@ -13,9 +13,9 @@ from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.results.record import DataFacts, KernelGrid, Record
 from pipeline.results.wording import SYMBOLS, kernel_title
-from pipeline.selection.defaults import describe_imbalance
 from pipeline.steps.grid import clauses, explanations
 from pipeline.support.messages import counted, listing, series
+from pipeline.tasks.imbalance import describe_imbalance
 
 SOLVERS = {"smo": "sequential minimal optimisation", "osqp": "OSQP", "cvxpy": "cvxpy"}
 SVM, SVR = "soft-margin support vector machines", "ε-support vector regression"
