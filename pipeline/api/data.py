@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.api.keywords import as_in_a_config, as_keys, composed, given_to, spelled, taking, typed
+from pipeline.api.keywords import as_keys, composed, given_to, spelled, taking, typed
 from pipeline.config import OPTIONS, Config, CVConfig, DatasetConfig
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import inspected, with_rows_inspected
@@ -111,16 +111,12 @@ def read_data(path: str | os.PathLike[str] | None = None, *, kind: str = "file",
     >>> read_data("wine.csv", target="target").X.shape
     (178, 13)
     """
-    keys = as_keys(given_to(read_data, {"path": path, **keywords}))
     check_choice("kind", kind, DATASETS)
     with errors_worded(SPELLING):
+        keys = as_keys(given_to(read_data, {"path": path, **keywords}))
         (given,) = resolve([composed(keys, {"dataset.name": kind})], typed(keys))
         digests = {place: digest(Path(place)) for place in data_paths(given.dataset).values()}
         found, dataset = inspected(given, lambda one: load_dataset(one.dataset), rows=False)
     for warning in dataset.warnings:
         warnings.warn(worded(warning, SPELLING), stacklevel=2)
     return Data(dataset, found.dataset, found.cv, digests, given)
-
-
-def dataset_key(name: str, value: Any) -> Any:
-    return as_in_a_config(f"dataset.{name}", value)

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -50,7 +50,7 @@ class KernelEstimator(BaseEstimator, ABC):
 
     _target: ClassVar[Target]
     _imputes: ClassVar[bool]  # Whether it preprocesses, and so takes missing values and categories.
-    _other_keywords: ClassVar[Mapping[str, str]] = {"dataset.weights": "sample_weight"}
+    _other_keywords: ClassVar[dict[str, str]] = {}  # By key.
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A label for each row, or a number in the target's units."""
@@ -101,7 +101,7 @@ class KernelEstimator(BaseEstimator, ABC):
     @property
     def _spelling(self) -> Spelling:
         own = spelled([KEY_OF.get(field.name, "") for field in fields(self)])
-        return as_keywords({**own, **self._other_keywords})
+        return as_keywords(own | {"dataset.weights": "sample_weight"} | self._other_keywords)
 
     def _kernel(self) -> Kernel:
         return as_kernel(self.kernel)

@@ -14,8 +14,8 @@ import yaml
 from sklearn.utils import check_random_state
 
 from pipeline.config import CONFIG_DIR, GROUPS, OPTIONS, Config
-from pipeline.errors import check_choice, check_whole, listed, suggestion
-from pipeline.options import Option
+from pipeline.errors import UserError, check_choice, check_whole, listed, suggestion
+from pipeline.options import Option, Takes
 from pipeline.selection.resampling import Listed
 from pipeline.support.messages import Setting
 from pipeline.support.resources import available_cores
@@ -24,6 +24,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Keys = dict[str, Any]  # Values by config key.
 # Python has no need to name a function. It gives the object itself, in place of the learner, kernel or scaling.
 KEY_OF = {one.keyword: key for key, one in OPTIONS.items() if one.keyword and not key.endswith(".function")}
+# The command line can only give these as text.
+WORDS = {Takes.NAME: "a name or a position", Takes.FILE: "a path", Takes.ADDRESS: "an address as text"}
+WORDS |= dict.fromkeys([Takes.TEXT, Takes.EXPRESSION], "a string")
 
 
 def spelled(keys: Collection[str]) -> dict[str, str]:
@@ -99,6 +102,8 @@ def as_keys(keywords: Mapping[str, Any]) -> Keys:
                 keys[key] = Listed(list(value))
             case key, _:
                 keys[key] = as_in_a_config(key, value)
+                if (wanted := WORDS.get(OPTIONS[key].takes)) and not isinstance(keys[key], str | int):
+                    raise UserError(f"{name}= takes {wanted}, but was given an object of type {type(value).__name__}.")
     return keys
 
 

@@ -55,8 +55,9 @@ class Searcher(KernelEstimator):
     n_jobs: int | None = 1
 
     _imputes = True
-    _other_keywords: ClassVar = {"cv.inner": "cv", "dataset.groups": "groups", "dataset.weights": "sample_weight"}
-    __metadata_request__fit: ClassVar = {"groups": True}  # As a search with a group splitter asks for them.
+    _other_keywords: ClassVar[dict[str, str]] = {"cv.inner": "cv", "dataset.groups": "groups"}
+    # As a search with a group splitter asks for them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """No group is on both sides of a split. Weights apply to preprocessing, fitting and scoring."""

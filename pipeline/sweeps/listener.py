@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.data.dataset import Dataset
-from pipeline.results.sweep_folder import SweepFolder
 
-if TYPE_CHECKING:  # `predict` reads data too, and is not to wait for matplotlib.
+if TYPE_CHECKING:  # `predict` and the estimators import this, and are not to wait for matplotlib or pydantic.
     from pipeline.reporting.report import Report
+    from pipeline.results.sweep_folder import SweepFolder
 
 
 class Listener:
@@ -44,5 +44,5 @@ class Listener:
 
     def job_ended(self, name: str, ended: int) -> None: ...
 
-    def sweep_ended(self, sweep: SweepFolder, report: "Report", store: str) -> None:
+    def sweep_ended(self, sweep: "SweepFolder", report: "Report", store: str) -> None:
         """`store` is the address at which it was tracked."""

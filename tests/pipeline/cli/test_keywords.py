@@ -159,6 +159,7 @@ def test_an_object_is_stored_as_keys_if_it_has_a_name(objects, keys, unnamed):
         ({"solver": SMO}, UserError, "^solver= must be one of smo"),
         ({"kernel": "rfb"}, UserError, "^kernel= must be one of.*Did you mean rbf"),
         ({"preset": "fsat"}, UserError, "^preset= must be one of.*Did you mean fast"),
+        ({"time": np.arange(150)}, UserError, "^time= takes a name or a position, but.* ndarray"),
         ({"probability": "yes"}, UserError, "^probability= must be True or False"),
         ({"independent": "yes"}, UserError, "^independent= must be True or False"),
     ],
