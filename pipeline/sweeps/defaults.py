@@ -48,6 +48,7 @@ def _for_task(config: Config, sample: Sample, typed: Collection[str]) -> Config:
     changes = {
         key: value
         for key, value in task_of(sample).defaults(sample, config).items()
+        if value  # A constant target gives a margin of 0. It is the design that refuses that target, and says why.
         if (config[key] is None or (key not in typed and config[key] == OPTIONS[key].default)) and uses(key, config)
     }
     if config.dataset.positive is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.data.dataset import Dataset
 
-if TYPE_CHECKING:  # `predict` and the estimators import this, and are not to wait for matplotlib or pydantic.
+if TYPE_CHECKING:  # `predict` and the estimators import this, and are not to wait for matplotlib or the records.
     from pipeline.reporting.report import Report
     from pipeline.results.sweep_folder import SweepFolder
 
