@@ -70,14 +70,10 @@ class Option:
     def name(self) -> str:
         return self.key.rpartition(".")[2]
 
-    @property
-    def is_flag(self) -> bool:
-        return self.type in (bool, bool | None)
-
     def validate(self, value: Any) -> None:
         """Refuses a value that is wrong whatever the data."""
         key = Setting(self.key)
-        if self.is_flag and value not in (None, True, False):
+        if self.type in (bool, bool | None) and value not in (None, True, False):
             raise UserError(key, f" must be True or False, not {value!r}.")
         if self.choices and self.takes is Takes.GRID:
             each(self._check_choice)(key, value)
