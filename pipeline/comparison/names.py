@@ -4,25 +4,26 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from pipeline.config import OPTIONS
+from pipeline.kernels.families import title_of
+from pipeline.options import Shapes, Takes
 from pipeline.results.run import Run
-from pipeline.results.wording import kernel_title
 from pipeline.support.messages import counted
 
-# These change where or how fast a run happens, or only what is said about it.
-INCIDENTAL = ("n_jobs", "memory_gb", "max_days", "output_dir", "tracking.", "cluster.", "report.")
-SVM_KEYS = ("prior.", "search.C", "search.epsilon")  # Beside the groups, whose keys count within one choice.
+KERNEL_KEYS = ("prior.", "search.C", "search.epsilon")  # Beside the groups, whose keys count within one choice.
 BY_CLASSES = ("model.class_weight", "model.threshold", "model.probability")  # Their defaults depend on the classes.
 Settings = dict[str, Any]
 
 
 def settings_of(run: Run) -> Settings:
-    settings = {key: value for key, value in run.config.flat().items() if not key.startswith(INCIDENTAL)}
+    shaping = (Shapes.DATA, Shapes.METHOD)
+    settings = {key: value for key, value in run.config.flat().items() if OPTIONS[key].shapes in shaping}
     return settings | {"preprocess.function": run.config.preprocess.function or run.record.transformer}
 
 
 def is_about_data(key: str) -> bool:
     """Whether it decides the rows and their folds, rather than the method."""
-    return key.startswith("dataset.") or key in ("seed", "cv.outer", "cv.repeats", "cv.scheme", "cv.group_duplicates")
+    return OPTIONS[key].shapes is Shapes.DATA
 
 
 def distinctions(runs: Sequence[Run], wanted: Callable[[str], bool]) -> list[list[str]]:
@@ -60,27 +61,26 @@ def data_names(runs: Sequence[Run]) -> list[list[str]]:
 
 
 def method_names(runs: Sequence[Run], *, with_solver: bool = True) -> list[str]:
-    """The learner or the SVM's kernel, then whatever else tells these runs' methods apart."""
-    several_solvers = with_solver and len({run.record.solver for run in runs} - {None}) > 1
+    """The learner or its kernel, then whatever else tells these runs' methods apart."""
+    solvers = [run.record.solver for run in runs]
+    named = solvers if with_solver and len(set(solvers) - {None}) > 1 else [None] * len(runs)
     ignored = ("kernel.expression", "search.metric", *(["solver."] if not with_solver else []))
     others = distinctions(runs, lambda key: not is_about_data(key) and not key.startswith(ignored))
     return [
-        ", ".join(
-            [_model_name(run, runs), *([run.record.solver] if several_solvers and run.record.solver else []), *rest]
-        )
-        for run, rest in zip(runs, others, strict=True)
+        ", ".join(filter(None, [_model_name(run, runs), solver, *rest]))
+        for run, solver, rest in zip(runs, named, others, strict=True)
     ]
 
 
 def _model_name(run: Run, runs: Sequence[Run]) -> str:
     family, expression = run.record.final.kernel, run.config.kernel.expression
     if family is None and run.record.kernel:
-        return f"{kernel_title(run.record.kernel)} {run.record.learner_title}"
+        return f"{title_of(run.record.kernel)} {run.record.learner_title}"
     if family is None:
         return run.record.learner_title
-    name = "auto" if run.record.kernel == "auto" else kernel_title(family)
+    name = "auto" if run.record.kernel == "auto" else title_of(family)
     if name == "auto" and run.config.preset != "none":
-        name = " or ".join(map(kernel_title, run.record.family_wins))
+        name = " or ".join(map(title_of, run.record.family_wins))
     if expression and any(
         one.record.final.kernel == family and one.config.kernel.expression != expression for one in runs
     ):
@@ -99,11 +99,11 @@ def _scope(key: str, settings: Settings, run: Run) -> tuple[Any, ...]:
         return key, *run.record.dataset.class_counts, settings["learner.name"] if key == "model.class_weight" else None
     if section == "learner":
         return key, settings["learner.name"], None if key == "learner.function" else settings["learner.function"]
-    return key, settings.get(f"{section}.name"), settings["learner.name"] if key.startswith(SVM_KEYS) else None
+    return key, settings.get(f"{section}.name"), settings["learner.name"] if key.startswith(KERNEL_KEYS) else None
 
 
 def _as_typed(key: str, value: Any) -> str:
-    if key.endswith(("path", "labels")) and value:
+    if OPTIONS[key].takes is Takes.FILE and value:
         value = "/".join(PurePath(value).parts[-2:])
     text = str(value).replace(" ", "") if isinstance(value, list | dict) else "null" if value is None else value
     return f"{key}={text}"

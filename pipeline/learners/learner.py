@@ -19,10 +19,9 @@ from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.objects import VECTORS, GramRows, rows_of
 from pipeline.support.arrays import Floats
-from pipeline.support.messages import Setting
+from pipeline.support.messages import Message, Setting
 from pipeline.support.modules import import_every_module
 from pipeline.support.workspace import Workspace
-from pipeline.tasks.task import Metric
 
 DATA_COPIES = 6  # Of a fold's rows, as they are taken, scaled and rearranged.
 _LEARNERS: dict[str, type["Learner"]] = {}
@@ -101,12 +100,34 @@ class Fitted(NamedTuple):
     diagnostics: Diagnostics
 
 
-class Judging(NamedTuple):
-    """How a search ranks its candidates."""
+@dataclass(frozen=True)
+class Solving:
+    """How a learner's fits are found and checked."""
 
-    metric: Metric
-    smooth: bool = False
-    race: bool = False
+    problems: str
+    solver: str
+    tolerance: float | None
+    certificate: dict[str, str]  # As the learner has it.
+    note: str  # On what the certificate means.
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a report says of a learner. A run stores it, so no report needs to know the learner."""
+
+    method: str = ""  # As the methods paragraph names it, if not by its title.
+    plural: bool = False
+    noun: str = ""  # After "the", for its fits beside those of other learners. A learner with a kernel needs one.
+    heading: str = "Model selection"  # Of a report on it alone.
+    sentences: tuple[str, ...] = ()  # For the methods paragraph.
+    classes: str = ""  # A clause on how it tells more than two apart.
+    solving: Solving | None = None
+    caveat: str = ""  # It stands beside the score.
+    # If the model consists of parts that choose for themselves: what one is called, and what each has. A fit then has
+    # their number as a fact, under the plural.
+    part: str = ""
+    part_has: str = ""
+    users_own: bool = False  # Whether it is the user's estimator.
 
 
 class OnFold(Protocol):
@@ -129,6 +150,9 @@ class Learner(ABC):
     # Whether a candidate that did not converge is barred from winning, rather than only flagged.
     needs_convergence: ClassVar[bool] = False
     convergence_remedy: ClassVar[str] = "Scale the features."
+    # The facts of a fit that show how well it is solved, with their titles. The first decides whether it converged.
+    certificate: ClassVar[Mapping[str, str]] = {}
+    listed_facts: ClassVar[tuple[str, ...]] = ()  # Those that deserve a column in a list of runs.
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -156,8 +180,8 @@ class Learner(ABC):
         """`tests` holds sets of held-out rows after the training set's steps. Their labels stay with the caller."""
         return _OneByOne(self, train, tests, workspace)
 
-    def judged_by(self, judging: Judging) -> Self:
-        """For a learner whose fits depend on that."""
+    def for_race(self) -> Self:
+        """For a search in which candidates drop out, if its fits depend on that."""
         return self
 
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
@@ -195,9 +219,22 @@ class Learner(ABC):
         """Its entries of result.json."""
         return {}
 
+    @classmethod
+    def account(cls, config: Config, target: str, fits: Sequence[Mapping[str, Any]]) -> Account:
+        """For a kind of target, from the facts of each outer fold's model and then the final one's.
+
+        It takes only what is stored, so that it can also describe a run of an earlier version.
+        """
+        return Account()
+
     @property
     def candidates(self) -> list[Candidate]:
         return sorted((one for batch in self.batches for one in batch), key=lambda one: one.number)
+
+    @property
+    def prior_quantile(self) -> float | None:
+        """Of the distances, if its kernels' widths are multiples of one."""
+        return None
 
     @property
     def own_code(self) -> dict[str, Any]:
@@ -215,6 +252,10 @@ class Learner(ABC):
     def growth(self, sample: Sample, rows: int) -> float:
         """In proportion to the time on so many rows."""
         return float(rows**1.15)
+
+    def remedies(self) -> Iterator[Message]:
+        """How its own settings could shorten a long study."""
+        return iter(())
 
     def cost_notes(self, sample: Sample) -> Iterator[str]:
         """What to say before a search that will be slow, beside the estimate of its time."""

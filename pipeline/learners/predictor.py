@@ -7,8 +7,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.kernels.kernel import Kernel
 from pipeline.steps.chain import Stored
-from pipeline.support.arrays import Floats
+from pipeline.support.arrays import Floats, Indices
 from pipeline.support.trust import Trusted
 
 BLOCK_VALUES = 1 << 20
@@ -28,6 +29,8 @@ class Predictor(ABC):
 
     name: ClassVar[str]  # As a saved model calls it.
     by_name: ClassVar[dict[str, type["Predictor"]]] = {}
+    kernel: Kernel | None = None  # With absolute parameters.
+    support: Indices | None = None  # If it has margins: its support vectors' positions among the training rows.
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -68,6 +71,10 @@ class Predictor(ABC):
 
     def facts(self) -> dict[str, Any]:
         return {}
+
+    def caption(self, learner_title: str, rows: int) -> tuple[str, list[str]]:
+        """For its plot with so many training rows: a title, and remarks."""
+        return learner_title, []
 
     def known_rows(self) -> Any:
         """The training rows that it holds, with which new objects can be compared; None if it holds none."""

@@ -10,8 +10,8 @@ import numpy as np
 from pipeline.kernels.computing.measures import DotProducts, SquaredDistances
 from pipeline.kernels.computing.pairwise import MeasureKind, Pairwise
 from pipeline.kernels.vector_kernels import DistanceKernel, DotProductKernel
+from pipeline.learners.kernel.expansion import KernelExpansion
 from pipeline.learners.predictor import Predictor
-from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.steps.chain import Chain
@@ -32,10 +32,11 @@ def shuffled_outputs(
     if isinstance(features, TableRows):
         return _in_the_table(predictor, later, features, columns, donors)
     if (
-        isinstance(predictor, SupportVectors)
+        isinstance(predictor, KernelExpansion)
         and isinstance(predictor.kernel, DistanceKernel | DotProductKernel)
+        and predictor.kernel.measure is SquaredDistances
         and not later.transforms
-        and 0 < len(predictor.support) * len(features) <= MAX_BASE_VALUES
+        and 0 < len(predictor.machines.coef) * len(features) <= MAX_BASE_VALUES
     ):
         return _by_updates(predictor, features, columns, donors)
     return _by_copies(predictor, later, features, columns, donors)
@@ -72,15 +73,15 @@ def _by_copies(
 
 
 def _by_updates(
-    svm: SupportVectors, features: Floats, columns: Sequence[list[int]], donors: Indices
+    expansion: KernelExpansion, features: Floats, columns: Sequence[list[int]], donors: Indices
 ) -> Iterator[Floats]:
     """A distance or a dot product is a sum over the columns, so only one column's terms are computed anew."""
-    vectors, own = dense(svm.vectors), np.arange(len(donors)) % len(features)
-    kind: MeasureKind = SquaredDistances if isinstance(svm.kernel, DistanceKernel) else DotProducts
+    vectors, own = dense(expansion.vectors), np.arange(len(donors)) % len(features)
+    kind: MeasureKind = SquaredDistances if isinstance(expansion.kernel, DistanceKernel) else DotProducts
     base = Pairwise(vectors, features).lookup(kind, np.arange(len(vectors)))[0]
     for places in columns:
         pairs = _Updated(base, own, vectors[:, places], features[:, places][own], features[:, places][donors])
-        yield svm.machines.pair_decisions(partial(svm.kernel.fill, pairs), len(donors))[:, 0]
+        yield expansion.machines.outputs(partial(expansion.kernel.fill, pairs), len(donors))[:, 0]
 
 
 class _Updated(Pairwise):

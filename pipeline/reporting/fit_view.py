@@ -7,12 +7,11 @@ import numpy as np
 
 from pipeline.data.limits import MAX_COLUMNS
 from pipeline.errors import UserError
-from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import VECTORS
-from pipeline.reporting.boundary_view import grid_resolution, nested_score, padded
+from pipeline.reporting.boundary_view import grid_resolution, nested_score, padded, support_among
 from pipeline.reporting.plane import MAX_POINTS, Plane, choose_plane, outputs_at
 from pipeline.results.formats import Document
-from pipeline.results.wording import describe_params, kernel_title
+from pipeline.results.wording import describe_params
 from pipeline.selection.result import NestedResult
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import significant
@@ -98,11 +97,8 @@ def _view(
     **shapes: Any,
 ) -> FitView:
     model, total = study.model, len(study.sample)
-    title, support, remarks = study.learner.title, None, shapes.pop("remarks", [])
-    if isinstance(model.predictor, SupportVectors):
-        title = f"{kernel_title(model.kernel.family)} kernel"
-        remarks = [f"{model.n_support:,} of {total:,} rows are support vectors.", *remarks]
-        support = np.flatnonzero(np.isin(rows, model.support)).tolist()
+    title, remarks = model.predictor.caption(study.learner.title, total)
+    remarks, support = remarks + shapes.pop("remarks", []), support_among(model, rows)
     drawn = [f"A random {len(rows):,} rows are drawn."] if len(rows) < total else []
     return FitView(
         model=title,

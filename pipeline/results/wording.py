@@ -1,38 +1,24 @@
 """Numbers and parameters as the terminal and the plots show them."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 from pipeline.data.tags import SUBGROUP
+from pipeline.kernels.families import title_of
 from pipeline.results.breakdown import Rates
 from pipeline.results.evaluation import Evaluation
 from pipeline.results.record import Fit, ImportanceFacts, Record
 from pipeline.selection.breakdown import RATE_TITLES
 from pipeline.selection.intervals import Estimate
+from pipeline.steps.step import step_kinds
 from pipeline.support.messages import counted, listing
 from pipeline.tasks import find_metric
 from pipeline.tasks.task import Metric
 
 NO_GRID = "its own settings"
 SYMBOLS = {"sigma": "σ", "gamma": "γ", "epsilon": "ε"}
-KERNEL_TITLES = {
-    "rbf": "RBF",
-    "rational_quadratic": "rational quadratic",
-    "laplace": "Laplace",
-    "hellinger": "Hellinger",
-    "weisfeiler_lehman": "Weisfeiler–Lehman",
-    "shortest_path": "shortest-path",
-    "mean_embedding": "mean-embedding",
-    "embedding_rbf": "embedding RBF",
-}
-STEP_WORDS: dict[str, Callable[[Any], str]] = {
-    "preprocess.scale": lambda scaling: "unscaled" if scaling == "none" else f"{scaling} scaling",
-    "preprocess.select": lambda count: counted(count, "feature") if count else "all features",
-    "preprocess.pca": lambda count: counted(count, "component") if count else "no PCA",
-    "preprocess.relevance": lambda weighs: "relevance weights" if weighs else "equal weights",
-}
 # As for Fleiss's kappa, to which the index is related.
 GOOD_STABILITY, POOR_STABILITY = 0.75, 0.4
 NAMED_COLUMNS = 5
@@ -50,8 +36,8 @@ def describe_params(params: Mapping[str, Any]) -> str:
         part, dot, name = key.rpartition(".")
         if key == "tube" and "epsilon" in params:
             continue
-        if key in STEP_WORDS:
-            shown.append(STEP_WORDS[key](value))
+        if step := step_kinds().get(key):
+            shown.append(step.word(value))
         elif key == "epsilon" and "tube" in params:
             shown.append(f"ε = {number(value)} SD (±{number(params['tube'])})")
         elif name != "scale" or not {f"{part}{dot}sigma", f"{part}{dot}c"} & params.keys():
@@ -105,8 +91,8 @@ def describe_target(name: str | None, unit: str | None) -> str:
 
 def describe_choice(record: Record, fit: Fit, *, as_searched: bool = False) -> str:
     """What a fold or the final model selected. Neither a γ from the data nor a fixed value is a choice."""
-    if record.is_local:
-        return counted(fit.facts["cells"], "cell")
+    if part := record.account.part:
+        return counted(fit.facts[f"{part}s"], part)
     params = fit.candidate if as_searched and fit.kernel else fit.params
     fixed = [name for name, values in record.grid.items() if len(values) == 1]
     if fit.kernel:
@@ -116,7 +102,7 @@ def describe_choice(record: Record, fit: Fit, *, as_searched: bool = False) -> s
 
 
 def _family(record: Record, fit: Fit) -> str:
-    return f"{kernel_title(str(fit.kernel))}, " if len(record.family_wins) > 1 else ""
+    return f"{title_of(str(fit.kernel))}, " if len(record.family_wins) > 1 else ""
 
 
 def describe_wins(wins: dict[str, int]) -> str:
@@ -142,8 +128,8 @@ def describe_stability(index: float) -> str:
     )
 
 
-def kernel_title(family: str) -> str:
-    return re.sub(r"\w+", lambda word: KERNEL_TITLES.get(word[0], word[0]), family).replace(" * ", " × ")
+def capitalised(text: str) -> str:
+    return text if text.startswith("ε") else text[0].upper() + text[1:]
 
 
 def printable(text: str) -> str:
@@ -179,10 +165,10 @@ def _without_shared(words: list[str], shared: set[str], length: int) -> str:
 def describe_model(record: Record) -> str:
     """All that someone needs to fit the final model again."""
     final = record.final
-    if record.is_local:
-        return f"{counted(final.facts['cells'], 'cell')}, each with its own SVM"
+    if part := record.account.part:
+        return f"{counted(final.facts[f'{part}s'], part)}, each with {record.account.part_has}"
     scales = {
-        name: value for name, value in final.candidate.items() if name.endswith("scale") and name not in STEP_WORDS
+        name: value for name, value in final.candidate.items() if name.endswith("scale") and name not in step_kinds()
     }
     relative = scales and describe_params(scales) not in describe_params(final.params)
     text = (
@@ -194,8 +180,8 @@ def describe_model(record: Record) -> str:
 def describe_own_input(record: Record) -> str | None:
     """What the user's own estimator or transformer was fitted on, if there was one."""
     if record.as_given:
-        return f"{record.as_given[0].upper()}{record.as_given[1:]}."
-    if record.dataset.kind == "vectors" and (record.transformer or record.learner == "custom"):
+        return capitalised(f"{record.as_given}.")
+    if record.dataset.kind == "vectors" and (record.transformer or record.account.users_own):
         user = "transformer" if record.transformer else "estimator"
         return f"The {user} received the features after kernelsweep's preprocessing."
     return None

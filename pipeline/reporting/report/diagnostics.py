@@ -8,10 +8,12 @@ import numpy as np
 from pipeline.comparison.differences import same_predictions
 from pipeline.comparison.names import settings_of
 from pipeline.comparison.runs import Comparison, Entry
+from pipeline.learners.learner import Solving
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from pipeline.results.run import Unfinished
-from pipeline.support.messages import listing
+from pipeline.support.messages import listing, series
+from pipeline.tasks import find_task
 
 UNFINISHED, WARNINGS = "unfinished", "warnings"  # For links.
 SAME_NUMBERS = (
@@ -46,49 +48,42 @@ def warnings_section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
 
 def solver_section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
     every = [entry for comparison in comparisons for entry in comparison.entries]
-    entries = [entry for entry in every if "kkt_violation" in entry.record.final.facts]
-    if not entries:
+    ways = {entry: way for entry in every if (way := entry.record.account.solving)}
+    if not (entries := list(ways)):
         return
     fits, unconverged = (sum(getattr(entry.record, key) for entry in entries) for key in ("fits", "unconverged_fits"))
-    counted = f"{fits:,} fits" if len(entries) == len(every) else f"{fits:,} SVM fits"
+    nouns = dict.fromkeys(entry.record.account.noun.removesuffix("s") for entry in entries)
+    counted = f"{fits:,} fits" if len(entries) == len(every) else f"{fits:,} {series(list(nouns))} fits"
     yield Heading(2, "Convergence of the solvers")
     yield Paragraph(
         (f"{unconverged:,} of {counted} did not converge. " if unconverged else f"All {counted} converged. ")
         + "Each solution was checked independently of its solver. A candidate with an unconverged fit could not win."
     )
-    yield Table([_certificates(entry) for entry in entries])
-    yield Paragraph(
-        "The KKT violation decides convergence, with the rule and the default tolerance of LIBSVM: every training "
-        "row's value meets its optimality condition that closely. The relative duality gap multiplies those "
-        "small errors by C, so it can be large for a large C. To confirm that no score depends on this, lower "
-        "solver.tol.",
-        "note",
-    )
+    yield Table([_certificates(*pair) for pair in ways.items()])
+    yield from (Paragraph(note, "note") for note in dict.fromkeys(way.note for way in ways.values()))
     if rows := [
         _agreement(entry, twins[0]) for comparison in comparisons for twins in _twins(comparison) for entry in twins[1:]
     ]:
-        regression = any(entry.record.is_regression for entry in entries)
+        inexact = any(find_task(entry.record.task).tolerance for entry in entries)
         yield Heading(3, "How far the solvers agree")
         yield Table(rows)
         yield Paragraph(
             "Objectives and support vectors are those of the final models, where both chose the same parameters. "
-            "Where rows repeat, exact solvers can differ in their support vectors."
-            + (SAME_NUMBERS if regression else ""),
+            "Where rows repeat, exact solvers can differ in their support vectors." + (SAME_NUMBERS if inexact else ""),
             "note",
         )
 
 
-def _certificates(entry: Entry) -> dict[str, str]:
-    record = entry.record
+def _certificates(entry: Entry, solving: Solving) -> dict[str, str]:
+    record, final = entry.record, entry.record.final.facts
     return {
         "Run": entry.name,
-        "Solver": str(record.solver),
+        "Solver": record.solver or solving.solver,
         "Fits": f"{record.fits:,}",
         "Unconverged": f"{record.unconverged_fits:,}",
-        "Tolerance": numbers.tiny(entry.run.config.solver.tol),
-        "Worst KKT violation": numbers.tiny(record.worst_kkt_violation),
-        "Worst duality gap": numbers.tiny(record.worst_duality_gap),
-        "Final model's gap": numbers.tiny(record.final.facts["duality_gap"]),
+        "Tolerance": numbers.tiny(solving.tolerance),
+        **{f"Worst {title}": numbers.tiny(record.worst.get(name)) for name, title in solving.certificate.items()},
+        "Final model's gap": numbers.tiny(final["duality_gap"]) if "duality_gap" in final else "",
     }
 
 

@@ -1,11 +1,18 @@
-"""What the report says about shared folds, racing and local SVMs."""
+"""What the methods paragraph says of the learners: what they searched, and how they were fitted."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from pipeline.comparison.runs import Entry
-from pipeline.results.record import Record
-from pipeline.support.messages import counted, listing
+from pipeline.comparison.runs import Comparison, Entry
+from pipeline.errors import listed
+from pipeline.kernels.families import title_of
+from pipeline.results.record import KernelGrid, Record
+from pipeline.results.wording import SYMBOLS, capitalised
+from pipeline.support.messages import counted, listing, series
 
+MAX_NAMED = 8
+SMOOTH = "the Brier score of their pooled decision values, mapped to probabilities by a fitted sigmoid"
 SHARED = "the inner folds were the other outer folds, and those of the final selection were the outer folds themselves"
 RACED = (
     "after each inner fold, a candidate was dropped if its paired difference from the leader on the inner test "
@@ -18,45 +25,138 @@ def inner_folds(entry: Entry) -> int:
     return sum(not fold.repeat for fold in entry.record.folds) - 1 if cv.share_folds else cv.inner
 
 
-def sentences(entries: Sequence[Entry]) -> Iterator[str]:
+def subject(entries: Sequence[Entry]) -> str:
+    """The learners, with their verb. Those with a kernel come first."""
+    records = sorted((entry.record for entry in entries), key=lambda record: not record.kernel_grid)
+    names = list(dict.fromkeys(record.account.method or record.learner_title for record in records))
+    return capitalised(f"{series(names)} {'were' if len(names) > 1 or records[0].account.plural else 'was'}")
+
+
+def _by_noun(entries: Sequence[Entry]) -> tuple[dict[str, list[Entry]], list[Record]]:
+    """The runs with a kernel, by what their fits are called, and the other runs."""
+    machines = defaultdict(list)
+    for entry in entries:
+        if entry.record.kernel_grid:
+            machines[entry.record.account.noun].append(entry)
+    return machines, [entry.record for entry in entries if not entry.record.kernel_grid]
+
+
+def fitting(entries: Sequence[Entry]) -> Iterator[str]:
+    machines, others = _by_noun(entries)
+    for noun, own in machines.items():
+        alone, record = len(own) == len(entries), own[0].record
+        yield from _solved(own, "" if alone else noun + ("' " if noun.endswith("s") else "'s "))
+        if len(record.dataset.classes) > 2 and (clause := record.account.classes):
+            yield capitalised(f"{clause}.") if alone else f"For the {noun}, {clause}."
+    for one in others:
+        if one.unconverged_fits:
+            yield f"Of the {one.fits:,} fits of {one.learner_title}, {one.unconverged_fits:,} did not converge."
+
+
+def _solved(entries: Sequence[Entry], whose: str) -> Iterator[str]:
+    if not (ways := [way for entry in entries if (way := entry.record.account.solving)]):
+        return
+    solvers, tolerance = (
+        series(list(dict.fromkeys(way.solver for way in ways))),
+        max(way.tolerance or 0 for way in ways),
+    )
+    fits, failed = (sum(getattr(entry.record, key) for entry in entries) for key in ("fits", "unconverged_fits"))
+    outcome = f"{failed:,} of {fits:,} fits did not reach it" if failed else f"all {fits:,} fits reached it"
+    aim = f"a {next(iter(ways[0].certificate.values()))} of at most {tolerance:g}"
+    yield f"The {whose}{ways[0].problems} were solved by {solvers} to {aim}; {outcome}."
+
+
+def search(comparison: Comparison) -> Iterator[str]:
+    entries, (machines, others) = comparison.entries, _by_noun(comparison.entries)
+    record, inner = comparison.recommended.record, [inner_folds(entry) for entry in entries]
+    groups, folds = record.design.groups, series(list(dict.fromkeys(map(str, inner))))
+    up_to = "up to " if record.pooled or (groups and groups < 2 * max(inner) + len(record.folds)) else ""
+    metric = comparison.metric
+    criterion = f"mean {metric.title}"
+    if metric.in_target_units and metric.meaning:
+        criterion = f"their average {metric.meaning} ({metric.title})"
+    smooth = {one.run.config.search.criterion == "smooth" and metric.span is not None for one in entries}
+    if any(smooth):
+        criterion = SMOOTH if all(smooth) else f"{criterion} or, with the smooth criterion, by {SMOOTH}"
+    is_one_grid = len(machines) == 1 and not others
+    selected = _kernel_grid(entries) if is_one_grid else "the parameters"
+    parts = {entry.record.account.part for entry in entries}
+    how = f"in each {series(sorted(parts))}" if all(parts) else f"by {criterion}"
+    yield f"Within each outer training set, {up_to}{folds} inner folds selected {selected} {how}."
+    yield "The final model came from the same selection on all examples."
     yield from _of_those(entries, lambda entry: entry.run.config.cv.share_folds, SHARED)
     yield from _of_those(entries, lambda entry: entry.run.config.search.race, RACED)
-    yield from dict.fromkeys(_cells(entry) for entry in entries if entry.record.is_local)
+    # One that several learners share comes after those of any of them alone.
+    own = [sentence for entry in entries for sentence in entry.record.account.sentences]
+    yield from reversed(dict.fromkeys(reversed(own)))
+    if not is_one_grid and len(entries) > 1 and _same_footing(entries):
+        yield "All learners had the same inner folds and the same encoded features."
+    if not is_one_grid:
+        yield from (f"For the {noun} they selected {_kernel_grid(runs)}." for noun, runs in machines.items())
+    if scaled := [(entry, grid) for entry in entries for grid in entry.record.kernel_grid if grid.uses_prior]:
+        prior = scaled[0][0].run.config.prior
+        quantile = "median" if prior.quantile == 0.5 else f"{prior.quantile:g} quantile"
+        measures = list(dict.fromkeys(f"{title}s" for _, grid in scaled for title in grid.distances))
+        distances = measures[0] if len(measures) == 1 else f"{' or '.join(measures)}, as the kernel has them,"
+        yield (
+            f"Kernel widths followed the median heuristic: a scale is a multiple of the {quantile} of the {distances} "
+            f"among up to {prior.sample_size:,} training examples."
+        )
+    if any(_gamma_from_data(entry.record) for entry in entries if entry.record.kernel_grid):
+        yield (
+            "Linear and polynomial kernels multiplied the dot product by γ = 1 / (mean squared norm of the training "
+            "examples)."
+        )
+    yield from list(dict.fromkeys(map(_other_grid, others)))[:MAX_NAMED]
+
+
+def _same_footing(entries: Sequence[Entry]) -> bool:
+    runs = [(entry.record, entry.run.config.preprocess) for entry in entries]
+    return len({(one.design.fingerprints["inner"], repr(steps), one.dataset.fingerprint) for one, steps in runs}) == 1
+
+
+def _kernel_grid(entries: Sequence[Entry]) -> str:
+    Cs = list(dict.fromkeys(_values(entry.run.config.search.C) for entry in entries))
+    grids = list(dict.fromkeys(_kernel(grid) for entry in entries for grid in entry.record.kernel_grid))
+    tubes = list(
+        dict.fromkeys(_values(grid) for entry in entries if (grid := entry.run.config.search.epsilon) is not None)
+    )
+    epsilon = f", ε from {' or '.join(tubes[:MAX_NAMED])}" if tubes else ""
+    return f"C from {' or '.join(Cs[:MAX_NAMED])}{epsilon} and the kernel's parameters ({at_most(grids)})"
+
+
+def _other_grid(record: Record) -> str:
+    values = [
+        f"{name} ∈ {_values(grid)}" if len(grid) > 1 else f"{name} = {grid[0]}" for name, grid in record.grid.items()
+    ]
+    settings = series(values) or "nothing to tune"
+    if not record.method:
+        return f"{capitalised(record.learner_title)} had {settings}."
+    return f"For {record.learner_title}, the scikit-learn estimator was {record.method}, with {settings}."
+
+
+def _gamma_from_data(record: Record) -> bool:
+    return any(name.endswith("gamma") and name not in fit.candidate for fit in record.selections for name in fit.params)
+
+
+def _kernel(grid: KernelGrid) -> str:
+    if not grid.family.isidentifier() or grid.on_columns:  # Only the formula says it all.
+        return grid.python
+    values = ", ".join(f"{SYMBOLS.get(name, name)} ∈ {_values(value)}" for name, value in grid.params.items())
+    return f"{'cosine-normalised ' if grid.normalised else ''}{title_of(grid.family)}: {values or 'none'}"
+
+
+def at_most(items: list[str]) -> str:
+    return "; ".join(items[:MAX_NAMED]) + (f"; and {len(items) - MAX_NAMED} more" if len(items) > MAX_NAMED else "")
+
+
+def _values(grid: Any) -> str:
+    return "{" + ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in listed(grid)) + "}"
 
 
 def _of_those(entries: Sequence[Entry], applies: Callable[[Entry], bool], text: str) -> Iterator[str]:
     names = [entry.method for entry in entries if applies(entry)]
     if len(names) == len(entries):
-        yield f"{text[0].upper()}{text[1:]}."
+        yield capitalised(f"{text}.")
     elif names:
         yield f"In {counted(len(names), 'configuration')} ({listing(names, 4)}), {text}."
-
-
-def _cells(entry: Entry) -> str:
-    record, config = entry.record, entry.run.config
-    if record.is_regression:
-        loss = "absolute error" if record.metric == "mae" else "squared error"
-    else:
-        smooth = record.metric != "accuracy" or config.search.criterion == "smooth"
-        loss = "the Brier score of calibrated decision values" if smooth else "accuracy"
-    calibrated = "" if record.is_regression else ", and calibrated on its inner held-out decision values"
-    own = any(fit.facts["cells_with_own_folds"] for fit in record.selections)
-    exception = " A cell that the inner folds could not tune had random folds, which ignored any groups or time order."
-    return (
-        f"The local model is not one SVM: k-means divided each training set into cells of about "
-        f"{config.learner.cell_size:,} examples, each with an SVM of its own that was tuned by {loss}{calibrated}. "
-        "A new example was predicted by the SVM of its cell."
-    ) + exception * own
-
-
-def describe_cells(record: Record) -> str:
-    facts = record.final.facts
-    (smallest, _, largest), constant = facts["cell_rows"], facts["constant_cells"]
-    if facts["cells"] == 1:
-        return f"The {smallest:,} rows make only one cell, so local SVMs gain nothing here over learner=svm."
-    return (
-        f"This model is not one SVM. The rows are divided into {facts['cells']:,} cells of {smallest:,} to {largest:,}"
-        " rows, and each cell has its own search and its own exact fit"
-        + (f", except for {constant:,} with too little variation to fit, which predict a constant" if constant else "")
-        + ". Predictions can jump at the border between two cells, and one SVM on all rows may score higher."
-    )

@@ -10,6 +10,7 @@ from pipeline.comparison.statistics import ALPHA
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
 from pipeline.results.wording import describe_choice
+from pipeline.tasks import find_task
 
 MAX_LISTED_FOLDS = 15
 
@@ -97,7 +98,7 @@ def permutations(comparison: Comparison, *, of_one_seed: bool) -> Iterator[Block
     ]
     if len(comparison.entries) > 1 and (whole := comparison.permutation_p) is not None:
         tests.insert(0, ("The choice among all runs", comparison.honest.mean, comparison.permuted_scores, whole))
-    shuffled = "Targets" if comparison.recommended.record.is_regression else "Labels"
+    shuffled = f"{find_task(comparison.recommended.record.task).target.noun.capitalize()}s"
     yield Heading(3, "Permutation test" + (f" with seed {comparison.seed}" if of_one_seed else ""))
     yield Table(
         [
@@ -130,11 +131,9 @@ def stability(comparison: Comparison) -> Iterator[Block]:
     agreement = f"In {entry.name}, {row['Folds that agree with it']} outer folds chose what the final model uses."
     if row["Distinct choices"] != "1":
         agreement += " Where many settings score alike, the choice can vary without harm to the score."
-    yield Paragraph(
-        f"In {entry.name}, each fold has other cells, which choose for themselves."
-        if entry.record.is_local
-        else agreement
-    )
+    if part := entry.record.account.part:
+        agreement = f"In {entry.name}, each fold has other {part}s, which choose for themselves."
+    yield Paragraph(agreement)
     rows = [
         {
             "Repeat": str(fold.repeat) if folds[-1].repeat else "",
@@ -160,7 +159,7 @@ def _stability_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
         "Run": entry.name,
         "Best inner score in": f"{comparison.folds_won(entry)} of {total}",
         "Final choice": final,
-        "Folds that agree with it": "–" if record.is_local else f"{choices[final]} of {total}",
-        "Distinct choices": "–" if record.is_local else str(len(choices)),
+        "Folds that agree with it": "–" if record.account.part else f"{choices[final]} of {total}",
+        "Distinct choices": "–" if record.account.part else str(len(choices)),
         "Families chosen": ", ".join(f"{name} {won}" for name, won in wins.items() if won) if len(wins) > 1 else "",
     }

@@ -1,6 +1,7 @@
-"""How an SVM's fit spends the memory budget. It follows from sizes alone, so results do not depend on the threads."""
+"""How a kernel machine spends the memory budget. It follows from sizes alone, so no result depends on the threads."""
 
 import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,6 @@ from pipeline.kernels.computing.measures import MAX_DENSE_COLUMN_VALUES
 from pipeline.learners.learner import DATA_COPIES
 from pipeline.objects import rows_of
 from pipeline.support.resources import GIGABYTE
-from solvers import Solver
 from solvers.gram import BATCH_ROWS
 
 LEAST_CACHED_ROWS = 128  # With fewer, a fit would all but stop.
@@ -49,29 +49,33 @@ class Budget:
             prior_copies=3 if sample.weights is not None or sparse.issparse(X) else 1,
         )
 
-    def plan(self, solver: Solver, rows: int, prior_rows: int, n_models: int = 1, base_columns: int = 0) -> MemoryPlan:
+    def plan(
+        self, working_bytes: Callable[[int], int], rows: int, prior_rows: int, n_models: int = 1, base_columns: int = 0
+    ) -> MemoryPlan:
         """For a fit on so many rows. `base_columns` is the width of all base matrices worth keeping."""
         coefficients = rows * (self.n_classes - 1) * (2 * n_models + 5)  # With each pair's labels and bounds.
         distances = self.prior_copies * min(rows, prior_rows) ** 2
         return plan_memory(
             self.memory_gb,
-            solver,
+            working_bytes,
             rows=rows,
-            pair_rows=min(rows, self.pair_rows),
             other_bytes=int(8 * (DATA_COPIES * self.values + coefficients + distances)),
             base_bytes=8 * rows * base_columns,
         )
 
 
 def plan_memory(
-    memory_gb: float, solver: Solver, *, rows: int, pair_rows: int, other_bytes: int, base_bytes: int
+    memory_gb: float, working_bytes: Callable[[int], int], *, rows: int, other_bytes: int, base_bytes: int
 ) -> MemoryPlan:
-    """Keep the base matrices if they fit beside the Gram matrix. Otherwise cache as many of its rows as fit."""
+    """Keep the base matrices if they fit beside the Gram matrix. Otherwise cache as many of its rows as fit.
+
+    `working_bytes` gives what the loss needs beside a cache of so many rows.
+    """
     budget = int(memory_gb * GIGABYTE)
 
     def total(cached_rows: int) -> int:
         scratch = min(SCRATCH_BYTES, budget // 4) + 2 * 8 * rows * min(BATCH_ROWS, cached_rows // 16)
-        return 8 * rows * cached_rows + solver.working_bytes(pair_rows, cached_rows) + other_bytes + scratch
+        return 8 * rows * cached_rows + working_bytes(cached_rows) + other_bytes + scratch
 
     if total(rows) + base_bytes <= budget:
         return MemoryPlan(base_bytes, 8 * rows**2, total(rows) + base_bytes)

@@ -1,0 +1,1 @@
+"""What all kernel machines share: the grid, the matrices of a fold, memory, and the fitted expansion."""
