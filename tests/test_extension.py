@@ -27,7 +27,7 @@ from scipy.spatial.distance import cdist
 from pipeline.data import readers
 from pipeline.data.table import Table
 from pipeline.kernels import Kernel
-from pipeline.learners.svm.tuning import SOLVERS
+from pipeline.learners.svm import SOLVERS
 from pipeline.tasks.class_metrics import METRICS, confusion
 from pipeline.tasks.task import Metric
 from solvers import SMO

@@ -7,8 +7,8 @@ from typing import Any
 from pipeline.config import IN_PYTHON, Config, KernelConfig, SolverConfig, given
 from pipeline.errors import UserError
 from pipeline.kernels.families import AUTO
-from pipeline.learners.svm.kernel_keys import build_kernels
-from pipeline.learners.svm.tuning import SOLVERS
+from pipeline.learners.kernel.keys import build_kernels
+from pipeline.learners.svm import SOLVERS
 from pipeline.results.files import plain
 from pipeline.results.record import GIVEN_ROWS
 from pipeline.selection.design import Design

@@ -11,7 +11,7 @@ from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.vector_kernels import RBF
 from pipeline.learners.learner import Candidate
 from pipeline.learners.model import Model
-from pipeline.learners.svm.tuning import SVM
+from pipeline.learners.svm import SVM
 from pipeline.learners.training import ClassWeight, TrainingSet
 from pipeline.objects import VECTORS
 from pipeline.selection.executor import Executor

@@ -17,6 +17,7 @@ import pandas as pd
 from pipeline.api.evaluation import Validation, validate
 from pipeline.config import TrackingConfig
 from pipeline.errors import UserError, check_choice, checked_flag, errors_worded
+from pipeline.kernels.families import title_of
 from pipeline.learners.model import Model
 from pipeline.results import tables
 from pipeline.results.breakdown import AtThreshold, Rates, SeparateTest
@@ -33,7 +34,6 @@ from pipeline.results.wording import (
     describe_own_input,
     describe_rates,
     describe_test,
-    kernel_title,
 )
 from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
@@ -193,7 +193,8 @@ class Study:
         return pd.DataFrame(
             {"repeat": fold.repeat, "fold": fold.fold, "score": fold.score, "inner_score": fold.inner_score}
             | ({"name": fold.name} if fold.name else {})
-            | ({"kernel": fold.kernel, "n_support": fold.facts["n_support"]} if fold.kernel else {})
+            | ({"kernel": fold.kernel} if fold.kernel else {})
+            | ({} if fold.n_support is None else {"n_support": fold.n_support})
             | {f"param_{name}": value for name, value in fold.params.items()}
             | {"n_train": fold.n_train, "n_test": fold.n_test, "converged": fold.converged}
             for fold in record.folds
@@ -391,7 +392,7 @@ class Study:
         target = held_out.task.words.summary.format(classes=len(data.classes))
         mark = " (unreliable: a refit did not converge)" if record.unreliable else ""
         named = record.final.kernel is not None and len(record.family_wins) == 1
-        subject = f"{kernel_title(str(record.final.kernel))} SVM" if named else record.learner_title
+        subject = f"{title_of(str(record.final.kernel))} {record.learner_title}" if named else record.learner_title
         title = ("nested " if self.failure else "") + held_out.metric.title
         facts = {
             "FAILED": self.failure or "",

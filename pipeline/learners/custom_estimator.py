@@ -1,5 +1,6 @@
 """The user's own scikit-learn model: an estimator, a Pipeline or a search."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from pipeline.config import Config
 from pipeline.errors import UserError
 from pipeline.learners.estimator import EstimatorLearner
+from pipeline.learners.learner import Account
 from pipeline.learners.training import TargetScale, TrainingSet
 from pipeline.objects import VECTORS, Graphs, Sets, Strings
 from pipeline.support.messages import Either, Message, Setting
@@ -26,6 +28,10 @@ class CustomEstimator(EstimatorLearner):
     keys = ("learner.params", "learner.function")
     takes = (VECTORS, Strings.kind, Graphs.kind, Sets.kind)
     gains_by_weights = ()  # It is fitted as it was given.
+
+    @classmethod
+    def account(cls, config: Config, target: str, fits: Sequence[Mapping[str, Any]]) -> Account:
+        return Account(users_own=True)
 
     @classmethod
     def from_config(cls, config: Config, kind: str) -> Self:

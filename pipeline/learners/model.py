@@ -20,12 +20,13 @@ from pipeline.data.sample import Classes, Numbers, Sample, Target
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError, errors_worded
 from pipeline.kernels.kernel import Kernel
+from pipeline.learners.kernel.expansion import KernelExpansion
 from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.logistic import LinearScores
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.profile import Profile, Watch
 from pipeline.learners.ridge import LinearValues
-from pipeline.learners.svm.support_vectors import SupportVectors
+from pipeline.learners.svm import SupportVectors
 from pipeline.learners.training import TrainingSet
 from pipeline.objects import VECTORS, Objects, rows_of
 from pipeline.steps.chain import Chain
@@ -62,7 +63,7 @@ class Model(BaseEstimator):
     params : dict
         What was chosen. For an SVM: C, any ε, and the kernel's parameters.
     learner : str
-        As in `learner=`. Only an SVM has a `kernel`, support vectors and a `margin`.
+        As in `learner=`. Kernel machines have a `kernel`, and only an SVM has support vectors and a `margin`.
     task : str
         As in `dataset.task`.
     layout : Layout
@@ -184,17 +185,17 @@ class Model(BaseEstimator):
     @property
     def dual_coef_(self) -> Floats:
         """As `SVC` has it. This and the next two are about the features after preprocessing, and before calibration."""
-        return self._svm.dual_coef
+        return self._expansion.dual_coef
 
     @property
     def intercept_(self) -> Floats:
         """The bias of each decision function."""
-        return self.predictor.linear_form()[1] if isinstance(self.predictor, LINEAR) else self._svm.intercept
+        return self.predictor.linear_form()[1] if isinstance(self.predictor, LINEAR) else self._expansion.intercept
 
     @property
     def coef_(self) -> Floats:
         """For a linear kernel, and for logistic and ridge regression."""
-        return self.predictor.linear_form()[0] if isinstance(self.predictor, LINEAR) else self._svm.coef
+        return self.predictor.linear_form()[0] if isinstance(self.predictor, LINEAR) else self._expansion.coef
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -217,7 +218,7 @@ class Model(BaseEstimator):
     @property
     def kernel(self) -> Kernel:
         """The kernel, with absolute values for its parameters."""
-        return self._svm.kernel
+        return self._expansion.kernel
 
     @property
     def support(self) -> Indices:
@@ -237,19 +238,26 @@ class Model(BaseEstimator):
     @property
     def rkhs_norm(self) -> float:
         """‖f − b‖ = √(βᵀKβ) in the kernel's feature space. With several classes, the largest of any pair."""
-        _ = self._svm  # It raises for another learner.
+        _ = self._expansion  # It raises for another learner.
         return float(self.diagnostics.facts["rkhs_norm"])
 
     @property
     def margin(self) -> float:
         """The distance from the boundary to the margin in that space. With several classes, the smallest."""
         self._check_classes("margin")
+        _ = self._svm
         return 1 / self.rkhs_norm if self.rkhs_norm else math.inf
+
+    @property
+    def _expansion(self) -> KernelExpansion:
+        if not isinstance(self.predictor, KernelExpansion):
+            raise AttributeError(f"Only a kernel machine has this, and this learner is {self.learner}.")
+        return self.predictor
 
     @property
     def _svm(self) -> SupportVectors:
         if not isinstance(self.predictor, SupportVectors):
-            raise AttributeError(f"Only an SVM has a kernel and support vectors, and this learner is {self.learner}.")
+            raise AttributeError(f"Only an SVM has support vectors and a margin, and this learner is {self.learner}.")
         return self.predictor
 
     def finished(self, training: Sample) -> Self:

@@ -10,11 +10,10 @@ import numpy as np
 from pipeline.data.limits import MAX_COLUMNS
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
-from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import VECTORS
 from pipeline.reporting.plane import FeatureSpace, Plane, choose_plane, class_leads, outputs_at
 from pipeline.results.formats import Document
-from pipeline.results.wording import describe_params, describe_score, kernel_title
+from pipeline.results.wording import describe_params, describe_score
 from pipeline.selection.result import NestedResult
 from pipeline.support.arrays import Floats, Indices
 
@@ -89,7 +88,7 @@ def _in_plane(study: NestedResult, plane: Plane) -> BoundaryView:
 
 def grid_resolution(model: Model, plane: Plane) -> int:
     # Another model may compare a point with every row, as nearest neighbours do.
-    compared = model.n_support if _is_svm(model) else len(plane.rows)
+    compared = len(plane.rows) if (known := model.predictor.known_rows()) is None else known.shape[0]
     work_per_point = (compared + 1) * (model.steps.n_features + len(model.classes) + 60)
     work_per_point += VOTE_WORK * len(model.classes) ** 2
     return int(np.clip(np.sqrt(GRID_WORK / work_per_point), 40, 220))
@@ -124,7 +123,7 @@ def _contours(model: Model, plane: Plane, limits: Floats) -> dict[str, Any]:
         regions.append([_curve(ring) for places, starts in polygons for ring in np.split(places, starts[1:-1])])
         if code or n_classes > 2:  # Two classes have the same outline.
             boundaries += map(_curve, region.lines(0))
-        if _is_svm(model):
+        if model.predictor.support is not None:
             margins += map(_curve, traced(leads[code]).lines(1))
     return {"regions": regions, "boundaries": boundaries, "margins": margins}
 
@@ -151,7 +150,7 @@ def _in_feature_space(study: NestedResult, space: FeatureSpace) -> BoundaryView:
         scaled=(has_kernel, True),
         regions=regions,
         boundaries=[boundary],
-        margins=[level_at(level) for level in levels if has_kernel],
+        margins=[level_at(level) for level in levels if space.has_margins],
     )
 
 
@@ -165,22 +164,18 @@ def _view(
     **shapes: Any,
 ) -> BoundaryView:
     model, total = study.model, len(study.sample)
-    title, params, support = study.learner.title, describe_params(model.params), None
-    if _is_svm(model):
-        title = f"{kernel_title(model.kernel.family)} kernel"
-        remarks = [f"{model.n_support:,} of {total:,} rows are support vectors.", *remarks]
-        support = np.flatnonzero(np.isin(rows, model.support)).tolist()
+    title, own_remarks = model.predictor.caption(study.learner.title, total)
     return BoundaryView(
         model=title,
-        params=params,
+        params=describe_params(model.params),
         nested=nested_score(study),
-        remarks=remarks + ([] if model.diagnostics.converged else ["This fit did not converge."]),
+        remarks=own_remarks + remarks + ([] if model.diagnostics.converged else ["This fit did not converge."]),
         projection=projection + ([f"A random {len(rows):,} rows are drawn."] if len(rows) < total else []),
         classes=study.sample.names,
         limits=limits.T.tolist(),
         points=_curve((points - limits[0]) / (limits[1] - limits[0])),
         codes=study.sample.y[rows].tolist(),
-        support=support,
+        support=support_among(model, rows),
         wrong=np.flatnonzero(np.isin(rows, wrong_when_held_out(study))).tolist(),
         **shapes,
     )
@@ -197,6 +192,6 @@ def _curve(places: Floats) -> Curve:
     return [(x, y) for x, y in places.round(4).tolist()]
 
 
-def _is_svm(model: Model) -> bool:
-    """Only then are there margins and support vectors to draw."""
-    return isinstance(model.predictor, SupportVectors)
+def support_among(model: Model, rows: Indices) -> list[int] | None:
+    support = model.predictor.support
+    return None if support is None else np.flatnonzero(np.isin(rows, support)).tolist()

@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
+from pipeline.kernels.families import title_of
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.vector_kernels import DistanceKernel
-from pipeline.learners.svm import SVM
 from pipeline.reporting import style
 from pipeline.reporting.style import INK, Target
 from pipeline.results.formats import Document
-from pipeline.results.wording import SYMBOLS, describe_params, kernel_title, number, shorten, shorten_apart
+from pipeline.results.wording import SYMBOLS, describe_params, number, shorten, shorten_apart
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import Line, SearchTable
 from pipeline.steps.step import step_kinds
@@ -100,8 +100,8 @@ def view_search(study: NestedResult) -> SearchView:
     labels: dict[str, Any] = {"rows": words, "axis_names": (across, "")}
     if kernels[0] and any(words):  # The prior differs with the steps, so there is no one to mark.
         labels["rows"] = [f"{steps}, {kernel}" for steps, kernel in zip(words, _row_names(kernels), strict=True)]
-    elif isinstance(study.learner, SVM):
-        labels |= _kernel_labels(kernels, study.model.facts.get("median_distance"), study.learner.prior.quantile)
+    elif (prior := study.learner.prior_quantile) is not None:
+        labels |= _kernel_labels(kernels, study.model.facts.get("median_distance"), prior)
     left_out = [f"The best {len(rows)} of {len(every_row)} rows are shown."] if len(rows) < len(every_row) else []
     remarks = [SMOOTH] if table.is_smooth else _describe_tubes(table, metric)
     dropped = {
@@ -261,19 +261,19 @@ def _across(table: SearchTable) -> str:
 
 
 def _subject(study: NestedResult) -> str:
-    families = [kernel_title(family) for family in study.family_wins] or [study.learner.title]
+    families = [title_of(family) for family in study.family_wins] or [study.learner.title]
     return "search over families" if len(families) > 1 else f"{shorten(families[0], 30)} search"
 
 
 def _row_names(kernels: list[Kernel]) -> list[str]:
     """Only what tells the rows apart."""
     if len({kernel.family for kernel in kernels}) > 1:
-        names = [f"{kernel_title(kernel.family)}, {describe_params(kernel.params())}".strip(", ") for kernel in kernels]
+        names = [f"{title_of(kernel.family)}, {describe_params(kernel.params())}".strip(", ") for kernel in kernels]
     else:
         first = kernels[0].params()
         varied = [name for name in first if any(kernel.params().get(name) != first[name] for kernel in kernels)]
         names = [describe_params({name: kernel.params().get(name) for name in varied or first}) for kernel in kernels]
-    return [name or kernel_title(kernels[0].family) for name in names]
+    return [name or title_of(kernels[0].family) for name in names]
 
 
 def _kernel_labels(kernels: list[Kernel], prior: float | None, quantile: float) -> dict[str, Any]:

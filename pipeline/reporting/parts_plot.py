@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.kernels.families import title_of
 from pipeline.reporting import style
 from pipeline.reporting.heat_map import MAX_ROWS, ROW_HEIGHT
 from pipeline.reporting.style import INK, Target
-from pipeline.results.wording import describe_params, kernel_title, shorten, shorten_apart
+from pipeline.results.wording import describe_params, shorten, shorten_apart
 from pipeline.selection.search import Parts
 from pipeline.support.messages import counted
 
@@ -39,7 +40,7 @@ def plot_parts(target: Target, dataset_name: str, parts: Parts) -> None:
             shade = "white" if counts[row, column] > 0.6 * counts.max() else INK
             text = str(counts[row, column])
             axes.text(column, row, text, ha="center", va="center_baseline", color=shade, size=style.SMALLEST)
-        names = [f"{kernel_title(family)}, {describe_params(dict(rest))}".strip(", ") for (_, family), *rest in rows]
+        names = [f"{title_of(family)}, {describe_params(dict(rest))}".strip(", ") for (_, family), *rest in rows]
         axes.set_yticks(range(len(rows)), shorten_apart(names, 30), size=style.SMALLEST)
         axes.set_xticks(range(len(Cs)), [f"{C:g}" for C in Cs])
         axes.set_xlabel("C")

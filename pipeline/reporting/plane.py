@@ -13,9 +13,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
+from pipeline.learners.kernel import one_vs_one
+from pipeline.learners.kernel.expansion import block_length
 from pipeline.learners.model import Model
-from pipeline.learners.svm import one_vs_one
-from pipeline.learners.svm.support_vectors import SupportVectors
 from pipeline.objects import TableRows
 from pipeline.objects.collection import dense
 from pipeline.results.wording import shorten
@@ -66,9 +66,7 @@ def outputs_at(
     model: Model, points: Any, lift: Callable[[Any], Any], summary: Callable[[Floats], Any] = np.asarray
 ) -> Any:
     """[..., point]. A block at a time: with many classes, the outputs of all their pairs would fill the memory."""
-    step = min(
-        one_vs_one.block_length(len(model.classes) or 2, 1), max(16, MAX_VALUES // (model.steps.n_features or 1))
-    )
+    step = min(block_length(len(model.classes), 1), max(16, MAX_VALUES // (model.steps.n_features or 1)))
     blocks = (lift(points[start : start + step]) for start in range(0, points.shape[0], step))
     return np.concatenate([summary(model.predictor.outputs(block)) for block in blocks], axis=-1)
 
@@ -139,6 +137,7 @@ class FeatureSpace:
     boundary: float
     calibrated: bool
     has_threshold: bool
+    has_margins: bool
 
     @classmethod
     def of(cls, model: Model, sample: Sample) -> Self:
@@ -150,17 +149,18 @@ class FeatureSpace:
         calibration, boundary = model.calibration, 0.0
         if calibration and n_classes == 2 and calibration.slopes[0] > 0:
             boundary = float((model.boundary_log_odds - calibration.intercepts[0]) / calibration.slopes[0])
-        if isinstance(model.predictor, SupportVectors):
+        if model.predictor.kernel is not None:
             across, share = _leading_component(model.kernel.matrix(features, features))
         else:
             across, share = np.random.default_rng(0).uniform(size=len(rows)), None
         points = np.column_stack([across, heights])
-        return cls(rows, points, share, sample.names, boundary, bool(calibration), model.cutoff is not None)
+        has = bool(calibration), model.cutoff is not None, model.predictor.support is not None
+        return cls(rows, points, share, sample.names, boundary, *has)
 
     @property
     def caption(self) -> str:
         if len(self.names) == 2:
-            exact = "Heights and boundary" if self.variance_share is None else "Heights, boundary and margins"
+            exact = "Heights, boundary and margins" if self.has_margins else "Heights and boundary"
             level = "the model's threshold" if self.has_threshold else "probability ½"
             return f"{exact} are exact." + (f" The boundary is at {level}." if self.boundary else "")
         return "Above the boundary, a row's own class wins all of its pairs" + (

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from pipeline.config import REGRESSION
+from pipeline.config import REGRESSION, Config
 from pipeline.data import tags
 from pipeline.data.dataset import Dataset, column_marks, fingerprint
+from pipeline.learners.learner import Account, Learner, learners
 from pipeline.results import provenance
 from pipeline.results.breakdown import Breakdown, SeparateTest, breakdown_of
 from pipeline.results.files import plain
@@ -27,7 +28,7 @@ from pipeline.selection.resampling import never_tested
 from pipeline.selection.result import CurvePoint, NestedResult, Permuted, SearchedFold
 from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.support.messages import significant
-from pipeline.tasks import find_metric
+from pipeline.tasks import find_metric, find_task
 from pipeline.tasks.calibration import probability_losses
 
 TOP_COLUMNS, LOGGED_COLUMNS = 20, 10
@@ -130,6 +131,7 @@ class KernelGrid(Part):
     normalised: bool
     on_columns: bool
     uses_prior: bool
+    distances: tuple[str, ...] = ("distance",)  # Those that its prior is taken from.
 
 
 class Fit(Part):
@@ -164,7 +166,8 @@ class Fold(Fit):
     inner_score : float
         The winner's mean score in the inner folds.
     kernel : str or None
-        The family that won. It is None for another learner, as are `median_distance`, `n_support` and `n_bounded`.
+        The family that won. Without a kernel it is None, as is `median_distance`. Only an SVM has `n_support` and
+        `n_bounded`.
     params : dict
         The winner's parameters.
     n_train : int
@@ -288,9 +291,10 @@ class Record(Breakdown, Document):
     task: str
     learner: str
     learner_title: str
+    account: Account = Account()
     dataset: DataFacts
     design: DesignFacts
-    # An SVM's grid.
+    # A kernel learner's grid.
     kernel: str | None
     kernel_grid: list[KernelGrid]
     family_wins: dict[str, int]
@@ -309,6 +313,7 @@ class Record(Breakdown, Document):
     final: Fit
     fits: int
     unconverged_fits: int
+    worst: dict[str, float | None] = Field(default_factory=dict)  # Of all fits, for each part of the certificate.
     worst_kkt_violation: float | None = None
     worst_duality_gap: float | None = None
     permutation: Annotated[PermutationTest | None, From(PermutationTest.of)] = None
@@ -350,6 +355,7 @@ class Record(Breakdown, Document):
         found = {name: mark.find(fitting) for name, mark in marks if isinstance(mark, From)}
         learner, model, best = design.search.learner, study.model, study.search.best
         diagnostics = study.diagnostics
+        worst = {name: max(one.facts[name] for one in diagnostics) for name in learner.certificate}
         record = cls(
             task=design.task.name,
             learner=learner.name,
@@ -374,11 +380,8 @@ class Record(Breakdown, Document):
             ),
             fits=sum(one.fits for one in diagnostics),
             unconverged_fits=study.unconverged_fits,
-            **{
-                f"worst_{name}": max(one.facts[name] for one in diagnostics)
-                for name in ("kkt_violation", "duality_gap")
-                if name in model.facts
-            },
+            worst=worst,
+            **{f"worst_{name}": value for name, value in worst.items()},
             **breakdown_of(study.held_out, calibrated=bool(model.calibration), threshold=model.threshold),
             **{name: fact for name, fact in found.items() if fact},
             warnings=[*dataset.warnings, *fitting.unlike, *study.warnings],
@@ -415,9 +418,14 @@ class Record(Breakdown, Document):
     def is_regression(self) -> bool:
         return self.task == REGRESSION
 
-    @property
-    def is_local(self) -> bool:
-        return "cells" in self.final.facts
+    def described(self, config: Config) -> Self:
+        """With its learner's account, which versions 0.1 and 0.2 did not store."""
+        if "account" in self.model_fields_set:
+            return self
+        learner, fits = learners().get(self.learner, Learner), [fit.facts for fit in self.selections]
+        account = learner.account(config, find_task(self.task).target.kind, fits)
+        worst = self.worst or {name: getattr(self, f"worst_{name}", None) for name in learner.certificate}
+        return self.model_copy(update={"account": account, "worst": worst})
 
     def shown(self, score: float) -> str:
         return find_metric(self.metric).shown(score)

@@ -82,14 +82,15 @@ class Run:
     ) -> Self:
         """`about` holds any further entries of the record on where it comes from."""
         fitting, about = Fitting.of(dataset, design, result), {"job": 0, "mlflow_run_id": None} | about
-        return cls(config, Record.of(fitting, origin=origin, **about), fitting)
+        return cls(config, Record.of(fitting, origin=origin, **about).described(config), fitting)
 
     @classmethod
     def load(cls, folder: RunFolder, letter: str = "#") -> Self | None:
         """None if its job has not finished. An earlier version's run gets today's scores, but its files stay."""
         if (record := folder.record()) is None:
             return None
-        run = cls(folder.config(), record, None, folder, folder.path.name, f"{letter}{record.job}")
+        config = folder.config()
+        run = cls(config, record.described(config), None, folder, folder.path.name, f"{letter}{record.job}")
         return run._with_tiny_folds_pooled()._with_todays_intervals()
 
     def part(self, name: str, make: Callable[[Fitting], Held], read: Callable[[RunFolder], Held]) -> Held:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,12 +31,6 @@ Columns = dict[str, NDArray[Any]]
 BLOCK_LINES = 10_000
 WORDS = {"": None, "True": True, "False": False}
 NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]+)?")
-# The facts that search.csv sums up over the inner folds, where a learner has them.
-FACT_COLUMNS: dict[str, tuple[str, Callable[[list[Any]], Any]]] = {
-    "mean_n_support": ("n_support", np.mean),
-    "kkt_violation": ("kkt_violation", max),
-    "duality_gap": ("duality_gap", max),
-}
 
 
 def predictions(held_out: HeldOut, record: Record) -> Table:
@@ -80,7 +74,7 @@ def candidates(study: NestedResult) -> Table:
         (
             place | ({"kernel": line.candidate.family} if line.candidate.family else {}),
             line.candidate,
-            _results(line, table),
+            _results(line, table, study.learner.certificate),
         )
         for place, table in selections
         for line in table.lines
@@ -105,7 +99,7 @@ def _param_cell(candidate: Candidate, name: str) -> Any:
     return "null" if name in candidate and candidate[name] is None else candidate.get(name)
 
 
-def _results(line: Line, table: SearchTable) -> dict[str, Any]:
+def _results(line: Line, table: SearchTable, certificate: Iterable[str]) -> dict[str, Any]:
     """A mean over a dropped candidate's few folds would look comparable, so it has none."""
     finished = not line.dropped or line is table.best
     results: dict[str, Any] = {
@@ -116,9 +110,9 @@ def _results(line: Line, table: SearchTable) -> dict[str, Any]:
         **({"dropped_after": len(line.trials) if line.dropped else None} if table.raced else {}),
     }
     facts = [trial.diagnostics.facts for trial in line.trials]
-    for title, (name, summarise) in FACT_COLUMNS.items():
-        if name in facts[0]:
-            results[title] = float(summarise([one[name] for one in facts]))
+    if "n_support" in facts[0]:
+        results["mean_n_support"] = float(np.mean([one["n_support"] for one in facts]))
+    results |= {name: float(max(one[name] for one in facts)) for name in certificate}
     return results | {f"score_{fold}": score for fold, score in enumerate(line.scores)}
 
 

@@ -151,8 +151,8 @@ def warn_of_unconverged_candidates(tables: Sequence[SearchTable], learner: Learn
 
 def warn_of_unconverged_model(subject: str, diagnostics: Diagnostics, learner: Learner) -> Iterator[str]:
     if not diagnostics.converged:
-        violation = diagnostics.facts.get("kkt_violation")
-        detail = "" if violation is None else f" (KKT violation {violation:.2g})"
+        deciding = list(learner.certificate.items())[:1]
+        detail = "".join(f" ({title} {diagnostics.facts[name]:.2g})" for name, title in deciding)
         yield Message(f"{subject} did not converge{detail}. ", learner.convergence_remedy)
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.learner import Learner, learners
-from pipeline.learners.svm import SVM
 from pipeline.objects import rows_of
 from pipeline.selection.design import Design, InnerFold
 from pipeline.selection.executor import Executor
@@ -180,8 +179,7 @@ def _remedies(design: Design, repeats: int, permutations: int) -> Iterator[Messa
     for kind in learners().values():
         if issubclass(kind, Strategy):
             yield from kind.offers(design)
-    if isinstance(search.learner, SVM) and search.learner.solver.name != "smo":
-        yield Message(" ", Setting("solver", "smo"), " reaches the same optimum far sooner.")
+    yield from search.learner.remedies()
     if not search.race and len(search.candidates) > 1:
         plain = resampling.scheme == "stratified" and (resampling.outer, resampling.inner) == (5, 5)
         plain &= not resampling.prescribed and not search.recipe.steps.searched

@@ -12,7 +12,7 @@ from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
-from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Judging, Learner
+from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.model import Model
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.steps.grid import Preparation
@@ -101,7 +101,7 @@ class Search:
             *([Setting("model.probability", True)] if self.probability else []),
             *([Setting("search.criterion", "smooth")] if self.is_smooth else []),
         ]
-        learner = self.learner.judged_by(Judging(self.metric, self.is_smooth, self.race))
+        learner = self.learner.for_race() if self.race else self.learner
         learner, sample = learner.prepared(self.recipe.steps.prepared(sample), self.recipe, needs)
         return replace(self, learner=learner), sample
 

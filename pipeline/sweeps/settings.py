@@ -8,9 +8,9 @@ from typing import Any
 
 from pipeline.config import GROUPS, IN_PYTHON, Config, given
 from pipeline.errors import UserError, check_choice, listed
+from pipeline.learners.kernel.keys import build_kernels, kernel_keys
 from pipeline.learners.learner import learners
-from pipeline.learners.svm.kernel_keys import build_kernels, kernel_keys
-from pipeline.learners.svm.tuning import SOLVERS
+from pipeline.learners.svm import SOLVERS
 from pipeline.results.files import plain
 from pipeline.selection.resampling import Resampling
 from pipeline.support.messages import Message, Setting

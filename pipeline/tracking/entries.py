@@ -10,6 +10,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from pipeline.comparison.runs import FAILED, RECOMMENDED, Comparison, Entry
 from pipeline.config import GROUPS
+from pipeline.learners.learner import Learner, learners
 from pipeline.results.breakdown import Breakdown, SeparateTest
 from pipeline.results.record import Logged, Record
 from pipeline.results.sweep_folder import Manifest
@@ -194,7 +195,7 @@ def position(manifest: Manifest, job: int | None) -> str:
     return f"{manifest.id} {len(manifest.jobs) - (-1 if job is None else job):07}"
 
 
-def view(learners: Collection[str]) -> str:
+def view(seen: Collection[str]) -> str:
     """MLflow's run table shows no metric until asked. These columns fit into 1280 pixels, and the first four
     also beside the assistant that it opens on a first visit.
 
@@ -207,10 +208,9 @@ def view(learners: Collection[str]) -> str:
         "tags.`sweep`": 72,
         "metrics.`honest_score`": 110,
         "tags.`varied`": 130,
-        "metrics.`n_support`": 88,
     }
-    if set(learners) != {"svm"}:
-        del widths["metrics.`n_support`"]
+    listed = [learners().get(name, Learner).listed_facts for name in seen]
+    widths |= {f"metrics.`{fact}`": 88 for own in listed for fact in own if all(fact in other for other in listed)}
     fixed = {"attributes.`Run Name`": 216, "runDateAndNestInfo": 44}  # Of the date, its status icon is left.
     columns = {"selectedColumns": list(widths), "columnOrder": [*fixed, *widths], "columnWidths": fixed | widths}
     return json.dumps(columns | {"orderByKey": f"tags.`{POSITION_TAG}`", "orderByAsc": False})

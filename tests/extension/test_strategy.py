@@ -41,7 +41,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.svm import SVM
-from pipeline.learners.svm.support_vectors import SupportVectors
+from pipeline.learners.svm import SupportVectors
 from pipeline.selection.grid import Grid
 from pipeline.steps.chain import Stored
 

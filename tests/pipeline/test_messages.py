@@ -21,7 +21,7 @@ from pipeline.data.readers.matrix import read_matrix
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError, errors_worded
 from pipeline.kernels import RBF
-from pipeline.learners.svm.kernel_keys import build_kernels
+from pipeline.learners.kernel.keys import build_kernels
 from pipeline.support import messages
 from pipeline.support.messages import Either, Message, Setting, as_keywords, worded
 from pipeline.sweeps.datasets import load_dataset

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.comparison.runs import GROWTH_FACTORS, Comparison, Entry
 from pipeline.comparison.statistics import ALPHA, BETTER, EQUIVALENT, INCONCLUSIVE, WORSE
+from pipeline.learners.learner import Account
 from pipeline.reporting.report import diagnostics, numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Paragraph, Table, Tile, Tiles
-from pipeline.reporting.report.search_methods import describe_cells
 from pipeline.results.breakdown import Rates, SeparateTest
 from pipeline.results.run import Unfinished
 from pipeline.results.wording import describe_model, describe_rates, describe_test
@@ -25,10 +25,10 @@ _KINDS = (BETTER, EQUIVALENT, INCONCLUSIVE, WORSE)
 def title(comparisons: Sequence[Comparison]) -> str:
     names = list(dict.fromkeys(comparison.recommended.record.dataset.name for comparison in comparisons))
     subject = series(names) if len(names) < 5 else f"{len(names)} data sets"
-    svm_alone = all(record.learner == "svm" for comparison in comparisons for record in comparison.records)
-    regression = bool(comparisons) and all(one.recommended.record.is_regression for one in comparisons)
-    of_svms = "Support vector regression" if regression else "Kernel SVM selection"
-    return (of_svms if svm_alone else "Model selection") + (f" on {subject}" if names else "")
+    records = [record for comparison in comparisons for record in comparison.records]
+    is_alone = len({record.learner for record in records}) == 1
+    heading = min(record.account.heading for record in records) if is_alone else Account.heading
+    return heading + (f" on {subject}" if names else "")
 
 
 def headlines(comparisons: Sequence[Comparison]) -> list[str]:
@@ -110,8 +110,8 @@ def _spelled_out(comparison: Comparison) -> Iterator[Block]:
     yield Tiles([*on_test, nested, run] if failure else [nested, *on_test, run])
     yield from (caution for caution in cautions(comparison) if not (failure and str(caution.text).endswith(failure)))
     yield Paragraph(meaning(comparison))
-    for entry in [entry for entry in comparison.ranked if entry.record.is_local][:1]:
-        yield Paragraph((f"{entry.name}: " if others else "") + describe_cells(entry.record))
+    for entry in [entry for entry in comparison.ranked if entry.record.account.caveat][:1]:
+        yield Paragraph((f"{entry.name}: " if others else "") + entry.record.account.caveat)
     if rates := Rates.of(best.run.held_out):
         where = "On the study's held-out rows. " if on_test else ""
         yield Paragraph(where + describe_rates(rates, best.record.dataset.positive, best.record.threshold))

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from pipeline.learners.kernel import one_vs_one
+from pipeline.learners.kernel.expansion import block_length
 from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
-from pipeline.learners.svm import one_vs_one
-from pipeline.learners.svm.support_vectors import RegressionVectors, SupportVectors
+from pipeline.learners.svm import RegressionVectors, SupportVectors
 from pipeline.steps.chain import MISMATCH, Stored
 from pipeline.strategies.local_svm.partition import Partition
 from pipeline.support.arrays import Floats
@@ -36,7 +37,7 @@ class Cell:
     def outputs(self, features: Any) -> Floats:
         if self.svm is None:
             return self.calibrated(np.empty((0, features.shape[0])))
-        step = one_vs_one.block_length(self.svm.machines.n_classes, 1)
+        step = block_length(self.svm.machines.n_classes, 1)
         blocks = (self.svm.outputs(features[start : start + step]) for start in range(0, features.shape[0], step))
         if len(self.intercepts) == 1:
             return np.hstack(list(blocks))

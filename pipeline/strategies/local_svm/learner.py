@@ -1,20 +1,20 @@
 """Local SVMs as a strategy. Each cell is a task, and their out-of-fold outputs together stand for the inner folds."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from pipeline.config import CELL_SIZE, Config
-from pipeline.data.sample import Sample
+from pipeline.config import CELL_SIZE, Config, SearchConfig
+from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
-from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
+from pipeline.learners.learner import Account, Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.model import Model
 from pipeline.learners.predictor import Predictor
-from pipeline.learners.svm.tuning import SVM
+from pipeline.learners.svm import SVM
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.objects import VECTORS
 from pipeline.selection.design import Design, Selection
@@ -46,12 +46,13 @@ class LocalSVM(Strategy, SVM):
     title = "local SVMs"
     keys = (*SVM.keys, SIZE.key)
     takes = (VECTORS,)
+    listed_facts = ()
     needs_convergence = False  # Each cell bars its own candidates.
 
     @classmethod
-    def from_config(cls, config: Config, kind: str) -> Self:
+    def from_config(cls, config: Config, kind: str, **own_fields: Any) -> Self:
         size = config.learner.cell_size
-        return replace(super().from_config(config, kind), cell_size=CELL_SIZE if size is None else size)
+        return super().from_config(config, kind, cell_size=CELL_SIZE if size is None else size, **own_fields)
 
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
         Learner.prepared(self, sample, recipe, needs)
@@ -123,6 +124,29 @@ class LocalSVM(Strategy, SVM):
         model, folds = searched.kept
         return model, folds
 
+    @classmethod
+    def account(cls, config: Config, target: str, fits: Sequence[Mapping[str, Any]]) -> Account:
+        svm = super().account(config, target, fits)
+        method = (
+            f"The local model is not one SVM: k-means divided each training set into cells of about "
+            f"{config.learner.cell_size:,} examples, each with an SVM of its own that was tuned by "
+            f"{TUNED_BY[target](config.search)}. A new example was predicted by the SVM of its cell."
+        )
+        if any(facts["cells_with_own_folds"] for facts in fits):
+            method += (
+                " A cell that the inner folds could not tune had random folds, which ignored any groups or time order."
+            )
+        return replace(
+            svm,
+            method="local support vector machines",
+            plural=True,
+            heading=Account.heading,
+            sentences=(method, *svm.sentences),
+            caveat=_caveat(fits[-1]),
+            part="cell",
+            part_has="its own SVM",
+        )
+
     def advise(self, winner: Winner) -> Iterator[str]:
         """No one candidate has won, so none is on an edge."""
         return iter(())
@@ -149,6 +173,31 @@ class LocalSVM(Strategy, SVM):
 
     def shared_bytes(self, sample: Sample) -> float:
         return float(8 * DATA_COPIES * sample.X.size)
+
+
+def _tuned_for_classes(search: SearchConfig) -> str:
+    smooth = search.metric != "accuracy" or search.criterion == "smooth"
+    loss = "the Brier score of calibrated decision values" if smooth else "accuracy"
+    return f"{loss}, and calibrated on its inner held-out decision values"
+
+
+TUNED_BY: dict[str, Callable[[SearchConfig], str]] = {
+    Classes.kind: _tuned_for_classes,
+    Numbers.kind: lambda search: "absolute error" if search.metric == "mae" else "squared error",
+}
+
+
+def _caveat(facts: Mapping[str, Any]) -> str:
+    (smallest, _, largest), constant = facts["cell_rows"], facts["constant_cells"]
+    if facts["cells"] == 1:
+        gain = f"The {smallest:,} rows make only one cell, so local SVMs gain nothing here over "
+        return str(Message(gain, Setting("learner", SVM.name), "."))
+    return (
+        f"This model is not one SVM. The rows are divided into {facts['cells']:,} cells of {smallest:,} to {largest:,}"
+        " rows, and each cell has its own search and its own exact fit"
+        + (f", except for {constant:,} with too little variation to fit, which predict a constant" if constant else "")
+        + ". Predictions can jump at the border between two cells, and one SVM on all rows may score higher."
+    )
 
 
 def divide(

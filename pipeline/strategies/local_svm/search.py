@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.learners.learner import Answer, Candidate, Diagnostics
-from pipeline.learners.svm.support_vectors import SupportVectors
+from pipeline.learners.svm import SupportVectors
 from pipeline.learners.training import TrainingSet
 from pipeline.objects.collection import dense
 from pipeline.selection.search import Search

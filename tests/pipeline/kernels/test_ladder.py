@@ -58,7 +58,7 @@ def test_only_halved_rbf_widths_form_a_ladder(kernels, top):
 def test_a_search_scores_as_it_does_without_the_ladder(kernels, monkeypatch):
     search = KernelSearchCV(kernels, C=[1, 512], solver=SMO(tol=1e-8), metric="roc_auc", n_jobs=3)
     with_ladder = search.fit(X, Y).cv_results_["mean_test_score"]
-    monkeypatch.setattr("pipeline.learners.svm.tuning.top_of_ladder", lambda _kernels: None)
+    monkeypatch.setattr("pipeline.learners.kernel.learner.top_of_ladder", lambda _kernels: None)
     np.testing.assert_allclose(with_ladder, search.fit(X, Y).cv_results_["mean_test_score"], atol=1e-4)
 
 

@@ -18,7 +18,7 @@ from pipeline import KernelSearchCV, KernelSVC
 from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
-from pipeline.learners.svm.memory import plan_memory
+from pipeline.learners.kernel.memory import plan_memory
 from pipeline.learners.training import TrainingSet
 from pipeline.selection.design import Design, InnerFold
 from pipeline.selection.executor import Executor
@@ -35,7 +35,13 @@ X, Y = make_classification(700, 15, n_informative=6, n_classes=3, flip_y=0.1, ra
 
 @given(st.integers(200, 100_000), st.floats(0.25, 64))
 def test_a_plan_stays_within_its_budget_and_uses_it(rows, memory_gb):
-    plan = plan_memory(memory_gb, SMO(), rows=rows, pair_rows=rows, other_bytes=1000, base_bytes=10 * rows**2)
+    plan = plan_memory(
+        memory_gb,
+        lambda cached: SMO().working_bytes(rows, cached),
+        rows=rows,
+        other_bytes=1000,
+        base_bytes=10 * rows**2,
+    )
     assert plan.cache_bytes + plan.base_bytes < plan.total_bytes <= memory_gb * GIGABYTE
     assert plan.cache_bytes == 8 * rows**2 or plan.total_bytes > 0.98 * memory_gb * GIGABYTE
 
