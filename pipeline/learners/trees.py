@@ -10,7 +10,7 @@ from scipy import sparse, special
 from pipeline.learners.fitted_estimator import MARGINS, PROBABILITIES, ClassScores
 from pipeline.learners.predictor import Frame, NumericPredictor
 from pipeline.learners.training import TargetScale
-from pipeline.steps.step import MISMATCH, Stored
+from pipeline.steps.chain import MISMATCH, Stored
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.trust import Trusted
 from solvers.cancellation import checkpoint

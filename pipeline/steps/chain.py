@@ -159,6 +159,3 @@ class Chain:
             return self.layout
         needed = np.union1d(self.split()[0].columns.sources, self.layout.columns.confounds)
         return replace(self.layout, needed=[self.layout.features[at] for at in needed])
-
-    def places(self, column: int) -> list[int]:  # TRANSITION
-        return self.columns.places(column)

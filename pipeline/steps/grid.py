@@ -13,8 +13,6 @@ from pipeline.steps.step import Reduction, Stage, Step, step_kinds
 from pipeline.support.messages import Setting, counted
 
 Kind = TypeVar("Kind", bound=Step)
-# TRANSITION
-COMPONENTS, RELEVANCE = Setting("preprocess.pca"), Setting("preprocess.relevance")
 
 
 class Preparation(NamedTuple):
@@ -27,17 +25,6 @@ class Preparation(NamedTuple):
 @dataclass(frozen=True)
 class StepGrid:
     steps: Sequence[Step]  # In the order in which they run.
-
-    # TRANSITION
-    @property
-    def scale(self) -> tuple[str, ...]:
-        return tuple(self.steps[0].values)
-
-    @property
-    def beyond_scaling(self) -> list[Setting]:
-        return [step.key for step in self.steps[1:]]
-
-    # END
 
     def __post_init__(self) -> None:
         if not self.preparations:

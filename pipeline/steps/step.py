@@ -16,10 +16,7 @@ from pipeline.data.layout import Columns
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, listed
 from pipeline.objects import VECTORS, GramRows
-from pipeline.steps.chain import MISMATCH as MISMATCH  # TRANSITION
-from pipeline.steps.chain import Chain as Chain
-from pipeline.steps.chain import Stored as Stored
-from pipeline.steps.chain import Transform, WithoutConfounds
+from pipeline.steps.chain import Chain, Transform, WithoutConfounds
 from pipeline.support.messages import Setting
 from pipeline.support.workspace import Memo
 
