@@ -40,8 +40,7 @@ BEST_THREE = """
 from dataclasses import dataclass, replace
 import numpy as np
 from pipeline.learners.predictor import Predictor
-from pipeline.learners.svm import SVM
-from pipeline.learners.svm import SupportVectors
+from pipeline.learners.svm import SVM, SupportVectors
 from pipeline.selection.grid import Grid
 from pipeline.steps.chain import Stored
 
@@ -72,6 +71,9 @@ class BestThree(Grid, SVM):
     def train(self, search, table, workspace, sample):
         models = [search.fit(sample, line.candidate, workspace) for line in sorted(table.lines, key=table.gain)[-3:]]
         return replace(models[-1], predictor=Average([model.predictor for model in models]))
+    @classmethod
+    def account(cls, *about):
+        return replace(super().account(*about), method=cls.title, plural=False)
 """
 
 USE = """
@@ -135,7 +137,7 @@ def test_a_new_strategy_is_calibrated_saved_and_reported(tmp_path):
     assert held_out.prediction[held_out.label == 1].mean() == pytest.approx(0.9, abs=0.04)
     assert not [warning for warning in result["warnings"] if "could not be drawn" in warning]
     assert {"search", "boundary", "reliability"} <= {path.stem for path in folder.glob("plots/*.png")}
-    assert "he average of three SVMs" in (folder.parent / "report.md").read_text()
+    assert "The average of three SVMs was evaluated" in (folder.parent / "report.md").read_text()
 
 
 def refitted(rows, y, settings):
