@@ -13,6 +13,7 @@ from benchmarks import verdicts
 from pipeline import nested_cv
 from pipeline.comparison.statistics import Difference, Ranking, all_pairs, holm
 from pipeline.config import Config
+from pipeline.data.python_input import numeric_layout
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF, Linear
 from pipeline.reporting.report import figures
@@ -132,7 +133,9 @@ def test_a_folds_curves_are_scikit_learns():
 
 def grouped_study(codes, groups, X, permutations):
     search = build_search(Config().changed({"kernel.scale": [0.1, 1], "search.C": [1, 30]}))
-    design = Design.nested(Sample(X, codes, np.arange(2), groups=groups), search, Resampling(3, 2))
+    design = Design.nested(
+        Sample(X, codes, np.arange(2), groups=groups, layout=numeric_layout(X, X.shape[1])), search, Resampling(3, 2)
+    )
     return run_study(Executor(design, 2), permutations=permutations)
 
 

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from pipeline import KernelSearchCV, KernelSVC
 from pipeline.config import Config
+from pipeline.data.python_input import numeric_layout
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
 from pipeline.learners.kernel.memory import plan_memory
@@ -110,7 +111,9 @@ def test_every_candidate_of_every_fold_is_dealt_once(folds, candidates, threads)
 
 def test_a_divided_fold_scores_alike_whatever_its_thread_did_in_between():
     design = Design.flat(
-        Sample(X, Y, np.arange(3)), build_search(Config().changed({"search.C": [1, 30]})), Resampling()
+        Sample(X, Y, np.arange(3), layout=numeric_layout(X, X.shape[1])),
+        build_search(Config().changed({"search.C": [1, 30]})),
+        Resampling(),
     )
     workspace, svm = Workspace(), design.search.learner
 
@@ -124,7 +127,11 @@ def test_a_divided_fold_scores_alike_whatever_its_thread_did_in_between():
 
 
 def test_a_fold_whose_workspace_has_gone_on_refuses_to_answer():
-    design = Design.flat(Sample(X, Y, np.arange(3)), build_search(Config().changed({"search.C": 1})), Resampling())
+    design = Design.flat(
+        Sample(X, Y, np.arange(3), layout=numeric_layout(X, X.shape[1])),
+        build_search(Config().changed({"search.C": 1})),
+        Resampling(),
+    )
     svm, train = design.search.learner, TrainingSet.of(design.sample, design.search.recipe)
     shared = Workspace()
     apart, first, second = (svm.on_fold(train, [train.sample.X[:9]], one) for one in (Workspace(), shared, shared))
