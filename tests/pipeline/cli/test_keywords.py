@@ -91,6 +91,11 @@ def rows(command):
             {"learner": "logistic", "params": {"C": [1, 8]}, "preset": "fast"},
         ),
         (
+            f"{FILE} {TYPED} learner=kernel_ridge kernel=manhattan",
+            {},
+            QUICK | {"learner": "kernel_ridge", "kernel": "manhattan"},
+        ),
+        (
             f"dataset=iris {TYPED} learner=local_svm learner.cell_size=60",
             {"path": None, "kind": "iris"},
             QUICK | {"learner": "local_svm", "cell_size": 60},
