@@ -179,10 +179,6 @@ class Sample:
         return len(self.y)
 
     @property
-    def is_regression(self) -> bool:
-        return not len(self.classes)
-
-    @property
     def task(self) -> str:
         return self.target.task
 

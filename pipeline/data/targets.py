@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.config import REGRESSION
 from pipeline.data import units
 from pipeline.data.cells import COMMA, POINT, Cells, Notation, as_text, text_of
-from pipeline.data.sample import AS_REGRESSION, Classes, Numbers
+from pipeline.data.sample import AS_REGRESSION
 from pipeline.data.table import Table
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats
@@ -87,8 +86,3 @@ def hint_of_regression(classes: Sequence[str]) -> Iterator[Message]:
             AS_REGRESSION,
             ".",
         )
-
-
-def unsuited(setting: Setting | str, task: str, remedy: str = "Leave it out.") -> UserError:
-    """For a setting that belongs to the other task."""
-    return (Numbers() if task == REGRESSION else Classes()).unsuited(setting, remedy)

@@ -16,8 +16,8 @@ COUNTED_BY_KIND = ("strings", "graphs", "sets")
 
 def _target_facts(dataset: Dataset) -> dict[str, str]:
     sample = dataset.sample
-    if values := sample.target.statistics(sample):
-        return {"task": f"{sample.task}: {TargetFacts(**values, unit=dataset.unit)}"}
+    if values := TargetFacts.of(dataset):
+        return {"task": f"{sample.task}: {values}"}
     classes = [f"{name} ({count:,})" for name, count in zip(sample.names, sample.class_counts(), strict=True)]
     return {"classes": listing(classes, 30)}
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special, stats
 
 from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, REGRESSION
@@ -108,9 +107,6 @@ class Regression(Task):
         """C times the rows sets how little an SVR is regularised. Beyond the limit, its fits take most of a search."""
         Cs = [*DEFAULT_CS[:4], *(C for C in DEFAULT_CS[4:] if C * rows <= MOST_C_TIMES_ROWS)]
         return {Setting("search.C").key: Cs, Setting("search.epsilon").key: list(DEFAULT_EPSILONS)}
-
-    def prediction(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None) -> Prediction:
-        return Prediction(truth, predicted)
 
     def check_learnable(self, sample: Sample) -> None:
         sample.check_learnable()

@@ -164,8 +164,8 @@ class Task(ABC):
     def baseline_rule(self) -> str:
         return f"always predicting {self.words.baseline}"
 
-    @abstractmethod
-    def prediction(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None) -> Prediction: ...
+    def prediction(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None) -> Prediction:
+        return Prediction(truth, predicted, decisions)
 
     def check_learnable(self, sample: Sample) -> None:
         sample.check_learnable()
