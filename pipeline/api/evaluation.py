@@ -171,10 +171,8 @@ def validate(run: Run, X: Any, y: Any, keywords: Mapping[str, Any]) -> Validatio
     per_row = {key: changes[key] for role in ROLES if np.ndim(changes.get(key := setting_of(role).key, 0))}
     changes = {key: as_in_a_config(key, value) for key, value in changes.items() if key not in per_row}
     words = [f"{KEYWORDS[key]}={value!r}" for key, value in changes.items()] + [f"{KEYWORDS[key]}=…" for key in per_row]
-    subject, word = (
-        evaluate.Subject(run.place or "the study's final model", run.model, run),
-        partial(worded, spelling=SPELLING),
-    )
+    subject = evaluate.Subject(run.place or "the study's final model", run.model, run)
+    word = partial(worded, spelling=SPELLING)
     with errors_worded(SPELLING):
         if isinstance(X, Data | str | os.PathLike):
             if y is not None or per_row:
@@ -184,7 +182,7 @@ def validate(run: Run, X: Any, y: Any, keywords: Mapping[str, Any]) -> Validatio
             evaluated = evaluate.evaluate(subject, path, options, decimal, changes, call, word)
         else:
             call = f"study.evaluate({', '.join(['X' if y is None else 'X, y', *words])})"
-            changes |= {key: f"the {KEYWORDS[key]}" for key in per_row}
+            changes |= {key: KEYWORDS[key] for key in per_row}
             dataset = _given(subject, X, y, {changes[key]: values for key, values in per_row.items()}, changes)
             evaluated = evaluate.scored(subject, dataset, "X", changes, call, word)
     for warning in evaluated.evaluation.warnings:
@@ -210,12 +208,8 @@ def _file(X: Any, run: Run, changes: dict[str, Any]) -> tuple[Path, ReadOptions,
         keys["dataset.positive"] = given.positive
     options = ReadOptions(given.separator, given.encoding, given.header, given.skip_rows, given.sheet, layout.header)
     changes = {key: value for key, value in keys.items() if value is not None} | changes
-    return (
-        Path(str(given.path)),
-        replace(options, transpose=bool(given.transpose)),
-        decimal_mark(given.decimal),
-        changes,
-    )
+    options = replace(options, transpose=bool(given.transpose))
+    return Path(str(given.path)), options, decimal_mark(given.decimal), changes
 
 
 def _given(subject: evaluate.Subject, X: Any, y: Any, columns: dict[str, Any], changes: dict[str, Any]) -> Dataset:
@@ -242,9 +236,7 @@ def _given(subject: evaluate.Subject, X: Any, y: Any, columns: dict[str, Any], c
         frame = frame.reset_index()  # It may name the subjects.
     if y is not None:
         frame = frame.assign(**{target: _per_row("y", y, size)})
-    frame = frame.assign(
-        **{name: _per_row(name.removeprefix("the "), values, size) for name, values in columns.items()}
-    )
+    frame = frame.assign(**{name: _per_row(name, values, size) for name, values in columns.items()})
     table = table_of(frame.rename(columns={target: layout.target or target}), "X")
     kept, summed = totals.examples_among(table, isinstance(rows, pd.DataFrame))
     remarks.notes |= {f"Left out {phrase}.": None for phrase in summed}

@@ -5,7 +5,8 @@ which is saved beside the picture. Where an earlier version saved no view, the p
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
@@ -89,15 +90,21 @@ def _view(run: Run, plot: str) -> Any:
 
 
 def view_of(run: Run, kind: type[View]) -> View | None:
-    """For a report, which can do without it."""
     (plot,) = (plot for plot, viewed in VIEWED.items() if viewed.kind is kind)
-    try:
+    with _dispensable(run, plot):
         return cast(View | None, _view(run, plot))
+    return None
+
+
+@contextmanager
+def _dispensable(run: Run, plot: str) -> Iterator[None]:
+    """A plot that cannot be drawn costs a report only that plot. A damaged file or a full disk is an error."""
+    try:
+        yield
     except Exception as error:
-        if isinstance(error, UserError) and not run.fitting:  # A damaged file.
+        if isinstance(error, OSError) or (isinstance(error, UserError) and not run.fitting):
             raise
         warnings.warn(_failed(plot, error), stacklevel=2)
-        return None
 
 
 def _painter(run: Run, plot: str) -> Painter | None:
@@ -168,25 +175,17 @@ def _failed(plot: str, error: Exception) -> str:
 
 def copy_plot(run: Run, plot: str, path: Path) -> bool:
     """Whether the run has it. It is written in every format."""
-    if pictures := _pictures(run, plot):
+    pictures = [run.folder.plots / f"{plot}.{ending}" for ending in FORMATS] if run.folder else []
+    if pictures and all(map(Path.exists, pictures)):
         for picture in pictures:
             with replacing(path.with_suffix(picture.suffix)) as file:
                 file.write(picture.read_bytes())
         return True
-    try:
+    with _dispensable(run, plot):
         if paint := _painter(run, plot):
             paint(path)
-    except OSError:
-        raise
-    except Exception as error:
-        warnings.warn(_failed(plot, error), stacklevel=2)
-        return False
-    return paint is not None
-
-
-def _pictures(run: Run, plot: str) -> list[Path]:
-    paths = [run.folder.plots / f"{plot}.{ending}" for ending in FORMATS] if run.folder else []
-    return paths if all(map(Path.exists, paths)) else []
+            return True
+    return False
 
 
 def quantity_of(run: Run) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from pipeline.config import REGRESSION, Config
+from pipeline.config import Config
 from pipeline.data import tags
 from pipeline.data.dataset import Dataset, column_marks, fingerprint
 from pipeline.learners.learner import Account, Learner, learners
@@ -413,10 +413,6 @@ class Record(Breakdown, Document):
     def doubt(self) -> str | None:
         """A caution, if the test set's score has not failed but lies on the worse side of the nested interval."""
         return None if self.test is None else self.test.doubt(self.metric, self.scores)
-
-    @property
-    def is_regression(self) -> bool:
-        return self.task == REGRESSION
 
     def described(self, config: Config) -> Self:
         """With its learner's account, which versions 0.1 and 0.2 did not store."""
