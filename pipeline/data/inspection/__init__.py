@@ -42,6 +42,7 @@ UNLESS_INDEPENDENT = Message("If the rows are independent after all, add ", INDE
 OF_COLUMNS: list[Check] = [
     labelled_codes.labelled_codes,
     missing_codes.missing_codes,
+    missing_codes.markers_in_sparse_rows,
     references.transposed,
     references.positions,
     find_folds,

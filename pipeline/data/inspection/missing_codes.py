@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 
 from pipeline.config import Config, DatasetConfig
 from pipeline.data.cells import POINT, text_of
@@ -13,10 +14,10 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import ask
 from pipeline.data.sample import Numbers, Sample
-from pipeline.errors import listed
+from pipeline.errors import UserError, listed
 from pipeline.objects import Sets
 from pipeline.support.arrays import Floats, Indices
-from pipeline.support.messages import counted, listing, series
+from pipeline.support.messages import Setting, counted, listing, series
 
 # Hardly ever measured: 999, -99, 9998, -888, 999.9, and the ends of a 16-bit or 32-bit number.
 CLASSIC = re.compile(r"-?(99+[6-9]|888+|777+|99+\.9+|32767)|-(9[6-9]|88|77|32768)|-?214748364[78]|65535")
@@ -65,6 +66,23 @@ def missing_codes(evidence: Evidence) -> Iterator[Finding]:
         (is_real, evidence.adding("not_missing", *codes)),
     )
     yield Finding(f"{subject} {means} no value.", [missing])
+
+
+def markers_in_sparse_rows(evidence: Evidence) -> None:
+    """Sparse rows have no place for a missing value, so a marker among them would be taken for a number."""
+    X, given = evidence.sample.X, evidence.config.dataset.missing
+    if given is None or not (sparse.issparse(X) or evidence.sample.layout.first_index is not None):
+        return
+    values = sparse.csr_array(X).data
+    for marker in listed(given):
+        if (number := POINT.number(str(marker))) and (count := int((values == number).sum())):
+            raise UserError(
+                Setting("dataset.missing"),
+                f" does not apply to sparse or numbered features, and these hold {marker} in {counted(count, 'cell')}. "
+                "Give the data as a table with a column for each feature. If it marks only missing labels, write ",
+                Setting("dataset.missing", [f"{evidence.target}={marker}"]),
+                ".",
+            )
 
 
 def ask_about_test_rows(test: Sample) -> None:
