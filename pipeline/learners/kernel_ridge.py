@@ -6,6 +6,7 @@ With s = √w, one reduction sKs = QTQᵀ to a tridiagonal T serves every C and 
 import ctypes
 import functools
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -15,12 +16,12 @@ from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from pipeline.config import Config
+from pipeline.config import DEFAULT_CS, Config
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.kernels.families import title_of
 from pipeline.learners.kernel.expansion import KernelExpansion, Machines
-from pipeline.learners.kernel.fold import Loss
+from pipeline.learners.kernel.fold import COSTS, Loss
 from pipeline.learners.kernel.learner import KernelLearner
 from pipeline.learners.kernel.memory import LEAST_CACHED_ROWS, SCRATCH_BYTES, Budget
 from pipeline.learners.learner import Account, Candidate, Diagnostics, Solving
@@ -73,15 +74,11 @@ class RidgeClasses(RidgeValues):
 
 
 class Squares(Loss):
-    """For numbers. The machines that come out are in the target's own units."""
+    fitted_to: ClassVar[str]
 
-    expansion: ClassVar[type[KernelExpansion]] = RidgeValues
-    fitted_to: ClassVar[str] = "the target, standardised on the training examples"
-
+    @abstractmethod
     def _targets(self) -> tuple[Floats, TargetScale]:
-        """[row, output], and what has standardised them."""
-        train = self.matrices.train
-        return train.sample.target.columns(train.sample), train.target_scale
+        """[row, output], and what has standardised them. The machines that come out undo that."""
 
     @functools.cached_property
     def _room(self) -> Floats:
@@ -128,6 +125,20 @@ class Squares(Loss):
                 coef[:, :, at] = solved[:, 1:] - solved[:, :1] * bias[:, at]
         rotated = reduced.rotated(coef.reshape(len(coef), -1), b"N")
         return (roots[:, None] * rotated).reshape(coef.shape), bias
+
+
+class NumberSquares(Squares):
+    expansion = RidgeValues
+    fitted_to = "the target, standardised on the training examples"
+
+    @staticmethod
+    def grids(rows: int) -> dict[str, list[float]]:
+        """A target with little noise needs a large C, and here that takes no time."""
+        return {COSTS.key: [*DEFAULT_CS, 2048, 8192, 32768]}
+
+    def _targets(self) -> tuple[Floats, TargetScale]:
+        train = self.matrices.train
+        return train.sample.target.columns(train.sample), train.target_scale
 
 
 class IndicatorSquares(Squares):
@@ -186,9 +197,9 @@ def _by_reference(value: bytes | int | float | Floats) -> Any:
 class KernelRidge(KernelLearner):
     name = "kernel_ridge"
     title = "kernel ridge"
-    losses: ClassVar[Mapping[str, type[Squares]]] = {Classes.kind: IndicatorSquares, Numbers.kind: Squares}
+    losses: ClassVar[Mapping[str, type[Squares]]] = {Classes.kind: IndicatorSquares, Numbers.kind: NumberSquares}
     certificate: ClassVar[Mapping[str, str]] = {"residual": "residual"}
-    convergence_remedy = Message("Scale the features, or try smaller values of ", Setting("search.C"), ".")
+    convergence_remedy = Message("Scale the features, or try smaller values of ", COSTS, ".")
 
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
         learner, sample = super().prepared(sample, recipe, needs)
@@ -207,10 +218,6 @@ class KernelRidge(KernelLearner):
                 ", which works within any memory.",
             )
         return learner, sample
-
-    def thread_bytes(self, sample: Sample, recipe: Recipe, folds: Any) -> float:
-        """Rows of weight 0 are never fitted."""
-        return min(super().thread_bytes(sample, recipe, folds), recipe.memory_gb * GIGABYTE)
 
     def working_bytes(self, budget: Budget, rows: int, cached_rows: int) -> int:
         """The matrix that is reduced, blocks of its rows, and the arrays behind every C's residual."""

@@ -163,6 +163,11 @@ class Learner(ABC):
         """`kind` is the data's."""
         return cls()
 
+    @classmethod
+    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, list[float]]:
+        """By config key, its default grids for so many rows with that kind of target."""
+        return {}
+
     @property
     @abstractmethod
     def title(self) -> str:

@@ -10,14 +10,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.config import DEFAULT_EPSILONS, Config, given
+from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, Config, given
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError, check_choice, checked_grid
 from pipeline.kernels.families import title_of
 from pipeline.kernels.kernel import Kernel
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.kernel.expansion import KernelExpansion, Machines
-from pipeline.learners.kernel.fold import Loss, Matrices
+from pipeline.learners.kernel.fold import COSTS, Loss, Matrices
 from pipeline.learners.kernel.learner import KernelLearner
 from pipeline.learners.kernel.memory import Budget
 from pipeline.learners.kernel.one_vs_one import OneVsOne
@@ -36,6 +36,7 @@ SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (SMO, OSQP
 SOLVER_TITLES = {"smo": "sequential minimal optimisation", "osqp": "OSQP"}
 EPSILON = Setting("search.epsilon")
 ROUNDING = 1e-15
+MOST_C_TIMES_ROWS = 2**20
 ON_CONVERGENCE = Message(
     "The KKT violation decides convergence, with the rule and the default tolerance of LIBSVM: every training row's "
     "value meets its optimality condition that closely. The relative duality gap multiplies those small errors by C, "
@@ -168,6 +169,12 @@ class Tube(BoxLoss):
         self.scale = matrices.train.target_scale if learner.standardises_target else TargetScale()
 
     @staticmethod
+    def grids(rows: int) -> dict[str, list[float]]:
+        """C times the rows sets how little it is regularised. Beyond the limit, its fits take most of a search."""
+        Cs = [*DEFAULT_CS[:4], *(C for C in DEFAULT_CS[4:] if C * rows <= MOST_C_TIMES_ROWS)]
+        return {COSTS.key: Cs, EPSILON.key: list(DEFAULT_EPSILONS)}
+
+    @staticmethod
     def epsilons(svm: "SVM", sample: Sample) -> Any:
         if any({"epsilon", "tube"} & kernel.params().keys() for kernel in svm.kernels):
             raise UserError("In a regression, epsilon and tube are the SVR's own. Rename your kernel's parameter.")
@@ -234,7 +241,7 @@ class SVM(KernelLearner):
     gains_by_weights = ("balanced_accuracy", "roc_auc")
     convergence_remedy = Message(
         "Scale the features, try smaller values of ",
-        Setting("search.C"),
+        COSTS,
         ", or raise ",
         Either(Message(Setting("solver.max_iter")), "the solver's max_iter"),
         ".",

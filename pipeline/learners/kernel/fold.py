@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from pipeline.config import DEFAULT_CS
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.ladder import HeldOutLadder, Ladder
@@ -17,8 +18,11 @@ from pipeline.learners.kernel.memory import MemoryPlan
 from pipeline.learners.learner import Answer, Candidate, Diagnostics, Fitted
 from pipeline.learners.training import TrainingSet
 from pipeline.objects import Objects
+from pipeline.support.messages import Setting
 from pipeline.support.workspace import Workspace
 from solvers.gram import RowCache
+
+COSTS = Setting("search.C")
 
 
 class Sharing(NamedTuple):
@@ -87,6 +91,11 @@ class Loss(ABC):
 
     def __init__(self, matrices: Matrices, learner: Any) -> None:
         self.matrices, self.learner = matrices, learner
+
+    @staticmethod
+    def grids(rows: int) -> dict[str, list[float]]:
+        """As `Learner.target_grids`."""
+        return {COSTS.key: list(DEFAULT_CS)}
 
     @abstractmethod
     def solve(self, candidates: Sequence[Candidate]) -> tuple[Machines, list[Diagnostics]]:

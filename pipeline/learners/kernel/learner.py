@@ -18,12 +18,12 @@ from pipeline.kernels.prior import Priors, PriorSettings
 from pipeline.kernels.string_kernels import Subsequence
 from pipeline.kernels.vector_kernels import Hellinger
 from pipeline.learners.edges import Neighbours, Winner, warn_of_edge
-from pipeline.learners.kernel.fold import KernelOnFold, Loss, Matrices, Sharing
+from pipeline.learners.kernel.fold import COSTS, KernelOnFold, Loss, Matrices, Sharing
 from pipeline.learners.kernel.keys import build_kernels
 from pipeline.learners.kernel.memory import Budget, MemoryPlan
 from pipeline.learners.learner import Candidate, Fitted, Learner
 from pipeline.learners.training import Recipe, TrainingSet
-from pipeline.objects import rows_of
+from pipeline.objects import COLLECTIONS, VECTORS, rows_of
 from pipeline.steps.grid import StepGrid
 from pipeline.support.messages import Message, Setting
 from pipeline.support.resources import GIGABYTE
@@ -40,7 +40,7 @@ SLOW_SUBSEQUENCE_STEPS = 4e11
 
 @dataclass(frozen=True, eq=False)
 class KernelLearner(Learner):
-    """It takes every kind of data that one of its kernels suits. A subclass gives the losses."""
+    """A subclass gives the losses, and any settings of theirs."""
 
     kernels: tuple[Kernel, ...]  # Each may hold a grid.
     Cs: Any = DEFAULT_CS
@@ -52,11 +52,12 @@ class KernelLearner(Learner):
     budget: Budget | None = None  # Once it is prepared, that of all rows, so that every fold is planned alike.
 
     losses: ClassVar[Mapping[str, type[Loss]]]  # By the kind of target.
-    keys: ClassVar[tuple[str, ...]] = ("kernel", "prior", "search.C")
+    keys: ClassVar[tuple[str, ...]] = ("kernel", "prior", COSTS.key)
+    takes: ClassVar[tuple[str, ...]] = (VECTORS, *COLLECTIONS)
     needs_convergence = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "Cs", checked_grid(Setting("search.C"), self.Cs))
+        object.__setattr__(self, "Cs", checked_grid(COSTS, self.Cs))
         if not self.kernels:
             raise UserError(Setting("kernel"), " is an empty list. Give at least one.")
         _ = self.batches  # A grid that is too large is refused here.
@@ -68,8 +69,13 @@ class KernelLearner(Learner):
         used = default_grids(kernels, grids)
         if option == AUTO and config.kernel.families is None:
             used[AUTO] = {"families": automatic_families(kind, grids)}
-        prior = PriorSettings(**given(config.prior))
+        keys: Any = config.prior
+        prior = PriorSettings(keys.quantile, keys.sample_size)
         return cls(tuple(kernels), config.search.C, prior=prior, option=option, grids=used, **own_fields)
+
+    @classmethod
+    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, list[float]]:
+        return cls.losses[target].grids(rows)
 
     @abstractmethod
     def working_bytes(self, budget: Budget, rows: int, cached_rows: int) -> int:
@@ -90,6 +96,7 @@ class KernelLearner(Learner):
         ]
 
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
+        super().prepared(sample, recipe, needs)
         for kernel in self.kernels:
             check_suits(kernel, sample.layout.kind)
             kernel.located(lambda column: [sample.layout.find(column)])
@@ -169,7 +176,7 @@ class KernelLearner(Learner):
         }
 
     def _edges_of_loss(self, winner: Winner) -> Iterator[str]:
-        return warn_of_edge(Setting("search.C"), winner, self.Cs, (lambda C: C / 4, lambda C: C * 4))
+        return warn_of_edge(COSTS, winner, self.Cs, (lambda C: C / 4, lambda C: C * 4))
 
     def advise(self, winner: Winner) -> Iterator[str]:
         yield from self._edges_of_loss(winner)
