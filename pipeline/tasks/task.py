@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipeline.config import DEFAULT_CS, Config
+from pipeline.config import Config
 from pipeline.data.sample import Sample, Target
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting, significant
@@ -148,17 +148,12 @@ class Task(ABC):
             if any(setting.key == refused.key for refused in cls.refuses):
                 raise cls.target.unsuited(setting)
 
-    @classmethod
-    def grids(cls, rows: int) -> dict[str, list[float]]:
-        """By config key, the default grids for fits to so many rows."""
-        return {Setting("search.C").key: list(DEFAULT_CS)}
-
     def defaults(self, sample: Sample, config: Config) -> dict[str, Any]:
         """By config key, the values for those that the user has not set."""
         metric = self.metrics.get(config.search.metric, self.metrics[self.default_metric])
         found = {Setting("search.metric").key: self.default_metric}
         margin = {Setting("report.margin").key: self.default_margin(sample, metric)} if sample.row_weights.any() else {}
-        return found | margin | self.grids(min(len(sample), config.learner.cell_size or len(sample)))
+        return found | margin
 
     @property
     def baseline_rule(self) -> str:
