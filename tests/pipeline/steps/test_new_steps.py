@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
 
 pytestmark = pytest.mark.slow
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 KEYS = """
     residuals: Any = option("none", "remove the confounds", choices=["none", "linear"], takes=Takes.GRID)
