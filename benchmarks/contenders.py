@@ -28,7 +28,7 @@ from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS
 from pipeline.kernels import Kernel
 from pipeline.kernels.families import family
 from pipeline.kernels.prior import Priors, PriorSettings
-from pipeline.tasks.regression import Regression
+from pipeline.learners.svm import Tube
 
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 UNSTRATIFIED_FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -83,7 +83,7 @@ def our_regression(task: Task) -> Work:
         results = searcher.fit(task.X, task.y).cv_results_
         if not results["converged"].all():
             raise RuntimeError("A candidate did not converge, so this time would not be comparable.")
-        keys = itertools.product(Regression.grids(len(task.y))["search.C"], reversed(DEFAULT_EPSILONS), task.candidates)
+        keys = itertools.product(Tube.grids(len(task.y))["search.C"], reversed(DEFAULT_EPSILONS), task.candidates)
         return dict(zip(keys, np.abs(results["mean_test_score"]), strict=True))
 
     return search
@@ -164,7 +164,7 @@ def grid_search(task: Task, svc: Any = SVC, backend: str = "threading") -> Work:
 
 def regression_grid_search(task: Task) -> Work:
     PriorSVR.resolved = _resolve_kernels(task)
-    Cs = Regression.grids(len(task.y))["search.C"]
+    Cs = Tube.grids(len(task.y))["search.C"]
     grid = {"priorsvr__C": Cs, "priorsvr__epsilon": DEFAULT_EPSILONS, "priorsvr__kernel": task.candidates}
     pipeline, scoring = make_pipeline(StandardScaler(), PriorSVR()), "neg_root_mean_squared_error"
 

@@ -291,7 +291,8 @@ class SearchConfig(Section):
     C: Any = option(
         list(DEFAULT_CS),
         "the cost of a training error",
-        "The default grid is [shorter](regression.md#the-method) for a large regression",
+        "In a regression, the default grid is [shorter](regression.md#the-method) for a large SVR, and "
+        "[longer](learners.md#kernel-ridge) for kernel ridge",
         takes=Takes.GRID,
         check=positives,
     )

@@ -45,9 +45,10 @@ def settled(studies: Iterable[tuple[Config, Sample]], typed: Collection[str]) ->
 
 def _for_task(config: Config, sample: Sample, typed: Collection[str]) -> Config:
     """A preset's or an experiment's file may have set a key that was not typed."""
+    grids = learners()[config.learner.name].target_grids(config, sample.target.kind, len(sample))
     changes = {
         key: value
-        for key, value in task_of(sample).defaults(sample, config).items()
+        for key, value in (task_of(sample).defaults(sample, config) | grids).items()
         if value  # A constant target gives a margin of 0. It is the design that refuses that target, and says why.
         if (config[key] is None or (key not in typed and config[key] == OPTIONS[key].default)) and uses(key, config)
     }

@@ -9,6 +9,7 @@ from typing import Any
 from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
+from pipeline.learners.learner import learners
 from pipeline.results.files import command_line
 from pipeline.results.provenance import Origin, describe_files, git_states, now
 from pipeline.results.sweep_folder import Manifest, SweepFolder, new_name
@@ -20,7 +21,6 @@ from pipeline.sweeps.job import Invocation, Job, distinct_jobs, inspected_jobs
 from pipeline.sweeps.launchers import Launcher
 from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.settings import resolve
-from pipeline.tasks import task_of
 from pipeline.tracking.store import open_store, tracking_uri
 from pipeline.tracking.tracker import Tracker
 
@@ -105,7 +105,8 @@ def _with_defaults(jobs: list[Job], typed: Collection[str], datasets: Datasets) 
 
     def studies() -> Iterator[tuple[Config, Sample]]:
         for job, sample in _with_samples(jobs, datasets):
-            has_tube[job.number] = EPSILON in task_of(sample).grids(len(sample))
+            grids = learners()[job.config.learner.name].target_grids(job.config, sample.target.kind, len(sample))
+            has_tube[job.number] = EPSILON in grids
             yield job.config, sample
 
     found, kept = settled(studies(), typed), list[Job]()

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special, stats
 
-from pipeline.config import DEFAULT_CS, DEFAULT_EPSILONS, REGRESSION
+from pipeline.config import REGRESSION
 from pipeline.data.sample import Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats, Indices
@@ -15,7 +15,6 @@ from pipeline.support.messages import Either, Message, Setting
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task, Wording
 
 HEAVY_SKEW = 2
-MOST_C_TIMES_ROWS = 2**20
 POOLING_GAP = 0.05  # By this share, or so much R², the folds' mean may be better than the score of all rows together.
 
 
@@ -101,12 +100,6 @@ class Regression(Task):
         if positive is not None:
             raise cls.target.unsuited(Setting("dataset.positive"))
         return cls()
-
-    @classmethod
-    def grids(cls, rows: int) -> dict[str, list[float]]:
-        """C times the rows sets how little an SVR is regularised. Beyond the limit, its fits take most of a search."""
-        Cs = [*DEFAULT_CS[:4], *(C for C in DEFAULT_CS[4:] if C * rows <= MOST_C_TIMES_ROWS)]
-        return {Setting("search.C").key: Cs, Setting("search.epsilon").key: list(DEFAULT_EPSILONS)}
 
     def check_learnable(self, sample: Sample) -> None:
         sample.check_learnable()

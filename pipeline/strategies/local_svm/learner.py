@@ -11,7 +11,7 @@ from pipeline.config import CELL_SIZE, Config, SearchConfig
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
-from pipeline.learners.learner import Account, Candidate, Diagnostics, Fitted, Learner
+from pipeline.learners.learner import Account, Candidate, Diagnostics, Fitted
 from pipeline.learners.model import Model
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.svm import SVM
@@ -54,8 +54,12 @@ class LocalSVM(Strategy, SVM):
         size = config.learner.cell_size
         return super().from_config(config, kind, cell_size=CELL_SIZE if size is None else size, **own_fields)
 
+    @classmethod
+    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, list[float]]:
+        return super().target_grids(config, target, min(rows, config.learner.cell_size or CELL_SIZE))
+
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
-        Learner.prepared(self, sample, recipe, needs)
+        learner, sample = super().prepared(sample, recipe, needs)
         if searched := recipe.steps.searched:
             raise UserError(
                 Setting("learner", self.name),
@@ -78,7 +82,6 @@ class LocalSVM(Strategy, SVM):
                 SIZE,
                 ".",
             )
-        learner, sample = super().prepared(sample, recipe, needs)
         return replace(learner, budget=None), sample  # Each cell has a budget of its own.
 
     def search(self, executor: Executor, selections: Sequence[Selection], advance: Advance) -> Iterator[Searched]:
