@@ -215,7 +215,7 @@ class KernelRidge(KernelLearner):
                 Setting("memory_gb", needed),
                 " if the machine has that much, or use ",
                 Setting("learner", "svm"),
-                ", which works within any memory.",
+                ", which needs no whole matrix.",
             )
         return learner, sample
 
