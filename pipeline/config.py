@@ -51,7 +51,7 @@ BACKENDS = ("CLARABEL", "OSQP", "SCS")
 
 class Section:
     # A stored setting that this version lacks may have shaped the result, so it is never passed over.
-    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+    __pydantic_config__ = {"extra": "forbid"}
 
 
 # The `dataset` choices that use a key.

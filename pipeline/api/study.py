@@ -21,7 +21,6 @@ from pipeline.kernels.families import title_of
 from pipeline.learners.model import Model
 from pipeline.results import tables
 from pipeline.results.breakdown import AtThreshold, Rates, SeparateTest
-from pipeline.results.notes import scoring_notes
 from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs, is_one_page
 from pipeline.results.provenance import describe_files
 from pipeline.results.record import Fold
@@ -34,6 +33,7 @@ from pipeline.results.wording import (
     describe_own_input,
     describe_rates,
     describe_test,
+    scoring_notes,
 )
 from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut

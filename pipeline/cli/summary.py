@@ -8,7 +8,6 @@ from rich.table import Table
 from pipeline.cli import terminal
 from pipeline.reporting.report import Report
 from pipeline.results.files import near, quoted
-from pipeline.results.notes import scoring_notes
 from pipeline.results.record import Record, shared_fact
 from pipeline.results.saved_model import needs_trust
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
@@ -19,6 +18,7 @@ from pipeline.results.wording import (
     describe_rates,
     describe_test,
     describe_wins,
+    scoring_notes,
 )
 from pipeline.steps.step import step_kinds
 from pipeline.support.messages import listing

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pipeline.data import labels, tags, targets, totals
+from pipeline.data import tags, targets, totals
 from pipeline.data.cells import Cells, Notation, as_text, text_of
 from pipeline.data.checks import warn_of_merged_numbers
 from pipeline.data.columns import reason_against_whole_numbers
@@ -23,6 +23,7 @@ from pipeline.data.sample import AS_CLASSES, NO_CLASSES, Classes, Numbers, Sampl
 from pipeline.data.spellings import respelled
 from pipeline.data.stems import Stem
 from pipeline.data.table import Table
+from pipeline.data.targets import check_classes, find_classes, find_label, merged_classes
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Message, Setting, counted, listing
@@ -164,7 +165,7 @@ def _labelled_rows(name: str, table: Table, asked: Instructions, roles: Roles, s
     target = roles.target
     keys = table.keys(target, roles.notation.for_labels)
     declared = target in roles.named.get("categorical", []) or target in table.nominal or asked.task is not None
-    labels.check_classes(keys, subject, declared=declared)
+    check_classes(keys, subject, declared=declared)
     dataset = _classed_rows(name, table, asked, keys, table[target])
     hints = [] if declared else targets.hint_of_regression(dataset.sample.names)
     if asked.positives is not None:
@@ -174,7 +175,7 @@ def _labelled_rows(name: str, table: Table, asked: Instructions, roles: Roles, s
 
 def _in_two_classes(dataset: Dataset, positives: tuple[Any, ...]) -> Dataset:
     sample = dataset.sample
-    merged, positive = labels.merged_classes(positives, sample.names)
+    merged, positive = merged_classes(positives, sample.names)
     if merged:
         classes = sorted(set(merged.values()), key=positive.__eq__)
         codes = np.array([classes.index(merged[label]) for label in sample.names])
@@ -220,10 +221,10 @@ def _lacking(noun: str, blanks: Counter[str]) -> str:
 
 
 def _classed_rows(name: str, table: Table, asked: Instructions, keys: Cells, cells: Cells) -> Dataset:
-    classes = labels.find_classes(cells, keys)
+    classes = find_classes(cells, keys)
     spellings = list(classes.values())
     dropping = Setting("dataset.drop_classes")
-    dropped = {spellings[labels.find_label(label, spellings, dropping)] for label in asked.drop_classes}
+    dropped = {spellings[find_label(label, spellings, dropping)] for label in asked.drop_classes}
     kept = [key for key in classes if classes[key] not in dropped]
     codes = np.asarray(pd.Index(kept, dtype=object).get_indexer(keys), dtype=np.int64)
     rows = np.flatnonzero(codes >= 0)

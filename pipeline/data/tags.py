@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from pipeline.data import labels, stems
+from pipeline.data import stems
 from pipeline.data.cells import POINT, Cells, Notation, as_text
 from pipeline.data.table import Table
+from pipeline.data.targets import find_classes
 from pipeline.errors import UserError
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import Setting
@@ -70,7 +71,7 @@ def check_subgroups(names: Cells, subject: str) -> None:
 def _names(table: Table, column: str, notation: Notation) -> Cells:
     """Cells that count as one value, such as 1 and 1.0, get its first spelling."""
     keys = table.keys(column, notation)
-    spellings = labels.find_classes(table[column], keys) | {"": NO_VALUE}
+    spellings = find_classes(table[column], keys) | {"": NO_VALUE}
     return np.array([spellings[key] for key in keys], dtype=object)
 
 

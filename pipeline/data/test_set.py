@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.data import labels, tags, totals
+from pipeline.data import tags, totals
 from pipeline.data.cells import Notation, text_of
 from pipeline.data.dataset import Dataset
 from pipeline.data.given_columns import columns_except
@@ -19,7 +19,7 @@ from pipeline.data.roles import Instructions, read_weights, without_totals
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.data.spellings import are_one_word, plain
 from pipeline.data.table import NameIndex, SparseTable, Table
-from pipeline.data.targets import read_measurements
+from pipeline.data.targets import find_classes, read_measurements
 from pipeline.errors import UserError, suggestion
 from pipeline.objects import VECTORS, Objects
 from pipeline.support.arrays import Floats, Indices
@@ -76,7 +76,7 @@ def load_divided(
     for wanted, value in conditions:
         column = table.find(wanted, TEST_WHERE)
         keys = table.keys(column, notation)
-        spellings = labels.find_classes(table[column], keys)
+        spellings = find_classes(table[column], keys)
         if not (found := [key for key, text in spellings.items() if value == text or notation.key(value) == key]):
             known = f"{suggestion(value, spellings.values())} It has {listing(list(spellings.values()))}."
             raise UserError(TEST_WHERE, f": no row has {value!r} in column {column!r}.{known}")

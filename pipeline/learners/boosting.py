@@ -27,7 +27,7 @@ ROUNDS = "max_iter"
 class Boosting(EstimatorLearner):
     name = "boosting"
     title = "gradient boosting"
-    default_grid = {"max_leaf_nodes": [4, 31], "min_samples_leaf": [20, 5], ROUNDS: [30, 100, 300]}  # noqa: RUF012
+    default_grid = {"max_leaf_nodes": [4, 31], "min_samples_leaf": [20, 5], ROUNDS: [30, 100, 300]}
 
     def estimator(self) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor

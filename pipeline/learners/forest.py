@@ -15,9 +15,9 @@ NODE_BYTES = 64
 class Forest(EstimatorLearner):
     name = "forest"
     title = "random forest"
-    default_grid = {"n_estimators": [TREES], "max_features": ["sqrt", 0.33], "min_samples_leaf": [5, 1]}  # noqa: RUF012
+    default_grid = {"n_estimators": [TREES], "max_features": ["sqrt", 0.33], "min_samples_leaf": [5, 1]}
     # Breiman's third of the features, and scikit-learn's all of them.
-    grid_changes = {Numbers.kind: {"max_features": [0.33, 1.0]}}  # noqa: RUF012
+    grid_changes = {Numbers.kind: {"max_features": [0.33, 1.0]}}
 
     def estimator(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor

@@ -77,7 +77,7 @@ class Logistic(EstimatorLearner):
     name = "logistic"
     title = "logistic regression"
     targets = (Classes.kind,)
-    default_grid = {"C": [1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]}  # noqa: RUF012
+    default_grid = {"C": [1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]}
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -47,7 +47,7 @@ class Ridge(EstimatorLearner):
     name = "ridge"
     title = "ridge regression"
     targets = (Numbers.kind,)
-    default_grid = {"alpha": [1e5, 1e4, 1e3, 100.0, 10.0, 1.0, 0.1, 0.01, 1e-3]}  # noqa: RUF012
+    default_grid = {"alpha": [1e5, 1e4, 1e3, 100.0, 10.0, 1.0, 0.1, 0.01, 1e-3]}
 
     def estimator(self) -> Any:
         from sklearn import linear_model

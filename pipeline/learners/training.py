@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.config import PreprocessConfig
-from pipeline.data.labels import find_label
 from pipeline.data.sample import Sample
+from pipeline.data.targets import find_label
 from pipeline.errors import UserError, checked_number
 from pipeline.steps.chain import Chain
 from pipeline.steps.grid import StepGrid

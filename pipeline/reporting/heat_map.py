@@ -40,7 +40,7 @@ class SearchView(Document):
     columns: list[str]
     axis_names: tuple[str, str]
     cells: list[tuple[int, int, float | None]]  # Row, column, and the mean inner score unless it did not converge.
-    dropped: list[tuple[int, int, int]] = []  # noqa: RUF012 (in a race: row, column, and after how many folds)
+    dropped: list[tuple[int, int, int]] = []
     winner: tuple[int, int]
     prior: str = ""  # What m is in the rows' names.
     prior_row: float | None = None

@@ -18,12 +18,11 @@ from pipeline.errors import UserError, check_choice
 from pipeline.reporting.boundary import plot_boundary
 from pipeline.reporting.boundary_3d import SpaceView, plot_boundary_3d, view_space
 from pipeline.reporting.boundary_view import BoundaryView, view_boundary
-from pipeline.reporting.evidence_plots import plot_decision_curve, plot_learning_curve, plot_subgroups
+from pipeline.reporting.evidence_plots import plot_decision_curve, plot_importance, plot_learning_curve, plot_subgroups
 from pipeline.reporting.fit import plot_fit
 from pipeline.reporting.fit_view import FitView, view_fit
 from pipeline.reporting.heat_map import ColourScale, SearchView, plot_search, view_search
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_reliability, plot_residuals
-from pipeline.reporting.importance_plot import plot_importance
 from pipeline.reporting.parts_plot import plot_parts
 from pipeline.reporting.style import FORMATS, ShownFigure, Target, fallbacks
 from pipeline.results.files import damaged, replacing

@@ -80,9 +80,9 @@ class SeparateTest(Breakdown):
     fingerprint: str
     low: float | None = None
     high: float | None = None
-    estimates: dict[str, Estimate] = {}  # noqa: RUF012 (pydantic copies it)
+    estimates: dict[str, Estimate] = {}
     groups: int | None = None
-    class_counts: list[int] = []  # noqa: RUF012
+    class_counts: list[int] = []
     failed: str | None = None  # The metric by which it is clearly worse than the nested estimate.
     shifts: list[ColumnShift] | None = None  # None if the training columns are not known.
 

@@ -34,7 +34,7 @@ class Evaluation(Breakdown, Document):
     finished: float
     evaluated_run_id: str | None
     mlflow_run_id: str | None = None
-    notes: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    notes: list[str] = []
 
     @property
     def validation(self) -> str | None:

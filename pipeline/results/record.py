@@ -110,16 +110,16 @@ class DataFacts(Part):
     fingerprint: str
     values: TargetFacts | None = None  # For regression, which has no classes.
     labels: list[Any] | None = None  # The classes, if they are numbers or truth values.
-    roles: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    roles: dict[str, str] = {}
     column_marks: str = ""
-    findings: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    findings: dict[str, str] = {}
 
 
 class DesignFacts(Part):
     groups: int | None
     weighted: bool
     fingerprints: dict[str, str]
-    splitters: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    splitters: dict[str, str] = {}
     never_tested: list[str] | None = None  # With prescribed folds: the names of the rows that only train.
     evened: bool = False  # Whether some inner folds were reweighted to equal shares of the classes.
 
@@ -300,7 +300,7 @@ class Record(Breakdown, Document):
     family_wins: dict[str, int]
     solver: str | None
     # Another learner's.
-    grid: dict[str, list[Any]] = {}  # noqa: RUF012 (pydantic copies it)
+    grid: dict[str, list[Any]] = {}
     method: str = ""
 
     metric: str
@@ -334,7 +334,7 @@ class Record(Breakdown, Document):
     job: int
     origin: Origin
     mlflow_run_id: str | None
-    given_in_python: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    given_in_python: list[str] = []
     first_format: bool = False  # Whether it was written in format 1, whose intervals were found otherwise.
 
     @classmethod

@@ -31,7 +31,7 @@ class PlannedJob(Part):
     folder: str
     facets: dict[str, str]
     config: StoredConfig
-    findings: dict[str, str] | None = {}  # noqa: RUF012 (pydantic copies it)
+    findings: dict[str, str] | None = {}
     deals_quickly: bool = False  # As in `Resampling`. Versions 0.1 and 0.2 did not.
 
     @classmethod

@@ -1,12 +1,15 @@
-"""Numbers and parameters as the terminal and the plots show them."""
+"""Scores, parameters and how a study was scored, as the terminal, the plots and the report word them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from pipeline.config import Config
 from pipeline.data.tags import SUBGROUP
+from pipeline.errors import listed
 from pipeline.kernels.families import title_of
+from pipeline.objects import VECTORS
 from pipeline.results.breakdown import Rates
 from pipeline.results.evaluation import Evaluation
 from pipeline.results.record import Fit, ImportanceFacts, Record
@@ -15,6 +18,7 @@ from pipeline.selection.intervals import Estimate
 from pipeline.steps.step import step_kinds
 from pipeline.support.messages import counted, listing
 from pipeline.tasks import find_metric
+from pipeline.tasks.class_defaults import describe_imbalance
 from pipeline.tasks.task import Metric
 
 NO_GRID = "its own settings"
@@ -22,6 +26,7 @@ SYMBOLS = {"sigma": "σ", "gamma": "γ", "epsilon": "ε"}
 # As for Fleiss's kappa, to which the index is related.
 GOOD_STABILITY, POOR_STABILITY = 0.75, 0.4
 NAMED_COLUMNS = 5
+WIDE = 3  # Columns per row.
 
 
 def number(value: float) -> str:
@@ -185,3 +190,23 @@ def describe_own_input(record: Record) -> str | None:
         user = "transformer" if record.transformer else "estimator"
         return f"The {user} received the features after kernelsweep's preprocessing."
     return None
+
+
+def scoring_notes(record: Record, config: Config) -> Iterator[str]:
+    data = record.dataset
+    yield from filter(None, [describe_imbalance(data.classes, data.class_counts, config)])
+    if record.pooled_folds:
+        metric = find_metric(record.metric)
+        title = metric.title
+        yield f"The folds are too small to be scored one by one, so the {title} is that of all held-out rows together."
+        if metric.ranks:
+            yield "That tends to be too low, since each fold's model has its own scale. Larger folds avoid it."
+    if untested := untested_periods(record, config):
+        yield f"Not tested: {counted(untested, 'period')} with too little of a past to learn and tune from."
+    if data.kind == VECTORS and data.features >= WIDE * data.rows and not any(listed(config.preprocess.select)):
+        yield f"The score assumes that the {data.features:,} columns were not chosen beforehand with these same labels."
+
+
+def untested_periods(record: Record, config: Config) -> int:
+    is_ours = config.cv.scheme == "time" and config.dataset.folds is None and "outer" not in record.design.splitters
+    return config.cv.outer * config.cv.repeats - len(record.folds) if is_ours else 0

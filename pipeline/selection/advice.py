@@ -18,7 +18,7 @@ from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import SearchTable
 from pipeline.support.messages import Either, Message, Setting, counted, listing
-from pipeline.tasks.imbalance import is_imbalanced
+from pipeline.tasks.class_defaults import is_imbalanced
 
 NOTABLE_DUPLICATES = 0.02
 MAX_REMARKS = 3

@@ -16,9 +16,8 @@ from pipeline.selection.resampling import Resampling
 from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.settings import uses
 from pipeline.tasks import task_of
-from pipeline.tasks.imbalance import is_imbalanced
+from pipeline.tasks.class_defaults import default_positive, is_imbalanced
 from pipeline.tasks.operating_point import OperatingPoint
-from pipeline.tasks.positive import default_positive
 
 Changes = dict[str, Any]  # By config key.
 METRIC, THRESHOLD, WEIGHTS = FOR_A_RARE_CLASS = "search.metric", "model.threshold", "model.class_weight"

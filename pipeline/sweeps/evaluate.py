@@ -42,7 +42,7 @@ from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, reloc
 from pipeline.sweeps.seen_rows import without_seen_rows
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.calibration import probability_losses
-from pipeline.tasks.positive import default_positive
+from pipeline.tasks.class_defaults import default_positive
 from pipeline.tasks.task import Prediction, Task
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from pipeline.config import CLASSIFICATION
-from pipeline.data.labels import find_label
 from pipeline.data.sample import Classes, Sample
 from pipeline.data.tags import GROUP, in_order
-from pipeline.data.targets import hint_of_regression
+from pipeline.data.targets import find_label, hint_of_regression
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Either, Message, Setting, counted, listing

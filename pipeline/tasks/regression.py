@@ -69,7 +69,7 @@ R2 = Metric(
 @dataclass(frozen=True)
 class Regression(Task):
     name = REGRESSION
-    metrics = {metric.name: metric for metric in (RMSE, MAE, R2)}  # noqa: RUF012
+    metrics = {metric.name: metric for metric in (RMSE, MAE, R2)}
     default_metric = RMSE.name
     target = Numbers()
     words = Wording(

@@ -45,7 +45,7 @@ IN_TIME_ORDER = Setting("cv.scheme", "time")
 MOST_CANDIDATES = 20
 
 
-class Candidate(NamedTuple):
+class TimeColumn(NamedTuple):
     column: str
     times: Floats
     is_time: bool  # Otherwise it only numbers the rows.
@@ -137,11 +137,11 @@ def _has_random_folds(evidence: Evidence) -> bool:
     return cv.scheme in (None, "stratified") and (sample.groups is None or evidence.has_found_groups)
 
 
-def _candidates(evidence: Evidence) -> list[Candidate]:
+def _candidates(evidence: Evidence) -> list[TimeColumn]:
     """Dates come first, and features last."""
     dataset, table, layout = evidence.dataset, evidence.table, evidence.sample.layout
     taken = {evidence.target, *evidence.settled, *(name for role, name in dataset.roles.items() if role != "row_id")}
-    features, found = set(layout.features), list[Candidate]()
+    features, found = set(layout.features), list[TimeColumn]()
     for name in table.names:
         if len(found) == MOST_CANDIDATES:
             break
@@ -165,9 +165,9 @@ def _candidates(evidence: Evidence) -> list[Candidate]:
         if is_time and _gives_an_age(evidence, times):
             continue
         if any(map(is_clock_time, table[name][:20])):  # Unless it ticks, it may be a duration or an hour of any day.
-            found.append(Candidate(name, times, _ticks(known)))
+            found.append(TimeColumn(name, times, _ticks(known)))
         elif is_time or (len(np.unique(known)) == len(times) and not (known % 1).any() and not is_sorted(known)):
-            found.append(Candidate(name, times, is_time))
+            found.append(TimeColumn(name, times, is_time))
     return sorted(found, key=lambda one: (one.column in features, not one.is_time))
 
 

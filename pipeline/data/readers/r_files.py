@@ -23,7 +23,7 @@ _START = re.compile(rb"(?P<workspace>RD[XBA][23]\r?\n)|[XB]\n(\0\0\0[\2\3]|[\2\3
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}
 
 
-class Frame(NamedTuple):
+class RFrame(NamedTuple):
     columns: Mapping[str, Any]
     row_names: Any
     names: Any = ()  # With any repeats, of which `columns` has only the last.
@@ -58,7 +58,7 @@ def _objects(source: Source) -> dict[str, Any]:
     import rdata
 
     classes: dict[Any, Any] = {
-        "data.frame": lambda columns, attributes: Frame(
+        "data.frame": lambda columns, attributes: RFrame(
             columns, attributes.get("row.names"), attributes.get("names", ())
         ),
         "factor": _factor,
@@ -145,7 +145,7 @@ def _axis_names(array: Any, axis: int) -> list[str] | None:
 def _chosen(objects: dict[str, Any], source: Source) -> str | None:
     """The object that is the table. None if the features and the labels are apart."""
     options = source.options
-    tables = [name for name, one in objects.items() if isinstance(one, Frame) or getattr(one, "ndim", 0) == 2]
+    tables = [name for name, one in objects.items() if isinstance(one, RFrame) or getattr(one, "ndim", 0) == 2]
     if options.sheet is not None:
         known = isinstance(options.sheet, int) and 0 <= options.sheet < len(tables)
         position = int(options.sheet) if known else NameIndex(tables).get(str(options.sheet))
@@ -158,7 +158,7 @@ def _chosen(objects: dict[str, Any], source: Source) -> str | None:
         raise UserError(f"{source.path} holds no data frame or matrix that can be read. Save one, with saveRDS.")
     wanted = (*LABEL_NAMES, str(options.target).casefold())
     has_labels = any(name.casefold() in wanted for name in objects if name not in tables)
-    frames = [name for name in tables if isinstance(objects[name], Frame)]
+    frames = [name for name in tables if isinstance(objects[name], RFrame)]
     if has_labels and not frames:
         return None
     tables = frames or tables
@@ -174,9 +174,9 @@ def _chosen(objects: dict[str, Any], source: Source) -> str | None:
 
 
 def _table(frame: Any, source: Source) -> Table:
-    if not isinstance(frame, Frame):
+    if not isinstance(frame, RFrame):
         titles = _axis_names(frame, 1) or [f"V{at + 1}" for at in range(frame.shape[1])]
-        frame = Frame(dict(zip(titles, _values(frame).T, strict=True)), _axis_names(frame, 0))
+        frame = RFrame(dict(zip(titles, _values(frame).T, strict=True)), _axis_names(frame, 0))
     if twice := [str(name) for name, count in Counter(frame.names).items() if count > 1]:
         raise UserError(f"{source.path} has several columns called {twice[0]!r}. Rename them, as make.unique does.")
     columns = dict(_columns(frame))
@@ -191,9 +191,9 @@ def _table(frame: Any, source: Source) -> Table:
     return with_value_labels(table, {name: labels for name, labels in labelled.items() if name in table.positions})
 
 
-def _columns(frame: Frame, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _columns(frame: RFrame, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, column in frame.columns.items() if isinstance(frame.columns, Mapping) else ():
-        if isinstance(column, Frame):
+        if isinstance(column, RFrame):
             yield from _columns(column, f"{prefix}{name}.")
         elif isinstance(column, list):
             yield prefix + name, pd.Series([_item(one) for one in column], dtype=object)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from pipeline.config import Config
-from pipeline.results.notes import untested_periods
 from pipeline.results.record import Record
+from pipeline.results.wording import untested_periods
 from pipeline.selection.held_out import HeldOut
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_task

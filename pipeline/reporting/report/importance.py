@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pipeline.comparison.runs import Comparison
-from pipeline.reporting.importance_plot import describe_loss, plot_importance
+from pipeline.reporting.evidence_plots import describe_loss, plot_importance
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
 from pipeline.reporting.report.gallery import Gallery
 from pipeline.results.record import ColumnFacts, Record

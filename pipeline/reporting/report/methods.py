@@ -13,7 +13,7 @@ from pipeline.results.record import DataFacts, Record
 from pipeline.results.wording import capitalised
 from pipeline.steps.grid import clauses, explanations
 from pipeline.support.messages import counted, listing, series
-from pipeline.tasks.imbalance import describe_imbalance
+from pipeline.tasks.class_defaults import describe_imbalance
 
 
 def section(comparisons: Sequence[Comparison]) -> Iterator[Block]:

@@ -11,7 +11,7 @@ from sklearn.multiclass import OutputCodeClassifier
 
 from pipeline import KernelSearchCV, UserError, load_model, nested_cv, save_model
 from pipeline.kernels import RBF
-from pipeline.tasks.positive import affirmative
+from pipeline.tasks.class_defaults import affirmative
 
 SMALL = ("kernel.scale=2", "search.C=0.5")
 QUICK = {"kernel": RBF(scale=2), "C": 0.5, "progress": False}

@@ -28,7 +28,7 @@ FOLDS = {"outer": 2, "inner": 2, "preprocess": "none"}
 class Recording(LogisticRegression):
     """Notes the first column of the rows that it is fitted on, and of those that it then predicts."""
 
-    pairs = []  # noqa: RUF012
+    pairs = []
 
     def fit(self, X, y):
         self.trained_ = np.asarray(X)[:, 0].copy()

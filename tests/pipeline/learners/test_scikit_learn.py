@@ -157,7 +157,7 @@ def test_results_are_identical_for_any_number_of_threads(name):
 
 
 class Watching(GaussianNB):
-    seen = []  # noqa: RUF012
+    seen = []
 
     def __init__(self, n_jobs=-1, random_state=None):
         super().__init__()

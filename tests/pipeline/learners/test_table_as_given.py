@@ -127,7 +127,7 @@ def test_titanic_by_position(public_data):
 
 
 class Spy(TransformerMixin, BaseEstimator):
-    fitted = []  # noqa: RUF012
+    fitted = []
 
     def fit(self, X, y=None):
         self.fitted.append(X)

@@ -1,16 +1,21 @@
-"""Which of two classes is the positive one, where the user has not said."""
+"""What the classes decide where the user has not: which is positive, and whether one is rare."""
 
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
+from pipeline.config import YOUDEN, Config
 from pipeline.data.cells import COMMA, POINT
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.support.messages import Message, Setting
+from pipeline.tasks import find_metric
 from pipeline.tasks.operating_point import OperatingPoint
 
 YES = {"true", "t", "yes", "y", "positive", "pos", "+", "present", "ja", "oui", "si", "sí", "sì", "sim", "wahr", "vrai"}
 NO = {"false", "f", "no", "n", "negative", "neg", "-", "absent", "nein", "nee", "non", "não", "nao", "falsch", "faux"}
+IMBALANCED = 0.8  # From this share of the largest class, accuracy favours a model that predicts nothing else.
 
 
 def default_positive(sample: Sample, point: OperatingPoint | None = None) -> str | None:
@@ -48,3 +53,22 @@ def _words(label: str) -> set[str]:
 
 def _as_value(label: str) -> int | str:
     return int(label) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) else label
+
+
+def is_imbalanced(totals: Sequence[float] | np.ndarray) -> bool:
+    return len(totals) > 1 and round(max(totals) / (sum(totals) or 1), 12) >= IMBALANCED
+
+
+def describe_imbalance(classes: Sequence[str], counts: Sequence[int], config: Config) -> str:
+    """What a study did about a class with most of the rows, by default or not. Empty if it had none, or did nothing."""
+    if not is_imbalanced(counts) or config.search.metric not in ("roc_auc", "balanced_accuracy"):
+        return ""
+    largest, title = classes[int(np.argmax(counts))], find_metric(config.search.metric).title
+    besides = [
+        *(["balanced class weights"] if config.model.class_weight == "balanced" else []),
+        *(["Youden's threshold"] if config.model.threshold == YOUDEN else []),
+    ]
+    return (
+        f"Class {largest!r} has {max(counts) / sum(counts):.0%} of the rows, so the score is the {title} rather than "
+        f"accuracy{', with ' if besides else ''}{' and '.join(besides)}."
+    )
