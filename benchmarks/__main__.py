@@ -23,6 +23,7 @@ from benchmarks import (
     size,
     start_up,
     validation,
+    versions,
 )
 from benchmarks.contenders import PEERS
 from pipeline.support.resources import available_cores
@@ -45,7 +46,10 @@ def _parser() -> argparse.ArgumentParser:
     fast.add_argument("--preset", choices=["accurate"])
     fast.add_argument("--regression", action="store_true")
     fast.add_argument("--limit", type=float, help="also run GridSearchCV, for at most so many seconds")
-    for command in (searching, threads, fast):
+    earlier = kinds.add_parser("versions", help="our search against that of another version")
+    earlier.add_argument("--against", type=Path, required=True, help="a checkout of it")
+    earlier.add_argument("--rounds", type=int, default=9)
+    for command in (searching, threads, fast, earlier):
         command.add_argument("paths", nargs="*", type=Path, help="files, or folders of them (default: built-in data)")
     growth = kinds.add_parser("growth", help="time and memory of a search on more and more rows")
     growth.add_argument("--rows", nargs="+", type=int, default=[2000, 5000, 10_000, 20_000])
@@ -98,15 +102,17 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> None:
     options = _parser().parse_args()
     warnings.simplefilter("ignore", UserWarning)  # Those about the data.
-    versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("numba", "numpy", "scikit-learn"))
+    libraries = ", ".join(f"{name} {metadata.version(name)}" for name in ("numba", "numpy", "scikit-learn"))
     processor = llvmlite.binding.get_host_cpu_name()
-    print(f"{available_cores()} cores ({processor}), Python {platform.python_version()}, {versions}\n")
+    print(f"{available_cores()} cores ({processor}), Python {platform.python_version()}, {libraries}\n")
     match options.command:
         case "search" if options.regression:
             search.compare_regression(data.regression_sets(options.paths, options.rows), options.limit)
         case "search":
             sets = data.named_sets(options.paths)
             search.compare(sets, options.kernel, options.threads, options.peers, options.limit)
+        case "versions":
+            versions.compare(data.named_sets(options.paths), options.against, options.rounds)
         case "threads":
             search.scaling(data.named_sets(options.paths), available_cores(), options.rounds, study=options.study)
         case "fast" if options.regression:

@@ -97,7 +97,7 @@ def search(comparison: Comparison) -> Iterator[str]:
         prior = scaled[0][0].run.config.prior
         quantile = "median" if prior.quantile == 0.5 else f"{prior.quantile:g} quantile"
         measures = list(dict.fromkeys(f"{title}s" for _, grid in scaled for title in grid.distances))
-        distances = measures[0] if len(measures) == 1 else f"{' or '.join(measures)}, as the kernel has them,"
+        distances = measures[0] if len(measures) == 1 else "kernel's own distances"
         yield (
             f"Kernel widths followed the median heuristic: a scale is a multiple of the {quantile} of the {distances} "
             f"among up to {prior.sample_size:,} training examples."
