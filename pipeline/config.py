@@ -508,7 +508,7 @@ class Config(Section):
     default_grids: Any = option(
         None,
         "the default grids of the kernel families and the learner, by name",
-        "A run stores those that it used, so that `resume` and `reproduce` search the same ones in any later version",
+        "A run sets it, so that `resume` and `reproduce` search the same grids in any later version",
         check=grids_by_name,
         shapes=Shapes.REPORT,
         keyword=None,

@@ -124,7 +124,7 @@ def without_links(text: str) -> str:
     return re.sub(r"\[([^\[\]]+)\]\([^()]+\)", r"\1", text)
 
 
-def plain(text: str) -> str:
+def without_markup(text: str) -> str:
     return without_links(text).replace("`", "")
 
 

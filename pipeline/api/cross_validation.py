@@ -19,7 +19,7 @@ from pipeline.api.search import Kernels
 from pipeline.api.study import Study
 from pipeline.config import IN_PYTHON, Config
 from pipeline.data.dataset import Dataset
-from pipeline.errors import errors_worded
+from pipeline.errors import UserError, errors_worded
 from pipeline.learners.training import ClassWeight
 from pipeline.results.provenance import Origin, now
 from pipeline.results.run import Run
@@ -119,8 +119,11 @@ def nested_cv(
     >>> round(study.score.mean, 2)
     0.98
     """
-    arguments = locals() | keywords
-    given, started = given_to(nested_cv, {key: arguments[key] for key in arguments if key != "keywords"}), now()
+    arguments = dict(locals())
+    del arguments["keywords"]
+    given, started = given_to(nested_cv, arguments | keywords), now()
+    if not isinstance(name, str | None):
+        raise UserError(f"name= takes a string, not {name!r}.")
     data = X if isinstance(X, Data) else None
     kind = data.dataset.sample.layout.kind if data else kind_of_rows(X, kernel)
     per_row = {key: given[key] for key in ("groups", "by") if not isinstance(given.get(key, ""), str | int)}

@@ -76,9 +76,12 @@ class Data:
             return with_rows_inspected(replace(config, dataset=self.config, cv=self.cv), self.dataset)
         if by is None and (self.config, self.cv) == (self.given.dataset, self.given.cv):
             return with_rows_inspected(config, self.dataset)
+        self._check_unchanged()
+        return inspected(config, lambda one: load_dataset(one.dataset, by=by))
+
+    def _check_unchanged(self) -> None:
         if any(digest(Path(place)) != known for place, known in self.digests.items()):
             raise UserError("The file must be read once more, but it has changed or is gone. Call read_data again.")
-        return inspected(config, lambda one: load_dataset(one.dataset, by=by))
 
     def __repr__(self) -> str:
         return "\n".join(worded(line, SPELLING) for line in describe(self.dataset))

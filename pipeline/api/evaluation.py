@@ -28,7 +28,6 @@ from pipeline.objects import Objects
 from pipeline.results import tables
 from pipeline.results.breakdown import Rates
 from pipeline.results.outputs import OVERWRITE, Output, is_one_page
-from pipeline.results.provenance import digest
 from pipeline.results.run import Run, data_files
 from pipeline.results.wording import describe_evaluation
 from pipeline.selection.intervals import Estimate
@@ -167,6 +166,8 @@ class Validation:
 
 
 def validate(run: Run, X: Any, y: Any, keywords: Mapping[str, Any]) -> Validation:
+    if isinstance(X, Data) and X.given.dataset.path is None and y is None:  # There is no file to read again.
+        X, y = X.X, X.y
     changes = {key: keywords[name] for key, name in KEYWORDS.items() if keywords[name] is not None}
     per_row = {key: changes[key] for role in ROLES if np.ndim(changes.get(key := setting_of(role).key, 0))}
     changes = {key: as_in_a_config(key, value) for key, value in changes.items() if key not in per_row}
@@ -198,8 +199,7 @@ def _file(X: Any, run: Run, changes: dict[str, Any]) -> tuple[Path, ReadOptions,
     given, read = X.given.dataset, X.dataset.sample.layout
     if X.dataset.test is not None:
         raise UserError("This data has a test set of its own, so it is unclear which rows to score. Read only those.")
-    if any(digest(Path(place)) != known for place, known in X.digests.items()):
-        raise UserError("The file must be read once more, but it has changed or is gone. Call read_data again.")
+    X._check_unchanged()
     keys = {f"dataset.{name}": getattr(given, name) for name in ("labels", "drop_classes", "missing", "not_missing")}
     keys |= {setting_of(role).key: X.dataset.roles[role] for role in ROLES if getattr(given, role, None) is not None}
     if read.has_header and (given.target is not None or layout.target is None):

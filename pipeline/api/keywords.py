@@ -90,8 +90,11 @@ def as_keys(keywords: Mapping[str, Any]) -> Keys:
                 keys["seed"] = int(check_random_state(value).randint(2**31))
             case key, None if key != "model.class_weight":
                 pass
-            case ("learner.params" | "kernel.params") as key, _:  # A tuple may be one value there.
-                keys[key] = value
+            case ("learner.params" | "kernel.params") as key, Mapping():  # A tuple may be one value there.
+                keys[key] = {
+                    name: np.asarray(one).tolist() if isinstance(one, np.ndarray | range) else one
+                    for name, one in value.items()
+                }
             case "n_jobs", _:
                 keys["n_jobs"] = _threads(value)
             case "learner.name", _ if not isinstance(value, str):

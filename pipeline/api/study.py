@@ -75,6 +75,7 @@ class Study:
 
     _run: Run
     _digests: dict[str, str | None] = field(default_factory=dict)  # Of its data files as they were read, if known.
+    _saved: RunFolder | None = None  # By the latest `save`.
 
     @property
     def model(self) -> Model:
@@ -327,7 +328,9 @@ class Study:
             saved.begin(run.config)
             write_run(run.noting(origin=origin), saved, time.perf_counter() - record.seconds["study"])
         write_report(read_sources([path]), path)
-        self._run = replace(run, folder=saved, place=saved.path.name)
+        self._saved = saved
+        if run.fitting:  # A loaded study goes on reading from its own folder, which may outlast the copy.
+            self._run = replace(run, folder=saved, place=saved.path.name)
         return saved.path
 
     def report(self, path: PathName = "report.html", *, overwrite: bool = False) -> Path:
@@ -379,7 +382,7 @@ class Study:
         from pipeline.sweeps.publishing import tracked_id, upload
         from pipeline.tracking.store import open_store, tracking_uri
 
-        saved = self._run.folder
+        saved = self._saved or self._run.folder
         run = saved.path if saved and (saved.path.parent / MANIFEST).exists() else self.save(output_dir)
         sweep = SweepFolder(run.parent)
         store = open_store(sweep.output_dir, tracking_uri(uri))

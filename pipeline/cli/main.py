@@ -12,7 +12,7 @@ from pipeline.cli import commands, terminal
 from pipeline.cli.composition import split_changes
 from pipeline.config import DATA_FILE_KEYS, LAUNCHER_PREFIX, OPTIONS, READING_KEYS
 from pipeline.errors import UserError, suggestion
-from pipeline.options import Shapes, plain
+from pipeline.options import Shapes, without_markup
 from pipeline.support.interrupts import handle_interrupts
 from pipeline.support.messages import unquoted
 from pipeline.tracking import set_mlflow_defaults
@@ -95,7 +95,9 @@ def _parser() -> argparse.ArgumentParser:
         one.add_argument("--output-dir", type=Path, default="outputs", help="where the MLflow store is, for a run id")
         reading = one.add_argument_group("how to read DATA")
         for name, details in commands.READING_FLAGS.items():
-            reading.add_argument(f"--{name.replace('_', '-')}", help=plain(OPTIONS[f"dataset.{name}"].help), **details)
+            reading.add_argument(
+                f"--{name.replace('_', '-')}", help=without_markup(OPTIONS[f"dataset.{name}"].help), **details
+            )
     predict.add_argument("-o", "--output", metavar="FILE", type=Path, required=True, help="the CSV file to write")
     predict.add_argument("--id", metavar="COLUMN", action="append", default=[], help="a column to copy to the output")
     predict.add_argument("--anyway", action="store_true", help="go on with rows that are unlike the training rows")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config import BUNDLES, CONFIG_DIR, GROUPS, OPTIONS
-from pipeline.options import Option, Takes, plain
+from pipeline.options import Option, Takes, without_markup
 
 PAGE = CONFIG_DIR.parent / "docs" / "configuration.md"
 EXPERIMENT = Option(None, "a [ready-made sweep](kernels.md#experiments)", key="experiment")  # Hydra's alone.
@@ -48,7 +48,7 @@ def help_lines(values: Mapping[str, Any], folders: Sequence[Path]) -> str:
         start = f"  {key}{'' if value is None else f'={_typed(value)}'}  "
         own_line = f"{start.rstrip()}\n" if len(start) > INDENT else ""
         first = ("" if own_line else start).ljust(INDENT)
-        text = plain(option.meaning())
+        text = without_markup(option.meaning())
         return own_line + textwrap.fill(text, width, initial_indent=first, subsequent_indent=" " * INDENT)
 
     sections = groupby(_entries(folders), lambda entry: _section(entry[1]))

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from pipeline.config import OPTIONS
+from pipeline.errors import listed
 from pipeline.kernels.families import title_of
 from pipeline.options import Shapes, Takes
 from pipeline.results.run import Run
@@ -32,7 +33,7 @@ def distinctions(runs: Sequence[Run], wanted: Callable[[str], bool]) -> list[lis
     values: dict[tuple[Any, ...], set[str]] = {}
     for run, settings in zip(runs, every, strict=True):
         for key, value in settings.items():
-            values.setdefault(_scope(key, settings, run), set()).add(repr(value))
+            values.setdefault(_scope(key, settings, run), set()).add(_meaning(key, value))
     return [
         [
             _as_typed(key, value)
@@ -41,6 +42,13 @@ def distinctions(runs: Sequence[Run], wanted: Callable[[str], bool]) -> list[lis
         ]
         for run, settings in zip(runs, every, strict=True)
     ]
+
+
+def _meaning(key: str, value: Any) -> str:
+    """Equal for a grid however it was written: as 1, [1] or [1.0], and in any order."""
+    if OPTIONS[key].takes is not Takes.GRID:
+        return repr(value)
+    return repr(sorted({repr(float(one) if type(one) is int else one) for one in listed(value)}))
 
 
 def data_names(runs: Sequence[Run]) -> list[list[str]]:

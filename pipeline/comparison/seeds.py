@@ -30,7 +30,11 @@ def _but_for_the_seed(comparison: Comparison) -> Any:
         return comparison
     folding = {key: value for key, value in settings_of(run).items() if is_about_data(key) and key != "seed"}
     tested = np.unique(run.held_out.rows).tobytes()
-    return run.record.dataset.fingerprint, run.record.metric, repr(folding), tuple(methods), tested
+    # Another version may have had other default grids under the same name.
+    grids = sorted(
+        repr([*(one.python for one in entry.record.kernel_grid), entry.record.grid]) for entry in comparison.entries
+    )
+    return run.record.dataset.fingerprint, run.record.metric, repr(folding), tuple(methods), tuple(grids), tested
 
 
 def _pooled(parts: list[Comparison]) -> Comparison:

@@ -164,7 +164,7 @@ class Learner(ABC):
         return cls()
 
     @classmethod
-    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, list[float]]:
+    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, Any]:
         """By config key, its default grids for so many rows with that kind of target."""
         return {}
 

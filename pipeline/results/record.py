@@ -381,7 +381,7 @@ class Record(Breakdown, Document):
             fits=sum(one.fits for one in diagnostics),
             unconverged_fits=study.unconverged_fits,
             worst=worst,
-            **{f"worst_{name}": value for name, value in worst.items()},
+            **{key: value for name, value in worst.items() if (key := f"worst_{name}") in cls.model_fields},
             **breakdown_of(study.held_out, calibrated=bool(model.calibration), threshold=model.threshold),
             **{name: fact for name, fact in found.items() if fact},
             warnings=[*dataset.warnings, *fitting.unlike, *study.warnings],

@@ -32,7 +32,7 @@ from pipeline.support.packing import Unsaveable
 from pipeline.sweeps.builder import build_design, build_executor, build_search
 from pipeline.sweeps.datasets import Datasets, data_paths, dataset_name, relocated
 from pipeline.sweeps.listener import Listener
-from pipeline.sweeps.settings import stored_config, uses
+from pipeline.sweeps.settings import runnable, uses
 from pipeline.tracking.pyfunc import describe_for_mlflow
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -72,7 +72,7 @@ class Job:
         planned = sweep.manifest.jobs[number]
         changes = relocated(planned.config.dataset, sweep.unchanged_file) | invocation.changes
         changes |= invocation.readings.get(number, {})
-        config = stored_config(planned.config, sweep.manifest.origin.code_dirs, invocation.trusted, changes)
+        config = runnable(planned.config, sweep.manifest.origin.code_dirs, invocation.trusted, changes)
         return cls(number, config, planned.facets, planned.findings, planned.deals_quickly)
 
     @property

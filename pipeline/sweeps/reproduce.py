@@ -16,7 +16,7 @@ from pipeline.sweeps.datasets import relocated
 from pipeline.sweeps.earlier_reading import EarlierReading
 from pipeline.sweeps.job import Job
 from pipeline.sweeps.listener import Listener
-from pipeline.sweeps.settings import stored_config
+from pipeline.sweeps.settings import runnable
 from pipeline.sweeps.start import start_sweep
 
 
@@ -59,7 +59,7 @@ def _jobs(source: Source, home: SweepFolder | None, trusted: Sequence[str], chan
     for number, run in enumerate(source.runs):
         planned = home and home.manifest.jobs[run.record.job]
         moved.append(relocated((planned or run).config.dataset, lambda path: home.places_of(path)[0] if home else path))
-        config = stored_config(run.config, source.origin.code_dirs, trusted, RESET_ON_REPRODUCE | moved[-1] | changes)
+        config = runnable(run.config, source.origin.code_dirs, trusted, RESET_ON_REPRODUCE | moved[-1] | changes)
         facets = (planned or Job.of(number, config, {})).facets
         deals_quickly = planned.deals_quickly if planned else not _is_earlier(run)
         jobs.append(Job(number, config, facets, run.record.dataset.findings, deals_quickly))

@@ -20,6 +20,11 @@ from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.datasets import DATASETS, check_dataset, data_kind, dataset_keys, with_absolute_paths
 from pipeline.tasks.operating_point import OperatingPoint
 
+ON_OBJECT = {
+    "kernel": "Set it on a kernel object, such as RBF(scale=[1, 2]) or Custom(function, width=[1, 2]).",
+    "solver": "Set it on that object.",
+}
+
 
 def options(group: str) -> dict[str, set[str]]:
     """A group's choices, each with the keys of that group which it uses."""
@@ -38,6 +43,9 @@ def resolve(configs: Sequence[Config], typed: Collection[str] = (), kind: str | 
     """
     for config in configs:
         check_choice(Setting("learner.name"), config.learner.name, learners())
+    if any(key.startswith("default_grids") for key in typed):
+        grids = Message(Setting("kernel.scale"), " or ", Setting("learner.params"))
+        raise UserError("A run sets default_grids for itself. To change a grid, use a key such as ", grids, ".")
     _refuse_keys_of_other_learners(configs, typed)
     if "cv.outer" in typed and all(config.dataset.folds is not None for config in configs):
         folds, outer = Setting("dataset.folds"), Setting("cv.outer")
@@ -74,10 +82,10 @@ def without_unused(config: Config) -> Config:
     return config.changed(dict.fromkeys(unused))
 
 
-def stored_config(
+def runnable(
     config: Config, code_dirs: Sequence[str], trusted: Sequence[str] | None, changes: Mapping[str, Any]
 ) -> Config:
-    """Ready to run again. `trusted` names the user's functions that may be imported. None allows all."""
+    """A stored config, ready to run again. `trusted` names the functions that may be imported. None allows all."""
     config = config.changed(changes)
     if trusted is None:
         allow_imports_from([Path(), *code_dirs])
@@ -132,7 +140,7 @@ def _refuse_unused_keys(group: str, sections: list[Any]) -> None:
                 continue
             users = [option for option, keys in options(group).items() if key in keys]
             remedy = _sigma_for(value) if (key, section.name) == ("gamma", "rbf") else _belonging(group, users[:4])
-            remedy = remedy if isinstance(section.name, str) else Message("Set it on that object.")
+            remedy = remedy if isinstance(section.name, str) else Message(ON_OBJECT[group])
             raise _unused(f"{group}.{key}", group, sections, remedy)
 
 

@@ -10,6 +10,7 @@ from pipeline.config import Config
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.learner import learners
+from pipeline.learners.svm import EPSILON
 from pipeline.results.files import command_line
 from pipeline.results.provenance import Origin, describe_files, git_states, now
 from pipeline.results.sweep_folder import Manifest, SweepFolder, new_name
@@ -23,8 +24,6 @@ from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.settings import resolve
 from pipeline.tracking.store import open_store, tracking_uri
 from pipeline.tracking.tracker import Tracker
-
-EPSILON = "search.epsilon"
 
 
 def plan_jobs(
@@ -106,7 +105,7 @@ def _with_defaults(jobs: list[Job], typed: Collection[str], datasets: Datasets) 
     def studies() -> Iterator[tuple[Config, Sample]]:
         for job, sample in _with_samples(jobs, datasets):
             grids = learners()[job.config.learner.name].target_grids(job.config, sample.target.kind, len(sample))
-            has_tube[job.number] = EPSILON in grids
+            has_tube[job.number] = EPSILON.key in grids
             yield job.config, sample
 
     found, kept = settled(studies(), typed), list[Job]()
@@ -115,7 +114,10 @@ def _with_defaults(jobs: list[Job], typed: Collection[str], datasets: Datasets) 
         config, facets = configs.get(job.number, job.config), job.facets
         if any(has_tube.values()) and has_tube.get(job.number) is False and config.search.epsilon is not None:
             # The tubes are for the other jobs, so those that differ only in them run once.
-            config, facets = config.changed({EPSILON: None}), {key: facets[key] for key in facets if key != EPSILON}
+            config, facets = (
+                config.changed({EPSILON.key: None}),
+                {key: facets[key] for key in facets if key != EPSILON.key},
+            )
             if any((one.config, one.facets) == (config, facets) for one in kept):
                 continue
         kept.append(replace(job, number=len(kept), config=config, facets=facets))

@@ -74,7 +74,7 @@ class KernelLearner(Learner):
         return cls(tuple(kernels), config.search.C, prior=prior, option=option, grids=used, **own_fields)
 
     @classmethod
-    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, list[float]]:
+    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, Any]:
         return cls.losses[target].grids(rows)
 
     @abstractmethod

@@ -55,8 +55,9 @@ class LocalSVM(Strategy, SVM):
         return super().from_config(config, kind, cell_size=CELL_SIZE if size is None else size, **own_fields)
 
     @classmethod
-    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, list[float]]:
-        return super().target_grids(config, target, min(rows, config.learner.cell_size or CELL_SIZE))
+    def target_grids(cls, config: Config, target: str, rows: int) -> dict[str, Any]:
+        size = config.learner.cell_size or CELL_SIZE
+        return super().target_grids(config, target, min(rows, size)) | {SIZE.key: size}
 
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
         learner, sample = super().prepared(sample, recipe, needs)
@@ -132,7 +133,7 @@ class LocalSVM(Strategy, SVM):
         svm = super().account(config, target, fits)
         method = (
             f"The local model is not one SVM: k-means divided each training set into cells of about "
-            f"{config.learner.cell_size:,} examples, each with an SVM of its own that was tuned by "
+            f"{config.learner.cell_size or CELL_SIZE:,} examples, each with an SVM of its own that was tuned by "
             f"{TUNED_BY[target](config.search)}. A new example was predicted by the SVM of its cell."
         )
         if any(facts["cells_with_own_folds"] for facts in fits):

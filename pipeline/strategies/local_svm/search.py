@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.learners.learner import Answer, Candidate, Diagnostics
-from pipeline.learners.svm import SupportVectors
+from pipeline.learners.svm import SVM, SupportVectors
 from pipeline.learners.training import TrainingSet
 from pipeline.objects.collection import dense
 from pipeline.selection.search import Search
@@ -224,7 +224,7 @@ SEARCHES: dict[str, type[CellSearch]] = {Classes.kind: ClassSearch, Numbers.kind
 
 
 def together(parts: Sequence[Diagnostics]) -> Diagnostics:
-    worst = {name: max(one.facts.get(name, 0.0) for one in parts) for name in ("kkt_violation", "duality_gap")}
+    worst = {name: max(one.facts.get(name, 0.0) for one in parts) for name in SVM.certificate}
     return Diagnostics(sum(one.fits for one in parts), sum(one.unconverged_fits for one in parts), worst)
 
 

@@ -158,7 +158,7 @@ def test_an_object_is_stored_as_keys_if_it_has_a_name(objects, keys, unnamed):
         ({"quantile": 50}, UserError, "^quantile= must lie between 0 and 1"),
         ({"degree": 2}, UserError, "^degree= is not used by kernel='rbf'. It belongs to kernel='polynomial'"),
         ({"gamma": 0.125}, UserError, "use sigma=2"),
-        ({"kernel": RBF(), "scale": 2}, UserError, "^scale= is not used by kernel=RBF.*Set it on that object"),
+        ({"kernel": RBF(), "scale": 2}, UserError, "^scale= is not used by kernel=RBF.*Set it on a kernel object"),
         ({"solver": SMO(), "tol": 0.1}, UserError, "^tol= is not used by solver=SMO"),
         ({"solver": "libsvm"}, UserError, "^solver= must be one of smo"),
         ({"solver": SMO}, UserError, "^solver= must be one of smo"),
