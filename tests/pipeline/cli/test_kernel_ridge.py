@@ -56,3 +56,14 @@ def test_a_run_that_stored_no_account_reads_the_same(command):
     (sweep / "report.md").unlink()
     assert command("report", sweep).status == 0
     assert (sweep / "report.md").read_text(encoding="utf-8") == before
+
+
+@pytest.mark.slow
+def test_it_is_the_same_on_a_cluster_and_when_it_is_reproduced(command, outcomes):
+    study = ["learner=kernel_ridge", "kernel=manhattan", "dataset=iris", "model.probability=true", *SMALL]
+    here = command(*study).sweeps[-1]
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster:
+        there = command(*study, f"cluster.scheduler={cluster.scheduler_address}").sweeps[-1]
+    assert outcomes(there) == outcomes(here)
+    assert "Reproduced: the data, folds, selections" in command("reproduce", here).stdout

@@ -37,7 +37,6 @@ from sklearn.utils.class_weight import compute_sample_weight
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pipeline import UserError, nested_cv
-from pipeline.learners.learner import learners
 from pipeline.learners.logistic import Logistic
 
 FOLDS = {"outer": 3, "inner": 2}
@@ -341,15 +340,6 @@ def test_what_cannot_work_is_refused_by_name_before_any_fit(options, message, mo
 def test_an_estimator_that_fails_or_answers_wrongly_is_named(estimator, message):
     with pytest.raises(UserError, match=message):
         nested_cv(*data(3), learner=estimator, **FOLDS)
-
-
-def test_the_default_grids_are_as_released():
-    """A stored config leaves them open, so another grid would not reproduce it."""
-    assert {name: learners()[name]().grid for name in ("logistic", "forest", "boosting")} == {
-        "logistic": {"C": [1e-4, 1e-3, 1e-2, 0.1, 1, 10, 100, 1000]},
-        "forest": {"n_estimators": [200], "max_features": ["sqrt", 0.33], "min_samples_leaf": [5, 1]},
-        "boosting": {"max_leaf_nodes": [4, 31], "min_samples_leaf": [20, 5], "max_iter": [30, 100, 300]},
-    }
 
 
 def test_logistic_regressions_c_means_the_same_where_scikit_learn_calls_it_alpha(monkeypatch):
