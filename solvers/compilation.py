@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,6 +38,37 @@ def helper(function: Function) -> Function:
     """A loop that only compiled code may call. It assumes no NaN and may reorder sums, so that it vectorises."""
     fastmath = {"contract", "reassoc", "nsz", "nnan"}
     return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, fastmath=fastmath)(function))
+
+
+def by_address(function: Any, *examples: Any) -> tuple[Callable[[], int], Any]:
+    """For a `compiled` function that returns an integer, and is too large to be compiled again inside its callers.
+
+    Python gets its address from the first result, and compiled code calls the second as `call(address, arguments)`.
+    The arguments must have the types of the examples.
+    """
+    kinds, integer = tuple(map(numba.typeof, examples)), numba.int64
+
+    @functools.cache
+    def address() -> int:
+        function.compile(kinds)
+        found = function.overloads[kinds]
+        assert found.signature.return_type == integer
+        return int(found.library.get_pointer_to_function(found.fndesc.llvm_func_name))
+
+    def generate(target: Any, builder: Any, _signature: Any, given: Any) -> Any:
+        convention, arguments = target.call_conv, cgutils.unpack_tuple(builder, given[1])
+        callee = builder.inttoptr(given[0], convention.get_function_type(integer, kinds).as_pointer())
+        status, result = convention.call_function(builder, callee, integer, kinds, arguments)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    @intrinsic
+    def call(context: Any, _address: Any, arguments: Any) -> Any:
+        expected = numba.types.Tuple(kinds)
+        return (integer(integer, expected), generate) if context.can_convert(arguments, expected) else None
+
+    return address, call
 
 
 @functools.cache

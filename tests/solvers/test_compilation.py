@@ -1,6 +1,8 @@
 import numba
+import numpy as np
+import pytest
 
-from solvers.compilation import compiled
+from solvers.compilation import by_address, compiled
 from solvers.loops import rows
 
 
@@ -17,3 +19,23 @@ def test_two_versions_of_numba_share_no_cache_file(monkeypatch):
     assert cache_name() == name
     monkeypatch.setattr(numba, "__version__", "0.1.0")
     assert cache_name() != name
+
+
+def test_a_call_by_address_passes_on_results_and_errors_and_refuses_other_types():
+    @numba.njit
+    def above(values, limit):
+        if limit < 0:
+            raise ValueError("negative")
+        count = 0
+        for value in values:
+            count += value > limit
+        return count
+
+    address, call = by_address(above, np.empty(1), 0.0)
+    caller = numba.njit(lambda at, values, limit: call(at, (values, limit)))
+
+    assert caller(address(), np.arange(5.0), 1.5) == 3
+    with pytest.raises(ValueError, match="negative"):
+        caller(address(), np.arange(5.0), -1.0)
+    with pytest.raises(numba.TypingError):
+        caller(address(), np.arange(5), 1.5)
