@@ -137,4 +137,4 @@ def _mistakes(values: Any, codes: Any) -> float:
     from sklearn.tree import DecisionTreeClassifier
 
     ranks = np.unique(values, return_inverse=True)[1][:, None]
-    return 1 - float(DecisionTreeClassifier(min_samples_leaf=4).fit(ranks, codes).score(ranks, codes))
+    return 1 - float(np.mean(DecisionTreeClassifier(min_samples_leaf=4).fit(ranks, codes).predict(ranks) == codes))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from pipeline.data.sample import Sample
 from pipeline.support.arrays import Floats, Indices
@@ -22,7 +22,12 @@ def are_unlike(folds: Sequence[Sample]) -> bool:
     """By Pearson's χ² test. Stratified folds never are, nor those without classes."""
     counts = np.array([fold.class_counts() for fold in folds])
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    return bool(counts.size and stats.chi2_contingency(counts, correction=False).pvalue < BY_CHANCE)
+    if min(counts.shape) < 2:
+        return False
+    # SciPy's test would take longer than a small fit.
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    degrees = (len(counts) - 1) * (counts.shape[1] - 1)
+    return bool(special.chdtrc(degrees, ((counts - expected) ** 2 / expected).sum()) < BY_CHANCE)
 
 
 def evening_factors(folds: Sequence[Sample]) -> list[Floats | None]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
+from scipy import special, stats
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.svm import SVC
@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from pipeline import KernelSearchCV, nested_cv
 from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.kernels import RBF
-from pipeline.selection.class_shares import evened
+from pipeline.selection.class_shares import are_unlike, evened
 from pipeline.selection.permutation import permuted_targets
 from pipeline.tasks.calibration import Calibration
 
@@ -60,6 +60,17 @@ def test_a_threshold_suits_a_heavily_regularised_model():
     X, y, _ = sites(0.05, size=420)
     study = nested_cv(X, y, learner="logistic", params={"C": 1e-4}, progress=False)
     assert min(study.rates.sensitivity.mean, study.rates.specificity.mean) > 0.6
+
+
+def test_folds_are_unlike_where_scipys_test_says_so():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(200):
+        counts = rng.integers(3, 40, size=rng.integers(1, 5, size=2))
+        classes = np.arange(counts.shape[1])
+        folds = [Sample(np.empty((row.sum(), 0)), np.repeat(classes, row), classes) for row in counts]
+        found.append(are_unlike(folds))
+        assert found[-1] == (stats.chi2_contingency(counts, correction=False).pvalue < 0.01)
+    assert 20 < sum(found) < 180
 
 
 def test_evening_keeps_each_classs_total():
