@@ -145,8 +145,7 @@ class Hinge(BoxLoss):
         Cs = self._path_to(candidates)
         found, wanted = self.learner.solver.pair_paths(self._by_pair, Cs), [Cs.index(one["C"]) for one in candidates]
         found = PairPaths(found.coef.take(wanted, axis=2), found.verdicts.take(wanted, axis=1))
-        by_C = enumerate(found.coef.any(axis=1).sum(axis=0).tolist())
-        diagnostics = [_diagnostics(found.verdicts[:, at], n_support) for at, n_support in by_C]
+        diagnostics = _diagnostics(found.verdicts, found.coef.any(axis=1).sum(axis=0).tolist())
         return OneVsOne(found.coef, found.of("bias").copy(), self._starts), diagnostics
 
 
@@ -192,10 +191,11 @@ class Tube(BoxLoss):
         solutions = [found[one["epsilon"], one["C"]] for one in candidates]
         coef = self.scale.spread * np.array([solution.coef for solution in solutions]).T[:, None]
         bias = self.scale.restored(np.array([[solution.bias for solution in solutions]]))
-        return Machines(coef, bias), [self._diagnostics(solution) for solution in solutions]
+        verdicts = np.array([[[getattr(solution, name) for name in VERDICT] for solution in solutions]])
+        diagnostics = _diagnostics(verdicts, [solution.n_support for solution in solutions])
+        return Machines(coef, bias), list(map(self._in_own_units, diagnostics))
 
-    def _diagnostics(self, solution: Solution) -> Diagnostics:
-        found = _diagnostics(np.array([[getattr(solution, name) for name in VERDICT]]), solution.n_support)
+    def _in_own_units(self, found: Diagnostics) -> Diagnostics:
         facts = {name: value for name, value in found.facts.items() if name != "margin"}
         return replace(found, facts=facts | {"rkhs_norm": self.scale.spread * facts["rkhs_norm"]})
 
@@ -206,22 +206,23 @@ class Tube(BoxLoss):
         return fitted._replace(params=fitted.params | {"tube": self.scale.spread * candidate["epsilon"]})
 
 
-def _diagnostics(verdicts: Floats, n_support: int) -> Diagnostics:
-    """The certificates of one model's pairs of classes: the sum of their objectives, and the worst of the rest."""
-    total, worst = (
-        dict(zip(VERDICT, row.tolist(), strict=True)) for row in (verdicts.sum(axis=0), verdicts.max(axis=0))
-    )
-    norm = math.sqrt(worst["squared_norm"])
-    facts = {
-        "n_support": n_support,
-        "rkhs_norm": norm,
-        "margin": 1 / norm if norm else math.inf,
-        "objective": total["objective"],
-        "kkt_violation": worst["kkt_violation"],
-        "duality_gap": worst["duality_gap"],
-        "iterations": int(total["iterations"]),
-    }
-    return Diagnostics(len(verdicts), len(verdicts) - int(total["converged"]), facts)
+def _diagnostics(verdicts: Floats, supports: Sequence[int]) -> list[Diagnostics]:
+    """Each model's certificate: the sum of its pairs' objectives, and the worst of the rest."""
+    found, totals, worsts = [], verdicts.sum(axis=0).tolist(), verdicts.max(axis=0).tolist()
+    for n_support, *rows in zip(supports, totals, worsts, strict=True):
+        total, worst = (dict(zip(VERDICT, row, strict=True)) for row in rows)
+        norm = math.sqrt(worst["squared_norm"])
+        facts = {
+            "n_support": n_support,
+            "rkhs_norm": norm,
+            "margin": 1 / norm if norm else math.inf,
+            "objective": total["objective"],
+            "kkt_violation": worst["kkt_violation"],
+            "duality_gap": worst["duality_gap"],
+            "iterations": int(total["iterations"]),
+        }
+        found.append(Diagnostics(len(verdicts), len(verdicts) - int(total["converged"]), facts))
+    return found
 
 
 @dataclass(frozen=True, eq=False)

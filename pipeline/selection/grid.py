@@ -4,8 +4,8 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -198,6 +198,8 @@ def score_pass(
 ) -> list[Trials]:
     """For each of its folds, a trial of each wanted candidate of these batches."""
     search, which, found = design.search, (design, one.folds), [Trials() for _ in one.folds]
+    splits = list(map(design.split_of, one.folds))
+    judges = [_Judge(design, split, design.truth_of(split)) for split in splits]
     for at in batches:
         steps, place = divmod(at, len(search.learner.batches))
         batch = zip(search.batches[at], search.learner.batches[place], strict=True)
@@ -206,12 +208,10 @@ def score_pass(
             sets, tests = workspace.rows(which, partial(_rows, *which))
             on_fold = workspace.kept((*which, steps), partial(_set_up, search, steps, sets, tests, workspace))
             answers = on_fold.predict(list(wanted.values()), with_decisions=search.metric.ranks or search.is_smooth)
-            splits = list(map(design.split_of, one.folds))
-            truths = list(map(design.truth_of, splits))
             for number, by_fold in zip(wanted, answers, strict=True):
-                for trials, own, answer, split, truth in zip(found, one.wanted, by_fold, splits, truths, strict=True):
+                for trials, own, answer, judge in zip(found, one.wanted, by_fold, judges, strict=True):
                     if _has(own, number):
-                        trials[number] = _trial(design, answer, split, truth)
+                        trials[number] = judge.trial(answer)
         for _ in one.folds:
             advance()
     return found
@@ -231,29 +231,44 @@ def _set_up(search: Search, steps: int, sets: TrainingSets, tests: list[Sample],
     return search.learner.on_fold(train, [train.steps.transform(test.X) for test in tests], workspace)
 
 
-def _trial(design: Design, answer: Answer, split: Split, truth: Sample) -> Trial:
-    if answer.predicted is None:
-        return Trial(math.nan, answer.diagnostics)
-    search, prediction = design.search, design.task.prediction(truth, answer.predicted, answer.decisions)
-    if split.pooled:
-        kept = prediction if search.metric.ranks else replace(prediction, decisions=None)
-        trial = Trial(math.nan, answer.diagnostics, prediction=kept)
-    else:
-        trial = Trial(search.metric.compute(prediction), answer.diagnostics)
-    races = search.race and not split.pooled and (answer.diagnostics.converged or not search.learner.needs_convergence)
-    if not search.is_smooth or answer.decisions is None:
-        parts = design.task.parts_of_gain(prediction, search.metric) if races else None
-        return trial if parts is None else trial._replace(parts=by_unit(parts, truth.groups))
-    leads = smooth_loss.leads_of(answer.decisions) if answer.leads is None else answer.leads
-    weights = _loss_weights(design, split, truth)
-    losses = smooth_loss.losses(leads, truth.y, weights)
-    parts = by_unit(-smooth_loss.parts(leads, truth.y, weights, losses), truth.groups) if races else None
-    return trial._replace(losses=losses, weight=float(weights.sum()), parts=parts)
+@dataclass(frozen=True, eq=False)
+class _Judge:
+    """Scores every candidate's answer on one fold."""
 
+    design: Design
+    split: Split
+    truth: Sample
 
-def _loss_weights(design: Design, split: Split, truth: Sample) -> Floats:
-    """The loss is to value each class as the metric does."""
-    if design.search.metric.name != "balanced_accuracy":
-        return truth.row_weights
-    sized = design.sample.labels_only().take(split.train) if split.pooled else truth
-    return np.asarray(truth.row_weights / sized.class_totals()[truth.y])
+    def trial(self, answer: Answer) -> Trial:
+        if answer.predicted is None:
+            return Trial(math.nan, answer.diagnostics)
+        search, task, truth, diagnostics = self.design.search, self.design.task, self.truth, answer.diagnostics
+        prediction = task.prediction(truth, answer.predicted, answer.decisions)
+        if self.split.pooled:
+            score, kept = math.nan, prediction if search.metric.ranks else replace(prediction, decisions=None)
+        else:
+            score, kept = search.metric.compute(prediction), None
+        races = (
+            search.race and not self.split.pooled and (diagnostics.converged or not search.learner.needs_convergence)
+        )
+        if not search.is_smooth or answer.decisions is None:
+            gains = task.parts_of_gain(prediction, search.metric) if races else None
+            parts = None if gains is None else by_unit(gains, truth.groups)
+            return Trial(score, diagnostics, parts=parts, prediction=kept)
+        leads = smooth_loss.leads_of(answer.decisions) if answer.leads is None else answer.leads
+        losses, by_row = smooth_loss.losses(leads, truth.y, self._loss_weights)
+        parts = by_unit(-by_row, truth.groups) if races else None
+        return Trial(score, diagnostics, losses, self._total_weight, parts, kept)
+
+    @cached_property
+    def _loss_weights(self) -> Floats:
+        """The loss is to value each class as the metric does."""
+        design, split, truth = self.design, self.split, self.truth
+        if design.search.metric.name != "balanced_accuracy":
+            return truth.row_weights
+        sized = design.sample.labels_only().take(split.train) if split.pooled else truth
+        return np.asarray(truth.row_weights / sized.class_totals()[truth.y])
+
+    @cached_property
+    def _total_weight(self) -> float:
+        return float(self._loss_weights.sum())

@@ -143,7 +143,7 @@ class Line:
 
     @cached_property
     def mean_score(self) -> float:
-        return float(np.mean(self.scores))
+        return float(np.add.reduce(self.scores) / len(self.trials))
 
     @cached_property
     def smooth(self) -> tuple[float, Floats]:
@@ -154,11 +154,11 @@ class Line:
 
     @cached_property
     def converged(self) -> bool:
-        return all(trial.diagnostics.converged for trial in self.trials) and not np.isnan(self.mean_score)
+        return all(trial.diagnostics.converged for trial in self.trials) and not math.isnan(self.mean_score)
 
     @property
     def eligible(self) -> bool:
-        return self.converged if self.needs_convergence else not np.isnan(self.mean_score)
+        return self.converged if self.needs_convergence else not math.isnan(self.mean_score)
 
 
 class Parts(NamedTuple):

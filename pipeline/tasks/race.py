@@ -37,16 +37,14 @@ class Race(Generic[Entrant]):
     def record(self, fold: Mapping[Entrant, Floats | None], *, drop: bool = True) -> None:
         """None is for a candidate that can no longer win. If none can, all go on, and the search says why it fails."""
         self._left -= 1
-        parts = {one: np.append(past, new) for one, past in self._parts.items() if (new := fold[one]) is not None}
+        parts = {
+            one: np.concatenate((past, new)) for one, past in self._parts.items() if (new := fold[one]) is not None
+        }
         if not parts or not self._left:
             return
         if not drop:
             self._parts = parts
             return
-        leader, errors = max(parts.values(), key=np.sum), CLEAR * math.sqrt(self._left / self._folds)
-        tie = TIE * np.abs(leader).sum()
-        self._parts = {
-            one: own
-            for one, own in parts.items()
-            if (leader - own).sum() <= errors * np.linalg.norm(leader - own) + tie
-        }
+        leader, errors = max(parts.values(), key=np.add.reduce), CLEAR * math.sqrt(self._left / self._folds)
+        tie, lags = TIE * np.abs(leader).sum(), ((one, leader - own) for one, own in parts.items())
+        self._parts = {one: parts[one] for one, lag in lags if lag.sum() <= errors * math.sqrt(lag @ lag) + tie}

@@ -6,28 +6,39 @@ Each fold gives its loss at a fixed row of slopes, so folds can be pooled withou
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
+from pipeline.kernels.computing.elementwise import LOG2_E, exp2
 from pipeline.support.arrays import Floats, Indices
+from solvers.compilation import compiled
 
 SLOPES = 2.0 ** np.arange(-5, 10.5, 0.5)
 
 
 def leads_of(class_decisions: Floats) -> Floats:
     """[class, row]: by how much each class's value exceeds the best of the others'."""
+    if len(class_decisions) == 2:
+        return class_decisions - class_decisions[::-1]
     second, best = np.partition(class_decisions, -2, axis=0)[-2:]
     return np.asarray(class_decisions - np.where(class_decisions == best, second, best))
 
 
-def losses(leads: Floats, y: Indices, weights: Floats) -> list[float]:
-    """At each slope, the weighted sum of squared errors. A row's class has the probability sigmoid(slope · lead)."""
-    own = leads[y, np.arange(len(y))]
-    return list((special.expit(-np.outer(SLOPES, own)) ** 2 @ weights).tolist())
+def losses(leads: Floats, y: Indices, weights: Floats) -> tuple[list[float], Floats]:
+    """At each slope, the weighted sum of squared errors; and each row's part of the least of these sums."""
+    errors = np.empty((len(SLOPES), len(y)))
+    _squared_errors(np.asarray(leads[y, np.arange(len(y))], np.float64), SLOPES, errors)
+    by_slope = errors @ weights
+    return by_slope.tolist(), errors[by_slope.argmin()] * weights
 
 
-def parts(leads: Floats, y: Indices, weights: Floats, by_slope: Sequence[float]) -> Floats:
-    """Each row's part of the least of its fold's `losses`."""
-    return np.asarray(special.expit(-SLOPES[np.argmin(by_slope)] * leads[y, np.arange(len(y))]) ** 2 * weights)
+@compiled
+def _squared_errors(own_leads: Floats, slopes: Floats, out: Floats) -> None:
+    """[slope, row]. A row's class has the probability sigmoid(slope · lead). SciPy's is not vectorised."""
+    for k in range(len(slopes)):
+        factor, errors = -LOG2_E * slopes[k], out[k]
+        for j in range(len(own_leads)):
+            odds = exp2(factor * abs(own_leads[j]))
+            error = (odds if own_leads[j] > 0 else 1.0) / (1 + odds)
+            errors[j] = error * error
 
 
 def pooled(folds: Sequence[Sequence[float]], weights: Sequence[float]) -> tuple[float, Floats]:

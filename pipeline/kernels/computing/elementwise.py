@@ -42,8 +42,8 @@ def gaussian(squared_distances: Floats, rows: Indices, gamma: float, out: Floats
         source, target, half = squared_distances[rows[k]], out[k], out.shape[1] // 2
         later_source, later_target = source[half:], target[half:]
         for j in range(half):  # Two at once, so that one's long chain of operations runs while the other's waits.
-            target[j], later_target[j] = _exp2(factor * source[j]), _exp2(factor * later_source[j])
-        target[-1] = _exp2(factor * source[-1])
+            target[j], later_target[j] = exp2(factor * source[j]), exp2(factor * later_source[j])
+        target[-1] = exp2(factor * source[-1])
 
 
 @compiled
@@ -53,11 +53,11 @@ def laplace(squared_distances: Floats, rows: Indices, gamma: float, out: Floats)
     for k in range(len(rows)):
         source, target = squared_distances[rows[k]], out[k]
         for j in range(len(source)):
-            target[j] = _exp2(factor * np.sqrt(source[j]))
+            target[j] = exp2(factor * np.sqrt(source[j]))
 
 
 @compiled
-def _exp2(power: float) -> float:
+def exp2(power: float) -> float:
     """2ⁿ·2ʳ, with a polynomial for the remainder r."""
     c1, c2, c3, c4, c5, c6, c7, c8, c9, c10 = SERIES
     rounded = power + ROUNDER

@@ -130,10 +130,11 @@ def answers(
     parts, decisions, leads, finite = [], [], [], np.ones(len(diagnostics), dtype=bool)
     for block in blocks:
         outputs = machines.outputs(block.filler(kernel), block.size)
-        finite &= np.isfinite(outputs).all(axis=(0, 2))
+        is_finite = np.isfinite(outputs)
+        finite &= is_finite.all(axis=(0, 2))
         parts.append(machines.predictions(outputs))
         if with_decisions:
-            decisions.append(machines.class_decisions(np.nan_to_num(outputs, posinf=0, neginf=0)))
+            decisions.append(machines.class_decisions(np.where(is_finite, outputs, 0.0)))
             leads.append(machines.leads(outputs))
     ranked, leading = _joined(decisions), _joined(leads)
     for at, predicted in enumerate(np.concatenate(parts, axis=1)):

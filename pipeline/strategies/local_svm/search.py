@@ -180,8 +180,8 @@ class ClassSearch(CellSearch):
             weights * np.isin(truth.y, codes) / (self._class_totals[truth.y] if metric == "balanced_accuracy" else 1)
         )
         own = np.searchsorted(codes, truth.y).clip(max=len(codes) - 1)
-        by_slope = smooth_loss.losses(leads, own, weights)
-        return _Values(leads, np.array(by_slope)), smooth_loss.parts(leads, own, weights, by_slope)
+        by_slope, parts = smooth_loss.losses(leads, own, weights)
+        return _Values(leads, np.array(by_slope)), parts
 
     def _calibrated(self, sample: Sample, codes: Indices, tested: Sample, values: Floats) -> Cell:
         intercepts, known = self._constant(sample), np.isin(tested.y, codes)
