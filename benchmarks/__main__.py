@@ -75,7 +75,8 @@ def _parser() -> argparse.ArgumentParser:
     errors.add_argument("--tables", nargs="+", default=list(accuracy.TABLES), choices=accuracy.TABLES)
     wide = kinds.add_parser("reading", help="reading wide tables, against pandas")
     wide.add_argument("--columns", nargs="+", type=int, default=[10_000, 100_000])
-    kinds.add_parser("start-up", help="compilation, --help and the whole default command")
+    waits = kinds.add_parser("start-up", help="compilation, --help and the whole default command")
+    waits.add_argument("--against", type=Path, help="a checkout of another version, which takes turns with this one")
     cache = kinds.add_parser("cache", help="one fit whose cache cannot hold the free rows")
     cache.add_argument("--memory-gb", nargs="+", type=float, default=[1, 0.5, 0.25])
     qp = kinds.add_parser("backends", help="OSQP and cvxpy on many rows")
@@ -155,7 +156,7 @@ def main() -> None:
         case "reading":
             reading.compare(options.columns)
         case "start-up":
-            start_up.measure()
+            start_up.measure(options.against)
 
 
 if __name__ == "__main__":

@@ -1,38 +1,101 @@
-"""The waits that a user of the command line meets."""
+"""The waits that a user of the command line meets, in this version and in another."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.datasets import make_blobs
 
 from benchmarks.measurement import print_header, print_row
 
-REPEATS = 3
+ROUNDS = 3
+SCORE = re.compile(r"\d\.\d{3} to \d\.\d{3}")  # Its interval, in a job's line or in the table.
+USED, NEW = "the default study, with tracking, plots and report", "the same on a new MLflow store"
+# Otherwise the first run would also pay for Python's own compilation, and for reading the libraries from the disk.
+WARM_UP = "import pipeline.cli.progress, pipeline.sweeps.start, mlflow.pyfunc, mlflow.store.tracking.sqlalchemy_store"
 
 
-def measure() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "compiled")}
+class Waits(NamedTuple):
+    whole: float
+    score: float | None
 
-        def seconds(*arguments: str) -> float:
-            command, started = [sys.executable, "-m", "pipeline", *arguments], time.perf_counter()
-            subprocess.run(command, env=environment, check=True, capture_output=True)
-            return time.perf_counter() - started
 
-        first = seconds(f"output_dir='{folder}/first'")
-        new = statistics.median(seconds(f"output_dir='{folder}/{number}'") for number in range(REPEATS))
-        old = statistics.median(seconds(f"output_dir='{folder}/first'") for _ in range(REPEATS))
-        rows = {
-            "`--help`": statistics.median(seconds("--help") for _ in range(REPEATS)),
-            "the default study, with tracking, plots and report": old,
-            "the same on a new MLflow store": new,
-            "compilation, added to the very first run": first - new,
-            "`kernel=rbf solver=osqp -m`": seconds(f"output_dir='{folder}/first'", "kernel=rbf", "solver=osqp", "-m"),
+@dataclass(frozen=True)
+class Version:
+    code: Path
+    folder: Path  # Its own, in one that the versions share.
+
+    def python(self, *arguments: str) -> Waits:
+        environment = os.environ | {
+            "PYTHONPATH": str(self.code.resolve()),
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONDONTWRITEBYTECODE": "",  # An installed package has its bytecode.
+            "PYTHONPYCACHEPREFIX": str(self.folder.parent / "bytecode"),
+            "NUMBA_CACHE_DIR": str(self.folder / "compiled"),
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+            "MLFLOW_TRACKING_URI": "",
         }
-    print_header("Command", "Time")
-    for label, value in rows.items():
-        print_row([label, f"{value:.1f} s"])
+        self.folder.mkdir(exist_ok=True)
+        command, started = [sys.executable, *arguments], time.perf_counter()
+        with subprocess.Popen(
+            command, cwd=self.folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as process:
+            lines = [(time.perf_counter() - started, line) for line in process.stdout or ()]
+        whole = time.perf_counter() - started
+        if process.returncode:
+            raise RuntimeError(f"{arguments} failed in {self.code}:\n{''.join(line for _, line in lines)}")
+        return Waits(whole, next((seconds for seconds, line in lines if SCORE.search(line)), None))
+
+    def run(self, *arguments: str) -> Waits:
+        return self.python("-m", "pipeline", *arguments)
+
+
+def _waits(version: Version, classes: Path) -> Iterator[dict[str, float]]:
+    """Pauses after each step, so that versions can take turns."""
+    version.python("-c", WARM_UP)
+    yield {}
+    first, new = version.run().whole, []
+    yield {}
+    for number in range(ROUNDS):
+        yield {"`--help`": version.run("--help").whole}
+        whole, score = version.run()
+        assert score is not None
+        yield {USED: whole, "the same, until the score appears": score}
+        new.append(version.run(f"output_dir=new{number}").whole)
+        yield {NEW: new[-1]}
+    yield {"`kernel=rbf solver=osqp -m`": version.run("kernel=rbf", "solver=osqp", "-m").whole}
+    yield {"compilation, added to the very first run": first - statistics.median(new)}
+    first, second = (version.run(f"dataset.path='{classes}'", "dataset.target=label").whole for _ in range(2))
+    yield {"further compilation, added to the first run with six classes": first - second}
+
+
+def _write_classes(path: Path) -> None:
+    X, y = make_blobs(180, 3, centers=6, cluster_std=3, random_state=0)
+    rows = np.column_stack([X.round(4), np.array(list("abcdef"))[y]])
+    np.savetxt(path, rows, "%s", ",", header="u,v,w,label", comments="")
+
+
+def measure(other: Path | None) -> None:
+    codes = [Path(__file__).parents[1], *([other] if other else [])]
+    times: dict[str, list[list[float]]] = defaultdict(list)  # By command, round and version.
+    with tempfile.TemporaryDirectory() as folder:
+        _write_classes(classes := Path(folder, "classes.csv"))
+        turns = (_waits(Version(code, Path(folder, str(place))), classes) for place, code in enumerate(codes))
+        for found in zip(*turns, strict=True):
+            for label in found[0]:
+                times[label].append([one[label] for one in found])
+    print_header("Command", *(["This version", "The other", "Ratio"] if other else ["Time"]))
+    for label, rounds in times.items():
+        medians = [f"{statistics.median(own):.1f} s" for own in zip(*rounds, strict=True)]
+        ratio = [f"{statistics.median(ours / theirs for ours, theirs in rounds):.2f}"] if other else []
+        print_row([label, *medians, *ratio])
