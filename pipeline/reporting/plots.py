@@ -172,13 +172,20 @@ def _failed(plot: str, error: Exception) -> str:
     return f"{plot}.png could not be drawn ({type(error).__name__}: {error}). The scores are unaffected."
 
 
+def copy_pictures(run: Run, plot: str, path: Path) -> bool:
+    """Whether the run's folder has that plot in every format."""
+    pictures = [run.folder.plots / f"{plot}.{ending}" for ending in FORMATS] if run.folder else []
+    if not pictures or not all(map(Path.exists, pictures)):
+        return False
+    for picture in pictures:
+        with replacing(path.with_suffix(picture.suffix)) as file:
+            file.write(picture.read_bytes())
+    return True
+
+
 def copy_plot(run: Run, plot: str, path: Path) -> bool:
     """Whether the run has it. It is written in every format."""
-    pictures = [run.folder.plots / f"{plot}.{ending}" for ending in FORMATS] if run.folder else []
-    if pictures and all(map(Path.exists, pictures)):
-        for picture in pictures:
-            with replacing(path.with_suffix(picture.suffix)) as file:
-                file.write(picture.read_bytes())
+    if copy_pictures(run, plot, path):
         return True
     with _dispensable(run, plot):
         if paint := _painter(run, plot):

@@ -43,7 +43,8 @@ class Execution:
             self.tracker.begin()
             with suppress(ClusterLost):  # Its job has recorded it.
                 self._run_jobs()
-            report, failed = publish(self.sweep, self.tracker), self.sweep.unfinished()
+            report = publish(self.sweep, self.tracker, {job.number for job in self.jobs})
+            failed = self.sweep.unfinished()
         except BaseException as error:
             self.tracker.abandon()
             if isinstance(error, OSError) and error.errno in NO_ROOM:

@@ -13,7 +13,7 @@ from pipeline.reporting.boundary_view import BoundaryView
 from pipeline.reporting.fit import plot_fit, plot_fits
 from pipeline.reporting.fit_view import FitView
 from pipeline.reporting.heat_map import ColourScale, SearchView, panel_height, plot_search, plot_searches
-from pipeline.reporting.plots import View, copy_plot, view_of
+from pipeline.reporting.plots import View, copy_pictures, copy_plot, view_of
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Picture
 from pipeline.results.wording import shorten, shorten_apart
 
@@ -29,6 +29,17 @@ class Gallery:
 
     def draw(self, name: str, description: str, paint: Callable[..., None], *arguments: Any) -> Picture:
         paint(self.folder / f"{name}{self.suffix}.png", *arguments)
+        return self._picture(name, description)
+
+    def draw_own(self, entry: Entry, plot: str, description: str, paint: Callable[..., None], *rest: Any) -> Picture:
+        """One of a run's own plots, which is copied if that gives the same picture."""
+        run = entry.run
+        is_same = run.just_drawn and not self.comparison.parts and run.record.dataset.name == self._data
+        if is_same and copy_pictures(run, plot, self.folder / f"{plot}{self.suffix}.png"):
+            return self._picture(plot, description)
+        return self.draw(plot, description, paint, *rest)
+
+    def _picture(self, name: str, description: str) -> Picture:
         return Picture(f"{name}{self.suffix}", f"{description}, on {self.comparison.title}")
 
     def boundaries(self) -> Iterator[Block]:
@@ -48,7 +59,7 @@ class Gallery:
         views, (one, several) = _views(self._shown, kind), nouns
         if len(views) == 1:
             ((entry, view),) = views.items()
-            yield self.draw(one, f"The {one} of {entry.name}", alone, self._data, view)
+            yield self.draw_own(entry, one, f"The {one} of {entry.name}", alone, self._data, view)
         else:
             title = f"{shorten(self._data, 40)}: the final models"
             pages = style.in_pages([1] * len(views), MAX_PANELS)
@@ -65,7 +76,8 @@ class Gallery:
             scale = ColourScale.of(list(_every_search(self.comparison).values()), self.comparison.metric)
             if len(self._shown) == 1:
                 ((entry, view),) = views.items()
-                yield self.draw("search", f"The inner scores of {entry.name}", plot_search, self._data, view, scale)
+                description = f"The inner scores of {entry.name}"
+                yield self.draw_own(entry, "search", description, plot_search, self._data, view, scale)
             else:
                 title = f"{shorten(self._data, 40)}: the searches, on one colour scale"
                 pages = style.in_pages([panel_height(view) for view in views.values()], style.PAGE_HEIGHT - 1.3)

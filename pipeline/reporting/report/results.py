@@ -136,8 +136,9 @@ def _predictions(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
     about = entry.record.dataset.name, entry.run.held_out, quantity_of(entry.run)
     yield Heading(3, f"The held-out predictions of {entry.name}")
     yield _metrics(entry)
-    yield gallery.draw("predicted", f"Predicted against observed values for {entry.name}", plot_predicted, *about)
-    yield gallery.draw("residuals", f"The residuals of {entry.name}", plot_residuals, *about)
+    description = f"Predicted against observed values for {entry.name}"
+    yield gallery.draw_own(entry, "predicted", description, plot_predicted, *about)
+    yield gallery.draw_own(entry, "residuals", f"The residuals of {entry.name}", plot_residuals, *about)
 
 
 def _metrics(entry: Entry) -> Table:
@@ -259,8 +260,8 @@ def _classes(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
     yield Heading(3, f"Other metrics and each class under {entry.name}")
     yield _metrics(entry)
     yield Table(rows)
-    held_out = entry.run.held_out
-    yield gallery.draw("confusion", f"The confusion matrix of {entry.name}", plot_confusion, data.name, held_out)
+    description = f"The confusion matrix of {entry.name}"
+    yield gallery.draw_own(entry, "confusion", description, plot_confusion, data.name, entry.run.held_out)
 
 
 # Those that a task can name.
