@@ -7,9 +7,10 @@ from contextlib import contextmanager, nullcontext
 from numba.core import event
 
 from pipeline.cli import terminal
-from pipeline.cli.summary import print_summary
+from pipeline.cli.summary import first_look, print_summary
 from pipeline.data.dataset import Dataset
 from pipeline.reporting.report import Report
+from pipeline.results.record import Record
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.support.messages import counted
 from pipeline.support.progress import ProgressLines, new_bar
@@ -52,6 +53,9 @@ class TerminalListener(Listener):
             return ProgressLines(steps, terminal.note).advance
         done = itertools.count(1)
         return lambda: self._bar.update(self._task, completed=number + 0.97 * min(next(done) / steps, 1))
+
+    def job_scored(self, record: Record) -> None:
+        terminal.note(first_look(record, alone=self._n_jobs == 1))
 
     def jobs_launched(self, count: int) -> None:
         self._show(f"Launched {counted(count, 'job')}", self._n_jobs - count)

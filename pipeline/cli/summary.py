@@ -29,6 +29,21 @@ from pipeline.tracking.database import database_path, sqlite_uri
 NUMERIC_COLUMNS = ("#", "baseline", "R²", "log loss", "Brier", "permutation p", "test", "SVs", "unconverged", "time")
 
 
+def first_look(record: Record, *, alone: bool) -> str:
+    """A job's score while its plots are still to be drawn, with whatever speaks against it."""
+    score, shown = record.score, record.shown
+    subject = "Nested" if alone else f"#{record.job} on its own: nested"
+    parts = [
+        f"{subject} {find_metric(record.metric).title} {shown(score.mean)} ({shown(score.low)} to {shown(score.high)}),"
+        f" baseline {shown(record.baseline)}."
+    ]
+    if record.unreliable:
+        parts.append("This score is unreliable, because the fit of a selected model did not converge.")
+    if caution := record.failure or record.doubt:
+        parts.append(caution)
+    return " ".join([*parts, "The summary follows" + (", with warnings." if record.warnings else ".")])
+
+
 def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report, store: str) -> None:
     jobs, records = sweep.manifest.jobs, [run.record() for run in sweep.runs]
     _print_problems(sweep, records, already_shown, report.headlines)

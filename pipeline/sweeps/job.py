@@ -203,7 +203,9 @@ def _study(
         study = run_study(
             executor, permutations=permutations, advance=advance, storage=folder.checkpoints(identity, software)
         )
-    write_run(Run.of(job.config, dataset, design, study, origin, job=job.number, mlflow_run_id=run_id), folder, started)
+    run = Run.of(job.config, dataset, design, study, origin, job=job.number, mlflow_run_id=run_id)
+    listener.job_scored(run.record)
+    write_run(run, folder, started)
 
 
 def write_run(run: Run, folder: RunFolder, started: float) -> None:

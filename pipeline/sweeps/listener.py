@@ -9,6 +9,7 @@ from pipeline.data.dataset import Dataset
 
 if TYPE_CHECKING:  # `predict` and the estimators import this, and are not to wait for matplotlib or the records.
     from pipeline.reporting.report import Report
+    from pipeline.results.record import Record
     from pipeline.results.sweep_folder import SweepFolder
 
 
@@ -32,12 +33,15 @@ class Listener:
     def dataset_read(self, dataset: Dataset) -> None: ...
 
     def running(self, n_jobs: int) -> AbstractContextManager[Any]:
-        """Around the next three."""
+        """Around the next four."""
         return nullcontext()
 
     def job_started(self, number: int, name: str, steps: int) -> Callable[[], None]:
         """Returns what to call after each step."""
         return lambda: None
+
+    def job_scored(self, record: "Record") -> None:
+        """Its study has ended. Nothing of it is saved or drawn yet."""
 
     def jobs_launched(self, count: int) -> None:
         """In other processes, where only their ends are seen."""

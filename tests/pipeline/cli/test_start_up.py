@@ -1,0 +1,67 @@
+"""What shortens the wait for a study: an early score, and pictures that are drawn once."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline.reporting import style
+from pipeline.sweeps import job
+
+SMALL = ("search.C=[1,4]", "cv.outer=3", "cv.inner=2")
+
+
+@pytest.fixture
+def before_plots(command, monkeypatch, capsys):
+    """Runs a command. Gives its results, and the last line that it had printed when each job's plots began."""
+
+    def execute(*argv):
+        lines, write_plots = [], job.write_plots
+
+        def watched(*arguments):
+            lines.append(capsys.readouterr().err.splitlines()[-1])
+            return write_plots(*arguments)
+
+        monkeypatch.setattr(job, "write_plots", watched)
+        return command(*argv).results, lines
+
+    return execute
+
+
+def test_each_score_appears_before_its_plots_are_drawn(before_plots):
+    results, lines = before_plots("-m", "dataset=moons", "kernel=linear,rbf", *SMALL)
+    assert len(lines) == 2
+    for number, (result, line) in enumerate(zip(results, lines, strict=True)):
+        score = "{mean:.3f} ({low:.3f} to {high:.3f})".format(**result["score"])
+        assert line.startswith(f"#{number} on its own: nested accuracy {score}, baseline 0.500.")
+        assert not any(word in line for word in ("publish", "unreliable", "failed"))
+
+
+def test_an_early_score_says_that_it_is_unreliable(before_plots):
+    _, (line,) = before_plots("dataset=moons", "kernel.scale=1", "search.C=1e-5", "cv.inner=2", "solver.max_iter=100")
+    assert line.startswith("Nested accuracy") and "unreliable" in line
+
+
+def test_an_early_score_says_that_its_validation_failed(before_plots):
+    rng, y = np.random.default_rng(0), np.arange(120) % 2
+    for name, effect in (("train", 3), ("test", 0)):
+        frame = pd.DataFrame({"a": rng.normal(size=120) + effect * y, "b": rng.normal(size=120), "y": y})
+        frame.sample(frac=1, random_state=0).to_csv(f"{name}.csv", index=False)
+    _, (line,) = before_plots("dataset=file", "dataset.path=train.csv", "dataset.test_path=test.csv", *SMALL)
+    assert line.startswith("Nested accuracy") and "The external validation failed" in line
+
+
+@pytest.mark.plots
+@pytest.mark.parametrize("dataset", ["moons", "diabetes"])
+def test_a_new_report_copies_the_pictures_that_a_later_one_draws(command, monkeypatch, tmp_path, dataset):
+    drawn, save = [], style._save
+    monkeypatch.setattr(style, "_save", lambda figure, path: (drawn.append(path.stem), save(figure, path)))
+    (sweep,) = command(f"dataset={dataset}", *SMALL).sweeps
+    assert "search" in drawn and len(drawn) == len(set(drawn))
+
+    drawn.clear()
+    assert command("report", sweep, "-o", "again").status == 0
+    first, later = (
+        {path.name: path.read_bytes() for path in (folder / "figures").iterdir()}
+        for folder in (sweep, tmp_path / "again")
+    )
+    assert 2 * len(drawn) == len(later) and first == later
