@@ -28,7 +28,7 @@ def test_the_main_command(tmp_path, finished):
     done = finished(process.returncode, process.stdout, process.stderr, tmp_path / "outputs")
     assert done.status == 0, done.stderr
     noise = [line for line in done.stderr.splitlines() if not line.startswith(("Compiling", "breast_cancer", "  "))]
-    assert noise == []
+    assert noise == ["Nested accuracy 0.977 (0.958 to 0.996), baseline 0.627. The summary follows."]
     assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
     assert "python -m pipeline ui" in done.stdout
 
