@@ -33,14 +33,13 @@ class Waits(NamedTuple):
 @dataclass(frozen=True)
 class Version:
     code: Path
-    folder: Path  # Its own, in one that the versions share.
+    folder: Path  # For its outputs and its compiled code.
 
     def python(self, *arguments: str) -> Waits:
         environment = os.environ | {
             "PYTHONPATH": str(self.code.resolve()),
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "",  # An installed package has its bytecode.
-            "PYTHONPYCACHEPREFIX": str(self.folder.parent / "bytecode"),
             "NUMBA_CACHE_DIR": str(self.folder / "compiled"),
             "MLFLOW_DISABLE_TELEMETRY": "true",
             "MLFLOW_TRACKING_URI": "",
