@@ -74,7 +74,8 @@ def _waits(version: Version, classes: Path) -> Iterator[dict[str, float]]:
         yield {NEW: new[-1]}
     yield {"`kernel=rbf solver=osqp -m`": version.run("kernel=rbf", "solver=osqp", "-m").whole}
     yield {"compilation, added to the very first run": first - statistics.median(new)}
-    first, second = (version.run(f"dataset.path='{classes}'", "dataset.target=label").whole for _ in range(2))
+    many = "dataset=file", f"dataset.path='{classes}'", "dataset.target=label"
+    first, second = (version.run(*many).whole for _ in range(2))
     yield {"further compilation, added to the first run with six classes": first - second}
 
 
