@@ -78,7 +78,7 @@ def working_set(problem: BoxQP, point: Point, newcomers: int, room: int) -> Indi
     """The free variables and the worst violators. If those do not fit, violators with their nearest free neighbours."""
     free, (coef, gradient, _, upper) = point.is_free, point
     if (n_free := int(free.sum())) + min(newcomers, room // 16) > room:
-        seeds = _worst(point, np.ones_like(free), room // ROOM_PER_SEED)
+        seeds = _worst(point, np.ones_like(free), room // ROOM_PER_SEED).nonzero()[0]
         # A variable can move far only against a similar one. Without them, sets would zigzag a hundred times as long.
         distances = np.where(free, problem.distances_to(seeds), np.inf)
         distances[seeds] = -np.inf
@@ -86,17 +86,17 @@ def working_set(problem: BoxQP, point: Point, newcomers: int, room: int) -> Indi
     if n_free > 1:  # They fix the bias, and so who is on the wrong side of it.
         pulls = gradient - gradient[free].mean()
         newcomers += min(n_free, int(np.count_nonzero(~free & np.where(coef < upper, pulls > 0, pulls < 0))))
-    return np.union1d(np.flatnonzero(free), _worst(point, ~free, min(newcomers, room - n_free)))
+    return (free | _worst(point, ~free, min(newcomers, room - n_free))).nonzero()[0]
 
 
-def _worst(point: Point, among: NDArray[np.bool_], count: int) -> Indices:
+def _worst(point: Point, among: NDArray[np.bool_], count: int) -> NDArray[np.bool_]:
     """Those that most want to rise, and as many that most want to fall. One kind may use what the other leaves."""
     (coef, gradient, lower, upper), half = point, max(count // 2, 1)
     rising, falling = np.flatnonzero((coef < upper) & among), np.flatnonzero((coef > lower) & among)
-    return np.union1d(
-        rising[np.argsort(-gradient[rising], kind="stable")[: max(half, count - len(falling))]],
-        falling[np.argsort(gradient[falling], kind="stable")[: max(half, count - len(rising))]],
-    )
+    worst = np.zeros_like(among)
+    worst[rising[np.argsort(-gradient[rising], kind="stable")[: max(half, count - len(falling))]]] = True
+    worst[falling[np.argsort(gradient[falling], kind="stable")[: max(half, count - len(rising))]]] = True
+    return worst
 
 
 def part_of(problem: BoxQP, point: Point, chosen: Indices) -> BoxQP:

@@ -10,6 +10,7 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
+from solvers.compilation import compiled
 
 # Rows are requested in batches of about this many values, which bounds temporary memory and the wait for Ctrl-C.
 BATCH_VALUES = 1 << 20
@@ -128,7 +129,7 @@ class RowCache:
         count, distinct = len(indices), np.unique(indices)
         if len(distinct) <= self.capacity and (self._source is None or count <= COPIED_PART):
             self.load(distinct)
-            return RowCache.holding(self.values[np.ix_(self.slots[indices], indices)])
+            return RowCache.holding(self.copy_of(indices))
         assert self._source is not None
         if count > self.largest_part or self.capacity == self.size:
             room = np.empty((count, count))
@@ -136,6 +137,12 @@ class RowCache:
             room = self.serve(self._source).values.reshape(-1)[: count**2].reshape(count, count)
         narrow = getattr(self._source, "among", partial(_Among, self._source, self.size))
         return RowCache(room).serve(narrow(indices))
+
+    def copy_of(self, indices: Indices) -> Floats:
+        """The matrix of these rows and columns. The rows must be present."""
+        matrix = np.empty((len(indices), len(indices)))
+        _gather(self.values, self.slots, indices, matrix)
+        return matrix
 
     def in_batches(self, indices: Indices) -> Iterator[Indices]:
         """Yield positions in `indices`, each batch while its rows are present, and those already here first."""
@@ -168,3 +175,11 @@ class RowCache:
         slots = np.argsort(self._last_use, kind="stable")[:count]
         self.slots[self._owners[slots[slots < self._filled]]] = -1
         return slots
+
+
+@compiled
+def _gather(values: Floats, slots: Indices, indices: Indices, out: Floats) -> None:
+    for a in range(len(indices)):
+        source, target = values[slots[indices[a]]], out[a]
+        for b in range(len(indices)):
+            target[b] = source[np.uint64(indices[b])]

@@ -82,8 +82,9 @@ def _backend(part: BoxQP, form: qp.QuadraticForm, kept: dict[int, Any]) -> Any:
     if form.is_factor:
         return _with_factor(part, form)
     size = part.size + (idle := -part.size % PADDING)
-    matrix, triangle = np.identity(size), np.tri(size, dtype=bool)
-    matrix[: part.size, : part.size] = form.matrix
+    triangle, values = np.tri(size, dtype=bool), np.zeros(size * (size + 1) // 2)
+    values[np.arange(1, size + 1).cumsum() - 1] = 1  # The diagonal.
+    values[: part.size * (part.size + 1) // 2] = form.matrix[triangle[: part.size, : part.size]]
     # A column has an entry for its box, and one for Σx = 0.
     columns, linear = np.ones((size, 2)), np.append(-part.linear, np.zeros(idle))
     columns[part.size :, 1] = 0
@@ -92,10 +93,10 @@ def _backend(part: BoxQP, form: qp.QuadraticForm, kept: dict[int, Any]) -> Any:
         for bound, side in ((part.lower, -1), (part.upper, 1))
     )
     if size in kept:
-        kept[size].update(q=linear, l=lower, u=upper, Px=matrix[triangle], Ax=columns.ravel())
+        kept[size].update(q=linear, l=lower, u=upper, Px=values, Ax=columns.ravel())
     else:
         rows = np.broadcast_to(np.arange(size, dtype=np.int32), triangle.shape)[triangle]
-        quadratic = _by_columns(matrix[triangle], rows, range(1, size + 1), size)
+        quadratic = _by_columns(values, rows, range(1, size + 1), size)
         places = np.column_stack([np.arange(size), np.full(size, size)]).ravel()
         if size > qp.FIRST_ROOM + PADDING:  # Several of these would outgrow the memory that is planned.
             kept.clear()

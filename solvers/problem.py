@@ -106,7 +106,7 @@ class BoxQP:
     def dense(self) -> Floats:
         """Its matrix, as a new array. The cache must have room for its rows."""
         self.load()
-        return self.cache.values[np.ix_(self.cache.slots[self.members], self.members)]
+        return self.cache.copy_of(self.members)
 
     def _in_batches(self, members: Indices) -> Iterator[Indices]:
         """As `RowCache.in_batches`, which takes each row only once."""
