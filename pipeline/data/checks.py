@@ -136,5 +136,6 @@ def _mistakes(values: Any, codes: Any) -> float:
     """The share of rows that the best class for each stretch of values gets wrong."""
     from sklearn.tree import DecisionTreeClassifier
 
-    ranks = np.unique(values, return_inverse=True)[1][:, None]
-    return 1 - float(np.mean(DecisionTreeClassifier(min_samples_leaf=4).fit(ranks, codes).predict(ranks) == codes))
+    ranks = np.unique(values, return_inverse=True)[1].astype(np.float32)[:, None]
+    tree = DecisionTreeClassifier(min_samples_leaf=4).fit(ranks, codes, check_input=False)
+    return 1 - float(np.mean(tree.predict(ranks, check_input=False) == codes))

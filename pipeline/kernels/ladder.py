@@ -6,7 +6,7 @@ matrices follow from it in the same memory, and no distances have to be kept.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -30,9 +30,9 @@ def top_of_ladder(kernels: Sequence[Kernel]) -> Kernel | None:
 
 
 def _halvings(top: Kernel, kernel: Kernel) -> int | None:
-    if type(top) is not RBF or type(kernel) is not RBF or top.params().keys() != kernel.params().keys():
+    if type(top) is not RBF or type(kernel) is not RBF or (top.sigma is None) != (kernel.sigma is None):
         return None
-    (wide,), (narrow,) = top.params().values(), kernel.params().values()
+    wide, narrow = (cast(float, one.sigma or one.scale) for one in (top, kernel))
     return next((count for count in range(MAX_HALVINGS + 1) if math.ldexp(narrow, count) == wide), None)
 
 

@@ -1,5 +1,6 @@
 """A kernel's parameters: a tree of parts with numbers or grids, seen as one flat mapping."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,11 @@ from pipeline.support.messages import Either, Message, Setting, as_keywords
 
 Grid = float | Sequence[float]
 MAX_CANDIDATES = 2000
+
+
+@functools.cache  # Each fold makes every kernel anew, with its own width.
+def _subject(name: str) -> Message:
+    return Message(Either(Message(Setting(f"kernel.{name}")), name))
 
 
 @dataclass(frozen=True)
@@ -89,8 +95,7 @@ class Parameterised:
     @errors_worded(as_keywords({}))
     def _check(self, name: str, *, allow_zero: bool = False, whole: bool = False, most: float = math.inf) -> None:
         """Check a parameter, and store it as one number or a sorted tuple."""
-        given = getattr(self, name)
-        subject = Message(Either(Message(Setting(f"kernel.{name}")), name))
+        given, subject = getattr(self, name), _subject(name)
         values: tuple[float, ...] = checked_grid(subject, given, allow_zero=allow_zero)
         if whole and any(value % 1 for value in values):
             reason = ": a fractional power of an inner product is not a valid kernel" if name == "degree" else ""

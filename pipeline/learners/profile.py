@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse, special
 
 from pipeline.data.cells import Mask
@@ -61,12 +60,8 @@ class Profile:
         too_wide = sparse.issparse(X) and X.shape[1] > MAX_SPARSE_COLUMNS
         if layout.kind not in (VECTORS, Sets.kind) or too_wide or not layout.features:
             return None
-        step, parts = max(1, BLOCK_CELLS // X.shape[0]), []
-        for start in range(0, X.shape[1], step):
-            frame = pd.DataFrame(dense(X[:, start : start + step]))
-            filled = frame.loc[:, frame.notna().any()]
-            summary = [filled.min(), filled.median(), filled.max(), filled.mean(), filled.std(ddof=0)]
-            parts.append([frame.isna().mean(), *(one.reindex(frame.columns) for one in summary)])
+        step = max(1, BLOCK_CELLS // X.shape[0])
+        parts = [_summary(dense(X[:, start : start + step])) for start in range(0, X.shape[1], step)]
         shares = [_category_shares(X, layout, column)[1:] for column in layout.categorical]
         arrays = [np.array(float(X.shape[0])), *np.hstack(parts), np.concatenate([np.empty(0), *shares])]
         return cls(*arrays)
@@ -116,6 +111,19 @@ class Profile:
         if np.isfinite([old, new]).all():
             size = _standardised(new - old, self.sd[column] ** 2, other.sd[column] ** 2)
             yield Shift(name, size, "mean", significant(old), significant(new))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _summary(X: Floats) -> Floats:
+    """[statistic, column], as a `Profile` lists them. pandas would take as long as a small fit."""
+    columns = np.ascontiguousarray(X.T, np.float64)
+    missing, ordered = np.isnan(columns), np.sort(columns, axis=1)  # NaN comes last.
+    count, each = len(X) - missing.sum(axis=1), np.arange(len(columns))
+    below, above, high = (ordered[each, place] for place in ((count - 1) // 2, count // 2, count - 1))
+    median = np.where(count % 2, below, (below + above) / 2)
+    mean = np.where(missing, 0, columns).sum(axis=1) / count
+    sd = np.sqrt((np.where(missing, 0, columns - mean[:, None]) ** 2).sum(axis=1) / count)
+    return np.array([missing.mean(axis=1), ordered[:, 0], median, high, mean, sd])
 
 
 def _category_shares(X: Any, layout: Layout, column: int) -> Floats:
