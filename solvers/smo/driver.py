@@ -145,8 +145,9 @@ class SMO(Solver):
     def _run(self, problem: BoxQP, path: rounds.Path, point: Point) -> int:
         """Returns how many fits it has finished. It gives up once the free variables' rows fill the cache."""
         space = rounds.Scratch.with_room(problem.rows, _room(problem.size, problem.capacity))
+        pivot_at = rounds.address_of_pivot()
         checkpoint()
-        while status := rounds.run_rounds(problem.rows, path, point, space, float(self.tol), self.budget):
+        while status := rounds.run_rounds(problem.rows, path, point, space, pivot_at, float(self.tol), self.budget):
             checkpoint()
             if problem.capacity < problem.size and point.is_free.sum() > CROWDED * problem.capacity:
                 return int(space.counters[rounds.POSITION])

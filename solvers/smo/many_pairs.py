@@ -9,13 +9,13 @@ from solvers.arrays import Floats, Indices
 from solvers.certificate import judge, snap
 from solvers.class_pairs import VERDICT, ClassPairs, PairPaths
 from solvers.compilation import by_address, compiled, helper
-from solvers.loops.active_set import pivot
 from solvers.loops.block import Block, Point, copy_in
 from solvers.loops.rows import Rows, subtract_rows
 from solvers.problem import accumulate, carries_of, differences
 from solvers.refinement import EXACT, FEW_FREE, FINAL_PIVOTS, SMALL_PROBLEM
+from solvers.smo import rounds
 from solvers.smo.residents import Residents
-from solvers.smo.rounds import FINISHED, PAUSED, WORK_BETWEEN_PAUSES, Path, Scratch, run_rounds
+from solvers.smo.rounds import FINISHED, PAUSED, WORK_BETWEEN_PAUSES, Path, Scratch, call_pivot
 
 PAIR, BEGUN = 0, 1
 N_SUPPORT, N_BOUNDED, CONVERGED, ITERATIONS = map(VERDICT.index, ("n_support", "n_bounded", "converged", "iterations"))
@@ -36,16 +36,16 @@ class Batch(NamedTuple):
     matrices: Floats  # Room for four of [C, row].
     iterations: Indices
     patterns: NDArray[np.uint16]
-    address_of_rounds: int
-    address_of_pivot: int
-    address_of_certify: int
+    rounds_at: int  # The addresses of compiled functions.
+    pivot_at: int
+    certify_at: int
 
     @classmethod
     def of(cls, pairs: ClassPairs, Cs: list[float], size: int) -> Self:
         given = pairs.starts, pairs.earlier, pairs.later, pairs.weights, np.array(Cs), carries_of(Cs)
         room = np.empty(size, np.int64), np.empty((8, size)), np.empty(4 * len(Cs) * size)
         counts = np.empty(len(Cs), np.int64), np.empty(size, np.uint16)
-        addresses = _address_of_rounds(), _address_of_pivot(), _address_of_certify()
+        addresses = _address_of_rounds(), rounds.address_of_pivot(), _address_of_certify()
         return cls(*given, np.zeros(2, np.int64), *room, *counts, *addresses)
 
 
@@ -67,7 +67,7 @@ def run_pairs(room: Rows, batch: Batch, space: Scratch, found: PairPaths, tol: f
         own = _narrowed(space, size)
         if not state[BEGUN]:
             _begin(rows, path, point, own, batch, starts[earlier], starts[later], split)
-        status = _call_rounds(batch.address_of_rounds, (rows, path, point, own, tol, max_iter))
+        status = _call_rounds(batch.rounds_at, (rows, path, point, own, batch.pivot_at, tol, max_iter))
         if status != FINISHED:
             for a in range(status):
                 batch.positions[a] = rows.members[space.chosen[a]]
@@ -114,18 +114,18 @@ def _begin(
 def _conclude(rows: Rows, path: Path, point: Point, space: Scratch, batch: Batch, verdicts: Floats, tol: float) -> None:
     """Certify the path. A lone small fit is first taken to its exact optimum, unless rounding spoils that."""
     size, verdict = len(point.coef), verdicts[0]
-    converged = _call_certify(batch.address_of_certify, (rows, path, batch, verdicts, tol))
+    converged = _call_certify(batch.certify_at, (rows, path, batch, verdicts, tol))
     few_free = verdict[N_SUPPORT] - verdict[N_BOUNDED] <= FEW_FREE
     if not (len(path.Cs) == 1 and size <= SMALL_PROBLEM and converged and few_free):
         return
     for i in range(size):
         space.chosen[i], point.coef[i], point.gradient[i] = i, path.coefs[0, i], batch.matrices[size + i]
     copy_in(space.block, rows, point, space.chosen[:size])
-    _call_pivot(batch.address_of_pivot, (space.block, size, space.free, min(EXACT, tol / 2), FINAL_PIVOTS))
+    call_pivot(batch.pivot_at, (space.block, size, space.free, min(EXACT, tol / 2), FINAL_PIVOTS))
     for coef in (space.block.coef, point.coef):
         for i in range(size):
             path.coefs[0, i] = coef[i]
-        if _call_certify(batch.address_of_certify, (rows, path, batch, verdicts, tol)):
+        if _call_certify(batch.certify_at, (rows, path, batch, verdicts, tol)):
             return
 
 
@@ -153,14 +153,9 @@ def _certify(rows: Rows, path: Path, batch: Batch, verdicts: Floats, tol: float)
     return int(verdicts[0, CONVERGED])
 
 
-# Examples, which give the types of the arguments.
-_floats, _indices, _matrix = np.empty(1), np.empty(1, np.int64), np.empty((1, 1))
-_rows = Rows(_matrix, _indices, _floats, _indices, _indices)
-_path = Path(_floats, _floats, _floats, _floats, _floats, _matrix, _indices)
-_point, _space = Point(_floats, _floats, _floats, _floats), Scratch.with_room(_rows, 1)
+_rows, _path, _point, _space = rounds.examples()
+_floats, _indices, _matrix = _path.linear, _path.iterations, _path.coefs
 _given = _indices, _indices, _indices, _floats, _floats, _floats
 _batch = Batch(*_given, _indices, _indices, _matrix, _floats, _indices, np.empty(1, np.uint16), 0, 0, 0)
-
-_address_of_rounds, _call_rounds = by_address(run_rounds, _rows, _path, _point, _space, 0.0, 0)
-_address_of_pivot, _call_pivot = by_address(pivot, _space.block, 0, _space.free, 0.0, 0)
+_address_of_rounds, _call_rounds = by_address(rounds.run_rounds, _rows, _path, _point, _space, 0, 0.0, 0)
 _address_of_certify, _call_certify = by_address(_certify, _rows, _path, _batch, _matrix, 0.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from solvers.arrays import Floats, Indices
-from solvers.compilation import compiled, helper
+from solvers.compilation import by_address, compiled, helper
 from solvers.loops.active_set import FreeSet, pivot
 from solvers.loops.block import Block, Point, copy_in
 from solvers.loops.rows import Rows, subtract_rows
@@ -69,11 +69,24 @@ class Scratch(NamedTuple):
         )
 
 
+def examples() -> tuple[Rows, Path, Point, Scratch]:
+    """They give the types of the arguments for calls by address."""
+    floats, indices, matrix = np.empty(1), np.empty(1, np.int64), np.empty((1, 1))
+    rows = Rows(matrix, indices, floats, indices, indices)
+    path = Path(floats, floats, floats, floats, floats, matrix, indices)
+    return rows, path, Point(floats, floats, floats, floats), Scratch.with_room(rows, 1)
+
+
+*_, _space = examples()
+address_of_pivot, call_pivot = by_address(pivot, _space.block, 0, _space.free, 0.0, 0)
+
+
 @compiled
-def run_rounds(rows: Rows, path: Path, point: Point, space: Scratch, tol: float, max_iter: int) -> int:
+def run_rounds(rows: Rows, path: Path, point: Point, space: Scratch, pivot_at: int, tol: float, max_iter: int) -> int:
     """Work until every fit is FINISHED (converged or not), or until PAUSED for Ctrl-C.
 
     A positive result is a request: the first so many of `space.chosen` need their kernel rows.
+    `pivot_at` is `address_of_pivot()`.
     """
     counters, work, has_tube = space.counters, 0, len(path.epsilons) > 0
     while work < WORK_BETWEEN_PAUSES:
@@ -107,7 +120,7 @@ def run_rounds(rows: Rows, path: Path, point: Point, space: Scratch, tol: float,
         if use_pivots:
             pivot_work = _pivot_work(n_free, size)
             allowed = min(budget // (n_free + 1), 4 * size, 4 * WORK_BETWEEN_PAUSES // pivot_work) + 1
-            pivots = pivot(space.block, size, space.free, goal, allowed)
+            pivots = call_pivot(pivot_at, (space.block, size, space.free, goal, allowed))
             path.iterations[position] += min(budget, pivots * (n_free + 1))
             work += (pivots + n_free) * pivot_work
         else:
