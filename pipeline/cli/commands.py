@@ -2,12 +2,11 @@
 
 import functools
 import gc
-import os
 import re
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module, metadata
 from pathlib import Path
@@ -22,7 +21,6 @@ from pipeline.errors import UserError, checked_number, errors_worded
 from pipeline.results.files import command_line, near
 from pipeline.support.messages import Setting, worded
 from pipeline.support.trust import allow_imports_for, allow_imports_from
-from pipeline.tracking import worker
 
 if TYPE_CHECKING:
     from pipeline.data.readers import ReadOptions
@@ -53,19 +51,14 @@ def run_studies(argv: list[str]) -> int:
     composed = compose_sweep(arguments)
     for config in composed.configs:
         check_ranges(config)
+    code_dirs = allow_imports_from([Path(), *folders])
+    _import_libraries()
 
-    from pipeline.support.resources import available_cores
+    from pipeline.cli.progress import TerminalListener
+    from pipeline.sweeps.start import plan_jobs, start_sweep
 
-    has_own_store = not (composed.configs[0].tracking.uri or os.environ.get("MLFLOW_TRACKING_URI"))
-    with worker.started() if has_own_store and available_cores() > 1 else nullcontext():
-        code_dirs = allow_imports_from([Path(), *folders])
-        _import_libraries()
-
-        from pipeline.cli.progress import TerminalListener
-        from pipeline.sweeps.start import plan_jobs, start_sweep
-
-        jobs, launcher = plan_jobs(*composed)
-        return start_sweep(jobs, argv, code_dirs, Path.cwd(), TerminalListener(), launcher, composed.typed)[0]
+    jobs, launcher = plan_jobs(*composed)
+    return start_sweep(jobs, argv, code_dirs, Path.cwd(), TerminalListener(), launcher, composed.typed)[0]
 
 
 @functools.cache
@@ -74,7 +67,6 @@ def _import_libraries() -> None:
     gc.disable()
     try:
         import_module("pipeline.cli.progress")
-        worker.import_mlflow()
         import_module("pipeline.sweeps.start")
     finally:
         gc.freeze()

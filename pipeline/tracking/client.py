@@ -1,6 +1,5 @@
 """MLflow's client, kept apart from the state that the process holds for other uses of MLflow."""
 
-import functools
 import os
 import threading
 from collections.abc import Iterator
@@ -12,7 +11,6 @@ from urllib.parse import urlsplit
 from mlflow import MlflowClient
 
 from pipeline.support.credentials import without_credentials
-from pipeline.tracking import worker
 
 CREDENTIALS = tuple(
     f"MLFLOW_TRACKING_{name}" for name in ("USERNAME", "PASSWORD", "TOKEN", "AUTH", "AWS_SIGV4", "CLIENT_CERT_PATH")
@@ -40,23 +38,6 @@ class Client:
         """MLflow would link each metric to the thread's active model. A new thread has none."""
         with own_environment(self._uri), ThreadPoolExecutor(1) as thread:
             thread.submit(self._client.log_batch, *arguments, **options).result()
-
-
-class WorkerClient:
-    """A `Client` in the worker."""
-
-    def __init__(self, uri: str) -> None:
-        self._uri = uri
-
-    def __getattr__(self, name: str) -> Any:
-        return functools.partial(worker.call, _call, self._uri, name)
-
-
-_client_of = functools.cache(Client)
-
-
-def _call(uri: str, method: str, /, *arguments: Any, **options: Any) -> Any:
-    return getattr(_client_of(uri), method)(*arguments, **options)
 
 
 @contextmanager

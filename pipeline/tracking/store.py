@@ -12,12 +12,12 @@ from urllib.parse import unquote, urlsplit
 import requests
 from mlflow.entities import LoggedModel, Run
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from pipeline.errors import UserError
 from pipeline.support.credentials import scrubbed, with_plain_login, without_credentials
 from pipeline.support.messages import quote
-from pipeline.tracking import worker
-from pipeline.tracking.client import Client, WorkerClient
+from pipeline.tracking.client import Client
 from pipeline.tracking.database import (
     SET_MODEL_PLACE,
     SET_RUN_PLACE,
@@ -64,8 +64,8 @@ class Store:
     uri: str = field(repr=False)  # With any password, which so reaches no other host.
     artifacts: Path | None  # None leaves their place to the server.
 
-    def client(self) -> Client | WorkerClient:
-        return WorkerClient(self.uri) if worker.is_started() else Client(self.uri)
+    def client(self) -> Client:
+        return Client(self.uri)
 
     @property
     def address(self) -> str:
@@ -192,9 +192,7 @@ def open_store(output_dir: Path, uri: str | None) -> Store:
     if not database.exists():
         try:
             create(database, artifacts)
-        except OSError:
-            raise
-        except Exception as error:  # MLflow's, or SQLAlchemy's, which is too slow to import for its name.
+        except (SQLAlchemyError, MlflowException) as error:
             raise UserError(f"Cannot create {database} ({cause(error)}). Is the disk full?") from None
     if uri is None:  # Another store is its owner's to maintain.
         upgrade(database)
