@@ -1,6 +1,6 @@
 """Every option, declared once. The command line, Python's keywords, `--help` and the manual's table follow from here.
 
-A default is that of a new study. What a stored config lacks is filled in by `pipeline.results.formats`.
+A default is that of a new study. What a stored config lacks is filled in by `pipeline.results.stored_config`.
 """
 
 # ruff: noqa: RUF009 (`option` returns a field)

@@ -92,7 +92,7 @@ def as_keys(keywords: Mapping[str, Any]) -> Keys:
                 pass
             case ("learner.params" | "kernel.params") as key, Mapping():  # A tuple may be one value there.
                 keys[key] = {
-                    name: np.asarray(one).tolist() if isinstance(one, np.ndarray | range) else one
+                    name: as_in_a_config(key, one) if isinstance(one, np.ndarray | range) else one
                     for name, one in value.items()
                 }
             case "n_jobs", _:

@@ -26,7 +26,7 @@ from pipeline.results.provenance import describe_files
 from pipeline.results.record import Fold
 from pipeline.results.run import Run, Source, load_run, read_sources
 from pipeline.results.run_folder import RunFolder
-from pipeline.results.sweep_folder import MANIFEST, Manifest, PlannedJob, SweepFolder, new_name
+from pipeline.results.sweep_folder import Manifest, PlannedJob, SweepFolder, new_name
 from pipeline.results.wording import (
     describe_importance,
     describe_model,
@@ -383,7 +383,7 @@ class Study:
         from pipeline.tracking.store import open_store, tracking_uri
 
         saved = self._saved or self._run.folder
-        run = saved.path if saved and (saved.path.parent / MANIFEST).exists() else self.save(output_dir)
+        run = saved.path if saved and SweepFolder.around(saved) else self.save(output_dir)
         sweep = SweepFolder(run.parent)
         store = open_store(sweep.output_dir, tracking_uri(uri))
         upload(sweep, store, experiment, checked_flag("rows", rows), partial(print, file=sys.stderr))

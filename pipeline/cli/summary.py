@@ -16,6 +16,7 @@ from pipeline.results.wording import (
     describe_importance,
     describe_own_input,
     describe_rates,
+    describe_score,
     describe_test,
     describe_wins,
     scoring_notes,
@@ -31,12 +32,9 @@ NUMERIC_COLUMNS = ("#", "baseline", "R²", "log loss", "Brier", "permutation p",
 
 def first_look(record: Record, *, alone: bool) -> str:
     """A job's score while its plots are still to be drawn, with whatever speaks against it."""
-    score, shown = record.score, record.shown
     subject = "Nested" if alone else f"#{record.job} on its own: nested"
-    parts = [
-        f"{subject} {find_metric(record.metric).title} {shown(score.mean)} ({shown(score.low)} to {shown(score.high)}),"
-        f" baseline {shown(record.baseline)}."
-    ]
+    score = describe_score(record.score, find_metric(record.metric))
+    parts = [f"{subject} {score}, baseline {record.shown(record.baseline)}."]
     if record.unreliable:
         parts.append("This score is unreliable, because the fit of a selected model did not converge.")
     if caution := record.failure or record.doubt:

@@ -85,8 +85,8 @@ class Predictor(ABC):
         return self
 
 
-class NumericPredictor(Predictor):
-    """For regression. Its one output is the prediction, in the target's own units."""
+class NumericOutput:
+    """For regression. The one output is the prediction, in the target's own units."""
 
     def predictions(self, outputs: Floats) -> NDArray[Any]:
         return np.asarray(outputs[0])
@@ -96,3 +96,7 @@ class NumericPredictor(Predictor):
 
     def pair_decisions(self, outputs: Floats) -> Floats:
         raise TypeError("A regression has no pairs of classes.")
+
+
+class NumericPredictor(NumericOutput, Predictor):
+    pass

@@ -415,7 +415,7 @@ class Record(Breakdown, Document):
         return None if self.test is None else self.test.doubt(self.metric, self.scores)
 
     def described(self, config: Config) -> Self:
-        """With its learner's account, which versions 0.1 and 0.2 did not store."""
+        """With its learner's account, if it lacks one, as a new record and those of versions 0.1 and 0.2 do."""
         if "account" in self.model_fields_set:
             return self
         learner, fits = learners().get(self.learner, Learner), [fit.facts for fit in self.selections]

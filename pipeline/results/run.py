@@ -20,7 +20,7 @@ from pipeline.results.provenance import Origin
 from pipeline.results.record import Fitting, Fold, Record
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import load_model, saved_support
-from pipeline.results.sweep_folder import MANIFEST, SweepFolder
+from pipeline.results.sweep_folder import SweepFolder
 from pipeline.selection.design import Design
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.result import NestedResult
@@ -246,8 +246,8 @@ class Source:
 def data_files(config: Config, folder: RunFolder | None) -> list[Path]:
     """Every place where a run's data files may be now."""
     paths = [path for key in DATA_FILES if (path := getattr(config.dataset, key))]
-    if folder and (folder.path.parent / MANIFEST).exists():
-        paths = [place for path in paths for place in SweepFolder(folder.path.parent).places_of(path)]
+    if sweep := SweepFolder.around(folder):
+        paths = [place for path in paths for place in sweep.places_of(path)]
     return list(map(Path, paths))
 
 

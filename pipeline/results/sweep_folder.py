@@ -114,6 +114,11 @@ class SweepFolder:
             raise UserError(f"{path} {problem}. Name one such as {example or 'outputs/sweeps/<time>-<id>'}.")
         return cls(folder)
 
+    @classmethod
+    def around(cls, run: RunFolder | None) -> Self | None:
+        """The sweep that a run's folder lies in, unless it was moved out of it."""
+        return cls(run.path.parent) if run and (run.path.parent / MANIFEST).exists() else None
+
     @cached_property
     def manifest(self) -> Manifest:
         return Manifest.read(self.path / MANIFEST)

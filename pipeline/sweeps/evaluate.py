@@ -34,7 +34,7 @@ from pipeline.results.outputs import Output
 from pipeline.results.record import GIVEN_ROWS
 from pipeline.results.run import Run, model_files
 from pipeline.results.run_folder import RunFolder
-from pipeline.results.sweep_folder import MANIFEST, SweepFolder
+from pipeline.results.sweep_folder import SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.support.messages import Message, Setting, counted, listing
@@ -75,8 +75,7 @@ class Subject:
 
     @property
     def sweep(self) -> SweepFolder | None:
-        folder = self.run.folder if self.run else None
-        return SweepFolder(folder.path.parent) if folder and (folder.path.parent / MANIFEST).exists() else None
+        return SweepFolder.around(self.run.folder if self.run else None)
 
     def store(self, output_dir: Path, changes: Mapping[str, Any], inform: Callable[[str], None]) -> "Store":
         """Unless another is named, the one beside its sweep if that is tracked there, or else that in `output_dir`."""

@@ -13,7 +13,7 @@ from pipeline.results.files import near
 from pipeline.results.run import read_sources
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.saved_model import find_model_folder
-from pipeline.results.sweep_folder import MANIFEST, SweepFolder
+from pipeline.results.sweep_folder import SweepFolder
 from pipeline.support.credentials import without_credentials
 from pipeline.support.messages import quote
 from pipeline.tracking import models
@@ -59,9 +59,9 @@ def register_folder(
     """After an upload of its sweep, if the store lacks the run."""
     models.check_name(name)
     run = RunFolder(find_model_folder(path).resolve().parent)
-    if not (run.finished and (run.path.parent / MANIFEST).exists()):
+    if not (run.finished and (sweep := SweepFolder.around(run))):
         raise UserError(f"{path} is not a finished run in a sweep's folder. In Python, study.save() makes one.")
-    sweep, rows = SweepFolder(run.path.parent), bool(changes.get("tracking.rows"))
+    rows = bool(changes.get("tracking.rows"))
     store = store_for(sweep, sweep.output_dir, changes, inform)
     if rows or not store.has_run(tracked_id(run)):
         upload(sweep, store, experiment_of(store, tracked_id(run)), rows, inform)

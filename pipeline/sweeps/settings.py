@@ -62,13 +62,12 @@ def _resolved(config: Config, cores: int, memory_gb: float, kind: str) -> Config
     config = without_unused(config)
     config.n_jobs = cores if config.n_jobs in (None, -1) else config.n_jobs
     config.memory_gb = memory_gb if config.memory_gb is None else config.memory_gb
-    config.cv.scheme = config.cv.scheme or ("stratified" if config.dataset.time is None else "time")
     config.model.probability = config.model.probability or OperatingPoint.of(config.model) is not None
     if isinstance(weights := config.model.class_weight, Mapping):  # As they come back from sweep.json.
         config.model.class_weight = {str(label): weight for label, weight in weights.items()}
     config.dataset = with_absolute_paths(config.dataset)
     config.default_grids = plain(build_search(config, kind).learner.default_grids()) or None
-    Resampling.from_config(config)
+    config.cv.scheme = Resampling.from_config(config).scheme
     check_dataset(config.dataset)
     if config.kernel.scale is not None:
         kernels = build_kernels(config.kernel.name, given(config.kernel), kind, config.default_grids)

@@ -13,7 +13,7 @@ from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.serialisation import from_data, to_data
 from pipeline.kernels.vector_kernels import Linear
-from pipeline.learners.predictor import BLOCK_VALUES, Frame, Predictor
+from pipeline.learners.predictor import BLOCK_VALUES, Frame, NumericOutput, Predictor
 from pipeline.objects import COLLECTIONS, VECTORS, rows_of
 from pipeline.objects.collection import DenseRows, SparseRows
 from pipeline.steps.chain import MISMATCH, Stored
@@ -32,7 +32,7 @@ def block_length(n_classes: int, n_models: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Machines:
+class Machines(NumericOutput):
     """The coefficients of several models, such as one per C, on the same rows and kernel.
 
     Their one output is a number in the target's units. A subclass reads its outputs as classes, as a `Predictor` does,
@@ -79,15 +79,6 @@ class Machines:
                     total += coef[rows].T @ block[: len(rows)]
                 values[own_outputs] += total.reshape(len(own_outputs), -1, size)
         return values
-
-    def predictions(self, outputs: Floats) -> NDArray[Any]:
-        return np.asarray(outputs[0])
-
-    def class_decisions(self, outputs: Floats) -> Floats | None:
-        return None
-
-    def pair_decisions(self, outputs: Floats) -> Floats:
-        raise TypeError("A regression has no pairs of classes.")
 
     def leads(self, outputs: Floats) -> Floats | None:
         """As `Answer` has them."""
