@@ -262,12 +262,11 @@ class _Judge:
 
     @cached_property
     def _loss_weights(self) -> Floats:
-        """The loss is to value each class as the metric does."""
         design, split, truth = self.design, self.split, self.truth
-        if design.search.metric.name != "balanced_accuracy":
+        if not (power := smooth_loss.BALANCE.get(design.search.metric.name)):
             return truth.row_weights
         sized = design.sample.labels_only().take(split.train) if split.pooled else truth
-        return np.asarray(truth.row_weights / sized.class_totals()[truth.y])
+        return np.asarray(truth.row_weights / sized.class_totals()[truth.y] ** power)
 
     @cached_property
     def _total_weight(self) -> float:

@@ -12,6 +12,10 @@ from pipeline.support.arrays import Floats, Indices
 from solvers.compilation import compiled
 
 SLOPES = 2.0 ** np.arange(-5, 10.5, 0.5)
+# The metrics for which it chooses as well as they do themselves. Those that rank ignore the cut-off, and it does not.
+SUITS = ("accuracy", "balanced_accuracy", "f1_macro", "mcc")
+# The loss is to value each class as the metric does: a row's weight is divided by its class's total to this power.
+BALANCE = {"balanced_accuracy": 1.0, "roc_auc": 1.0, "average_precision": 1.0, "f1_macro": 0.5, "mcc": 0.5}
 
 
 def leads_of(class_decisions: Floats) -> Floats:
