@@ -68,11 +68,16 @@ def _parser() -> argparse.ArgumentParser:
     published.add_argument("folder", type=Path, help="with raetsch/ and tu/ in it")
     fair = kinds.add_parser("baselines", help="the other learners' default grids, against no tuning")
     fair.add_argument("paths", nargs="*", type=Path, help="two or more files (default: built-in data)")
-    errors = kinds.add_parser("accuracy", help="test errors of preset=accurate, the default and other learners")
+    errors = kinds.add_parser("accuracy", help="test errors of the ensemble and the SVM, against CatBoost and others")
     errors.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
-    errors.add_argument("--splits", type=int, default=10)
-    errors.add_argument("--first-seed", type=int, default=100)
-    errors.add_argument("--tables", nargs="+", default=list(accuracy.TABLES), choices=accuracy.TABLES)
+    errors.add_argument("--store", type=Path, default=Path("outputs/accuracy"), help="what it holds is not run again")
+    errors.add_argument("--rows", nargs="+", type=int, default=list(accuracy.SPLITS), choices=accuracy.SPLITS)
+    errors.add_argument("--splits", type=int, help="default: 2 at 600 rows, and 1 at 3,000")
+    errors.add_argument("--contenders", nargs="+", default=list(accuracy.CONTENDERS), choices=accuracy.CONTENDERS)
+    ensemble = kinds.add_parser("large-ensemble", help="time and memory of a whole command with learner=ensemble")
+    ensemble.add_argument("--rows", type=int, default=10_000)
+    ensemble.add_argument("--memory-gb", type=float, default=8)
+    ensemble.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     wide = kinds.add_parser("reading", help="reading wide tables, against pandas")
     wide.add_argument("--columns", nargs="+", type=int, default=[10_000, 100_000])
     waits = kinds.add_parser("start-up", help="compilation, --help and the whole default command")
@@ -151,8 +156,9 @@ def main() -> None:
         case "baselines":
             baselines.compare(options.paths)
         case "accuracy":
-            seeds = range(options.first_seed, options.first_seed + options.splits)
-            accuracy.compare(options.folder or Path(), options.tables, seeds)
+            accuracy.compare(options.folder or Path(), options.store, options.rows, options.splits, options.contenders)
+        case "large-ensemble":
+            accuracy.large_study(options.rows, options.memory_gb, options.set)
         case "reading":
             reading.compare(options.columns)
         case "start-up":

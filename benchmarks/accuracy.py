@@ -1,148 +1,132 @@
-"""Test errors of `preset=accurate` beside the default SVM, a tuned linear model and untuned ensembles."""
+"""Test errors of the ensemble and the default SVM beside their peers, on small tables."""
 
-import statistics
+import itertools
+import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import joblib
 import numpy as np
-from sklearn import ensemble
-from sklearn.model_selection import train_test_split
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
+from benchmarks import commands, data
+from benchmarks.learners import CONTENDERS
 from benchmarks.measurement import print_header, print_row
-from pipeline.api.keywords import as_keys, composed
-from pipeline.config import REGRESSION, DatasetConfig
-from pipeline.data.builtin import BUILTIN
-from pipeline.data.sample import Sample
-from pipeline.learners.model import Model
-from pipeline.selection.design import Design
-from pipeline.selection.executor import Executor
-from pipeline.selection.nested import select
-from pipeline.selection.resampling import Resampling
-from pipeline.support.arrays import Floats, Indices
-from pipeline.support.workspace import Workspace
-from pipeline.sweeps.builder import build_search
-from pipeline.sweeps.datasets import load_dataset
-from pipeline.sweeps.defaults import FOR_A_RARE_CLASS, settled
+from benchmarks.tables import Table, listed
+from pipeline.support.arrays import Floats
 
-MOST_TRAINING_ROWS, MOST_TEST_ROWS = 1000, 4000
-METHODS = ("default", "accurate", "linear", "forest", "boosting")
-TWO, SEVERAL, OTHER = "two-classes", "several-classes", "further-classes"
-# Files in the folder, or built-in sets, each with its target where that is not the last column.
-TABLES: dict[str, dict[str, Any]] = {
-    TWO: {
-        **dict.fromkeys(["crx/crx.data", "arff/credit.g.arff", "tabular/colic.arff", "tabular/cylinder.bands.arff"]),
-        **dict.fromkeys(["spambase/spambase.arff", "magic04/magic04.data", "svmguide1/svmguide1"]),
-        **{"svmguide3/svmguide3": None, "tabular/covtype.csv": 0},
-        **dict.fromkeys(["tabular/splice.arff", "arff/hypothyroid.arff"]),
-    },
-    SEVERAL: dict.fromkeys(
-        [
-            *("svmguide2/svmguide2", "segment/segment.arff", "pendigits/pendigits.arff", "letter/letter.arff"),
-            "winequality/winequality-red.csv",
-        ]
-    ),
-    REGRESSION: {
-        **dict.fromkeys(f"regression/{name}.txt" for name in ("yacht", "energy", "concrete", "kin8nm")),
-        **dict.fromkeys(["regression/abalone.arff", "regression/solubility_train.csv"]),
-        "regression/california.csv": "median_house_value",
-    },
-    # These had no part in choosing the preset.
-    OTHER: {
-        **dict.fromkeys(["breast_cancer", "digits", "heart_scale/heart_scale", "raisin/Raisin_Dataset.xlsx"]),
-        **{"titanic_kaggle/train.csv": "Survived", "keel/banana.dat": None, "a9a/a9a.t": None},
-    },
-}
+SPLITS = {600: 2, 3000: 1}  # By the most training rows.
+LEAST_PROBABILITY = 1e-3  # A forest gives zeros, whose log loss is infinite.
+PEER = "catboost"
+ERROR, AUC, LOG_LOSS, RMSE, SECONDS = "Error, %", "AUC, %", "Log loss", "RMSE", "CPU seconds"
+DIGITS = {ERROR: 2, AUC: 2, LOG_LOSS: 3}
+RELATIVE = {RMSE: 3, SECONDS: 2}  # These are compared by their ratios.
 
 
-def compare(folder: Path, tables: Sequence[str], seeds: Sequence[int]) -> None:
-    for table in tables:
-        regression = table == REGRESSION
-        print(f"{table}: {'RMSE' if regression else 'error in %'} ± its standard error over {len(seeds)} splits\n")
-        print_header("Data", "Training rows", *METHODS)
-        results = []
-        for source in TABLES[table]:
-            name, sample = loaded(folder, table, source)
-            results.append(np.array(joblib.Parallel(-1)(joblib.delayed(_trial)(sample, seed) for seed in seeds)))
-            cells = (_with_error(errors, ".3g" if regression else ".1f") for errors in results[-1][:, :, 0].T)
-            print_row([name, f"{len(divided(sample, 0)[0]):,}", *cells])
-        errors, seconds = np.array(results).transpose(3, 2, 0, 1)
-        _summarise(errors, seconds, regression)
+@dataclass(frozen=True)
+class Trial:
+    table: Table
+    most_rows: int
+    seed: int
+    contender: str
+
+    def path(self, store: Path) -> Path:
+        """A table that is too small for either size has one file for both."""
+        return store / self.contender / f"{self.table.name}-{self.table.training_rows(self.most_rows)}-{self.seed}.npz"
+
+    def run(self) -> dict[str, Floats]:
+        train, test = self.table.split(self.most_rows, self.seed)
+        with threadpool_limits(1):
+            started = time.process_time()
+            predict = CONTENDERS[self.contender](train, self.seed)
+            seconds = time.process_time() - started
+            return {"truth": test.y, "outputs": predict(test.X), "seconds": np.array(seconds)}
+
+    def scores(self, store: Path) -> dict[str, float]:
+        with np.load(self.path(store)) as stored:
+            return {**scores(stored["truth"], stored["outputs"]), SECONDS: float(stored["seconds"])}
+
+
+def scores(truth: np.ndarray, outputs: Floats) -> dict[str, float]:
+    """With several classes, the AUC is the mean of each class's against the rest."""
+    if outputs.ndim == 1:
+        return {RMSE: float(np.sqrt(np.mean((outputs - truth) ** 2)))}
+    chances = np.maximum(outputs, LEAST_PROBABILITY)
+    chances /= chances.sum(axis=1, keepdims=True)
+    return {
+        ERROR: 100 * float(np.mean(outputs.argmax(axis=1) != truth)),
+        AUC: 100 * float(np.mean([roc_auc_score(truth == code, outputs[:, code]) for code in np.unique(truth)])),
+        LOG_LOSS: float(-np.log(chances[np.arange(len(truth)), truth]).mean()),
+    }
+
+
+def complete(trials: Iterable[Trial], store: Path) -> None:
+    """Runs those that the store lacks."""
+    warmed = set()
+    for trial in trials:
+        if (path := trial.path(store)).exists():
+            continue
+        if (kind := (trial.contender, trial.table.sample.task)) not in warmed:  # Imports and compilation are not timed.
+            Trial(trial.table, min(SPLITS), 0, trial.contender).run()
+            warmed.add(kind)
+        result, unfinished = trial.run(), path.with_suffix(".part.npz")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(unfinished, allow_pickle=False, **result)
+        unfinished.replace(path)
+
+
+def compare(folder: Path, store: Path, sizes: Sequence[int], splits: int | None, contenders: Sequence[str]) -> None:
+    tables, contenders = listed(folder), list(dict.fromkeys([*contenders, PEER]))
+    for size in sizes:
+        seeds = range(splits or SPLITS[size])
+        trials = [Trial(table, size, seed, one) for seed, table, one in itertools.product(seeds, tables, contenders)]
+        complete(trials, store)
+        found = pd.DataFrame({"table": one.table.name, "by": one.contender, **one.scores(store)} for one in trials)
+        means = found.groupby(["table", "by"]).mean().unstack()
+        print(f"At most {size:,} training rows, splits: {len(seeds)}\n")
+        _print_tables(means, tables, size, contenders)
+        for title, kinds in {"All tables": (False, True), "Design": (False,), "Kept aside": (True,)}.items():
+            own = means.loc[[table.name for table in tables if table.aside in kinds]]
+            print_header(title, *contenders)
+            for measure in (*DIGITS, *RELATIVE):
+                values = own[measure].dropna()
+                print_row([f"{measure} ({len(values)})", *(_summary(values, one, measure) for one in contenders)])
+            print()
+
+
+def _print_tables(means: pd.DataFrame, tables: Sequence[Table], size: int, contenders: Sequence[str]) -> None:
+    for measure, form in {ERROR: ".1f", AUC: ".1f", RMSE: "#.3g", SECONDS: ".2f"}.items():
+        values = means[measure].dropna()
+        print_header(measure, "Training rows", *contenders)
+        for table in (table for table in tables if table.name in values.index):
+            cells = (format(value, form).rstrip(".") for value in values.loc[table.name, contenders])
+            print_row([table.name + (" (aside)" if table.aside else ""), f"{table.training_rows(size):,}", *cells])
         print()
 
 
-def _summarise(errors: Floats, seconds: Floats, regression: bool) -> None:
-    """Both are [method, data set, split]."""
-    means, times = errors.mean(axis=2), seconds.mean(axis=2)
-    if regression:
-        logs = np.log(means / means[0])
-        cells = (f"{np.exp(one.mean()):.3f} ± {np.exp(one.mean()) * _standard_error(one):.3f}" for one in logs[1:])
-        print_row(["geometric mean, over the default's", "", "1", *cells])
-    else:
-        print_row(["mean", "", *(f"{mean:.2f}" for mean in means.mean(axis=1))])
-        print_row(["minus the default's", "", "", *(_with_error(one - means[0], "+.2f") for one in means[1:])])
-    print_row(["seconds, mean", "", *(f"{one.mean():.2f}" for one in times)])
-    ratios = (f"{statistics.geometric_mean(one / times[0]):.1f}× ({max(one / times[0]):.1f}×)" for one in times[1:])
-    print_row(["time over the default's: geometric mean (most)", "", "1", *ratios])
+def _summary(values: pd.DataFrame, contender: str, measure: str) -> str:
+    """Against the peer, with the standard error over the tables, and on how many it wins and loses."""
+    own, peer = values[contender], values[PEER]
+    if contender == PEER:
+        return "1" if measure == RMSE else f"{own.mean():.{DIGITS.get(measure, 2)}f}"
+    gains = (own - peer if measure == AUC else peer - own).round(9)
+    wins = f"{(gains > 0).sum()}:{(gains < 0).sum()}"
+    if digits := DIGITS.get(measure):
+        return f"{own.mean():.{digits}f} ({(own - peer).mean():+.{digits}f} ± {(own - peer).sem():.{digits}f}; {wins})"
+    logs, digits = np.log(own / peer), RELATIVE[measure]
+    ratio = f"{np.exp(logs.mean()):.{digits}f} ± {np.exp(logs.mean()) * logs.sem():.{digits}f}"
+    return f"{ratio} ({wins})" if measure == RMSE else f"{own.mean():.2f} ({ratio} times)"
 
 
-def _standard_error(values: Floats) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values)))
-
-
-def _with_error(values: Floats, form: str) -> str:
-    error = format(_standard_error(values), ".2g" if form.endswith("g") else form.lstrip("+"))
-    return f"{format(values.mean(), form) if abs(values.mean()) < 1000 else f'{values.mean():,.0f}'} ± {_plain(error)}"
-
-
-def _plain(number: str) -> str:
-    return f"{float(number):,.0f}" if "e+" in number else number
-
-
-def loaded(folder: Path, table: str, source: str) -> tuple[str, Sample]:
-    config = DatasetConfig("file", str(folder / source), target=TABLES[table][source])
-    config.task = REGRESSION if table == REGRESSION else None
-    dataset = load_dataset(DatasetConfig(source) if source in BUILTIN else config)
-    sample = dataset.sample
-    if table == TWO:
-        largest = sample.y == sample.class_counts().argmax()
-        sample = replace(sample, y=largest.astype(np.int64), classes=np.array(["rest", "largest"]))
-    return dataset.name if dataset.name != "train" else Path(source).parent.name, sample
-
-
-def divided(sample: Sample, seed: int) -> tuple[Indices, Indices]:
-    size, strata = min(MOST_TRAINING_ROWS, 2 * len(sample) // 3), None if sample.task == REGRESSION else sample.y
-    train, test = train_test_split(np.arange(len(sample)), train_size=size, random_state=seed, stratify=strata)
-    return train, test[:MOST_TEST_ROWS]
-
-
-def _trial(sample: Sample, seed: int) -> list[tuple[float, float]]:
-    """Each method's test error, and its seconds on one thread."""
-    train, test = map(sample.take, divided(sample, seed))
-    results = []
-    for method in METHODS:
-        started = time.perf_counter()
-        model = _fitted(method, train, seed)
-        seconds, predicted = time.perf_counter() - started, model.decide(test.X)[0]
-        errors = (predicted - test.y).astype(float)
-        error = np.sqrt(np.mean(errors**2)) if test.task == REGRESSION else 100 * np.mean(errors != 0)
-        results.append((float(error), seconds))
-    return results
-
-
-def _fitted(method: str, train: Sample, seed: int) -> Model:
-    """All get the same encoded features."""
-    regression = train.task == REGRESSION
-    learner: Any = ("ridge" if regression else "logistic") if method == "linear" else "svm"
-    if is_untuned := method in ("forest", "boosting"):
-        kind = "RandomForest" if method == "forest" else "HistGradientBoosting"
-        learner = getattr(ensemble, kind + ("Regressor" if regression else "Classifier"))()
-    keys = as_keys({"learner": learner, "preset": "accurate" if method == "accurate" else None, "random_state": seed})
-    search = build_search(settled([(composed(keys, {}), train)], FOR_A_RARE_CLASS)[0])
-    if is_untuned:
-        search, train = search.prepared(train)
-        return search.fit(train, search.candidates[0], Workspace())
-    return select(Executor(Design.flat(train, search, Resampling()), 1))[1]
+def large_study(rows: int, memory_gb: float, arguments: Sequence[str]) -> None:
+    """The whole command with the ensemble, on generated rows."""
+    X, y = data.generated(rows)
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(path := Path(folder, "rows.csv"), index=False)
+        found = commands.on_file(path, "learner=ensemble", f"memory_gb={memory_gb}", *arguments)
+    print_header("Rows", "The estimate", "The command's time", "CPU time", "Its peak memory", "Score")
+    used = f"{found.seconds:,.0f} s", f"{found.cpu_seconds:,.0f} s", f"{found.peak_gb:.1f} GB"
+    print_row([f"{rows:,}", found.estimate, *used, f"{found.record['score']['mean']:.4f}"])
