@@ -21,6 +21,7 @@ from pipeline.errors import UserError, checked_number, errors_worded
 from pipeline.results.files import command_line, near
 from pipeline.support.messages import Setting, worded
 from pipeline.support.trust import allow_imports_for, allow_imports_from
+from pipeline.tracking import worker
 
 if TYPE_CHECKING:
     from pipeline.data.readers import ReadOptions
@@ -48,17 +49,18 @@ def run_studies(argv: list[str]) -> int:
     folders = [Path(arguments.config_dir)] if arguments.config_dir else []
     for folder in folders:
         _warn_of_hidden_files(folder)
-    composed = compose_sweep(arguments)
-    for config in composed.configs:
-        check_ranges(config)
-    code_dirs = allow_imports_from([Path(), *folders])
-    _import_libraries()
+    with worker.started():
+        composed = compose_sweep(arguments)
+        for config in composed.configs:
+            check_ranges(config)
+        code_dirs = allow_imports_from([Path(), *folders])
+        _import_libraries()
 
-    from pipeline.cli.progress import TerminalListener
-    from pipeline.sweeps.start import plan_jobs, start_sweep
+        from pipeline.cli.progress import TerminalListener
+        from pipeline.sweeps.start import plan_jobs, start_sweep
 
-    jobs, launcher = plan_jobs(*composed)
-    return start_sweep(jobs, argv, code_dirs, Path.cwd(), TerminalListener(), launcher, composed.typed)[0]
+        jobs, launcher = plan_jobs(*composed)
+        return start_sweep(jobs, argv, code_dirs, Path.cwd(), TerminalListener(), launcher, composed.typed)[0]
 
 
 @functools.cache

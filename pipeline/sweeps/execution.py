@@ -17,7 +17,7 @@ from pipeline.sweeps.job import NO_ROOM, TIME_LIMIT, Invocation, Job, run_job
 from pipeline.sweeps.launchers import TRUST_NAME, Launcher, doubtful_keys
 from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.publishing import publish
-from pipeline.tracking.store import cause
+from pipeline.tracking import cause
 from pipeline.tracking.tracker import Tracker
 
 WATCH_SECONDS = 0.5

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
 from pipeline.reporting.report import Report, write_report
@@ -16,11 +16,13 @@ from pipeline.results.saved_model import find_model_folder
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.support.credentials import without_credentials
 from pipeline.support.messages import quote
-from pipeline.tracking import models
 from pipeline.tracking.database import database_path
 from pipeline.tracking.evaluations import experiment_of
 from pipeline.tracking.store import Store, open_store, open_stored, tracking_uri
 from pipeline.tracking.tracker import Tracker
+
+if TYPE_CHECKING:
+    from pipeline.tracking.models import Registered
 
 
 def publish(sweep: SweepFolder, tracker: Tracker, just_run: Collection[int] = ()) -> Report:
@@ -55,8 +57,10 @@ def upload(sweep: SweepFolder, store: Store, experiment: str | None, rows: bool,
 
 def register_folder(
     path: Path, name: str, changes: Mapping[str, Any], inform: Callable[[str], None]
-) -> tuple[Store, models.Registered]:
+) -> tuple[Store, "Registered"]:
     """After an upload of its sweep, if the store lacks the run."""
+    from pipeline.tracking import models  # It loads MLflow, which a sweep leaves to the worker.
+
     models.check_name(name)
     run = RunFolder(find_model_folder(path).resolve().parent)
     if not (run.finished and (sweep := SweepFolder.around(run))):

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-from mlflow import MlflowClient
-
 from pipeline.support.credentials import without_credentials
 
 CREDENTIALS = tuple(
@@ -23,6 +21,8 @@ class Client:
     """Has the methods of `MlflowClient`."""
 
     def __init__(self, uri: str) -> None:
+        from mlflow import MlflowClient
+
         self._uri, self._client = uri, MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI"))
 
     def __getattr__(self, name: str) -> Any:

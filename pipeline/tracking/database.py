@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-import sqlalchemy
 from filelock import FileLock
 
 from pipeline.errors import UserError
+from pipeline.tracking.worker import delegated
 
 ARTIFACT_PATHS = (
     ("experiments", "artifact_location"),
@@ -39,17 +39,23 @@ def sqlite_uri(path: Path) -> str:
 
 def create(database: Path, artifacts: Path) -> None:
     """MLflow's migrations survive neither a kill nor a second process, so they run on a private file."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
     database.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".new-store-", dir=database.parent) as folder:
         fresh = Path(folder) / database.name
-        SqlAlchemyStore(sqlite_uri(fresh), artifacts.as_uri()).engine.dispose()
+        _open(fresh, artifacts)
         try:
             os.link(fresh, database)
         except OSError:  # Another sweep was first, or this file system has no hard links.
             if not database.exists():
                 fresh.replace(database)
+
+
+@delegated
+def _open(database: Path, artifacts: Path) -> None:
+    """MLflow makes the tables that it lacks, or refuses it."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    SqlAlchemyStore(sqlite_uri(database), artifacts.as_uri()).engine.dispose()
 
 
 def upgrade(database: Path) -> None:
@@ -98,8 +104,6 @@ def _schema(database: Path) -> _Schema:
 @functools.cache
 def _is_current(schema: _Schema) -> bool:
     """Whether MLflow takes it as it is. It is shown an empty twin, since it migrates a store that lacks a table."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         twin = Path(folder) / "twin.db"
         try:
@@ -108,7 +112,7 @@ def _is_current(schema: _Schema) -> bool:
                 for statement in schema.tables:
                     connection.execute(statement)
                 connection.execute("INSERT INTO alembic_version VALUES (?)", [schema.revision])
-            SqlAlchemyStore(sqlite_uri(twin), Path(folder).as_uri()).engine.dispose()
+            _open(twin, Path(folder))
         except Exception:  # MLflow's refusal, or whatever one of its migrations raises.
             return False
         return _schema(twin).revision == schema.revision
@@ -116,6 +120,8 @@ def _is_current(schema: _Schema) -> bool:
 
 def set_place(uri: str, statement: str, identifier: str, place: str) -> None:
     """Of a run's or a model's artifacts. MLflow has no call for it."""
+    import sqlalchemy
+
     with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).begin() as connection:
         connection.execute(sqlalchemy.text(statement), {"place": place, "id": identifier})
 

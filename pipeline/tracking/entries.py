@@ -3,10 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
-
-from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from pipeline.comparison.runs import FAILED, RECOMMENDED, Comparison, Entry
 from pipeline.config import GROUPS
@@ -15,6 +13,7 @@ from pipeline.results.breakdown import Breakdown, SeparateTest
 from pipeline.results.record import Logged, Record
 from pipeline.results.sweep_folder import Manifest
 from pipeline.results.wording import describe_model
+from pipeline.tracking.runs import Metric
 
 MAX_VALUE_LENGTH = 6000
 SWEEP_TAG, JOB_TAG, POSITION_TAG = "kernelsweep.sweep", "kernelsweep.job", "kernelsweep.position"
@@ -24,12 +23,14 @@ LOGGED_GROUPS = 30
 FOLD_FACTS = ("median_distance", "n_support", "n_bounded", "threshold")
 
 
-def params(settings: dict[str, Any]) -> Iterator[Param]:
+def params(settings: dict[str, Any]) -> dict[str, str]:
     """Keys as they are typed on the command line: `kernel`, `kernel.scale`."""
-    for key, value in settings.items():
-        if value is not None and not key.startswith("default_grids"):
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield Param(key.removesuffix(".name"), text[:MAX_VALUE_LENGTH])
+    texts = {
+        key.removesuffix(".name"): value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in settings.items()
+        if value is not None and not key.startswith("default_grids")
+    }
+    return {key: text[:MAX_VALUE_LENGTH] for key, text in texts.items()}
 
 
 def metrics(record: Record) -> list[Metric]:
@@ -101,7 +102,7 @@ def _flat(values: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def tags(record: Record) -> list[RunTag]:
+def tags(record: Record) -> dict[str, str]:
     values = {
         "dataset.fingerprint": record.dataset.fingerprint,
         "final_kernel": record.final.kernel,
@@ -112,13 +113,13 @@ def tags(record: Record) -> list[RunTag]:
         **{f"version.{package}": version for package, version in record.versions.items()},
         "warnings": "\n".join(record.warnings),
     }
-    return [RunTag(key, value[:MAX_VALUE_LENGTH]) for key, value in values.items() if value]
+    return {key: value[:MAX_VALUE_LENGTH] for key, value in values.items() if value}
 
 
-def dataset(record: Record) -> DatasetInput:
+def dataset(record: Record) -> tuple[str, str, str]:
+    """Its name, digest and profile."""
     facts = record.dataset
-    profile = json.dumps({"num_rows": facts.rows, "num_features": facts.features})
-    return DatasetInput(Dataset(facts.name, facts.fingerprint, "code", '{"tags": {}}', profile=profile))
+    return facts.name, facts.fingerprint, json.dumps({"num_rows": facts.rows, "num_features": facts.features})
 
 
 def _varied(manifest: Manifest) -> list[str]:
@@ -156,7 +157,7 @@ def sweep_metrics(comparisons: Sequence[Comparison]) -> list[Metric]:
     return entries
 
 
-def sweep_tags(comparisons: Sequence[Comparison], failed_later: Collection[int]) -> list[RunTag]:
+def sweep_tags(comparisons: Sequence[Comparison], failed_later: Collection[int]) -> dict[str, str]:
     """`failed_later` holds the jobs whose models have failed an evaluation since."""
 
     def advice(comparison: Comparison) -> str:
@@ -168,7 +169,7 @@ def sweep_tags(comparisons: Sequence[Comparison], failed_later: Collection[int])
         "verdict": ", ".join(sorted(map(advice, comparisons), key=lambda text: not text.startswith(FAILED))),
         "converged": str(not any(comparison.unreliable for comparison in comparisons)).lower(),
     }
-    return [RunTag(key, value[:MAX_VALUE_LENGTH]) for key, value in values.items() if comparisons]
+    return {key: value[:MAX_VALUE_LENGTH] for key, value in values.items() if comparisons}
 
 
 def verdicts(comparisons: Sequence[Comparison]) -> dict[int, str]:
@@ -182,8 +183,8 @@ def verdicts(comparisons: Sequence[Comparison]) -> dict[int, str]:
     return found
 
 
-def verdict_tags(verdict: str) -> list[RunTag]:
-    return [RunTag("verdict", verdict), RunTag("recommended", str(verdict == RECOMMENDED).lower())]
+def verdict_tags(verdict: str) -> dict[str, str]:
+    return {"verdict": verdict, "recommended": str(verdict == RECOMMENDED).lower()}
 
 
 def _members(comparison: Comparison) -> list[Entry]:

@@ -1,24 +1,27 @@
 """An evaluation as an MLflow run of its own, which names the run whose model it scored."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from mlflow.entities import Run, RunTag
-from mlflow.entities.model_registry import ModelVersion
+from typing import TYPE_CHECKING
 
 from pipeline.comparison.runs import FAILED
 from pipeline.errors import UserError
 from pipeline.results.breakdown import SeparateTest
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.support.interrupts import interrupts_held
-from pipeline.tracking import entries
-from pipeline.tracking.store import Destination, Store, cause
+from pipeline.tracking import cause, entries
+from pipeline.tracking.runs import Runs
+from pipeline.tracking.store import Destination, Store
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+    from mlflow.entities.model_registry import ModelVersion
 
 
 def log_evaluation(destination: Destination, evaluation: Evaluation, found: SeparateTest, files: Sequence[Path]) -> str:
     """Returns its run's id. Its score is `test_score`, so that a search for the best `score` never finds it."""
-    store, client = destination.store, destination.store.client()
+    store, runs = destination.store, Runs(destination.store, destination.experiment_id)
     tags = {
         "mlflow.source.name": "kernelsweep",
         "evaluated_run": evaluation.evaluated_run_id,
@@ -33,20 +36,18 @@ def log_evaluation(destination: Destination, evaluation: Evaluation, found: Sepa
     params = entries.params({name: getattr(evaluation, name) for name in ("model", "data", "rows", "command")})
     try:
         with interrupts_held():
-            name = f"evaluation on {Path(evaluation.data).name}"[:250]
-            run = client.create_run(destination.experiment_id, run_name=name)
-            run_id = run.info.run_id
-            store.keep_artifacts(run)
-            shown = [RunTag(key, text[: entries.MAX_VALUE_LENGTH]) for key, text in tags.items() if text]
-            client.log_batch(run_id, metrics, list(params), shown)
+            run_id = runs.create(f"evaluation on {Path(evaluation.data).name}")
+            runs.log(
+                run_id, metrics, params, {key: text[: entries.MAX_VALUE_LENGTH] for key, text in tags.items() if text}
+            )
             for path in files:
                 if path.name == FILE:
                     evaluation.model_copy(update={"mlflow_run_id": run_id}).write(path)
-                store.upload(run_id, path)
-            client.set_terminated(run_id)
+            runs.upload(run_id, files)
+            runs.close(run_id, "FINISHED")
             if found.failed and evaluation.evaluated_run_id and store.has_run(evaluation.evaluated_run_id):
-                _mark(store, client.get_run(evaluation.evaluated_run_id), evaluation.warnings[0])
-            return str(run_id)
+                _mark(store, store.client().get_run(evaluation.evaluated_run_id), evaluation.warnings[0])
+            return run_id
     except UserError:
         raise
     except Exception as error:
@@ -61,34 +62,34 @@ def experiment_of(store: Store, run_id: str | None) -> str | None:
     return str(client.get_experiment(client.get_run(run_id).info.experiment_id).name)
 
 
-def later_failures(store: Store, experiment_id: str) -> dict[str, str]:
+def later_failures(runs: Runs) -> dict[str, str]:
     """The headlines of the evaluations that have failed, by the run that they are about."""
-    runs = store.client().search_runs([experiment_id], "tags.validation = 'failed' and tags.evaluated_run != ''")
-    return {run.data.tags["evaluated_run"]: _headline(run) for run in runs}
+    failed = runs.search("tags.validation = 'failed'", "tags.evaluated_run != ''")
+    return {run.tags["evaluated_run"]: _headline(run.tags) for run in failed}
 
 
-def failure_of(store: Store, run: Run) -> str | None:
+def failure_of(store: Store, run: "Run") -> str | None:
     """On its own test set, or in an evaluation since."""
     if run.data.tags.get("validation") == "failed":
-        return _headline(run)
-    return later_failures(store, run.info.experiment_id).get(run.info.run_id)
+        return _headline(run.data.tags)
+    return later_failures(Runs(store, run.info.experiment_id)).get(run.info.run_id)
 
 
-def _headline(run: Run) -> str:
-    return str(run.data.tags.get("warnings", FAILED)).partition("\n")[0]
+def _headline(tags: Mapping[str, str]) -> str:
+    return tags.get("warnings", FAILED).partition("\n")[0]
 
 
-def _mark(store: Store, run: Run, failure: str) -> None:
+def _mark(store: Store, run: "Run", failure: str) -> None:
     """The run's folder stays as it is, but MLflow must no longer recommend it."""
     client, tags = store.client(), run.data.tags
-    client.log_batch(run.info.run_id, tags=entries.verdict_tags(FAILED))
+    Runs(store, run.info.experiment_id).log(run.info.run_id, tags=entries.verdict_tags(FAILED))
     if tags.get("recommended") == "true" and store.has_run(parent := tags["mlflow.parentRunId"], whole=False):
         client.set_tag(parent, "verdict", f"{FAILED}: {run.info.run_name}")
     for version in client.search_model_versions(f"run_id = '{run.info.run_id}'"):
         mark_version(store, version, failure)
 
 
-def mark_version(store: Store, version: ModelVersion, failure: str) -> None:
+def mark_version(store: Store, version: "ModelVersion", failure: str) -> None:
     client = store.client()
     for key, value in (("verdict", FAILED), ("validation", "failed")):
         client.set_model_version_tag(version.name, version.version, key, value)

@@ -1,28 +1,25 @@
-"""Saved models in MLflow: logged with their runs, registered by name, and fetched again."""
+"""Saved models in MLflow: registered by name, and fetched again."""
 
 import json
 import re
-import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from mlflow.artifacts import download_artifacts
-from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Metric, Run
+from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from pipeline.errors import UserError
 from pipeline.results.run_folder import RunFolder
+from pipeline.tracking import cause
 from pipeline.tracking.client import own_environment
 from pipeline.tracking.entries import JOB_TAG, PARENT, ROWS_TAG, SWEEP_TAG, WITHHELD, identifier
-from pipeline.tracking.environment import PYTHON_ENV, write_environment
 from pipeline.tracking.evaluations import failure_of, mark_version
-from pipeline.tracking.pyfunc import write_mlmodel
-from pipeline.tracking.store import Store, cause
+from pipeline.tracking.runs import Runs
+from pipeline.tracking.store import Store
+from pipeline.tracking.tracker import log_model
 
-SCORES = ("score", "score_low", "score_high", "test_score")
-SHOWN_PARAMS = ("dataset", "learner", "kernel", "solver", "search.metric")
 VERSION_TAGS = ["final_model", "verdict", "validation", "converged"]
 VERSIONS_TAG = "mlflow.modelVersions"  # Where the Models tab looks for a model's registered names.
 REGISTERED = re.compile(r"models:/(?P<name>[^/]+?)(/(?P<version>\w+)|@(?P<alias>[^/@]+))/?")
@@ -41,38 +38,6 @@ class Registered(NamedTuple):
     failure: str | None  # Of a validation.
 
 
-def logged_model(store: Store, run: Run) -> LoggedModel | None:
-    own = f"source_run_id = '{run.info.run_id}'"
-    return next(iter(store.client().search_logged_models([run.info.experiment_id], own)), None)
-
-
-def log_model(store: Store, run_id: str, saved: Path) -> str:
-    """A run's model, as the Models tab lists them. It may be repeated. Returns the model's id."""
-    client = store.client()
-    run = client.get_run(run_id)
-    if (model := logged_model(store, run)) is None:
-        name = re.sub(r"""[/:.%"']""", "_", run.info.run_name)
-        params = {key: run.data.params[key] for key in SHOWN_PARAMS if key in run.data.params}
-        model = client.create_logged_model(run.info.experiment_id, name, run_id, params=params)
-    if model.status == LoggedModelStatus.READY:
-        return str(model.model_id)
-    store.keep_artifacts(model)
-    with TemporaryDirectory() as scratch:
-        copy = Path(shutil.copytree(saved, Path(scratch, "model"), copy_function=shutil.copyfile))
-        copy.chmod(0o700)
-        if not (copy / PYTHON_ENV).exists():  # Format 1 has none.
-            write_environment(copy)
-        write_mlmodel(copy, run_id=run_id, model_id=model.model_id)
-        client.log_model_artifacts(model.model_id, str(copy))
-    if not (run.outputs and run.outputs.model_outputs):
-        client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
-    # The run's own entries again, so that its history gets no second point.
-    scores = [one for name in SCORES for one in client.get_metric_history(run_id, name)[-1:]]
-    client.log_batch(run_id, [Metric(one.key, one.value, one.timestamp, 0, model.model_id) for one in scores])
-    client.finalize_logged_model(model.model_id, "READY")
-    return str(model.model_id)
-
-
 def check_name(name: str) -> None:
     if not name.strip() or re.search(r"[/:@]", name):
         raise UserError(f"{name!r} cannot name a registered model. It must not be blank, or contain /, : or @.")
@@ -83,7 +48,10 @@ def register(store: Store, run_id: str, name: str, saved: Path) -> Registered:
     check_name(name)
     client = store.client()
     try:
-        model_id, failure = log_model(store, run_id, saved), failure_of(store, client.get_run(run_id))
+        run = client.get_run(run_id)
+        model_id, failure = log_model(Runs(store, run.info.experiment_id), run_id, saved), failure_of(store, run)
+        if model_id is None:
+            raise UserError(f"MLflow at {store.address} has no logged models. Registering needs MLflow 3.")
         try:
             client.create_registered_model(name)
         except MlflowException as error:
@@ -167,7 +135,7 @@ def _own_model(run: Run, output_dir: Path) -> Path | None:
 
 
 def _place_of_model(store: Store, run: Run) -> str:
-    if model := logged_model(store, run):
+    if model := Runs(store, run.info.experiment_id).model(run.info.run_id):
         return str(model.artifact_location)
     if run.data.tags.get(ROWS_TAG) == WITHHELD:
         reason = "Its model was not uploaded, since it holds rows. Give its folder, or have its owner register it."

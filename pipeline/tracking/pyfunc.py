@@ -2,20 +2,26 @@
 
 import functools
 import io
+import json
 import logging
 import os
+import platform
 import re
 import sys
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
+from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.readers import ReadOptions, only_tables, read_chunks
@@ -23,12 +29,12 @@ from pipeline.data.table import NameIndex, Table
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.objects import VECTORS, GramRows, Graphs, Sets, Strings
+from pipeline.results.files import write_text
 from pipeline.results.new_rows import probability_columns
 from pipeline.results.saved_model import Description, has_probabilities, load_model
 from pipeline.support.trust import Untrusted
 from pipeline.tasks import find_task
 from pipeline.tasks.calibration import probabilities
-from pipeline.tracking import set_mlflow_defaults
 from pipeline.tracking.environment import PYTHON_ENV, write_environment
 
 COLUMN_TYPES = {float: "double", str: "string"}
@@ -45,36 +51,40 @@ _SERVED: dict[str, Layout] = {}  # By the inputs of the signature, which is all 
 
 def describe_for_mlflow(folder: Path) -> None:
     """Add MLflow's files to a saved model's folder."""
-    set_mlflow_defaults()  # From Python, this may be the first to import it.
     write_environment(folder)
     write_mlmodel(folder)
 
 
-def write_mlmodel(folder: Path, run_id: str | None = None, model_id: str | None = None) -> None:
-    import mlflow.models
-    import mlflow.pyfunc
-    from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
-
+def write_mlmodel(folder: Path, **ids: str) -> None:
+    """In MLflow's storage format. Its own classes would cost every process that saves a model a second's import."""
     saved = Description.read(folder / "model.json")
     layout = saved.layout
-    outputs: list[Any] = [
-        *(ColSpec(AnyType(), name) for name in _set_id(layout)),
-        ColSpec(COLUMN_TYPES[find_task(saved.task).target.cell_type], "prediction"),
-        *(ColSpec("double", name) for name in probability_columns(saved.classes if has_probabilities(folder) else [])),
+    outputs = [
+        *map(_column, _set_id(layout)),
+        _column("prediction", COLUMN_TYPES[find_task(saved.task).target.cell_type]),
+        *(_column(name, "double") for name in probability_columns(saved.classes if has_probabilities(folder) else [])),
     ]
-    params = ParamSchema([ParamSpec(ANYWAY, "boolean", False)])
-    signature = mlflow.models.ModelSignature(_inputs(layout), Schema(outputs), params)
-    description = mlflow.models.Model(signature=signature, run_id=run_id, model_id=model_id)
-    mlflow.pyfunc.add_to_model(description, loader_module=LOADER, python_env=PYTHON_ENV)
-    description.save(str(folder / "MLmodel"))
+    params = [{"name": ANYWAY, "default": False, "shape": None, "type": "boolean"}]
+    signature = {"inputs": _inputs(layout), "outputs": outputs, "params": params}
+    flavor = {"loader_module": LOADER, "env": {"virtualenv": PYTHON_ENV}, "python_version": platform.python_version()}
+    description = {
+        "flavors": {"python_function": flavor},
+        "signature": {part: schema and json.dumps(schema) for part, schema in signature.items()},
+        "mlflow_version": metadata.version("mlflow"),
+        "model_uuid": uuid.uuid4().hex,
+        "utc_time_created": str(datetime.now(UTC).replace(tzinfo=None)),
+    }
+    write_text(folder / "MLmodel", yaml.safe_dump(description | ids))
 
 
-def _inputs(layout: Layout) -> Any:
+def _column(name: str, kind: str = "any", *, required: bool = True) -> dict[str, Any]:
+    return {"type": kind, "name": name, "required": required}
+
+
+def _inputs(layout: Layout) -> list[dict[str, Any]] | None:
     """None where columns go by position: MLflow would drop any surplus ones, and so hide that they are shifted."""
-    from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
-
     if layout.first_index is not None or (layout.kind == GramRows.kind and not layout.has_header):
-        return Schema([TensorSpec(np.dtype(np.float64), (-1, len(layout.features)))])
+        return [{"type": "tensor", "tensor-spec": {"dtype": "float64", "shape": [-1, len(layout.features)]}}]
     if layout.kind == Graphs.kind:
         required, optional = ["labels", "edges"], list[str]()
     elif layout.kind == Sets.kind and layout.set_id is None:
@@ -86,7 +96,7 @@ def _inputs(layout: Layout) -> Any:
     else:
         return None
     # With a type such as double, MLflow would refuse a column that pandas has read as whole numbers.
-    return Schema([ColSpec(AnyType(), name, required=name in required) for name in (*required, *optional)])
+    return [_column(name, required=name in required) for name in (*required, *optional)]
 
 
 def _wholes(layout: Layout) -> dict[str, list[str]]:

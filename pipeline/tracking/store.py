@@ -1,22 +1,18 @@
 """Where runs are tracked: a SQLite file in the output folder, unless the user names another place."""
 
-import logging
 import os
 import re
 import socket
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
-import requests
-from mlflow.entities import LoggedModel, Run
-from mlflow.exceptions import MlflowException
-from sqlalchemy.exc import SQLAlchemyError
-
 from pipeline.errors import UserError
-from pipeline.support.credentials import scrubbed, with_plain_login, without_credentials
+from pipeline.support.credentials import with_plain_login, without_credentials
 from pipeline.support.messages import quote
+from pipeline.tracking import cause
 from pipeline.tracking.client import Client
 from pipeline.tracking.database import (
     SET_MODEL_PLACE,
@@ -30,8 +26,10 @@ from pipeline.tracking.database import (
     sqlite_uri,
     upgrade,
 )
+from pipeline.tracking.worker import delegated
 
-logging.getLogger("alembic").setLevel(logging.ERROR)  # Importing some versions of MLflow turns it up.
+if TYPE_CHECKING:
+    from mlflow.entities import LoggedModel, Run
 
 PROBE_SECONDS = 4
 DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
@@ -71,6 +69,7 @@ class Store:
     def address(self) -> str:
         return without_credentials(self.uri)
 
+    @delegated
     def destination(self, experiment: str, rows: bool) -> Destination:
         """`rows` is the user's word, in this command, that even a remote store may have them.
 
@@ -95,6 +94,8 @@ class Store:
             raise _unusable(self.uri, error) from None
 
     def _experiment_id(self, name: str) -> str:
+        from mlflow.exceptions import MlflowException
+
         client = self.client()
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
@@ -114,8 +115,11 @@ class Store:
             )
         return str(experiment.experiment_id)
 
+    @delegated
     def ambient_experiment(self) -> str | None:
         """The one that MLflow's own environment variables name."""
+        from mlflow.exceptions import MlflowException
+
         name, number = os.environ.get("MLFLOW_EXPERIMENT_NAME"), os.environ.get("MLFLOW_EXPERIMENT_ID")
         if name or not number:
             return name
@@ -126,21 +130,18 @@ class Store:
 
     def has_run(self, run_id: str, *, whole: bool = True) -> bool:
         """With `whole`, only if it is finished and not deleted."""
+        from mlflow.exceptions import MlflowException
+
         try:
             info = self.client().get_run(run_id).info
         except MlflowException:
             return False
         return not whole or bool(info.lifecycle_stage == "active" and info.status == "FINISHED")
 
-    def upload(self, run_id: str, path: Path) -> None:
-        """A file or a folder, under its own name."""
-        if path.is_dir():
-            self.client().log_artifacts(run_id, str(path), path.name)
-        else:
-            self.client().log_artifact(run_id, str(path))
-
-    def keep_artifacts(self, owner: Run | LoggedModel) -> None:
+    def keep_artifacts(self, owner: "Run | LoggedModel") -> None:
         """In a shared database, an experiment's folder is that of whoever made it. Each run gets its own user's."""
+        from mlflow.entities import Run
+
         if isinstance(owner, Run):
             statement, identifier, place = SET_RUN_PLACE, owner.info.run_id, owner.info.artifact_uri
         else:
@@ -192,7 +193,9 @@ def open_store(output_dir: Path, uri: str | None) -> Store:
     if not database.exists():
         try:
             create(database, artifacts)
-        except (SQLAlchemyError, MlflowException) as error:
+        except OSError:
+            raise
+        except Exception as error:
             raise UserError(f"Cannot create {database} ({cause(error)}). Is the disk full?") from None
     if uri is None:  # Another store is its owner's to maintain.
         upgrade(database)
@@ -227,15 +230,11 @@ def existing_store(output_dir: Path, configured: str | None = None) -> Store:
     return open_store(output_dir, uri)
 
 
-def cause(error: BaseException) -> str:
-    """The innermost error's first line: the outer ones repeat whole requests."""
-    while (inner := error.__cause__ or error.__context__) is not None:
-        error = inner
-    return scrubbed(str(error).strip().partition("\n")[0] or type(error).__name__)[:200]
-
-
+@delegated
 def _reachable(uri: str) -> str:
     """The address to give MLflow, whose own retries would take minutes to find that nothing is there."""
+    import requests
+
     public = without_credentials(uri)
     try:
         parts = urlsplit(public)

@@ -6,15 +6,12 @@ study.
 
 import getpass
 import hashlib
-import itertools
+import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager
 from pathlib import Path
-
-from mlflow.entities import RunTag
-from mlflow.exceptions import MlflowException
+from tempfile import TemporaryDirectory
 
 from pipeline.comparison.runs import FAILED, Comparison
 from pipeline.results import without_rows
@@ -23,11 +20,13 @@ from pipeline.results.run import load_run
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.support.interrupts import interrupts_held
-from pipeline.tracking import entries
+from pipeline.tracking import cause, entries
 from pipeline.tracking.entries import JOB_TAG, PARENT, ROWS_TAG, SWEEP_TAG, WITHHELD
+from pipeline.tracking.environment import PYTHON_ENV, write_environment
 from pipeline.tracking.evaluations import later_failures
-from pipeline.tracking.models import log_model
-from pipeline.tracking.store import VIEW, Destination, cause
+from pipeline.tracking.pyfunc import write_mlmodel
+from pipeline.tracking.runs import Runs
+from pipeline.tracking.store import VIEW, Destination
 
 VIEW_TAG, LEARNERS_TAG = f"mlflow.sharedViewState.{VIEW}", "kernelsweep.learners"
 NOTE_TAG, NOTE_DIGEST_TAG = "mlflow.note.content", "kernelsweep.note"
@@ -36,9 +35,9 @@ NOTE_TAG, NOTE_DIGEST_TAG = "mlflow.note.content", "kernelsweep.note"
 class Tracker:
     def __init__(self, destination: Destination, sweep: SweepFolder) -> None:
         self.destination, self._sweep = destination, sweep
-        self._store, self._experiment_id = destination.store, destination.experiment_id
+        self._runs = Runs(destination.store, destination.experiment_id)
         self._manifest = sweep.manifest if destination.with_rows else without_rows.manifest(sweep.manifest)
-        self._client, self._names = self._store.client(), entries.child_names(self._manifest)
+        self._names = entries.child_names(self._manifest)
         self._ids: dict[str, str] = {}
         self._statuses: dict[str, str] = {}
         self._begun: dict[int, str] = {}
@@ -55,20 +54,18 @@ class Tracker:
             orphans = [] if PARENT in self._ids else list(self._ids.values())
             run_id = self._open(PARENT, entries.parent_name(manifest), self._sweep.path, {})
             for child in orphans:
-                self._client.set_tag(child, "mlflow.parentRunId", run_id)
+                self._runs.log(child, tags={"mlflow.parentRunId": run_id})
             described = {"jobs": len(manifest.jobs), "command": manifest.origin.command}
-            self._client.log_batch(run_id, params=list(entries.params(described)))
+            self._runs.log(run_id, params=entries.params(described))
             self._update_view()
 
     def _update_view(self) -> None:
         """For all learners that the experiment has seen. One with a view and no list of them has seen the SVM."""
-        tags = self._client.get_experiment(self._experiment_id).tags
+        tags = self._runs.experiment_tags()
         before = set(tags.get(LEARNERS_TAG, "svm" if VIEW_TAG in tags else "").split())
         learners = before | {job.config.learner.name for job in self._manifest.jobs}
         if learners != before or tags.get(VIEW_TAG) != entries.view(learners):
-            with suppress(MlflowException):  # On a shared server, only the experiment's owner may be allowed to.
-                self._client.set_experiment_tag(self._experiment_id, LEARNERS_TAG, " ".join(sorted(learners)))
-                self._client.set_experiment_tag(self._experiment_id, VIEW_TAG, entries.view(learners))
+            self._runs.tag_experiment({LEARNERS_TAG: " ".join(sorted(learners)), VIEW_TAG: entries.view(learners)})
 
     def begin_job(self, number: int) -> str | None:
         """Returns the run's id, unless the store is down."""
@@ -79,7 +76,7 @@ class Tracker:
                 shown = {"metric": job.config.search.metric, "varied": varied[: entries.MAX_VALUE_LENGTH]}
                 run_id = self._open(str(number), name, self._sweep.path / Path(job.folder).name, shown)
                 config = job.config.flat() | {"dataset.name": job.facets["dataset"]}
-                self._client.log_batch(run_id, params=list(entries.params(config)))
+                self._runs.log(run_id, params=entries.params(config))
                 self._begun[number] = run_id
                 return run_id
         return None
@@ -110,16 +107,15 @@ class Tracker:
             _note_id(folder, run_id)
             if record := folder.record():
                 (self._upload_all if with_rows else self._upload_without_rows)(run_id, folder, record)
-                self._client.set_tag(run_id, ROWS_TAG, "included" if with_rows else WITHHELD)
+                self._runs.log(run_id, tags={ROWS_TAG: "included" if with_rows else WITHHELD})
             reason = folder.failure()
             self._close(str(number), status, reason if with_rows else reason and without_rows.FAILED)
 
     def _upload_all(self, run_id: str, folder: RunFolder, record: Record) -> None:
         self._log(run_id, record, sorted(folder.plots.glob("*.png")))
-        self._client.log_artifacts(run_id, str(folder.path))
+        self._runs.upload_contents(run_id, folder.path)
         if folder.model.exists():
-            with _if_offered():
-                log_model(self._store, run_id, folder.model)
+            log_model(self._runs, run_id, folder.model)
 
     def _upload_without_rows(self, run_id: str, folder: RunFolder, _whole: Record) -> None:
         record = without_rows.run(load_run(folder.path)).record
@@ -127,10 +123,9 @@ class Tracker:
 
     def _log(self, run_id: str, record: Record, files: Sequence[Path]) -> None:
         """The files go to the top level, which is all that the comparison page shows."""
-        self._client.log_batch(run_id, metrics=entries.metrics(record), tags=entries.tags(record))
-        self._client.log_inputs(run_id, [entries.dataset(record)])
-        for path in files:
-            self._client.log_artifact(run_id, str(path))
+        self._runs.log(run_id, metrics=entries.metrics(record), tags=entries.tags(record))
+        self._runs.log_dataset(run_id, *entries.dataset(record))
+        self._runs.upload(run_id, files)
 
     def catch_up(self) -> None:
         """Try again if the store was down, and upload all that is missing."""
@@ -146,28 +141,27 @@ class Tracker:
             with self._guarded():
                 self._ids.clear()  # A child that someone has deleted meanwhile takes no tags.
                 self._find()
-                failures = later_failures(self._store, self._experiment_id)
+                failures = later_failures(self._runs)
                 failed = {int(key): FAILED for key, run_id in self._ids.items() if run_id in failures}
-                tags = [*entries.sweep_tags(comparisons, failed), *self._note(description[: entries.MAX_VALUE_LENGTH])]
-                self._client.log_batch(self._ids[PARENT], entries.sweep_metrics(comparisons), tags=tags)
+                tags = entries.sweep_tags(comparisons, failed) | self._note(description[: entries.MAX_VALUE_LENGTH])
+                self._runs.log(self._ids[PARENT], entries.sweep_metrics(comparisons), tags=tags)
                 for number, verdict in (entries.verdicts(comparisons) | failed).items():
                     if run_id := self._ids.get(str(number)):
-                        self._client.log_batch(run_id, tags=entries.verdict_tags(verdict))
+                        self._runs.log(run_id, tags=entries.verdict_tags(verdict))
                         if number in plots:
-                            self._client.log_artifact(run_id, str(plots[number]))
+                            self._runs.upload(run_id, [plots[number]])
 
-    def _note(self, text: str) -> list[RunTag]:
+    def _note(self, text: str) -> dict[str, str]:
         """The parent's description, unless someone has edited it."""
-        tags = self._client.get_run(self._ids[PARENT]).data.tags
+        tags = self._runs.state(self._ids[PARENT]).tags
         if NOTE_TAG in tags and _digest(tags[NOTE_TAG]) != tags.get(NOTE_DIGEST_TAG):
-            return []
-        return [RunTag(NOTE_TAG, text), RunTag(NOTE_DIGEST_TAG, _digest(text))]
+            return {}
+        return {NOTE_TAG: text, NOTE_DIGEST_TAG: _digest(text)}
 
     def end(self, files: list[Path], error: str | None) -> None:
         if self.problem is None:
             with self._guarded():
-                for path in files:
-                    self._store.upload(self._ids[PARENT], path)
+                self._runs.upload(self._ids[PARENT], files)
                 self._close(PARENT, "FAILED" if error else "FINISHED", error)
 
     def abandon(self) -> None:
@@ -182,27 +176,23 @@ class Tracker:
         deleted = False
         if self.problem is None and key in self._ids:
             with self._guarded():
-                deleted = self._client.get_run(self._ids[key]).info.lifecycle_stage == "deleted"
+                deleted = self._runs.state(self._ids[key]).is_deleted
         if deleted:
             self.begin()
 
     def _find(self, *conditions: str) -> None:
         own = f"tags.`{SWEEP_TAG}` = '{entries.identifier(self._manifest.id)}'"
-        search = partial(self._client.search_runs, [self._experiment_id], " and ".join([own, *conditions]))
-        pages = [search()]
-        while pages[-1].token:
-            pages.append(search(page_token=pages[-1].token))
-        for run in itertools.chain(*pages):
-            key = run.data.tags[JOB_TAG]
-            self._ids[key], self._statuses[key] = run.info.run_id, run.info.status
-            if self.destination.with_rows and run.data.tags.get(ROWS_TAG) == WITHHELD and run.info.status == "FINISHED":
+        for run in self._runs.search(own, *conditions):
+            key = run.tags[JOB_TAG]
+            self._ids[key], self._statuses[key] = run.run_id, run.status
+            if self.destination.with_rows and run.tags.get(ROWS_TAG) == WITHHELD and run.status == "FINISHED":
                 self._statuses[key] = "SCHEDULED"  # For the rest of its files.
 
     def _open(self, key: str, name: str, folder: Path, shown: dict[str, str]) -> str:
         if key in self._ids:
-            self._client.update_run(self._ids[key], "RUNNING")
-            if self._statuses[key] != "FINISHED" and "error" in self._client.get_run(self._ids[key]).data.tags:
-                self._client.delete_tag(self._ids[key], "error")
+            self._runs.reopen(self._ids[key])
+            if self._statuses[key] != "FINISHED" and "error" in self._runs.state(self._ids[key]).tags:
+                self._runs.delete_tag(self._ids[key], "error")
         else:
             tags = {
                 "mlflow.user": _user(),
@@ -216,16 +206,14 @@ class Tracker:
                 **{tag: text for tag, text in shown.items() if text},
                 **({} if key == PARENT else {"mlflow.parentRunId": self._ids[PARENT]}),
             }
-            run = self._client.create_run(self._experiment_id, tags=tags, run_name=name[:250])
-            self._ids[key] = run.info.run_id
-            self._store.keep_artifacts(run)
+            self._ids[key] = self._runs.create(name, tags)
         self._statuses[key] = "RUNNING"
         return self._ids[key]
 
     def _close(self, key: str, status: str, error: str | None) -> None:
         if error:
-            self._client.log_batch(self._ids[key], tags=[RunTag("error", error[: entries.MAX_VALUE_LENGTH])])
-        self._client.set_terminated(self._ids[key], status)
+            self._runs.log(self._ids[key], tags={"error": error[: entries.MAX_VALUE_LENGTH]})
+        self._runs.close(self._ids[key], status)
         self._statuses[key] = status
 
     @contextmanager
@@ -238,14 +226,20 @@ class Tracker:
                 self.problem = cause(error)
 
 
-@contextmanager
-def _if_offered() -> Iterator[None]:
-    """A server older than MLflow 3 has no logged models."""
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != "ENDPOINT_NOT_FOUND":
-            raise
+def log_model(runs: Runs, run_id: str, saved: Path) -> str | None:
+    """A run's model, as the Models tab lists them. It may be repeated. Returns its id, if the store has such models."""
+    if (begun := runs.begin_model(run_id)) is None:
+        return None
+    model_id, is_complete = begun
+    if not is_complete:
+        with TemporaryDirectory() as scratch:
+            copy = Path(shutil.copytree(saved, Path(scratch, "model"), copy_function=shutil.copyfile))
+            copy.chmod(0o700)
+            if not (copy / PYTHON_ENV).exists():  # Format 1 has none.
+                write_environment(copy)
+            write_mlmodel(copy, run_id=run_id, model_id=model_id)
+            runs.complete_model(run_id, model_id, copy)
+    return model_id
 
 
 def _note_id(folder: RunFolder, run_id: str) -> None:

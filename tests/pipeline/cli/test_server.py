@@ -6,6 +6,7 @@ import select
 import socket
 import socketserver
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -136,12 +137,15 @@ def test_credentials_are_found_in_any_place(uri, public):
 
 @pytest.mark.slow
 def test_a_default_sweep_opens_no_connection(spawn, tmp_path):
-    watcher = (
+    (tmp_path / "sitecustomize.py").write_text(  # So that each of its processes is watched.
         "import sys; watched = ('socket.connect', 'socket.getaddrinfo', 'socket.gethostbyname', 'socket.sendto')\n"
-        "sys.addaudithook(lambda event, details: event in watched and print('CONTACT', details))\n"
-        "from pipeline.cli.main import main; main()"
+        "def watch(event, details):\n"
+        "    if event in watched or (event == 'import' and details[0] == 'sqlalchemy'):\n"
+        "        print('CONTACT' if event in watched else 'WATCHED', details[:2], file=sys.stderr)\n"
+        "sys.addaudithook(watch)"
     )
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW", "PYTEST", "CI"))}
-    process = spawn("-c", watcher, *QUICK, cwd=tmp_path, env=environment)
-    stdout, _ = process.communicate(timeout=300)
-    assert (process.returncode, "Report:" in stdout, "CONTACT" in stdout) == (0, True, False)
+    environment["PYTHONPATH"] = os.pathsep.join([str(tmp_path), *sys.path])
+    process = spawn("-m", "pipeline", *QUICK, cwd=tmp_path, env=environment)
+    stdout, stderr = process.communicate(timeout=300)
+    assert (process.returncode, "Report:" in stdout, "WATCHED" in stderr, "CONTACT" in stderr) == (0, True, True, False)

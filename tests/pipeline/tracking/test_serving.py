@@ -6,8 +6,12 @@ import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from mlflow.exceptions import MlflowException
+from mlflow.models import Model, ModelSignature
 from mlflow.pyfunc.scoring_server import invocations
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
+from scipy import sparse
 
 from pipeline import KernelSearchCV, KernelSVC, save_model
 
@@ -126,3 +130,21 @@ def test_a_model_of_sets_takes_sets(serve):
     sets = [RNG.normal(centre, 0.3, (3 + at % 2, 2)) for at, centre in enumerate([-1] * 6 + [1] * 6)]
     request = serve(KernelSVC("mean_embedding").fit(sets, ["low"] * 6 + ["high"] * 6))
     assert request({"inputs": [[[1, 1]], [[-1, -1], [-1, -0.9]]]}) == ["high", "low"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "inputs"),
+    [
+        (pd.DataFrame(X, columns=["σ", "b: 1"]), Schema([ColSpec(AnyType(), "σ"), ColSpec(AnyType(), "b: 1")])),
+        (sparse.csr_array(X), None),
+        (X @ X.T, Schema([TensorSpec(np.dtype(np.float64), (-1, len(X)))])),
+    ],
+)
+def test_the_description_is_what_mlflow_would_write(rows, inputs, tmp_path):
+    kernel = "precomputed" if rows.shape[1] == len(X) else "rbf"
+    ours = yaml.safe_load((save_model(KernelSVC(kernel=kernel).fit(rows, Y), tmp_path) / "MLmodel").read_text())
+    params = ParamSchema([ParamSpec("anyway", "boolean", False)])
+    theirs = Model(signature=ModelSignature(inputs, Schema([ColSpec("string", "prediction")]), params))
+    mlflow.pyfunc.add_to_model(theirs, loader_module="pipeline.tracking.pyfunc", python_env="python_env.yaml")
+    expected = {key: value for key, value in theirs.to_dict().items() if value}
+    assert ours == expected | {key: ours[key] for key in ("model_uuid", "utc_time_created")}
