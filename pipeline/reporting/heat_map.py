@@ -5,8 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from pipeline.kernels.families import title_of
 from pipeline.kernels.kernel import Kernel
@@ -22,7 +25,8 @@ from pipeline.support.messages import series
 from pipeline.tasks.task import Metric
 
 WINNER, DROPPED = "#D55E00", "#E8E8E8"
-SMOOTH = "The winner has the least smooth loss, so it need not have the best of these scores."
+SMOOTH = "The winner was chosen by its smooth loss, so it need not have the best of these scores."
+OUTRUN = "A candidate that fell behind on the first folds could not win, even if it caught up later."
 MAX_ROWS = 36
 MAX_TICKS = 30
 ROW_HEIGHT, CELL_WIDTH = 0.19, 0.37  # Inches. The width is for five characters.
@@ -40,14 +44,15 @@ class SearchView(Document):
     columns: list[str]
     axis_names: tuple[str, str]
     cells: list[tuple[int, int, float | None]]  # Row, column, and the mean inner score unless it did not converge.
-    dropped: list[tuple[int, int, int]] = []
+    dropped: list[tuple[int, int, int]] = []  # Row, column, and the folds on which it was fitted.
+    estimates: list[tuple[int, int, float]] = []  # For those: the winner's score, less its lead on the same folds.
     winner: tuple[int, int]
     prior: str = ""  # What m is in the rows' names.
     prior_row: float | None = None
     remarks: list[str]
 
     def gains(self, metric: Metric) -> list[float]:
-        return [metric.sign * score for *_, score in self.cells if score is not None]
+        return [metric.sign * score for *_, score in (*self.cells, *self.estimates) if score is not None]
 
 
 class ColourScale(NamedTuple):
@@ -62,7 +67,7 @@ class ColourScale(NamedTuple):
     def of(cls, views: Sequence[SearchView], metric: Metric) -> Self:
         """Each map's worst candidates would take up the whole scale, and they are not the ones to tell apart."""
         gains = [view.gains(metric) for view in views]
-        top = max(map(max, gains))
+        top = max(metric.sign * score for view in views for *_, score in view.cells if score is not None)
         bottom = min(
             top - 0.01 * (abs(top) or 1 if metric.in_target_units else 1),
             *(float(np.quantile(one, 0.25)) for one in gains),
@@ -109,6 +114,9 @@ def view_search(study: NestedResult) -> SearchView:
     }
     if dropped:
         labels["dropped"] = sorted((*place, len(line.trials)) for place, line in dropped.items())
+        labels["estimates"] = sorted((*place, _estimate(line, table.best)) for place, line in dropped.items())
+    if not table.is_smooth and any(table.gain(line) > table.gain(table.best) for line in _finished(table)):
+        remarks.append(OUTRUN)
     return SearchView(
         subject=_subject(study),
         nested=study.score.mean,
@@ -122,6 +130,16 @@ def view_search(study: NestedResult) -> SearchView:
         remarks=[*left_out, *remarks],
         **labels,
     )
+
+
+def _finished(table: SearchTable) -> list[Line]:
+    """Those that lost the race, and have a score on every fold all the same."""
+    return [line for line in table.lines if line.in_race.dropped and line.eligible and not line.dropped]
+
+
+def _estimate(line: Line, best: Line) -> float:
+    """Folds differ in how hard they are, so the mean of a few says less than the gap to the winner on them."""
+    return best.mean_score + line.mean_score - float(np.mean(best.scores[: len(line.trials)]))
 
 
 def _describe_tubes(table: SearchTable, metric: Metric) -> list[str]:
@@ -201,6 +219,7 @@ def _plot_maps(
             extend=worst_end if scale.clipped else "neither",
             fraction=0.2 / height,
             aspect=36,
+            ticks=MaxNLocator(4),
             pad=0.06 / height,
         )
         style.add_legend(figure, list(key.values()), list(key))
@@ -213,30 +232,30 @@ def _draw_map(axes: Axes, view: SearchView, scale: ColourScale, cell_width: floa
     row, column = view.winner
     frame = Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, ec=WINNER, lw=2, zorder=5, clip_on=False)
     key: dict[str, Any] = {"winner": axes.add_patch(frame)}
+    low, high = sorted([sign * scale.bottom, sign * scale.top])
+    colours = ScalarMappable(Normalize(low, high), "viridis" if sign > 0 else "viridis_r")
+
+    def write(row: int, column: int, text: str, score: float | None) -> None:
+        shade = INK if score is None or sign * score > (scale.bottom + scale.top) / 2 else "white"
+        if has_room:
+            axes.text(column, row, text, ha="center", va="center_baseline", color=shade, size=style.SMALLEST)
+
+    estimates = {(row, column): score for row, column, score in view.estimates}
     for row, column, folds in view.dropped:
         grey = Rectangle((column - 0.5, row - 0.5), 1, 1, fc=DROPPED, ec="white", lw=0.5)
-        key["dropped after so many folds" if has_room else "dropped in the race"] = axes.add_patch(grey)
-        if has_room:
-            axes.text(column, row, str(folds), ha="center", va="center_baseline", color="dimgrey", size=style.SMALLEST)
+        label = "dropped after so many folds" if has_room else "dropped in the race"
+        key[label + (", its colour estimated" if estimates else "")] = axes.add_patch(grey)
+        if (estimate := estimates.get((row, column))) is not None:
+            axes.add_patch(Rectangle((column - 0.25, row - 0.36), 0.5, 0.72, fc=colours.to_rgba(np.array(estimate))))
+        write(row, column, str(folds), estimate)
     for row, column, score in view.cells:
         if score is None:
             hatched = Rectangle((column - 0.5, row - 0.5), 1, 1, fc="white", ec="grey", hatch="////")
             key["did not converge"] = axes.add_patch(hatched)
             continue
         scores[row, column] = score
-        if has_room:
-            shade = INK if sign * score > (scale.bottom + scale.top) / 2 else "white"
-            axes.text(
-                column,
-                row,
-                scale.metric.shown(score),
-                ha="center",
-                va="center_baseline",
-                color=shade,
-                size=style.SMALLEST,
-            )
-    low, high = sorted([sign * scale.bottom, sign * scale.top])
-    axes.imshow(scores, cmap="viridis" if sign > 0 else "viridis_r", vmin=low, vmax=high, aspect="auto")
+        write(row, column, scale.metric.shown(score), score)
+    axes.imshow(scores, cmap=colours.cmap, norm=colours.norm, aspect="auto")
     step, crowded = 1 + len(view.columns) // MAX_TICKS, max(map(len, view.columns)) > 15 * cell_width
     axes.set_xticks(range(0, len(view.columns), step), view.columns[::step], rotation=90 if crowded else 0)
     axes.set(xlabel=view.axis_names[0], ylabel=view.axis_names[1])

@@ -107,7 +107,7 @@ def _results(line: Line, table: SearchTable, certificate: Iterable[str]) -> dict
         **({"smooth_loss": line.smooth[0] if finished else None} if table.is_smooth else {}),
         "selected": line is table.best,
         "converged": line.converged,
-        **({"dropped_after": len(line.trials) if line.dropped else None} if table.raced else {}),
+        **({"dropped_after": len(line.in_race.trials) if line.in_race.dropped else None} if table.raced else {}),
     }
     facts = [trial.diagnostics.facts for trial in line.trials]
     if "n_support" in facts[0]:

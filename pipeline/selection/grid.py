@@ -23,9 +23,10 @@ from pipeline.selection.strategy import RACED_SHARE, Searched, Strategy
 from pipeline.support.arrays import Floats
 from pipeline.support.workspace import Workspace
 from pipeline.tasks import smooth_loss
-from pipeline.tasks.race import Race, by_unit
+from pipeline.tasks.race import Race, by_unit, deviate_for
 
 Trials = dict[int, Trial]  # By the candidates' numbers.
+WHOLE_TABLE_SECONDS = 0.2  # For each repeat, by the learner's rough estimate.
 
 
 class Pass(NamedTuple):
@@ -57,8 +58,8 @@ class Grid(Strategy):
 
     def work(self, design: Design, selections: Sequence[Selection]) -> Iterator[tuple[int, float]]:
         search = design.search
-        for folds in itertools.chain(*_rounds(design, selections)):
-            raced = search.race and all(fold.number for fold in folds)
+        for folds in itertools.chain(*rounds(design, itertools.chain(*map(design.scored_folds, selections)))):
+            raced = search.race and all(fold.number and not _stays_whole(design, fold.selection) for fold in folds)
             yield len(design.split_of(folds[0]).train), RACED_SHARE if raced else 1.0
         for selection in selections:
             fits = 1 + search.probability * len(design.held_out_splits(selection))
@@ -87,7 +88,7 @@ def _trials(
     """Each selection in turn, with those of each of its folds."""
     design: Design = executor.design
     if design.search.race or design.shares_fits:
-        for together in _side_by_side(design, selections, executor.threads):
+        for together in side_by_side(design, selections, executor.threads):
             found = _in_rounds(executor, together, advance)
             yield from ((selection, found[selection]) for selection in together if selection in selections)
         return
@@ -106,16 +107,16 @@ def _training_set(design: Design, fold: InnerFold) -> tuple[int, Hashable]:
     return round_of(*pair, len(others) + 1), frozenset(pair)
 
 
-def _rounds(design: Design, selections: Iterable[Selection]) -> list[list[tuple[InnerFold, ...]]]:
+def rounds(design: Design, folds: Iterable[InnerFold]) -> list[list[tuple[InnerFold, ...]]]:
     """Round by round, the folds that have their training rows in common. Each selection's keep their order."""
-    rounds: dict[int, dict[Hashable, list[InnerFold]]] = defaultdict(lambda: defaultdict(list))
-    for fold in itertools.chain(*map(design.scored_folds, selections)):
+    found: dict[int, dict[Hashable, list[InnerFold]]] = defaultdict(lambda: defaultdict(list))
+    for fold in folds:
         number, name = _training_set(design, fold)
-        rounds[number][name].append(fold)
-    return [list(map(tuple, rounds[number].values())) for number in sorted(rounds)]
+        found[number][name].append(fold)
+    return [list(map(tuple, found[number].values())) for number in sorted(found)]
 
 
-def _side_by_side(design: Design, selections: Sequence[Selection], threads: int) -> Iterator[list[Selection]]:
+def side_by_side(design: Design, selections: Sequence[Selection], threads: int) -> Iterator[list[Selection]]:
     """The selections that can share fits, or else enough to keep the threads busy."""
     if design.shares_fits:
         repeats = itertools.groupby(selections, lambda selection: design.outer[selection or 0].repeat)
@@ -134,21 +135,36 @@ def _in_rounds(executor: Executor, selections: list[Selection], advance: Advance
     """In a round, a selection has at most one fold. Its race sees its own scores alone."""
     design: Design = executor.design
     search = design.search
-    races = {
-        selection: Race(range(len(search.candidates)), len(design.scored_folds(selection))) for selection in selections
-    }
+    folds = {selection: design.scored_folds(selection) for selection in selections}
+    numbers, deviate = range(len(search.candidates)), deviate_for(search.metric)
+    races = {selection: Race(numbers, len(own), deviate) for selection, own in folds.items()}
     found: dict[Selection, list[Trials]] = {selection: [] for selection in selections}
-    rounds = _rounds(design, selections)
-    for folds_of_round in rounds if search.race else [list(itertools.chain(*rounds))]:
-        passes = [
-            Pass(folds, tuple(frozenset(races[fold.selection].running) for fold in folds)) for folds in folds_of_round
-        ]
+
+    def wanted(fold: InnerFold) -> frozenset[int] | None:
+        return None if _stays_whole(design, fold.selection) else frozenset(races[fold.selection].running)
+
+    every_round = rounds(design, itertools.chain(*folds.values()))
+    for of_round in every_round if search.race else [list(itertools.chain(*every_round))]:
+        passes = [Pass(together, tuple(map(wanted, together))) for together in of_round]
         for one, results in zip(passes, _run(executor, passes, advance), strict=True):
             for fold, trials in zip(one.folds, results, strict=True):
+                race = races[fold.selection]
+                running = set(race.running)
+                found[fold.selection].append(
+                    {number: trial._replace(parts=None, contends=number in running) for number, trial in trials.items()}
+                )
                 if search.race and not design.pools(fold.selection):  # A pooled fold alone has no score to race by.
-                    races[fold.selection].record({number: trial.parts for number, trial in trials.items()})
-                found[fold.selection].append({number: trial._replace(parts=None) for number, trial in trials.items()})
+                    race.record({number: trial.parts for number, trial in trials.items()})
     return found
+
+
+def _stays_whole(design: Design, selection: Selection) -> bool:
+    """A study shows its final search. Where it costs little, the losers of that race are fitted to the end."""
+    if selection is not None or not design.outer:
+        return False
+    search, rows = design.search, (len(split.train) for split in design.final[1:])
+    seconds = len(search.candidates) * sum(search.learner.rough_seconds(design.sample, count) for count in rows)
+    return seconds <= WHOLE_TABLE_SECONDS * (design.outer[-1].repeat + 1)
 
 
 def _with_pooled_scores(design: Design, selection: Selection, folds: list[Trials]) -> list[Trials]:

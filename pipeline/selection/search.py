@@ -35,7 +35,7 @@ class Search:
     metric: Metric
     recipe: Recipe
     probability: bool = False
-    criterion: str = "metric"
+    criterion: str | None = "metric"
     importance: bool = False
     operating_point: OperatingPoint | None = None
     learning_curve: bool = False
@@ -59,7 +59,7 @@ class Search:
             importance=config.report.importance,
             operating_point=OperatingPoint.of(config.model),
             learning_curve=config.report.learning_curve,
-            race=config.search.race,
+            race=bool(config.search.race),
         )
 
     @cached_property
@@ -126,16 +126,23 @@ class Trial(NamedTuple):
     weight: float = 0.0  # over rows of this total weight.
     parts: Floats | None = None  # For a race, and only until that has seen them.
     prediction: Prediction | None = None  # Of a pooled fold, and only until its score is known.
+    contends: bool = True  # False if it had lost the race, and was fitted only to complete the table.
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """One candidate on all inner folds or, if it lost a race, on the first few."""
+    """One candidate on all inner folds or, if it lost a race, perhaps only on the first few."""
 
     candidate: Candidate
     trials: Sequence[Trial]
     needs_convergence: bool
-    dropped: bool = False
+    dropped: bool = False  # Whether it lacks folds.
+
+    @cached_property
+    def in_race(self) -> Self:
+        """Without the folds on which it could no longer win."""
+        trials = [trial for trial in self.trials if trial.contends]
+        return self if len(trials) == len(self.trials) else replace(self, trials=trials, dropped=True)
 
     @property
     def scores(self) -> list[float]:
@@ -184,7 +191,7 @@ class SearchTable:
             Line(one, own, learner.needs_convergence, len(own) < len(folds))
             for one, own in zip(candidates, trials, strict=True)
         ]
-        eligible = [line for line in self.lines if line.eligible]
+        eligible = [line for line in self.lines if line.in_race.eligible]
         if not eligible:
             raise UserError(
                 f"None of the {len(self.lines)} candidates converged on every inner fold, so none can be chosen. ",
@@ -197,9 +204,10 @@ class SearchTable:
             len(folds),
         )
         # A dropped candidate wins only if all that outlasted it failed to converge later.
-        furthest = max(len(line.trials) for line in eligible)
-        eligible = [line for line in eligible if len(line.trials) == furthest]
-        self.best: Line = eligible[search.metric.best_of([search.metric.sign * self.gain(line) for line in eligible])]
+        furthest = max(len(line.in_race.trials) for line in eligible)
+        eligible = [line for line in eligible if len(line.in_race.trials) == furthest]
+        scores = [search.metric.sign * self.gain(line.in_race) for line in eligible]
+        self.best: Line = eligible[search.metric.best_of(scores)]
 
     def gain(self, line: Line) -> float:
         """What the candidates are ranked by. A larger one is better."""
@@ -207,7 +215,7 @@ class SearchTable:
 
     @property
     def winner(self) -> Winner:
-        metric, eligible = self._metric, [line for line in self.lines if line.eligible]
+        metric, eligible = self._metric, [line for line in self.lines if line.eligible or line is self.best]
         if self.is_smooth:
             gains = {line.candidate: -line.smooth[1] for line in eligible}
             return Winner(self.best.candidate, gains, max(NEGLIGIBLE * self.best.smooth[0], LEAST_SMOOTH_GAIN))

@@ -16,7 +16,7 @@ SMOOTH = "the Brier score of their pooled decision values, mapped to probabiliti
 SHARED = "the inner folds were the other outer folds, and those of the final selection were the outer folds themselves"
 RACED = (
     "after each inner fold, a candidate was dropped if its paired difference from the leader on the inner test "
-    "examples left it a chance of under 16% to win (racing)"
+    "examples left it little chance to win (racing)"
 )
 
 

@@ -25,7 +25,8 @@ def moons(command):
 
 @pytest.mark.plots
 @pytest.mark.slow
-def test_a_fast_study_marks_what_it_dropped_and_says_what_it_did(command):
+def test_a_fast_study_marks_what_it_dropped_and_says_what_it_did(command, monkeypatch):
+    monkeypatch.setattr("pipeline.selection.grid.WHOLE_TABLE_SECONDS", 0)
     done = command("dataset=moons", "preset=fast")
     (folder,), (result,) = done.folders, done.results
     final = pd.read_csv(folder / "search.csv").query("selection == 'final'")
