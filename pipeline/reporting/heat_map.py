@@ -255,7 +255,7 @@ def _draw_map(axes: Axes, view: SearchView, scale: ColourScale, cell_width: floa
             continue
         scores[row, column] = score
         write(row, column, scale.metric.shown(score), score)
-    axes.imshow(scores, cmap=colours.cmap, norm=colours.norm, aspect="auto")
+    axes.imshow(scores, cmap=colours.cmap, vmin=low, vmax=high, aspect="auto")
     step, crowded = 1 + len(view.columns) // MAX_TICKS, max(map(len, view.columns)) > 15 * cell_width
     axes.set_xticks(range(0, len(view.columns), step), view.columns[::step], rotation=90 if crowded else 0)
     axes.set(xlabel=view.axis_names[0], ylabel=view.axis_names[1])
