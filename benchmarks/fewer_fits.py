@@ -1,19 +1,18 @@
-"""Whole studies with shared folds and racing, against the same studies without."""
+"""A default study with one repeat, against the exact study and one flat GridSearchCV."""
 
 import statistics
 import time
 import warnings
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from benchmarks.contenders import Task, grid_search, prepare
 from benchmarks.data import Data
-from benchmarks.measurement import measure, print_header, print_row
+from benchmarks.measurement import Measurement, print_header, print_row
 from pipeline import nested_cv
 
-FEWER = {"race": True, "share_folds": True}
+EXACT = {"criterion": "metric", "race": False, "share_folds": False}
 NOISE_ROWS, NOISE_SETS = 200, 100
 
 
@@ -21,31 +20,30 @@ def _study(X: Any, y: Any, **arguments: Any) -> tuple[float, float]:
     """Its seconds and its score."""
     started = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
-        score = nested_cv(X, y, independent=True, progress=False, **arguments).score.mean
+        score = nested_cv(X, y, independent=True, progress=False, repeats=1, n_jobs=1, **arguments).score.mean
     return time.perf_counter() - started, score
 
 
-def compare(sets: dict[str, Data], seeds: int, preset: str | None, limit: float | None) -> None:
-    """Each seed's two studies run one after the other. With a `limit`, GridSearchCV's one flat search does too."""
-    print(f"Nested studies with preset={preset or 'none'}, one thread, {seeds} seeds\n")
-    peer = ["One flat GridSearchCV"] if limit else []
-    print_header("Data", "Usual", "With fewer fits", "Ratio", "Their scores", "Difference", *peer)
-    ratios, differences, of_peer = [], [], []
+def compare(
+    sets: dict[str, Data], seeds: int, preset: str | None, grid_searches: Mapping[str, Measurement] | None = None
+) -> None:
+    """Each seed's two studies run one after the other. `grid_searches` holds GridSearchCV's times on these sets."""
+    print(f"Nested studies with preset={preset or 'none'}, one repeat, one thread, {seeds} seeds\n")
+    peer = ["One flat GridSearchCV"] if grid_searches else []
+    print_header("Data", "Default study", "Exact study", *peer, "The two studies' scores", "Difference")
+    ratios, differences = [], []
     for name, (X, y) in sets.items():
-        _study(X[:: len(y) // 300], y[:: len(y) // 300], preset=preset, **FEWER)  # It may compile.
-        both = [[_study(X, y, preset=preset, random_state=seed, **own) for own in ({}, FEWER)] for seed in range(seeds)]
-        (usual, fewer), (before, after) = np.mean(both, axis=0).T
-        ratios.append(usual / fewer)
-        differences.append(after / before - 1 if y.dtype.kind == "f" else after - before)
-        cells = [f"{usual:.3g} s", f"{fewer:.3g} s", f"{ratios[-1]:.2f}×", f"{before:.4f}, {after:.4f}"]
-        cells.append(_difference(differences[-1], y))
-        if limit:
-            other = measure(partial(prepare, grid_search, Task(X, y, "rbf", 1)), limit)
-            of_peer.append(other.seconds / fewer)
-            cells.append(f"{other.time()} ({of_peer[-1]:.1f}×)")
-        print_row([name, *cells])
-    means = [f"{statistics.geometric_mean(ratios):.2f}×", "", _difference(statistics.mean(differences), y)]
-    print_row(["mean", "", "", *means, *([f"{statistics.geometric_mean(of_peer):.1f}×"] if limit else [])])
+        _study(X[:: max(len(y) // 300, 1)], y[:: max(len(y) // 300, 1)], preset=preset)  # It may compile.
+        both = [[_study(X, y, preset=preset, random_state=seed, **own) for own in ({}, EXACT)] for seed in range(seeds)]
+        (seconds, exact_seconds), (score, exact_score) = np.mean(both, axis=0).T
+        own, others = Measurement(seconds), [Measurement(exact_seconds)]
+        others += [grid_searches[name]] if grid_searches else []
+        ratios.append([other.seconds / seconds for other in others])
+        differences.append(score / exact_score - 1 if y.dtype.kind == "f" else score - exact_score)
+        times = own.time(), *(other.against(own) for other in others)
+        print_row([name, *times, f"{score:.4f}, {exact_score:.4f}", _difference(differences[-1], y)])
+    means = (f"{statistics.geometric_mean(column):.1f}×" for column in zip(*ratios, strict=True))
+    print_row(["mean", "", *means, "", _difference(statistics.mean(differences), y)])
 
 
 def _difference(value: float, y: Any) -> str:
@@ -54,6 +52,6 @@ def _difference(value: float, y: Any) -> str:
 
 def on_noise() -> None:
     noise = (np.random.default_rng(seed).normal(size=(NOISE_ROWS, 10)) for seed in range(NOISE_SETS))
-    scores = [_study(X, np.arange(NOISE_ROWS) % 2, **FEWER)[1] for X in noise]
+    scores = [_study(X, np.arange(NOISE_ROWS) % 2)[1] for X in noise]
     error = statistics.stdev(scores) / NOISE_SETS**0.5
-    print(f"\nOn {NOISE_SETS} sets of pure noise, preset=fast scores {statistics.mean(scores):.3f} ± {error:.3f}.")
+    print(f"\nOn {NOISE_SETS} sets of pure noise, that study scores {statistics.mean(scores):.3f} ± {error:.3f}.")
