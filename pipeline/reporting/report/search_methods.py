@@ -13,7 +13,7 @@ from pipeline.support.messages import counted, listing, series
 
 MAX_NAMED = 8
 SMOOTH = "the Brier score of their pooled decision values, mapped to probabilities by a fitted sigmoid"
-SHARED = "the inner folds were the other outer folds, and those of the final selection were the outer folds themselves"
+SHARED = "the inner folds were the other outer folds{}, and those of the final selection were the outer folds {}"
 RACED = (
     "after each inner fold, a candidate was dropped if its paired difference from the leader on the inner test "
     "examples left it little chance to win (racing)"
@@ -22,7 +22,11 @@ RACED = (
 
 def inner_folds(entry: Entry) -> int:
     cv = entry.run.config.cv
-    return sum(not fold.repeat for fold in entry.record.folds) - 1 if cv.share_folds else cv.inner
+    return _outer_folds(entry.record) - 1 if cv.share_folds else cv.inner
+
+
+def _outer_folds(record: Record) -> int:
+    return sum(not fold.repeat for fold in record.folds)
 
 
 def subject(entries: Sequence[Entry]) -> str:
@@ -70,7 +74,8 @@ def search(comparison: Comparison) -> Iterator[str]:
     entries, (machines, others) = comparison.entries, _by_noun(comparison.entries)
     record, inner = comparison.recommended.record, [inner_folds(entry) for entry in entries]
     groups, folds = record.design.groups, series(list(dict.fromkeys(map(str, inner))))
-    up_to = "up to " if record.pooled or (groups and groups < 2 * max(inner) + len(record.folds)) else ""
+    may_be_fewer = record.pooled or (groups and groups < 2 * max(inner) + _outer_folds(record))
+    up_to = "up to " if may_be_fewer and not all(entry.run.config.cv.share_folds for entry in entries) else ""
     metric = comparison.metric
     criterion = f"mean {metric.title}"
     if metric.in_target_units and metric.meaning:
@@ -84,7 +89,8 @@ def search(comparison: Comparison) -> Iterator[str]:
     how = f"in each {series(sorted(parts))}" if all(parts) else f"by {criterion}"
     yield f"Within each outer training set, {up_to}{folds} inner folds selected {selected} {how}."
     yield "The final model came from the same selection on all examples."
-    yield from _of_those(entries, lambda entry: entry.run.config.cv.share_folds, SHARED)
+    which = (" of the same repeat", "of the first repeat") if record.folds[-1].repeat else ("", "themselves")
+    yield from _of_those(entries, lambda entry: entry.run.config.cv.share_folds, SHARED.format(*which))
     yield from _of_those(entries, lambda entry: entry.run.config.search.race, RACED)
     # One that several learners share comes after those of any of them alone.
     own = [sentence for entry in entries for sentence in entry.record.account.sentences]
