@@ -11,6 +11,7 @@ from typing import Self, cast
 import numpy as np
 
 from pipeline.kernels.computing.elementwise import fourth_powers, raise_to_fourth_powers
+from pipeline.kernels.computing.measures import SquaredDistances
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.matrix import KernelMatrix
@@ -36,24 +37,38 @@ def _halvings(top: Kernel, kernel: Kernel) -> int | None:
     return next((count for count in range(MAX_HALVINGS + 1) if math.ldexp(narrow, count) == wide), None)
 
 
-def _fill_whole(top: Kernel, pairs: Pairwise, values: Floats) -> None:
-    step = max(BATCH_ROWS, BATCH_ROWS * len(values) // values.shape[1])
-    for rows in np.split(np.arange(len(values)), range(step, len(values), step)):
-        checkpoint()
-        top.fill(pairs, rows, values[rows[0] : rows[-1] + 1])
+class _TopRows:
+    """The top's matrix. Each row is computed when it is first wanted, if its digits are the same at any time."""
+
+    def __init__(self, values: Floats, top: Kernel, pairs: Pairwise) -> None:
+        self._values, self._top, self._pairs = values, top, pairs
+        self._places, self._filled = np.full(len(values), -1), 0
+        if not SquaredDistances.is_row_by_row(pairs.left):
+            self.places(np.arange(len(values)))
+
+    def places(self, rows: Indices) -> Indices:
+        """Where these distinct rows are among the values."""
+        missing = rows[self._places[rows] < 0]
+        step = max(BATCH_ROWS, BATCH_ROWS * len(self._values) // self._values.shape[1])
+        for start in range(0, len(missing), step):
+            checkpoint()
+            batch = missing[start : start + step]
+            first, self._filled = self._filled, self._filled + len(batch)
+            self._top.fill(self._pairs, batch, self._values[first : self._filled])
+            self._places[batch] = np.arange(first, self._filled)
+        return self._places[rows]
 
 
 class HeldOutLadder:
     """The top's values with some held-out rows. A kernel reads each row only once, so they can stay as they are."""
 
     def __init__(self, values: Floats, top: Kernel, pairs: Pairwise) -> None:
-        self._values, self._top = values, top
-        _fill_whole(top, pairs, values)
+        self._values, self._top, self._rows = values, top, _TopRows(values, top, pairs)
 
     def filler(self, kernel: Kernel) -> Callable[[Indices, Floats], None]:
         times = _halvings(self._top, kernel)
         assert times is not None
-        return lambda rows, out: fourth_powers(self._values, rows, times, out)
+        return lambda rows, out: fourth_powers(self._values, self._rows.places(rows), times, out)
 
 
 class Ladder(RowCache):
@@ -72,7 +87,7 @@ class Ladder(RowCache):
         rung = _halvings(self._top, source.kernel)
         if rung is not None and rung < self._rung:  # There is no way up but to start again.
             self._rung = OFF
-            _fill_whole(self._top, source.pairs, self.values)
+            self._rows = _TopRows(self.values, self._top, source.pairs)
             self._row_rungs.fill(0)
         self._rung = OFF if rung is None else rung
         return super().serve(source)
@@ -81,5 +96,6 @@ class Ladder(RowCache):
         if self._rung == OFF:
             super()._compute(indices)
             return
-        raise_to_fourth_powers(self.values, indices, self._rung - self._row_rungs[indices])
-        self._row_rungs[indices], self.slots[indices] = self._rung, indices
+        places = self._rows.places(indices)
+        raise_to_fourth_powers(self.values, places, self._rung - self._row_rungs[indices])
+        self._row_rungs[indices], self.slots[indices] = self._rung, places

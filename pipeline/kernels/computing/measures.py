@@ -25,7 +25,8 @@ def as_vectors(X: Any) -> Any:
 
 
 def squared_norms(X: Any) -> Floats:
-    return np.asarray(row_norms(X, squared=True), dtype=np.float64)
+    norms = np.einsum("ij,ij->i", X, X) if isinstance(X, np.ndarray) else row_norms(X, squared=True)
+    return np.asarray(norms, dtype=np.float64)
 
 
 class Measure(ABC):
@@ -67,7 +68,7 @@ class SquaredDistances(Measure):
     _right: Any
 
     def __init__(self, left: Any, right: Any) -> None:
-        self._direct = left.shape[1] <= MAX_DIRECT_COLUMNS
+        self._direct = self.is_row_by_row(left)
         if self._direct:
             self._left, self._right = padded_columns(left), padded_columns(right)
             return
@@ -79,6 +80,11 @@ class SquaredDistances(Measure):
             left, right = left - centre, right - centre
         self._products = DotProducts(left, right)
         self._left_norms, self._right_norms = squared_norms(left), squared_norms(right)
+
+    @staticmethod
+    def is_row_by_row(X: Any) -> bool:
+        """Otherwise a row's last digits may depend on the rows with which it is computed."""
+        return bool(X.shape[1] <= MAX_DIRECT_COLUMNS)
 
     def fill(self, rows: Indices, out: Floats) -> None:
         if self._direct:

@@ -68,7 +68,7 @@ class Machines(NumericOutput):
         values = np.repeat(self.bias[:, :, None], size, axis=2)
         coef = self.coef.reshape(len(self.coef), self.coef.shape[1] * self.coef.shape[2])
         step = max(64, KERNEL_BLOCK_VALUES // size)
-        block = np.empty((step, size))
+        block = np.empty((min(step, len(coef)), size))
         with np.errstate(over="ignore", invalid="ignore"):  # Callers check that the result is finite.
             for own_outputs, own_rows in self.parts(np.flatnonzero(coef.any(axis=1))):
                 total = np.zeros((coef.shape[1], size))

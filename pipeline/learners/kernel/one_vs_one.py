@@ -1,6 +1,7 @@
 """One binary machine per pair of classes, and how their decision values become labels."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -67,7 +68,8 @@ class OneVsOne(Machines):
         return 1 if self.n_classes == 2 else -1
 
     def parts(self, rows: Indices) -> Iterable[tuple[Indices, Indices]]:
-        by_class = np.split(rows, np.searchsorted(rows, self.class_starts[1:-1]))
+        ends = itertools.pairwise(rows.searchsorted(self.class_starts).tolist())
+        by_class = (rows[start:end] for start, end in ends)
         return zip(pairs_of_classes(self.n_classes), by_class, strict=True)
 
     def keeping(self, rows: Indices) -> Self:

@@ -19,21 +19,22 @@ TOP = 24.0
 ROWS = st.lists(st.integers(0, len(X) - 1), min_size=1, max_size=30, unique=True)
 
 
-def rows_from(ladder, halvings, rows):
+def rows_from(ladder, X, halvings, rows):
     ladder.serve(KernelMatrix(RBF(sigma=TOP / 2**halvings), Pairwise(X, X))).load(np.array(rows))
     return ladder.values[ladder.slots[rows]]
 
 
-@given(st.lists(st.tuples(st.integers(0, MAX_HALVINGS), ROWS), min_size=1, max_size=6))
-def test_rows_equal_the_formula_and_do_not_depend_on_earlier_requests(requests):
+@pytest.mark.parametrize("X", [X, X[:, :4]], ids=["wide", "narrow"])
+@given(requests=st.lists(st.tuples(st.integers(0, MAX_HALVINGS), ROWS), min_size=1, max_size=6))
+def test_rows_equal_the_formula_and_do_not_depend_on_earlier_requests(X, requests):
     used = Ladder(np.empty((len(X), len(X))), RBF(sigma=TOP))
     for halvings, rows in requests:
-        values = rows_from(used, halvings, rows)
+        values = rows_from(used, X, halvings, rows)
         expected = np.exp(-cdist(X[rows], X, "sqeuclidean") / (2 * (TOP / 2**halvings) ** 2))
         np.testing.assert_allclose(values, expected, rtol=1e-12, atol=1e-250)
         assert not ((values > 0) & (values < 1e-300)).any()  # Subnormal products would be slow.
         fresh = Ladder(np.empty((len(X), len(X))), RBF(sigma=TOP))
-        np.testing.assert_array_equal(values, rows_from(fresh, halvings, rows))
+        np.testing.assert_array_equal(values, rows_from(fresh, X, halvings, rows))
 
 
 @pytest.mark.parametrize(
