@@ -14,7 +14,7 @@ def chessboard(rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 X, y = chessboard(30_000)
-study = nested_cv(X, y, learner="local_svm", cell_size=500, preset="fast", n_jobs=-1, name="chessboard")
+study = nested_cv(X, y, learner="local_svm", cell_size=500, n_jobs=-1, name="chessboard")
 print(study)
 
 save_model(study.model, "chessboard_model")

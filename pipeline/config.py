@@ -61,6 +61,8 @@ _COLUMNS = (*_TABLES, "openml", IN_PYTHON)
 _LABELS = (*_COLUMNS, "graphs")
 _FEATURES = ("file", "sets", "openml", IN_PYTHON)
 
+_WHERE_IT_APPLIES = "true [where it applies](method.md#the-default-design)"
+
 _data = partial(option, None, shapes=Shapes.DATA)
 _file = partial(_data, takes=Takes.FILE, only=_FILES)
 _column = partial(_data, takes=Takes.NAME, only=_COLUMNS)
@@ -319,23 +321,32 @@ class SearchConfig(Section):
         ],
         registered=True,
     )
-    criterion: str = option(
-        "metric",
+    criterion: str | None = option(
+        None,
         "what ranks the candidates",
         "[The smooth criterion](features.md#the-smooth-criterion) is less noisy",
+        usually="`smooth` [where it applies](method.md#the-default-design)",
         choices=["metric", "smooth"],
     )
-    race: bool = option(False, "[drop hopeless candidates](large-data.md#racing) after each inner fold")
+    race: bool | None = option(
+        None, "[drop hopeless candidates](method.md#racing) after each inner fold", usually=_WHERE_IT_APPLIES
+    )
 
 
 @dataclass
 class CVConfig(Section):
     outer: int = option(5, "the folds that estimate the score", check=fold_count, shapes=Shapes.DATA)
-    inner: int = option(5, "the folds that choose the parameters; at most one per group", check=fold_count)
-    repeats: int = option(
-        1,
+    inner: int = option(
+        5,
+        "the folds that choose the parameters; at most one per group",
+        usually="[the other outer folds](method.md#shared-folds), or else 5",
+        check=fold_count,
+    )
+    repeats: Any = option(
+        None,
         "repeats of the outer loop, each shuffled anew",
-        "10 gives [narrower intervals](intervals.md)",
+        "They give [narrower intervals](intervals.md), and the time is in proportion to them",
+        usually="[by the number of rows](method.md#the-default-design)",
         check=whole(1),
         shapes=Shapes.DATA,
     )
@@ -348,8 +359,10 @@ class CVConfig(Section):
         "keep rows with equal features in one fold", usually="true if the data has copies"
     )
     independent: bool = option(False, "the rows are independent: do not look for subjects, copies or an order in time")
-    share_folds: bool = option(
-        False, "[the inner folds are the other outer folds](large-data.md#shared-folds), in place of `cv.inner`"
+    share_folds: bool | None = option(
+        None,
+        "[the inner folds are the other outer folds](method.md#shared-folds), in place of `cv.inner`",
+        usually=_WHERE_IT_APPLIES,
     )
 
 
@@ -477,7 +490,7 @@ class Config(Section):
         "none",
         "values for the keys that you leave out",
         "See [`fast`](large-data.md#presetfast) and [`accurate`](features.md#presetaccurate)",
-        python='"fast" needs fewer fits, and "accurate" searches more',
+        python='"fast" means one repeat, and "accurate" searches more',
     )
     seed: int = option(
         0,

@@ -168,7 +168,8 @@ import inspect, json
 from sklearn.datasets import load_iris
 from pipeline import UserError, nested_cv
 
-rows, quick = load_iris(return_X_y=True), {"learner": "logistic", "outer": 2, "inner": 2, "progress": False}
+rows = load_iris(return_X_y=True)
+quick = {"learner": "logistic", "outer": 2, "inner": 2, "repeats": 1, "progress": False}
 try:
     nested_cv(*rows, patience=0, **quick)
 except UserError as error:
@@ -252,11 +253,13 @@ from pipeline import nested_cv
 from pipeline.cli.main import run
 
 words = "--config-dir . learner=best_three dataset=file dataset.path=rows.csv search.C=[0.25,2] kernel.sigma=[0.5,1,4]"
-assert run([*words.split(), *"search.metric=roc_auc model.sensitivity=0.9 cv.outer=3 solver.tol=1e-6".split()]) == 0
+folds = "cv.outer=3", "cv.inner=5", "cv.repeats=1", "search.race=false"
+assert run([*words.split(), *"search.metric=roc_auc model.sensitivity=0.9 solver.tol=1e-6".split(), *folds]) == 0
 assert run(["predict", str(next(Path().glob("outputs/sweeps/*"))), "rows.csv", "-o", "command.csv"]) == 0
 
 rows = pd.read_csv("rows.csv")
-options = dict(C=[0.25, 2], sigma=[0.5, 1, 4], metric="roc_auc", sensitivity=0.9, outer=3, tol=1e-6)
+options = dict(C=[0.25, 2], sigma=[0.5, 1, 4], metric="roc_auc", sensitivity=0.9, tol=1e-6)
+options |= dict(outer=3, inner=5, repeats=1, race=False)
 model = nested_cv(rows.drop(columns="y"), rows.y, learner="best_three", **options).model
 pd.DataFrame({"risk": model.predict_proba(rows)[:, 1], "label": model.predict(rows)}).to_csv("python.csv")
 """
@@ -320,7 +323,7 @@ from pipeline.cli.main import run
 
 rows = pd.read_csv("rows.csv")
 X, y = rows.drop(columns="visits"), rows.visits
-study = nested_cv(X, y, task="counts", learner="ridge", outer=3)
+study = nested_cv(X, y, task="counts", learner="ridge", outer=3, repeats=1)
 load_study(study.save("python")).report("python.html")
 print(study.model)
 with pytest.raises(UserError, match="cannot be negative"):
@@ -328,7 +331,7 @@ with pytest.raises(UserError, match="cannot be negative"):
 with pytest.raises(UserError, match="probability.* is for classes"):
     nested_cv(X, y, task="counts", probability=True)
 
-job = "dataset=file dataset.path=rows.csv dataset.test_path=new.csv dataset.task=counts cv.outer=3"
+job = "dataset=file dataset.path=rows.csv dataset.test_path=new.csv dataset.task=counts cv.outer=3 cv.repeats=1"
 assert run(f"-m learner=svm,boosting {job}".split()) == 0
 (folder,) = Path().glob("outputs/sweeps/*/0-*")
 assert run(["predict", str(folder), "new.csv", "-o", "out.csv"]) == 0

@@ -1,7 +1,7 @@
 # @package _global_
-# Fewer fits: outer folds share theirs, and hopeless candidates are dropped early.
+# One repeat. A study races anyway, but the search estimators do so only when asked.
 preset: fast
 search:
   race: true
 cv:
-  share_folds: true
+  repeats: 1

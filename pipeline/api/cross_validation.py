@@ -47,7 +47,7 @@ def nested_cv(
     solver: str | Solver | None = None,
     preprocess: Any = None,
     outer: Any = 5,
-    inner: Any = 5,
+    inner: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
     by: Any = None,
@@ -87,7 +87,7 @@ def nested_cv(
         `LeaveOneGroupOut` pools the predictions.
     inner
         The folds that choose the parameters, in the same forms. A list or a `PredefinedSplit` covers all rows, and each
-        outer training set gets its part.
+        outer training set gets its part. By default they are the other outer folds where those are random, or else 5.
     groups
         A column of X, or one value per row, such as the patient. No group is on both sides of any split. By default,
         subjects are found in X and in its index.

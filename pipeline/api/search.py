@@ -77,9 +77,9 @@ class Searcher(KernelEstimator):
         return self._adopt(model, search.learner, sample)
 
     def _config(self, sample: Sample) -> Config:
-        """A rare class changes no default, as it changes none of `GridSearchCV`. There are no outer folds to share."""
+        """A rare class changes no default, as it changes none of `GridSearchCV`. There are no outer folds."""
         keys, defaults = self._keys()
-        config = composed(keys | {"cv.share_folds": False}, EXACT | defaults)
+        config = composed(keys | {"cv.share_folds": False, "cv.repeats": 1}, EXACT | defaults)
         return settled([(config, sample)], [*typed(keys), *FOR_A_RARE_CLASS])[0]
 
 

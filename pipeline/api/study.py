@@ -28,6 +28,7 @@ from pipeline.results.run import Run, Source, load_run, read_sources
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.sweep_folder import Manifest, PlannedJob, SweepFolder, new_name
 from pipeline.results.wording import (
+    describe_folds,
     describe_importance,
     describe_model,
     describe_own_input,
@@ -405,7 +406,7 @@ class Study:
             "permutation p": "" if self.p_value is None else f"{self.p_value:.3g}",
             "on the test set": describe_test(record),
             "rates": describe_rates(self.rates, data.positive, record.threshold) if self.rates else "",
-            "data": f"{data.name}: {data.rows:,} rows, {target}, {len(record.folds)} outer folds",
+            "data": f"{data.name}: {data.rows:,} rows, {target}, {describe_folds(record)}",
             "left out": listing([*data.exclusions, *(f"{name} ({why})" for name, why in data.left_out.items())]),
             "found": " ".join(data.findings.values()),
             "input": describe_own_input(record) or "",

@@ -13,6 +13,7 @@ from pipeline.support.messages import counted
 
 KERNEL_KEYS = ("prior.", "search.C", "search.epsilon")  # Beside the groups, whose keys count within one choice.
 BY_CLASSES = ("model.class_weight", "model.threshold", "model.probability")  # Their defaults depend on the classes.
+BY_FOLDS = ("search.criterion", "search.race", "cv.share_folds")  # And theirs on the target and the folds.
 Settings = dict[str, Any]
 
 
@@ -105,6 +106,8 @@ def _scope(key: str, settings: Settings, run: Run) -> tuple[Any, ...]:
         return settings["preset"], *_scope(key, settings | {"preset": "none"}, run)
     if key in BY_CLASSES:
         return key, *run.record.dataset.class_counts, settings["learner.name"] if key == "model.class_weight" else None
+    if key in BY_FOLDS:
+        return key, run.record.design.fingerprints["outer"], run.record.task
     if section == "learner":
         return key, settings["learner.name"], None if key == "learner.function" else settings["learner.function"]
     return key, settings.get(f"{section}.name"), settings["learner.name"] if key.startswith(KERNEL_KEYS) else None

@@ -27,12 +27,13 @@ def plot_confusion(target: Target, dataset_name: str, held_out: HeldOut) -> None
     prediction = held_out.prediction
     names = shorten_apart(prediction.truth.names, 18)
     size = len(names)
-    counts = np.zeros((size, size), dtype=np.int64)
+    counts = np.zeros((size, size))
     np.add.at(counts, (prediction.truth.y, prediction.predicted), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     width = float(np.clip(3.4 + 0.28 * size, 4.6, style.PAGE_WIDTH))
-    repeats = round(held_out.repeats)
-    about = "Rows, each predicted while held out" + (f"; {repeats} repeats summed" if repeats > 1 else "")
+    about = "Rows, each predicted while held out"
+    if (repeats := round(held_out.repeats)) > 1:
+        counts, about = counts / held_out.repeats, f"{about}; the mean of {repeats} repeats"
     about = "Test rows, predicted by the final model" if held_out.external else about
     heading = style.heading_of(f"{shorten(dataset_name, 22)}: confusion matrix", [about], width)
 
@@ -44,7 +45,8 @@ def plot_confusion(target: Target, dataset_name: str, held_out: HeldOut) -> None
         if size <= MAX_ANNOTATED_CLASSES:
             roomy = size <= MAX_CLASSES_WITH_SHARES
             for (row, column), count in np.ndenumerate(counts):
-                text = f"{count:,}\n{shares[row, column]:.1%}" if roomy else f"{count or ''}"
+                number = f"{count:,.1f}".removesuffix(".0") if roomy or count < 10 else f"{count:.0f}"
+                text = f"{number}\n{shares[row, column]:.1%}" if roomy else number if count else ""
                 shade = "white" if shares[row, column] > 0.6 else INK
                 axes.text(column, row, text, ha="center", va="center", color=shade, size=9 if roomy else style.SMALLEST)
         crowded, step = size * max(map(len, names)) > 7 * width, 1 + size // MAX_TICKS

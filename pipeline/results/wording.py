@@ -207,6 +207,11 @@ def scoring_notes(record: Record, config: Config) -> Iterator[str]:
         yield f"The score assumes that the {data.features:,} columns were not chosen beforehand with these same labels."
 
 
+def describe_folds(record: Record) -> str:
+    repeats = record.folds[-1].repeat + 1
+    return (f"{repeats} repeats of " if repeats > 1 else "") + counted(len(record.folds) // repeats, "outer fold")
+
+
 def untested_periods(record: Record, config: Config) -> int:
     is_ours = config.cv.scheme == "time" and config.dataset.folds is None and "outer" not in record.design.splitters
-    return config.cv.outer * config.cv.repeats - len(record.folds) if is_ours else 0
+    return config.cv.outer - len(record.folds) if is_ours else 0

@@ -51,7 +51,7 @@ def _about_predictions(study: NestedResult, design: Design) -> Iterator[str]:
         yield from design.task.advise(held_out.prediction, held_out.metric, held_out.mean)
     elif held_out.metric.name == "accuracy" and is_imbalanced(design.sample.class_totals()):
         yield Message(
-            "The parameters were chosen by accuracy, before the threshold was set. With a rare class, that favours "
+            "The parameters were chosen for accuracy, before the threshold was set. With a rare class, that favours "
             "models that ignore it. Add ",
             BY_AUC,
             ".",
@@ -65,7 +65,8 @@ def _unscored_folds(study: NestedResult, design: Design) -> Iterator[str]:
     header, noun = (GROUP, "group") if design.resampling.pools else (FOLD, "fold")
     names = []
     for split in unscored:
-        name = sample.tags[header][split.test[0]] if header in sample.tags else f"number {split.fold}"
+        number = f"number {split.fold}" + (f" of repeat {split.repeat}" if design.outer[-1].repeat else "")
+        name = sample.tags[header][split.test[0]] if header in sample.tags else number
         lacking = list(map(repr, sample.lacking(split.test)))
         names.append(f"{name} (no row of class {listing(lacking, 3)})" if lacking else f"{name} (one value)")
     yield (

@@ -48,7 +48,7 @@ class Design:
     @classmethod
     def flat(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None = None) -> Self:
         """One selection on all rows, with no estimate of how good it is."""
-        design = cls._without_folds(sample, search, resampling, task)._with_final_folds()
+        design = cls._without_folds(sample, search, resampling, task)._prepared()._with_final_folds()
         if "inner" not in resampling.splitters:
             return design
         # With a splitter, it scores as GridSearchCV does.
@@ -61,8 +61,11 @@ class Design:
         task.check_metric(search.metric)
         if resampling.scheme == "time" and sample.times is None:  # An estimator's own folds follow the order too.
             sample = replace(sample, times=np.arange(len(sample), dtype=np.float64))
-        search, sample = search.prepared(sample)
         return cls(sample, task, search, resampling, [], [], [])
+
+    def _prepared(self) -> Self:
+        search, sample = self.search.prepared(self.sample)
+        return replace(self, search=search, sample=sample)
 
     def _with_final_folds(self) -> Self:
         return replace(self, final=self._inner_folds(np.arange(len(self.sample))))
@@ -71,13 +74,20 @@ class Design:
     def nested(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None = None) -> Self:
         if search.importance:
             importance.check_possible(sample, resampling)
-        design = cls._without_folds(sample, search, resampling, task)
-        if resampling.share_folds:
-            design = design._with_outer_folds()
+        return cls._without_folds(sample, search, resampling, task)._prepared()._with_nested_folds()
+
+    @classmethod
+    def tried(cls, sample: Sample, search: Search, resampling: Resampling) -> Self:
+        """The folds that `nested` would lay out, whether or not the learner takes these rows. It cannot be run."""
+        return cls._without_folds(sample, search, resampling, None)._with_nested_folds()
+
+    def _with_nested_folds(self) -> Self:
+        if self.resampling.share_folds:
+            design = self._with_outer_folds()
             design = replace(design, final=design._as_inner([split for split in design.outer if not split.repeat]))
         else:
-            design = design._with_final_folds()._with_outer_folds()
-        if not search.learning_curve:
+            design = self._with_final_folds()._with_outer_folds()
+        if not self.search.learning_curve:
             return design
         if not (smaller := list(design._smaller_designs())):
             raise UserError(

@@ -30,7 +30,6 @@ MOST_TRIAL_SECONDS = 5
 FURTHER_THREAD = 0.6  # Of the first one's speed. They share memory and Python's lock.
 LAID_OUT_REPEATS = 20  # More are not laid out before the study is known to be possible.
 LIBRARY_BYTES, TRIAL_BYTES = 0.4 * GIGABYTE, 800
-FAST = Setting("preset", "fast")
 
 
 @dataclass(frozen=True)
@@ -175,14 +174,11 @@ def _memory(design: Design, repeats: int) -> tuple[float, float]:
 
 
 def _remedies(design: Design, repeats: int, permutations: int) -> Iterator[Message]:
-    search, resampling = design.search, design.resampling
     for kind in learners().values():
         if issubclass(kind, Strategy):
             yield from kind.offers(design)
-    yield from search.learner.remedies()
-    if not search.race and len(search.candidates) > 1:
-        plain = resampling.scheme == "stratified" and (resampling.outer, resampling.inner) == (5, 5)
-        plain &= not resampling.prescribed and not search.recipe.steps.searched
-        yield Message(" ", FAST if plain else Setting("search.race", True), " needs fewer fits.")
-    counts = Setting("cv.repeats", repeats * resampling.repeats), Setting("report.permutations", permutations)
-    yield from (Message(" The time is in proportion to ", one, ".") for one in counts if one.value > LAID_OUT_REPEATS)
+    yield from design.search.learner.remedies()
+    if (repeats := repeats * design.resampling.repeats) > 1:
+        yield Message(" ", Setting("cv.repeats", 1), f" is up to {repeats:,} times as fast, with a wider interval.")
+    if permutations > 1:
+        yield Message(" The time is in proportion to ", Setting("report.permutations", permutations), ".")

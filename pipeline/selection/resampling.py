@@ -1,5 +1,6 @@
 """Folds. They depend on the labels, groups, times and seed, never on the kernel or the solver."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,9 +28,9 @@ FOLDS = Setting("dataset.folds")
 MOST_PRESCRIBED = 1000
 LEAST_SHARED, MOST_SHARED = 3, 11  # Beyond that there are more pairs than five inner folds each would be.
 SHARE_FOLDS = Setting("cv.share_folds", True)
-DO_NOT_SHARE = Message(
-    " Set ", Setting(SHARE_FOLDS.key, False), ", which also overrides ", Setting("preset", "fast"), "."
-)
+DO_NOT_SHARE = Message(" Set ", Setting(SHARE_FOLDS.key, False), ", or leave it out.")
+# The default number of repeats, each with the most rows that get it. More rows need fewer, and cost more.
+MOST_ROWS = {10: 500, 5: 2000, 3: 5000, 1: math.inf}
 MANY_GROUPS = 1000
 Pairs = list[tuple[Indices, Indices]]
 
@@ -93,9 +94,20 @@ class Resampling:
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
+        """Until the defaults are settled, it has one repeat and shares nothing."""
         cv, dataset = config.cv, config.dataset
         scheme = cv.scheme or ("stratified" if dataset.time is None else "time")
-        return cls(cv.outer, cv.inner, cv.repeats, scheme, dataset.folds is not None, cv.share_folds)
+        return cls(cv.outer, cv.inner, cv.repeats or 1, scheme, dataset.folds is not None, bool(cv.share_folds))
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the outer folds are dealt at random, and by us."""
+        return self.scheme == "stratified" and not self.prescribed and not _is_splitter(self.outer)
+
+    def usual_repeats(self, rows: int) -> list[int]:
+        """The default, and then the smaller numbers to which it can step down."""
+        varies = self.is_random and self.outer < rows
+        return [repeats for repeats, most in MOST_ROWS.items() if rows <= most] if varies else [1]
 
     @property
     def pools(self) -> bool:

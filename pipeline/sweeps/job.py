@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pipeline.config import GROUPS, Config, LearnerConfig, is_anothers_grid
+from pipeline.config import GROUPS, OPTIONS, Config, LearnerConfig, is_anothers_grid
 from pipeline.data.dataset import Dataset, fingerprint
 from pipeline.data.questions import Unanswered
 from pipeline.errors import UserError
@@ -31,6 +31,7 @@ from pipeline.selection.search import Search
 from pipeline.support.packing import Unsaveable
 from pipeline.sweeps.builder import build_design, build_executor, build_search
 from pipeline.sweeps.datasets import Datasets, data_paths, dataset_name, relocated
+from pipeline.sweeps.defaults import settled
 from pipeline.sweeps.listener import Listener
 from pipeline.sweeps.settings import runnable, uses
 from pipeline.tracking.pyfunc import describe_for_mlflow
@@ -96,6 +97,14 @@ class Job:
         config, findings = datasets.inspect(self.config)
         return replace(self, config=config, findings=findings)
 
+    def arrived(self, datasets: Datasets) -> Self:
+        """If its file was not there when the sweep began, the keys that are still null get their defaults now."""
+        if self.findings is not None:
+            return self
+        job = self.inspected(datasets)
+        (config,) = settled([(job.config, job.dataset(datasets).sample)], typed=OPTIONS)
+        return replace(job, config=config)
+
     def dataset(self, datasets: Datasets) -> Dataset:
         return datasets.get(self.config.dataset, self.config.report.by, self.findings)
 
@@ -156,7 +165,7 @@ def run_job(
         if folder.finished:
             return
         try:
-            job = job.inspected(datasets)  # If its file was not there when the sweep began.
+            job = job.arrived(datasets)
             folder.begin(job.config)
             _study(job, sweep, project, datasets, listener, run_id)
         except UserError as error:

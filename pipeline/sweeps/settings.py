@@ -54,6 +54,8 @@ def resolve(configs: Sequence[Config], typed: Collection[str] = (), kind: str | 
         _refuse_unused_keys(group, [getattr(config, group) for config in configs if _learner_uses(group, config)])
     if len({(config.output_dir, repr(config.tracking)) for config in configs}) > 1:
         raise UserError("output_dir and the tracking keys must be the same for all jobs of a sweep.")
+    if "cv.inner" in typed:  # Shared folds would take its place.
+        configs = [config.changed({"cv.share_folds": bool(config.cv.share_folds)}) for config in configs]
     cores, memory_gb = available_cores(), default_memory_gb()
     return [_resolved(config, cores, memory_gb, kind or data_kind(config.dataset)) for config in configs]
 

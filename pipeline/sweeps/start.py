@@ -161,7 +161,7 @@ def _checked(jobs: list[Job], datasets: Datasets) -> list[Job]:
 
 def _traits(job: Job) -> list[object]:
     config, search = job.config, job.search
-    extras = search.importance, search.learning_curve, search.operating_point, config.cv.share_folds
+    extras = search.importance, search.learning_curve, search.operating_point
     method = repr([config.learner.name, config.learner.function, config.preprocess, *extras])
     if not job.has_its_files:
         return [method]  # Among files that exist, it may still arrive, for `resume`.

@@ -16,9 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv
+from pipeline import KernelSearchCV, KernelSVC, UserError
 from pipeline.kernels import RBF, Linear, Polynomial
 from solvers import SMO
+from tests.quick import nested_cv
 
 EXACT = SMO(tol=1e-7)
 

@@ -12,9 +12,10 @@ from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from pipeline import KernelSVC, load_model, nested_cv, save_model
+from pipeline import KernelSVC, load_model, save_model
 from pipeline.kernels import RBF, Linear
 from solvers import SMO
+from tests.quick import nested_cv
 
 TIGHT = SMO(tol=1e-8)
 

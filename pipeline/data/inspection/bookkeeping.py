@@ -47,7 +47,7 @@ def find_folds(evidence: Evidence) -> Iterator[Finding]:
         folds = Setting("dataset.folds", column := evidence.reference(name))
         if has_folds:
             others.append(name)
-        elif is_split and (cv.outer, cv.repeats) == (type(cv).outer, 1) and cv.scheme in (None, "stratified"):
+        elif is_split and (cv.outer, cv.repeats or 1) == (type(cv).outer, 1) and cv.scheme in (None, "stratified"):
             yield Finding(f"Column {name!r} said which rows are for training, so it gave the outer split.", [folds])
             has_folds = True
         else:

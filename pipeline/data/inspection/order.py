@@ -77,7 +77,7 @@ def find_time(evidence: Evidence) -> Iterator[Finding]:
         elif is_time and sample.groups is None and isinstance(evidence.config.cv.outer, int):
             unsuited = Setting("cv.repeats", 1), Setting("cv.share_folds", False)
             sentence = f"{alike} were much alike, so the folds followed that time."
-            if (repeats := evidence.config.cv.repeats) > 1:
+            if (repeats := evidence.config.cv.repeats or 1) > 1:
                 sentence += f" Such folds are the same each time, so they were run once instead of {repeats} times."
             yield Finding(sentence, [time, IN_TIME_ORDER, *unsuited])
         else:

@@ -15,7 +15,7 @@ from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.figures import plot_curves, plot_forest, with_every_class
 from pipeline.reporting.report.gallery import Gallery
 from pipeline.results.record import shared_fact
-from pipeline.results.wording import describe_model
+from pipeline.results.wording import describe_folds, describe_model
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.support.messages import counted
@@ -174,8 +174,8 @@ def _leaderboard(comparison: Comparison) -> Iterator[Block]:
     target = f", with a target from {data.values}" if data.values else f" in {len(data.classes)} classes"
     yield Paragraph(
         f"{data.rows:,} rows{target}. A nested score comes from "
-        f"{counted(len(record.folds), 'outer fold')}, whose test rows had no part in tuning. An inner score is "
-        "the best that tuning found on all rows, and so is optimistic."
+        f"{describe_folds(record)}, whose test rows had no part in tuning. An inner score is "
+        "that of the candidate that won the tuning on all rows, and so is optimistic."
         + (CHOICE if several else "")
         + (TUBE if "tube" in record.final.params else ""),
         "note",

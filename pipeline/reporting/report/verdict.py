@@ -10,6 +10,7 @@ from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Para
 from pipeline.results.breakdown import Rates, SeparateTest
 from pipeline.results.run import Unfinished
 from pipeline.results.wording import describe_model, describe_rates, describe_test
+from pipeline.selection.resampling import Resampling
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_metric
 from pipeline.tasks.classification import HIDDEN_IMBALANCE
@@ -220,16 +221,15 @@ def _judgement(entry: Entry, comparison: Comparison) -> tuple[str, str]:
 
 
 def _what_would_help(comparison: Comparison) -> str:
-    cv, advice = comparison.recommended.run.config.cv, []
-    if (
-        cv.scheme == "stratified"
-        and cv.repeats < MORE_REPEATS
-        and comparison.recommended.run.config.dataset.folds is None
-    ):
+    config, record, advice = comparison.recommended.run.config, comparison.recommended.record, []
+    cv, units = config.cv, record.design.groups or record.dataset.rows
+    is_random = Resampling.from_config(config).is_random and "outer" not in record.design.splitters
+    if is_random and cv.repeats < MORE_REPEATS and units > 2 * cv.outer:  # Fewer may not give so many different folds.
         helped = [entry.run.tag for entry in comparison.settled_by(MORE_REPEATS * cv.outer)]
         effect = f"and may give {listing(helped, 6)} a verdict" if helped else "but is unlikely to be enough alone"
-        advice.append(f"Adding cv.repeats={MORE_REPEATS} would narrow every interval, {effect}.")
-    unit = "groups" if comparison.recommended.record.design.groups else "rows"
+        if helped or cv.repeats == 1:
+            advice.append(f"Adding cv.repeats={MORE_REPEATS} would narrow every interval, {effect}.")
+    unit = "groups" if record.design.groups else "rows"
     if factor := comparison.growth_needed():
         advice.append(f"About {factor} times as many {unit} would show each run to be better, worse or equivalent.")
     else:

@@ -16,6 +16,7 @@ import pytest
 from pipeline.cli.main import run
 from pipeline.reporting import style
 from pipeline.tracking.store import open_store
+from tests.quick import once
 
 
 @dataclass
@@ -69,15 +70,18 @@ def blank_plots(monkeypatch):
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys, empty_store, request):
-    """Runs a command line in this process, in an empty folder with a ready store."""
+    """Runs a command line in this process, in an empty folder with a ready store.
+
+    A study gets one repeat, unless it names a number or is run `as_typed`.
+    """
     monkeypatch.chdir(tmp_path)
     if not request.node.get_closest_marker("plots"):
         request.getfixturevalue("blank_plots")
     (tmp_path / "outputs").mkdir()
     shutil.copy(empty_store, tmp_path / "outputs")
 
-    def execute(*argv):
-        status = run([str(word) for word in argv])
+    def execute(*argv, as_typed=False):
+        status = run(list(map(str, argv)) if as_typed else once(argv))
         return Finished(status, *capsys.readouterr(), tmp_path / "outputs")
 
     return execute
@@ -149,7 +153,7 @@ def free_port():
 def small_sweep(tmp_path_factory, empty_store):
     folder = tmp_path_factory.mktemp("small")
     shutil.copy(empty_store, folder)
-    assert run(["dataset=moons", "kernel=linear", "search.C=1", f"output_dir={folder}"]) == 0
+    assert run(once(["dataset=moons", "kernel=linear", "search.C=1", f"output_dir={folder}"])) == 0
     return next(folder.glob("sweeps/*"))
 
 

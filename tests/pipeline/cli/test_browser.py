@@ -12,7 +12,7 @@ from pipeline.cli.main import run
 pytestmark = pytest.mark.slow
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-QUICK = ("search.C=[0.125,1,8]", "cv.outer=3", "cv.inner=2")
+QUICK = ("search.C=[0.125,1,8]", "cv.outer=3", "cv.inner=2", "cv.repeats=1")
 SWEEPS = {
     "kernels": ("kernel=linear,polynomial,rbf,rational_quadratic",),
     "sets": ("dataset=moons,wine", "kernel=linear,rbf", "search.metric=mcc"),

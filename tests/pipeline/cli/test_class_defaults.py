@@ -9,9 +9,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_score
 from sklearn.multiclass import OutputCodeClassifier
 
-from pipeline import KernelSearchCV, UserError, load_model, nested_cv, save_model
+from pipeline import KernelSearchCV, UserError, load_model, save_model
 from pipeline.kernels import RBF
 from pipeline.tasks.class_defaults import affirmative
+from tests.quick import nested_cv
 
 SMALL = ("kernel.scale=2", "search.C=0.5")
 QUICK = {"kernel": RBF(scale=2), "C": 0.5, "progress": False}

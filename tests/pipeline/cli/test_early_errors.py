@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import UserError, load_study, nested_cv
+from pipeline import UserError, load_study
 from pipeline.sweeps import job
+from tests.quick import nested_cv
 
 QUICK = ("dataset=file", "dataset.path=rows.csv", "kernel=linear", "search.C=[1,8]", "cv.outer=2", "cv.inner=2")
 

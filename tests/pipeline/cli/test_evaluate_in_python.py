@@ -9,7 +9,8 @@ import pytest
 from scipy import sparse
 from sklearn import metrics
 
-from pipeline import UserError, load_study, nested_cv, read_data
+from pipeline import UserError, load_study, read_data
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = {"kernel": "linear", "C": 1, "outer": 3, "inner": 2, "progress": False}

@@ -157,7 +157,7 @@ def test_a_failed_job_is_tried_again_in_its_own_run(command):
 @pytest.mark.parametrize("count", [2, pytest.param(8, marks=pytest.mark.long)])
 @pytest.mark.slow
 def test_sweeps_start_together_on_a_store_whose_creation_was_killed(count, spawn, wait_until, tmp_path, finished):
-    argv = ("-m", "pipeline", "dataset=moons", "n_jobs=1", "tracking.experiment=crowd", *QUICK)
+    argv = ("-m", "pipeline", "dataset=moons", "n_jobs=1", "tracking.experiment=crowd", "cv.repeats=1", *QUICK)
     first = spawn(*argv, cwd=tmp_path)
     wait_until(lambda: any(path.stat().st_size for path in tmp_path.glob("outputs/.new-store-*/mlflow.db")))
     first.kill(), first.wait()

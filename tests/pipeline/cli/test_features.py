@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import KernelSearchCV, UserError, load_study, nested_cv, read_data
+from pipeline import KernelSearchCV, UserError, load_study, read_data
 from pipeline.selection import nested
+from tests.quick import nested_cv
 
 FILE = ("dataset=file", "dataset.path=genes.csv", "cv.outer=3", "cv.inner=2")
 QUICK = (*FILE, "search.C=[1,8]", "kernel.scale=[0.5,1]")

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from pipeline import load_study, nested_cv, read_data
+from pipeline import load_study, read_data
 from pipeline.data import inspection
+from tests.quick import nested_cv
 
 QUICK = ("dataset=file", "dataset.path=visits.csv", "search.C=8", "cv.inner=2")
 

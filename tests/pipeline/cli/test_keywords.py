@@ -16,13 +16,14 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from pipeline import KernelRegressionCV, KernelSearchCV, KernelSVC, KernelSVR, UserError, nested_cv, read_data
+from pipeline import KernelRegressionCV, KernelSearchCV, KernelSVC, KernelSVR, UserError, read_data
 from pipeline.api.keywords import as_keys, composed
 from pipeline.cli.arguments import parse_arguments
 from pipeline.cli.composition import compose_sweep
 from pipeline.config import CONFIG_DIR, OPTIONS
 from pipeline.kernels import RBF, Linear
 from solvers import SMO
+from tests.quick import nested_cv
 
 QUICK = {"C": [1, 8], "outer": 3, "inner": 2}
 TYPED = "search.C=[1,8] cv.outer=3 cv.inner=2"

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import UserError, nested_cv, read_data
+from pipeline import UserError, read_data
 from pipeline.data.questions import Unanswered
 from pipeline.support.messages import Setting
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS, CODED = 120, 12

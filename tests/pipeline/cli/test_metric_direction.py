@@ -9,9 +9,11 @@ from scipy import stats
 
 from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.task import Metric
+from tests.quick import EXACT_WORDS
 
 SWEEP = (
     "-m",
+    *EXACT_WORDS,
     "dataset=moons,circles",
     "kernel=linear,rbf",
     "search.C=[0.001,8]",

@@ -19,9 +19,10 @@ from mlflow.pyfunc.scoring_server import invocations
 from packaging.requirements import Requirement
 from sklearn.datasets import load_iris
 
-from pipeline import load_model, nested_cv, save_model
+from pipeline import load_model, save_model
 from pipeline.tracking.environment import own_requirement
 from pipeline.tracking.store import open_store
+from tests.quick import nested_cv
 
 QUICK = ("search.C=[1,8]", "cv.outer=3", "cv.inner=2")
 STORED = Path(__file__).parents[2] / "stored/1"

@@ -10,12 +10,13 @@ import pytest
 from matplotlib.text import Text
 from sklearn.neighbors import KNeighborsClassifier
 
-from pipeline import UserError, load_study, nested_cv, read_data
+from pipeline import UserError, load_study, read_data
 from pipeline.kernels import RBF
 from pipeline.reporting import plots
 from pipeline.results.record import From, Logged, Record
 from pipeline.results.run import TABLES
 from pipeline.tracking import entries
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = {"outer": 3, "inner": 2, "progress": False}

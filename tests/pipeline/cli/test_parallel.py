@@ -11,6 +11,8 @@ import psutil
 import pytest
 import yaml
 
+from tests.quick import once
+
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 SWEEP = ("-m", "dataset=moons", "kernel.scale=1", "search.C=[1,8]", "solver.max_iter=100000,1")
@@ -23,9 +25,8 @@ def test_a_launcher_divides_the_machine_and_only_the_command_tracks(
 ):
     pytest.importorskip(f"hydra_plugins.hydra_{launcher.removesuffix('_local')}_launcher")
     (alone,) = command(*SWEEP).sweeps
-    process = spawn(
-        "-m", "pipeline", *SWEEP, f"hydra/launcher={launcher}", "n_jobs=4", "memory_gb=3", "output_dir=new 100%"
-    )
+    words = *once(SWEEP), f"hydra/launcher={launcher}", "n_jobs=4", "memory_gb=3", "output_dir=new 100%"
+    process = spawn("-m", "pipeline", *words)
     stdout, stderr = process.communicate(timeout=300)
     done = finished(process.returncode, stdout, stderr, tmp_path / "new 100%")
     assert (done.status, "Traceback" in stderr, "None of the 2 candidates converged" in stderr) == (1, False, True)

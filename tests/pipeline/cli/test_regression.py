@@ -9,7 +9,8 @@ import pytest
 import yaml
 from sklearn.metrics import root_mean_squared_error
 
-from pipeline import load_model, load_study, nested_cv, read_data
+from pipeline import load_model, load_study, read_data
+from tests.quick import nested_cv
 
 QUICK = ("cv.outer=3", "cv.inner=2")
 SVR = ("search.C=[1,8]", "kernel.scale=[0.5,1]")

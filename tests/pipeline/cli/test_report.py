@@ -14,6 +14,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from pipeline.reporting.report import exports
 from pipeline.sweeps import job
+from tests.quick import EXACT_WORDS
 
 QUICK = ("search.C=[1,8]", "cv.outer=3", "cv.inner=2")
 AWKWARD = ["<b>bold</b> | $x_1$", "=50%_猫*\\"]
@@ -96,7 +97,7 @@ def test_data_sets_are_ranked_once_each_however_many_seeds(command, monkeypatch,
 
 @pytest.mark.slow
 def test_as_many_rows_right_is_a_tie_however_they_fall_into_folds(command):
-    done = command("-m", "dataset=moons,wine", "kernel=linear,rbf")
+    done = command("-m", "dataset=moons,wine", "kernel=linear,rbf", *EXACT_WORDS)
     right = [(lines.label == lines.prediction).sum() for lines in map(predictions_of, done.folders[2:])]
     assert right == [175, 175]
     assert done.results[2]["score"]["mean"] != pytest.approx(done.results[3]["score"]["mean"])

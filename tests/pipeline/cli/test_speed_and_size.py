@@ -91,7 +91,7 @@ def test_what_cannot_finish_leaves_no_run_behind(command):
 
 
 def test_folds_in_time_order_cannot_be_shared(command):
-    done = command("preset=fast", "cv.scheme=time")
+    done = command("cv.share_folds=true", "cv.scheme=time")
     assert (done.status, "Set cv.share_folds=false" in done.stderr) == (2, True)
 
 

@@ -9,8 +9,9 @@ import pytest
 import yaml
 from sklearn.datasets import load_iris
 
-from pipeline import UserError, load_study, nested_cv, read_data
+from pipeline import UserError, load_study, read_data
 from pipeline.kernels import RBF
+from tests.quick import nested_cv
 
 X, Y = load_iris(return_X_y=True)
 QUICK = {"outer": 3, "inner": 2, "progress": False}

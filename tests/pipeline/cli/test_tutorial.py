@@ -28,7 +28,7 @@ def test_each_command_prints_what_the_tutorial_shows(command, capsys):
     for line, shown in STEPS:
         words = shlex.split(line.replace("SWEEP", str(sweep)))
         if words[:3] == ["python", "-m", "pipeline"]:
-            done = command(*words[3:])
+            done = command(*words[3:], as_typed=True)
             assert done.status == (2 if shown.startswith("Error") else 0), done.stderr
             sweep = done.sweeps[-1].name
             printed = (done.stderr + done.stdout).replace(sweep, "SWEEP")
@@ -45,5 +45,5 @@ def test_each_command_prints_what_the_tutorial_shows(command, capsys):
     assert re.search(r"logistic regression: worse.*−0\.190.*p = 0\.015", report)
     assert "median heuristic" in report
     assert "by patient" not in report
-    ungrouped = command("dataset=file", "dataset.path=clinic.csv", "cv.independent=true").results[-1]
+    ungrouped = command("dataset=file", "dataset.path=clinic.csv", "cv.independent=true", as_typed=True).results[-1]
     assert f"the accuracy would be {ungrouped['score']['mean']:.2f}" in PAGE

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv, read_data
+from pipeline import KernelSearchCV, KernelSVC, UserError, read_data
 from pipeline.data.readers import ReadOptions, source
 from pipeline.results.new_rows import predict_file
+from tests.quick import nested_cv
 
 
 def patients(size, seed):

@@ -10,7 +10,6 @@ from sklearn.model_selection import LeaveOneGroupOut, RepeatedStratifiedKFold, c
 from sklearn.svm import SVC
 
 from benchmarks import verdicts
-from pipeline import nested_cv
 from pipeline.comparison.statistics import Difference, Ranking, all_pairs, holm
 from pipeline.config import Config
 from pipeline.data.python_input import numeric_layout
@@ -28,6 +27,7 @@ from pipeline.sweeps.builder import build_search
 from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.classification import Classification
 from pipeline.tasks.task import Prediction
+from tests.quick import nested_cv
 
 X, Y = make_moons(noise=0.352, random_state=1, n_samples=100)
 

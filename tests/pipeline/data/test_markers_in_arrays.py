@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from pipeline import nested_cv, read_data
+from pipeline import read_data
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 Y = np.arange(40) % 2

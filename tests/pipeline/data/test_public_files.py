@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import nested_cv, read_data
+from pipeline import read_data
 from pipeline.config import Config
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import run_study
 from pipeline.selection.resampling import Resampling
 from pipeline.sweeps.builder import build_search
+from tests.quick import nested_cv
 
 
 def nested_score(dataset):

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import nested_cv, read_data
+from pipeline import read_data
 from pipeline.data.questions import Unanswered
 from pipeline.support.messages import Setting
+from tests.quick import nested_cv
 
 ROWS = 200
 rng = np.random.default_rng(0)

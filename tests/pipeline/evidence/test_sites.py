@@ -7,10 +7,11 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.model_selection import KFold, LeaveOneGroupOut, PredefinedSplit
 
-from pipeline import UserError, compare, load_study, nested_cv, read_data
+from pipeline import UserError, compare, load_study, read_data
 from pipeline.data.sample import Sample
 from pipeline.selection.design import SHARES, part_of
 from pipeline.selection.resampling import never_tested
+from tests.quick import nested_cv
 
 QUICK = {"kernel": "linear", "C": [0.1, 1], "inner": 3}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

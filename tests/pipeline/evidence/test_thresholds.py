@@ -7,11 +7,12 @@ from sklearn.datasets import load_diabetes, load_iris
 from sklearn.model_selection import KFold, PredefinedSplit, cross_val_score
 from sklearn.svm import LinearSVC
 
-from pipeline import KernelSearchCV, UserError, load_model, nested_cv, save_model
+from pipeline import KernelSearchCV, UserError, load_model, save_model
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
 from pipeline.tasks.operating_point import OperatingPoint
 from pipeline.tasks.task import Prediction
+from tests.quick import nested_cv
 
 QUICK = {"kernel": RBF(scale=[1, 2]), "C": [0.5, 4]}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

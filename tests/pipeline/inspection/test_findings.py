@@ -6,11 +6,12 @@ import pytest
 from scipy import sparse
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
-from pipeline import UserError, nested_cv, read_data
+from pipeline import UserError, read_data
 from pipeline.config import Config, DatasetConfig
 from pipeline.data.builtin import BUILTIN
 from pipeline.data.questions import Unanswered
 from pipeline.sweeps.datasets import Datasets
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = {"C": 8, "inner": 2, "progress": False}

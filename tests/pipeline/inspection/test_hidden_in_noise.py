@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import UserError, nested_cv, read_data
+from pipeline import UserError, read_data
 from pipeline.data.questions import Unanswered
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = {"C": 8, "inner": 2, "progress": False}

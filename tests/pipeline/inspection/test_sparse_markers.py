@@ -3,7 +3,8 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from pipeline import UserError, nested_cv, read_data
+from pipeline import UserError, read_data
+from tests.quick import nested_cv
 
 REFUSAL = "does not apply to sparse or numbered features, and these hold -999 in 3 cells"
 

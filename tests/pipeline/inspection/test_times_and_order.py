@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import nested_cv
 from pipeline.config import Config, CVConfig, DatasetConfig
 from pipeline.data.questions import Unanswered
 from pipeline.support.messages import Setting
 from pipeline.sweeps.datasets import Datasets, load_dataset
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS = 240

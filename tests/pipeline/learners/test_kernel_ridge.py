@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import KFold
 
-from pipeline import UserError, load_model, nested_cv, save_model
+from pipeline import UserError, load_model, save_model
 from pipeline.config import PreprocessConfig
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Classes, Numbers, Sample
@@ -23,6 +23,7 @@ from pipeline.learners.svm import SVM
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.steps.grid import StepGrid
 from pipeline.support.workspace import Workspace
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

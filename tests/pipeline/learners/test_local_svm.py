@@ -13,11 +13,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import SVC, SVR
 
-from pipeline import UserError, load_model, nested_cv, save_model
+from pipeline import UserError, load_model, save_model
 from pipeline.kernels import RBF
 from pipeline.strategies.local_svm.partition import Partition
 from pipeline.strategies.local_svm.search import CellSearch
 from solvers import SMO
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -17,7 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.svm import SVC
 
-from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv, read_data
+from pipeline import KernelSearchCV, KernelSVC, UserError, read_data
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 X, Y = make_classification(96, 4, random_state=0)

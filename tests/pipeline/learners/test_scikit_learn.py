@@ -36,8 +36,9 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from pipeline import UserError, nested_cv
+from pipeline import UserError
 from pipeline.learners.logistic import Logistic
+from tests.quick import EXACT, nested_cv
 
 FOLDS = {"outer": 3, "inner": 2}
 # Each learner's argument, a small grid, and what it is in scikit-learn.
@@ -82,7 +83,7 @@ def test_outer_predictions_are_those_of_a_grid_search_in_each_fold(name, n_class
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     encoding = make_column_transformer((numbers, list(frame)[:-1]), (OneHotEncoder(sparse_output=False), ["site"]))
     _, grid, estimator = CASES[name]
-    study = study_of(name, frame, y, metric=metric)
+    study = study_of(name, frame, y, metric=metric, **EXACT)
     whole = make_pipeline(encoding, estimator)
     step = whole.steps[-1][0]
     points = [

@@ -15,8 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from pipeline import KernelSearchCV, UserError, load_model, nested_cv, read_data, save_model
+from pipeline import KernelSearchCV, UserError, load_model, read_data, save_model
 from pipeline.results.saved_model import needs_trust
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 OUTER = StratifiedKFold(3, shuffle=True, random_state=1)

@@ -13,12 +13,13 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 
-from pipeline import UserError, load_model, nested_cv, save_model
+from pipeline import UserError, load_model, save_model
 from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.learners import trees
 from pipeline.learners.fitted_estimator import FittedClassifier, FittedRegressor
 from pipeline.learners.training import TargetScale
 from pipeline.learners.tree_import import from_fitted
+from tests.quick import nested_cv
 
 CLASSES = np.array(["1", "10", "7", "2"])  # scikit-learn sorts them otherwise.
 CATEGORIES = {"categorical_features": [1, 3]}

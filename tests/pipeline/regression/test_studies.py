@@ -21,10 +21,11 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pipeline import UserError, compare, load_study, nested_cv, read_data
+from pipeline import UserError, compare, load_study, read_data
 from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.kernels import RBF
 from pipeline.selection.permutation import permuted_targets
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 X, y = make_friedman1(80, 5, noise=1, random_state=0)

@@ -9,7 +9,6 @@ from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from pipeline import nested_cv
 from pipeline.data.builtin import BUILTIN
 from pipeline.kernels import RBF, Linear, Polynomial, RationalQuadratic
 from pipeline.reporting.boundary_3d import view_space
@@ -18,6 +17,7 @@ from pipeline.reporting.heat_map import ColourScale, view_search
 from pipeline.reporting.plane import choose_plane, outputs_at
 from pipeline.reporting.plots import write_plots
 from solvers import SMO
+from tests.quick import nested_cv
 
 
 def text_of(path):

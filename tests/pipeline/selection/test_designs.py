@@ -14,7 +14,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.svm import SVC
 
-from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv
+from pipeline import KernelSearchCV, KernelSVC, UserError
 from pipeline.api.keywords import as_keys, composed
 from pipeline.data.checks import groups_with_duplicates
 from pipeline.data.sample import Sample
@@ -27,6 +27,7 @@ from pipeline.selection.resampling import Resampling
 from pipeline.sweeps.builder import build_search
 from pipeline.tasks.calibration import Calibration, probabilities, probability_losses
 from solvers import SMO
+from tests.quick import nested_cv
 
 SMALL = {"kernel": RBF(scale=[0.5, 1]), "C": [1, 10]}
 EXACT = SMO(tol=1e-8)

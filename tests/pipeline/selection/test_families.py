@@ -8,9 +8,10 @@ from sklearn.datasets import make_circles
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
-from pipeline import KernelSearchCV, KernelSVC, UserError, nested_cv
+from pipeline import KernelSearchCV, KernelSVC, UserError
 from pipeline.kernels import RBF, Custom, Linear, MeanEmbedding, Spectrum, Subsequence, WeisfeilerLehman
 from solvers import CVXPY, OSQP, SMO
+from tests.quick import EXACT, nested_cv
 
 RNG, Y = np.random.default_rng(0), np.arange(45) % 3
 TEXTS = ["".join(RNG.choice(list("acg"), 12, p=np.roll([0.5, 0.3, 0.2], label))) for label in Y]
@@ -76,7 +77,7 @@ def test_auto_finds_the_family_and_counts_its_wins():
 def test_auto_averages_chance_on_noise_though_its_inner_score_does_not():
     rng, y = np.random.default_rng(0), np.arange(40) % 2
     studies = [
-        nested_cv(rng.normal(size=(40, 5)), y, kernel="auto", C=[0.5, 32], outer=3, inner=3, random_state=seed)
+        nested_cv(rng.normal(size=(40, 5)), y, kernel="auto", C=[0.5, 32], outer=3, inner=3, random_state=seed, **EXACT)
         for seed in range(60)
     ]
     nested, inner = np.array(

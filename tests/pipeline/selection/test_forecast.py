@@ -60,9 +60,10 @@ def test_local_svms_are_expected_to_grow_in_proportion(simulated):
 def test_the_message_names_what_would_help(simulated):
     found = simulated(20_000)
     assert found.message(2).startswith("Expect about 3 minutes and ")
-    assert ("learner=local_svm" in found.message(2), "preset=fast" in found.message(2)) == (True, True)
+    assert ("learner=local_svm" in found.message(2), "cv.repeats" in found.message(2)) == (True, False)
     assert found.message(100) is None
-    assert "local_svm" not in simulated(5000, repeats=5).message(1)
+    repeated = simulated(5000, repeats=5).message(1)
+    assert ("local_svm" in repeated, "cv.repeats=1 is up to 5 times as fast" in repeated) == (False, True)
 
 
 def test_a_short_study_is_not_timed(simulated):
@@ -78,7 +79,7 @@ def test_what_cannot_finish_is_refused_unless_the_limit_is_raised(simulated):
 
 
 def test_a_real_trial_refuses_a_trillion_permutations_in_pythons_words(cancer):
-    with pytest.raises(UserError, match=r"preset='fast'.* permutations=1000000000000.*raise max_days"):
+    with pytest.raises(UserError, match=r" repeats=1 .* permutations=1000000000000.*raise max_days"):
         nested_cv(*cancer, permutations=10**12)
 
 

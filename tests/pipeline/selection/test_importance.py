@@ -9,10 +9,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from pipeline import UserError, load_study, nested_cv
+from pipeline import UserError, load_study
 from pipeline.kernels import RBF, Laplace, Linear, Polynomial
 from pipeline.selection.importance import SHUFFLES, donors_of, stability
 from solvers import SMO
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 RNG = np.random.default_rng(0)

@@ -8,11 +8,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from pipeline import KernelSearchCV, UserError, nested_cv
+from pipeline import KernelSearchCV, UserError
 from pipeline.kernels import RBF, Linear, Polynomial
 from pipeline.kernels.computing import measures
 from pipeline.selection.executor import Executor
 from solvers import SMO
+from tests.quick import EXACT, nested_cv
 
 MOONS = make_moons(101, noise=0.3, random_state=0)
 SMALL = {"kernel": RBF(scale=[0.5, 1]), "C": [1, 10]}
@@ -25,7 +26,7 @@ def learned(study, number):
 
 
 def test_breast_cancer_scores_as_expected(cancer):
-    study = nested_cv(*cancer, n_jobs=2)
+    study = nested_cv(*cancer, n_jobs=2, **EXACT)
     assert study.score.low < study.score.mean == pytest.approx(0.977, abs=0.005)
     assert study.unconverged_fits == 0
     assert sum(one.fits for one in study._run.fitting.result.diagnostics) == 6 * (5 * 42 + 1)
@@ -47,7 +48,7 @@ def test_an_outer_folds_test_rows_change_nothing_that_it_learned(kernel, scaling
 
 def test_each_fold_is_a_search_on_its_training_rows_and_the_model_one_on_all():
     X, y = MOONS
-    study = nested_cv(X, y, repeats=2, random_state=3, **SMALL)
+    study = nested_cv(X, y, repeats=2, random_state=3, **SMALL, **EXACT)
     splits = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=3).split(X, y)
     for number, (fold, (train, test)) in enumerate(zip(study.folds, splits, strict=True)):
         search = KernelSearchCV(random_state=3, **SMALL).fit(X[train], y[train])
@@ -96,7 +97,8 @@ def test_ties_go_to_the_smaller_c_and_then_the_smoother_kernel():
 @pytest.mark.parametrize("solver", ["smo", "osqp", "cvxpy"])
 def test_an_overflowing_candidate_is_flagged_and_cannot_win(solver):
     kernels = [Polynomial(degree=7, gamma=4000), Polynomial(degree=2, gamma=0.01)]
-    study = nested_cv(*load_iris(return_X_y=True), kernel=kernels, C=1, preprocess="none", solver=solver, inner=3)
+    X, y = load_iris(return_X_y=True)
+    study = nested_cv(X, y, kernel=kernels, C=1, preprocess="none", solver=solver, inner=3, race=False)
     assert [candidate.eligible for candidate in study._run.fitting.result.search.lines] == [False, True]
     assert {fold.params["degree"] for fold in study.folds} == {2}
     assert study.unconverged_fits == 6 * 3 * 3
@@ -134,7 +136,7 @@ def test_an_edge_is_reported_exactly_if_the_winner_leads_by_two_standard_errors(
     models = [make_pipeline(StandardScaler(), SVC(gamma=0.5, C=C, tol=1e-7)) for C in grid]
     lower, upper = (cross_val_score(model, X, y, cv=folds) for model in models)
     clear = abs((upper - lower).mean()) > 2 * stats.sem(upper - lower) + 1e-12
-    study = nested_cv(X, y, kernel=RBF(sigma=1), C=grid, outer=2, solver=SMO(tol=1e-7))
+    study = nested_cv(X, y, kernel=RBF(sigma=1), C=grid, outer=2, solver=SMO(tol=1e-7), **EXACT)
     assert any("edge of the grid" in warning for warning in study.warnings) == clear
 
 

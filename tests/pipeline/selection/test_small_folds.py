@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross_val_score
 from sklearn.svm import SVC
 
-from pipeline import KernelSearchCV, load_study, nested_cv
+from pipeline import KernelSearchCV, load_study
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
 from pipeline.selection.held_out import HeldOut
@@ -19,6 +19,7 @@ from pipeline.selection.intervals import ends_around
 from pipeline.tasks import find_metric
 from pipeline.tasks.classification import Classification
 from solvers import SMO
+from tests.quick import nested_cv
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(30, 2))

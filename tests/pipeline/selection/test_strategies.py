@@ -10,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from pipeline import nested_cv
 from pipeline.config import Config
 from pipeline.data.layout import Layout
 from pipeline.data.sample import NO_CLASSES, Numbers, Sample
@@ -21,6 +20,7 @@ from pipeline.selection.resampling import Resampling
 from pipeline.selection.search import Search
 from pipeline.support.workspace import Workspace
 from pipeline.sweeps.builder import build_search
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

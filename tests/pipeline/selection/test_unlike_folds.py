@@ -8,12 +8,13 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.svm import SVC
 
-from pipeline import KernelSearchCV, nested_cv
+from pipeline import KernelSearchCV
 from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.kernels import RBF
 from pipeline.selection.class_shares import are_unlike, evened
 from pipeline.selection.permutation import permuted_targets
 from pipeline.tasks.calibration import Calibration
+from tests.quick import nested_cv
 
 BY_SITE = {"outer": LeaveOneGroupOut(), "progress": False}
 

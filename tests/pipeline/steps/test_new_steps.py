@@ -115,7 +115,7 @@ def encode(*arguments, usual=Features.encode):
     return X, replace(layout, confounds=["age", "site"], blocks={{"genes": {GENES}, "clinical": {CLINICAL}}})
 
 Features.encode = encode
-study = "dataset=file dataset.path=rows.csv learner=ridge learner.params.alpha=20 cv.outer=3 cv.inner=3"
+study = "dataset=file dataset.path=rows.csv learner=ridge learner.params.alpha=20 cv.outer=3 cv.inner=3 cv.repeats=1"
 steps = "preprocess.residuals=[none,linear],none preprocess.balance=[false,true] report.importance=true"
 assert run(["-m", *study.split(), *steps.split()]) == 0
 for number in "01":
