@@ -1,18 +1,17 @@
 """Kernel ridge, or the least-squares SVM. It solves (K + W⁻¹/C)β + b·1 = y with Σβ = 0, where W holds the weights.
 
-With s = √w, one reduction sKs = QTQᵀ to a tridiagonal T serves every C and every class.
+With s = √w, one reduction sKs = QTQᵀ to a tridiagonal T serves every C and every class. A single fit takes
+Cholesky's factor, which is several times quicker.
 """
 
-import ctypes
 import functools
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
@@ -28,6 +27,7 @@ from pipeline.learners.learner import Account, Candidate, Diagnostics, Solving
 from pipeline.learners.training import Recipe, TargetScale
 from pipeline.objects import VECTORS
 from pipeline.support.arrays import Floats, Indices
+from pipeline.support.lapack import call, cholesky, solved
 from pipeline.support.messages import Message, Setting
 from pipeline.support.resources import GIGABYTE
 from solvers.cancellation import checkpoint
@@ -114,17 +114,22 @@ class Squares(Loss):
         """As `Machines` has them. Where the loss has no minimum they are 0, which the residual refuses."""
         for rows, gram in self._gram_rows():
             np.multiply(gram, np.outer(roots[rows], roots), out=self._room[rows[0] : rows[-1] + 1])
-        reduced = _Tridiagonal(self._room)
-        sides = reduced.rotated(np.column_stack([roots, roots[:, None] * targets]), b"T")
+        sides, reduced = np.column_stack([roots, roots[:, None] * targets]), None
+        if self.matrices.sharing.Cs:
+            reduced = _Tridiagonal(self._room)
+            sides = reduced.rotated(sides, b"T")
         coef, bias = np.zeros((*targets.shape, len(Cs))), np.zeros((targets.shape[1], len(Cs)))
         for at, C in enumerate(Cs):
-            *_, solved, failed = lapack.dptsv(reduced.diagonal + 1 / C, reduced.beside, sides)
-            if not failed:
-                sums = sides[:, 0] @ solved
+            if (found := reduced.solved(1 / C, sides) if reduced else self._by_cholesky(1 / C, sides)) is not None:
+                sums = sides[:, 0] @ found
                 bias[:, at] = sums[1:] / sums[0]
-                coef[:, :, at] = solved[:, 1:] - solved[:, :1] * bias[:, at]
-        rotated = reduced.rotated(coef.reshape(len(coef), -1), b"N")
-        return (roots[:, None] * rotated).reshape(coef.shape), bias
+                coef[:, :, at] = found[:, 1:] - found[:, :1] * bias[:, at]
+        columns = coef.reshape(len(coef), -1)
+        return (roots[:, None] * (reduced.rotated(columns, b"N") if reduced else columns)).reshape(coef.shape), bias
+
+    def _by_cholesky(self, ridge: float, sides: Floats) -> Floats | None:
+        self._room[np.diag_indices(len(sides))] += ridge
+        return solved(self._room, sides) if cholesky(self._room) else None
 
 
 class NumberSquares(Squares):
@@ -162,35 +167,23 @@ class _Tridiagonal:
             checkpoint()
             rest, width = self._matrix[start:, start:], min(PANEL, size - start)
             outputs = self.beside[start:], self._factors[start:], panel, size
-            _call("lapack", "dlatrd", b"L", len(rest), width, rest, size, *outputs)
+            call("lapack", "dlatrd", b"L", len(rest), width, rest, size, *outputs)
             update = -1.0, rest[width:], size, panel[width:], size, 1.0, rest[width:, width:], size
-            _call("blas", "dsyr2k", b"L", b"N", len(rest) - width, width, *update)
+            call("blas", "dsyr2k", b"L", b"N", len(rest) - width, width, *update)
         self.diagonal = matrix.diagonal().copy()
+
+    def solved(self, ridge: float, sides: Floats) -> Floats | None:
+        """With T plus so much on its diagonal, if that is positive definite."""
+        *_, found, failed = lapack.dptsv(self.diagonal + ridge, self.beside, sides)
+        return None if failed else found
 
     def rotated(self, columns: Floats, how: bytes) -> Floats:
         """Q times them with b"N", and Qᵀ times them with b"T"."""
         result, (size, width) = np.array(columns, order="F"), columns.shape
         work = np.empty(PANEL * width + 65 * 64)  # As LAPACK's blocks want it.
         reflectors = self._matrix, size, self._factors
-        _call("lapack", "dormtr", b"L", b"L", how, size, width, *reflectors, result, size, work, len(work), 0)
+        call("lapack", "dormtr", b"L", b"L", how, size, width, *reflectors, result, size, work, len(work), 0)
         return result
-
-
-def _call(library: str, name: str, *arguments: bytes | int | float | Floats) -> None:
-    """SciPy's own wrappers hold Python's lock, so the folds would run one at a time."""
-    _routine(library, name, len(arguments))(*map(_by_reference, arguments))
-
-
-@functools.cache
-def _routine(library: str, name: str, n_arguments: int) -> Any:
-    signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)
-    return signature(get_cython_function_address(f"scipy.linalg.cython_{library}", name))
-
-
-def _by_reference(value: bytes | int | float | Floats) -> Any:
-    if isinstance(value, int | float):
-        return ctypes.byref(ctypes.c_int(value) if isinstance(value, int) else ctypes.c_double(value))
-    return value if isinstance(value, bytes) else value.ctypes.data
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,12 +196,17 @@ class KernelRidge(KernelLearner):
 
     def prepared(self, sample: Sample, recipe: Recipe, needs: Sequence[Setting]) -> tuple[Self, Sample]:
         learner, sample = super().prepared(sample, recipe, needs)
-        assert learner.budget is not None
-        rows = int(np.count_nonzero(sample.row_weights))
-        if (lacking := learner._plan(learner.budget, rows).total_bytes / GIGABYTE - learner.budget.memory_gb) > 0:
+        learner.check_memory(self.name, sample, recipe)
+        return learner, sample
+
+    def check_memory(self, name: str, sample: Sample, recipe: Recipe, other_bytes: float = 0.0) -> None:
+        """For the learner of that name, which needs so much more."""
+        assert self.budget is not None
+        rows, left = int(np.count_nonzero(sample.row_weights)), self.budget.memory_gb - other_bytes / GIGABYTE
+        if (lacking := self._plan(replace(self.budget, memory_gb=left), rows).total_bytes / GIGABYTE - left) > 0:
             needed = math.ceil(10 * (recipe.memory_gb + lacking + SCRATCH_BYTES / GIGABYTE)) / 10
             raise UserError(
-                Setting("learner", self.name),
+                Setting("learner", name),
                 f" holds a whole matrix of {rows:,} × {rows:,} values, so it needs about {needed:,g} GB, and ",
                 Setting("memory_gb"),
                 f" is {recipe.memory_gb:.3g}. Set ",
@@ -217,7 +215,6 @@ class KernelRidge(KernelLearner):
                 Setting("learner", "svm"),
                 ", which needs no whole matrix.",
             )
-        return learner, sample
 
     def working_bytes(self, budget: Budget, rows: int, cached_rows: int) -> int:
         """The matrix that is reduced, blocks of its rows, and the arrays behind every C's residual."""
