@@ -2,8 +2,8 @@
 defaults:
   - schema
   - _self_
+  - kernel: rbf # before the learner and the data set, which may choose another
   - learner: svm
-  - kernel: rbf # before the data set, which may choose another
   - dataset: breast_cancer
   - solver: smo
   - preset: none

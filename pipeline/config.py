@@ -185,8 +185,8 @@ class LearnerConfig(Section):
         "svm",
         "what is fitted",
         "See [learners](learners.md) and [local SVMs](large-data.md#local-svms). The `kernel` and `prior` keys and "
-        "`search.C` apply only to learners with a kernel, and the `solver` keys and `search.epsilon` only to `svm` and "
-        "`local_svm`",
+        "`search.C` apply only to learners with a kernel, `search.epsilon` only to `svm` and `local_svm`, and the "
+        "`solver` keys to those two and `ensemble`",
         keyword="learner",
     )
     function: str | None = option(
@@ -489,8 +489,8 @@ class Config(Section):
     preset: str = option(
         "none",
         "values for the keys that you leave out",
-        "See [`fast`](large-data.md#presetfast) and [`accurate`](features.md#presetaccurate)",
-        python='"fast" means one repeat, and "accurate" searches more',
+        "See [`fast`](large-data.md#presetfast) and [`accurate`](learners.md#the-ensemble)",
+        python='"fast" means one repeat, and "accurate" the ensemble',
     )
     seed: int = option(
         0,

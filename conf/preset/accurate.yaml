@@ -1,11 +1,6 @@
 # @package _global_
-# The inner loop chooses the scaling, whether to weigh the features, and the kernel.
+# An ensemble of kernel machines.
 defaults:
-  - override /kernel: rbf_or_laplace
+  - override /learner: ensemble
 
 preset: accurate
-preprocess:
-  scale: [standard, quantile]
-  relevance: [false, true]
-search:
-  criterion: smooth

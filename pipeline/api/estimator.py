@@ -58,6 +58,10 @@ class KernelEstimator(BaseEstimator, ABC):
         return self.model_.predict(rows)
 
     @property
+    def rkhs_norm_(self) -> float:
+        return self.model_.rkhs_norm
+
+    @property
     def dual_coef_(self) -> Floats:
         """As `SVC` or `SVR` has it. In a search, this and the next two are about the features after preprocessing."""
         return self.model_.dual_coef_
@@ -169,7 +173,7 @@ class KernelEstimator(BaseEstimator, ABC):
         if isinstance(sample.X, GramRows) and sample.X.repair:
             self._warn([sample.X.repair])
         self.model_: Model = model
-        self.rkhs_norm_, self.support_ = model.rkhs_norm, model.support
+        self.support_ = model.support
         self.n_support_ = np.array(model.facts.get("n_support_per_class", [model.n_support]))
         self._warn(warn_of_unconverged_model("The fit", model.diagnostics, learner), ConvergenceWarning, 4)
         return self

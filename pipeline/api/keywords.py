@@ -135,10 +135,11 @@ def typed(keys: Keys) -> list[str]:
 
 
 def composed(keys: Keys, defaults: Keys) -> Config:
-    """What Hydra would compose from conf/. The kind of data and the preset overrule `defaults`, and `keys` all else."""
+    """What Hydra would compose from conf/. `defaults` yield to the learner, the data, the preset and then `keys`."""
     config, chosen = Config(), defaults | keys
     check_choice(Setting("preset"), preset := chosen.get("preset", config.preset), _files("preset"))
-    chosen = defaults | _set_by("dataset", chosen.get("dataset.name")) | _set_by("preset", preset) | keys
+    later = _set_by("dataset", chosen.get("dataset.name")) | _set_by("preset", preset) | keys
+    chosen = defaults | _set_by("learner", (defaults | later).get("learner.name")) | later
     groups: Keys = {}
     for group in ("learner", "kernel", "solver"):
         name = chosen.pop(f"{group}.name", getattr(config, group).name)

@@ -112,7 +112,8 @@ class KernelSearchCV(Searcher, Classifier):
     race
         Whether to drop hopeless candidates after each fold.
     preset
-        "fast" or "accurate". It replaces an argument that equals its default, so write `kernel=["rbf"]` to keep that.
+        "fast", or "accurate" for an ensemble, which `model_.members` lists. Its `best_kernel_` is the heaviest one's.
+        It replaces an argument that equals its default, so write `kernel=["rbf"]` to keep that.
     random_state
         The seed of the folds and of all other randomness.
     n_jobs
@@ -169,7 +170,11 @@ class KernelSearchCV(Searcher, Classifier):
         """With an operating point: the probability of the `positive` class from which it is predicted."""
         return self.model_.threshold
 
-    @available_if(lambda self: self.probability or (self.threshold, self.sensitivity, self.specificity) != (None,) * 3)
+    def _calibrates(self) -> bool:
+        has_threshold = (self.threshold, self.sensitivity, self.specificity) != (None,) * 3
+        return bool(self.probability or has_threshold or self.preset == "accurate")
+
+    @available_if(_calibrates)
     def predict_proba(self, X: Any) -> Floats:
         """One column per class, calibrated on held-out decision values."""
         rows = self._rows(X)
@@ -209,7 +214,8 @@ class KernelRegressionCV(Searcher, Regressor):
     race
         Whether to drop hopeless candidates after each fold.
     preset
-        "fast" or "accurate". It replaces an argument that equals its default, so write `kernel=["rbf"]` to keep that.
+        "fast", or "accurate" for an ensemble, which `model_.members` lists. Its `best_kernel_` is the heaviest one's.
+        It replaces an argument that equals its default, so write `kernel=["rbf"]` to keep that.
     random_state
         The seed of the folds and of all other randomness.
     n_jobs

@@ -72,6 +72,12 @@ class Diagnostics:
     def converged(self) -> bool:
         return self.unconverged_fits == 0
 
+    @classmethod
+    def of_all(cls, parts: Sequence["Diagnostics"], certificate: Iterable[str]) -> Self:
+        """With the worst of each of these facts."""
+        worst = {name: max(one.facts.get(name, 0.0) for one in parts) for name in certificate}
+        return cls(sum(one.fits for one in parts), sum(one.unconverged_fits for one in parts), worst)
+
     def counting(self, other: "Diagnostics") -> Self:
         """With further fits that the model depends on, such as those for its calibration."""
         return replace(

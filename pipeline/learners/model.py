@@ -63,7 +63,7 @@ class Model(BaseEstimator):
     params : dict
         What was chosen. For an SVM: C, any ε, and the kernel's parameters.
     learner : str
-        As in `learner=`. Kernel machines have a `kernel`, and only an SVM has support vectors and a `margin`.
+        As in `learner=`. Kernel machines have a `kernel`, only an SVM has a `margin`, and an ensemble has `members`.
     task : str
         As in `dataset.task`.
     layout : Layout
@@ -128,7 +128,7 @@ class Model(BaseEstimator):
         return float(score(y, self.predict(X), sample_weight=sample_weight))
 
     def __repr__(self) -> str:
-        params = ({"kernel": self.kernel.family} if hasattr(self, "kernel") else {}) | self.params
+        params = ({"kernel": self.kernel.family} if hasattr(self, "_expansion") else {}) | self.params
         words = [
             f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in params.items()
         ]
@@ -217,18 +217,26 @@ class Model(BaseEstimator):
 
     @property
     def kernel(self) -> Kernel:
-        """The kernel, with absolute values for its parameters."""
-        return self._expansion.kernel
+        """The kernel, with absolute values for its parameters. For an ensemble, that of its heaviest member."""
+        return self._expansion.kernel if self.predictor.kernel is None else self.predictor.kernel
+
+    @property
+    def members(self) -> pd.DataFrame:
+        """An ensemble's, the heaviest first: each one's weight, view, kernel, loss and parameters."""
+        if (members := self.facts.get("members")) is None:
+            raise AttributeError(f"Only an ensemble has members, and this learner is {self.learner}.")
+        heads = [{name: one[name] for name in ("weight", "view", "kernel", "loss")} for one in members]
+        return pd.DataFrame([head | one["params"] | head for head, one in zip(heads, members, strict=True)])
 
     @property
     def support(self) -> Indices:
         """The support vectors' positions among the training rows."""
-        return self._svm.support
+        return self._svm.support if (rows := self.predictor.support_rows) is None else rows
 
     @property
     def n_support(self) -> int:
         """The number of support vectors."""
-        return len(self._svm.support)
+        return len(self.support)
 
     @property
     def n_bounded(self) -> int:

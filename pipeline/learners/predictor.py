@@ -11,6 +11,7 @@ from pipeline.kernels.kernel import Kernel
 from pipeline.steps.chain import Stored
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.trust import Trusted
+from solvers.class_pairs import class_pairs
 
 BLOCK_VALUES = 1 << 20
 
@@ -29,6 +30,7 @@ class Predictor(ABC):
 
     name: ClassVar[str]  # As a saved model calls it.
     by_name: ClassVar[dict[str, type["Predictor"]]] = {}
+    has_one_scale: ClassVar[bool] = False  # Whether one slope calibrates all pairs of classes.
     kernel: Kernel | None = None  # With absolute parameters.
     support: Indices | None = None  # If it has margins: its support vectors' positions among the training rows.
 
@@ -69,6 +71,11 @@ class Predictor(ABC):
         """How many of these rows to decide at once."""
         return max(16, BLOCK_VALUES // max(X.shape[1], n_features))
 
+    @property
+    def support_rows(self) -> Indices | None:
+        """Its support vectors' positions among the training rows, also if it has no margins."""
+        return self.support
+
     def facts(self) -> dict[str, Any]:
         return {}
 
@@ -96,6 +103,20 @@ class NumericOutput:
 
     def pair_decisions(self, outputs: Floats) -> Floats:
         raise TypeError("A regression has no pairs of classes.")
+
+
+class LogProbabilities:
+    """For classes. Each has an output, the logarithm of its probability."""
+
+    def predictions(self, outputs: Floats) -> NDArray[Any]:
+        return np.asarray(outputs.argmax(axis=0))
+
+    def class_decisions(self, outputs: Floats) -> Floats | None:
+        return outputs - outputs[::-1] if len(outputs) == 2 else outputs
+
+    def pair_decisions(self, outputs: Floats) -> Floats:
+        earlier, later = class_pairs(len(outputs))
+        return np.asarray(outputs[later] - outputs[earlier])
 
 
 class NumericPredictor(NumericOutput, Predictor):

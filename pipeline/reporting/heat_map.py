@@ -105,7 +105,7 @@ def view_search(study: NestedResult) -> SearchView:
     labels: dict[str, Any] = {"rows": words, "axis_names": (across, "")}
     if kernels[0] and any(words):  # The prior differs with the steps, so there is no one to mark.
         labels["rows"] = [f"{steps}, {kernel}" for steps, kernel in zip(words, _row_names(kernels), strict=True)]
-    elif (prior := study.learner.prior_quantile) is not None:
+    elif kernels[0] and (prior := study.learner.prior_quantile) is not None:
         labels |= _kernel_labels(kernels, study.model.facts.get("median_distance"), prior)
     left_out = [f"The best {len(rows)} of {len(every_row)} rows are shown."] if len(rows) < len(every_row) else []
     remarks = [SMOOTH] if table.is_smooth else _describe_tubes(table, metric)

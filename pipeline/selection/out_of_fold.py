@@ -1,6 +1,6 @@
 """What a selection's inner folds say about rows that they did not train on, and all that is fitted on that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.data.sample import Sample
 from pipeline.learners.model import Model
+from pipeline.learners.predictor import LogProbabilities, NumericOutput
 from pipeline.selection.class_shares import evened
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.resampling import Split
@@ -27,6 +28,18 @@ class OutOfFold(NamedTuple):
     model: Model | None = None  # The one that gave them, if it was fitted for that and has a scale of its own.
 
 
+def scores_of(design: Design, reader: LogProbabilities | NumericOutput, folds: Sequence[OutOfFold]) -> list[float]:
+    """Of those that are scored."""
+    task, metric, scored = design.task, design.search.metric, [fold for fold in folds if fold.split.scored]
+    predictions = [
+        task.prediction(design.truth_of(split), reader.predictions(outputs), reader.class_decisions(outputs))
+        for split, outputs, _ in scored
+    ]
+    if not scored[0].split.pooled:
+        return list(map(metric.compute, predictions))
+    return list(task.parts_of_pooled(predictions, metric).tolist())
+
+
 def calibrated(design: Design, selection: Selection, model: Model, folds: Iterable[OutOfFold]) -> Model:
     """With the probabilities and the threshold that the study asks for. If it asks for none, `folds` is not read."""
     search = design.search
@@ -44,7 +57,8 @@ def calibrated(design: Design, selection: Selection, model: Model, folds: Iterab
         scaled.append(((helper or model).predictor.pair_decisions(outputs), own, final))
     decisions, truth = on_final_scale(scaled), evened(design.sample, tested)
     class_weights = search.recipe.class_weights(design.sample.labels_only().take(design.training_rows(selection)))
-    calibration = Calibration.fit(decisions, truth, class_weights)
+    fit = Calibration.with_one_slope if model.predictor.has_one_scale else Calibration.fit
+    calibration = fit(decisions, truth, class_weights)
     cutoff = _cutoff(design, calibration, decisions, truth)
     return replace(model, diagnostics=diagnostics, calibration=calibration, cutoff=cutoff)
 

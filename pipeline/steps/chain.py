@@ -34,6 +34,10 @@ class Stored(NamedTuple):
             raise ValueError(f"{MISMATCH}: the array {name!r} has the wrong shape, type or values")
         return array
 
+    def under(self, owner: str) -> dict[str, NDArray[Any]]:
+        """The arrays that are named `owner/name`, by those names."""
+        return {name.partition("/")[2]: one for name, one in self.arrays.items() if name.startswith(f"{owner}/")}
+
 
 class Transform(ABC):
     name: ClassVar[str]  # As a saved model calls it.

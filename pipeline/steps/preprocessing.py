@@ -224,6 +224,9 @@ def _one_hot(column: int, codes: Floats) -> OneHot:
 
 def _medians(numbers: Floats, weights: Floats | None) -> Floats:
     """0 for a column with no value in these rows."""
+    if weights is None and not np.isnan(numbers).any():
+        ranked = np.sort(numbers, axis=0)
+        return np.asarray(ranked[(len(ranked) - 1) // 2] / 2 + ranked[len(ranked) // 2] / 2)
     order = None if weights is None else np.argsort(numbers, axis=0)
     ranked = np.sort(numbers, axis=0) if order is None else np.take_along_axis(numbers, order, axis=0)
     reached = np.cumsum(~np.isnan(ranked) * (1 if weights is None else weights[order]), axis=0)

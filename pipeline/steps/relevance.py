@@ -4,6 +4,7 @@ This is one round of the recursive feature machine of Radhakrishnan, Beaglehole,
 diagonal form. On real tables, further rounds fitted the noise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ MOST_ROWS = 1500  # The fit costs their cube.
 WIDTH = 2  # Times the median distance.
 MEDIAN_ROWS = 100  # Their distances to all rows give it closely enough.
 RIDGE = 1 / 8
+Weigh = Callable[[Floats, Floats, Floats], Floats]  # From centred rows, centred targets and the rows' weights.
 
 
 class Relevance(Step):
@@ -50,12 +52,16 @@ class Relevance(Step):
         return "relevance weights" if value else "equal weights"
 
     def fit(self, given: Input, value: bool) -> "Weighted":
-        sample = given.sample
-        if len(sample) > MOST_ROWS:
-            sample = sample.take(np.random.default_rng(given.seed).choice(len(sample), MOST_ROWS, replace=False))
-        X = dense(sample.X)
-        found = _slopes(X - X.mean(axis=0), _targets(sample), sample.row_weights / sample.row_weights.mean())
-        return Weighted(found / np.sqrt(np.mean(found**2)) if found.any() else np.ones(X.shape[1]))
+        return Weighted(relevance_weights(given.sample, given.seed, by_slopes, MOST_ROWS))
+
+
+def relevance_weights(sample: Sample, seed: int, find: Weigh, most_rows: int) -> Floats:
+    """Their mean square is 1."""
+    if len(sample) > most_rows:
+        sample = sample.take(np.random.default_rng(seed).choice(len(sample), most_rows, replace=False))
+    X = dense(sample.X)
+    found = find(X - X.mean(axis=0), _targets(sample), sample.row_weights / sample.row_weights.mean())
+    return found / np.sqrt(np.mean(found**2)) if found.any() else np.ones(X.shape[1])
 
 
 def _targets(sample: Sample) -> Floats:
@@ -64,17 +70,26 @@ def _targets(sample: Sample) -> Floats:
     return np.asarray(targets - np.average(targets, axis=0, weights=sample.weights))
 
 
-def _slopes(X: Floats, targets: Floats, counts: Floats) -> Floats:
+def distances_of(X: Floats) -> Floats:
+    squares = Pairwise(X, X).lookup(SquaredDistances, np.arange(len(X)))[0]
+    return np.sqrt(squares, out=squares)
+
+
+def median_of(distances: Floats) -> float:
+    """Of those above 0, if there are any."""
+    some = distances[:: 1 + len(distances) // MEDIAN_ROWS]
+    return float(np.median(some[some > 0])) if some.any() else 0.0
+
+
+def by_slopes(X: Floats, targets: Floats, counts: Floats) -> Floats:
     """The root mean square of each partial derivative of a Laplace kernel ridge regression, over its own rows.
 
     The kernel has a cusp at a row itself, which is left out of that row's derivative.
     """
-    distances = Pairwise(X, X).lookup(SquaredDistances, np.arange(len(X)))[0]
-    np.sqrt(distances, out=distances)
-    if not distances.any():
+    distances = distances_of(X)
+    if not (median := median_of(distances)):
         return np.zeros(X.shape[1])
-    some = distances[:: 1 + len(X) // MEDIAN_ROWS]
-    gram = np.exp(distances / (-WIDTH * np.median(some[some > 0])))
+    gram = np.exp(distances / (-WIDTH * median))
     distances[distances == 0] = np.inf
     pulls = np.divide(gram, distances, out=distances)
     gram[np.diag_indices(len(X))] += RIDGE / counts

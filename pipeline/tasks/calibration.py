@@ -38,6 +38,18 @@ class Calibration:
         return cls(slopes, intercepts, class_weights)
 
     @classmethod
+    def with_one_slope(cls, pair_decisions: Floats, truth: Sample, class_weights: Floats) -> Self:
+        """For differences of the classes' log-probabilities. With many classes, a pair has too few rows of its own."""
+        if (n_classes := len(truth.classes)) == 2:
+            return cls.fit(pair_decisions, truth, class_weights)
+        rows, (earlier, later) = truth.row_weights > 0, class_pairs(n_classes)
+        logs = np.vstack([np.zeros(len(truth)), pair_decisions[: n_classes - 1]])[:, rows]
+        slope, intercepts = softmax_line(special.log_softmax(logs, axis=0), truth.y[rows], truth.row_weights[rows])
+        return cls(
+            np.full(len(earlier), max(slope, LEAST_SLOPE)), intercepts[later] - intercepts[earlier], class_weights
+        )
+
+    @classmethod
     def from_arrays(cls, arrays: Mapping[str, Floats], n_classes: int) -> Self | None:
         """None if a saved model has none. One of version 0.1 or 0.2 has its class weights in the intercepts."""
         if "slopes" not in arrays:

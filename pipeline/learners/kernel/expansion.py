@@ -142,16 +142,15 @@ class KernelExpansion(Predictor):
         return replace(self, vectors=rows_of(self.vectors).detached().bare)
 
     def stored(self) -> Stored:
-        vectors = {f"vectors_{part}".rstrip("_"): array for part, array in rows_of(self.vectors).arrays().items()}
         description = {"kernel": to_data(self.kernel), "median_distance": self.median_distance}
-        return Stored(description, asdict(self.machines) | self._own_arrays() | vectors)
+        return Stored(description, asdict(self.machines) | self._own_arrays() | vector_arrays(self.vectors))
 
     def _own_arrays(self) -> dict[str, NDArray[Any]]:
         return {}
 
     @classmethod
     def from_stored(cls, stored: Stored, frame: Frame, trusted: Trusted, **own_fields: Any) -> Self:
-        kernel, vectors = from_data(stored.description["kernel"], trusted), _stored_vectors(stored, frame)
+        kernel, vectors = from_data(stored.description["kernel"], trusted), stored_vectors(stored, frame)
         machines = cls.machines_type.from_stored(stored, vectors.shape[0], len(frame.classes))
         # The compiled loops trust these shapes.
         coordinates = rows_of(vectors).coordinates
@@ -173,7 +172,11 @@ class KernelExpansion(Predictor):
         return list(dict.fromkeys(names))
 
 
-def _stored_vectors(stored: Stored, frame: Frame) -> Any:
+def vector_arrays(vectors: Any) -> dict[str, NDArray[Any]]:
+    return {f"vectors_{part}".rstrip("_"): array for part, array in rows_of(vectors).arrays().items()}
+
+
+def stored_vectors(stored: Stored, frame: Frame) -> Any:
     named = ((name.partition("_"), array) for name, array in stored.arrays.items())
     parts = {part: array for (owner, _, part), array in named if owner == "vectors"}
     if frame.kind != VECTORS:

@@ -5,18 +5,16 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from pipeline.learners.kernel import one_vs_one
 from pipeline.learners.kernel.expansion import block_length
-from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
+from pipeline.learners.predictor import Frame, LogProbabilities, NumericPredictor, Predictor
 from pipeline.learners.svm import RegressionVectors, SupportVectors
 from pipeline.steps.chain import MISMATCH, Stored
 from pipeline.strategies.local_svm.partition import Partition
 from pipeline.support.arrays import Floats
 from pipeline.support.trust import Trusted
-from solvers.class_pairs import class_pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +48,7 @@ class Cell:
 
 
 @dataclass(frozen=True, eq=False)
-class LocalClassifier(Predictor):
+class LocalClassifier(LogProbabilities, Predictor):
     partition: Partition
     cells: Sequence[Cell]
 
@@ -64,16 +62,6 @@ class LocalClassifier(Predictor):
             for number, rows in self.partition.divide(features).items():
                 values[:, rows] = self.cells[number].outputs(features[rows])
         return values
-
-    def predictions(self, outputs: Floats) -> NDArray[Any]:
-        return np.asarray(outputs.argmax(axis=0))
-
-    def class_decisions(self, outputs: Floats) -> Floats | None:
-        return outputs - outputs[::-1] if len(outputs) == 2 else outputs
-
-    def pair_decisions(self, outputs: Floats) -> Floats:
-        earlier, later = class_pairs(len(outputs))
-        return np.asarray(outputs[later] - outputs[earlier])
 
     def block_length(self, X: Any, n_features: int) -> int:
         return super().block_length(X, max(n_features, len(self.cells[0].intercepts) ** 2 // 2))
@@ -111,15 +99,11 @@ class LocalClassifier(Predictor):
 
     @classmethod
     def from_stored(cls, stored: Stored, frame: Frame, trusted: Trusted) -> Self:
-        arrays: dict[str, dict[str, NDArray[Any]]] = {}
-        for name, array in stored.arrays.items():
-            owner, _, part = name.partition("/")
-            arrays.setdefault(owner, {})[part] = array
         cells = []
         for number, cell in enumerate(stored.description["cells"]):
             svm, own = None, frame._replace(classes=frame.classes[cell["codes"]])
             if cell["svm"]:
-                svm = cls.vectors.from_stored(Stored(cell["svm"], arrays[f"cell{number}"]), own, trusted)
+                svm = cls.vectors.from_stored(Stored(cell["svm"], stored.under(f"cell{number}")), own, trusted)
             cells.append(Cell(**cell | {"svm": svm, "intercepts": np.array(cell["intercepts"], np.float64)}))
         partition = Partition(*(stored.arrays[f"partition_{field.name}"] for field in fields(Partition)))
         sizes: set[Any] = {cell.intercepts.shape for cell in cells}

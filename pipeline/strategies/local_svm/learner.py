@@ -13,13 +13,12 @@ from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
 from pipeline.learners.learner import Account, Candidate, Diagnostics, Fitted
 from pipeline.learners.model import Model
-from pipeline.learners.predictor import Predictor
 from pipeline.learners.svm import SVM
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.objects import VECTORS
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor
-from pipeline.selection.out_of_fold import OutOfFold
+from pipeline.selection.out_of_fold import OutOfFold, scores_of
 from pipeline.selection.search import Parts, Search, SearchTable, Trial
 from pipeline.selection.strategy import RACED_SHARE, Searched, Strategy
 from pipeline.strategies.local_svm.partition import LARGEST, Partition
@@ -110,7 +109,7 @@ class LocalSVM(Strategy, SVM):
             OutOfFold(split._replace(test=rows[own[rows] == TEST]), np.hstack([one.out_of_fold[at] for one in found]))
             for at, (own, split) in enumerate(zip(sides, splits, strict=True))
         ]
-        scores, inner_fits = _scores(design, predictor, folds), together([one.inner_fits for one in found])
+        scores, inner_fits = scores_of(design, predictor, folds), together([one.inner_fits for one in found])
         # The first fold stands for all fits, so that they are counted once.
         fits = [inner_fits, *[Diagnostics(0, facts=inner_fits.facts)] * (len(scores) - 1)]
         table = self.table(search, [{0: Trial(*trial)} for trial in zip(scores, fits, strict=True)])
@@ -226,17 +225,6 @@ def search_cell(
 
 def _folds(sides: np.ndarray) -> list[CellSplit]:
     return [(np.flatnonzero(own == TRAIN), np.flatnonzero(own == TEST)) for own in sides]
-
-
-def _scores(design: Design, predictor: Predictor, folds: Sequence[OutOfFold]) -> list[float]:
-    task, metric, scored = design.task, design.search.metric, [fold for fold in folds if fold.split.scored]
-    predictions = [
-        task.prediction(design.truth_of(split), predictor.predictions(outputs), predictor.class_decisions(outputs))
-        for split, outputs, _ in scored
-    ]
-    if not scored[0].split.pooled:
-        return list(map(metric.compute, predictions))
-    return list(task.parts_of_pooled(predictions, metric).tolist())
 
 
 def _warn_of_own_folds(count: int, cells: int) -> Iterator[str]:

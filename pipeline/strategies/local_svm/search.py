@@ -224,8 +224,7 @@ SEARCHES: dict[str, type[CellSearch]] = {Classes.kind: ClassSearch, Numbers.kind
 
 
 def together(parts: Sequence[Diagnostics]) -> Diagnostics:
-    worst = {name: max(one.facts.get(name, 0.0) for one in parts) for name in SVM.certificate}
-    return Diagnostics(sum(one.fits for one in parts), sum(one.unconverged_fits for one in parts), worst)
+    return Diagnostics.of_all(parts, SVM.certificate)
 
 
 def _best(tried: Mapping[Candidate, Mapping[int, _Values]], judges: Sequence[int], *wanted: int) -> Candidate:

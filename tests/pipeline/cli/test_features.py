@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -6,9 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import KernelSearchCV, UserError, load_study, read_data
+from pipeline import UserError, load_study
 from pipeline.selection import nested
-from tests.quick import nested_cv
 
 FILE = ("dataset=file", "dataset.path=genes.csv", "cv.outer=3", "cv.inner=2")
 QUICK = (*FILE, "search.C=[1,8]", "kernel.scale=[0.5,1]")
@@ -85,27 +83,6 @@ def test_your_own_transformer_needs_trust_wherever_its_name_is_stored(command, g
     assert command("reproduce", run, "--trust", "own_steps.best").status == 0
     assert f"--trust {F_SCORE}" in command("predict", run, "genes.csv", "-o", "out.csv").stderr
     assert command("predict", run, "genes.csv", "-o", "out.csv", "--trust", F_SCORE).status == 0
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.slow
-def test_the_preset_is_the_same_from_python_and_gives_way_to_what_is_typed(command, genes):
-    done = command("-m", *FILE, "preset=none,accurate")
-    study = nested_cv(read_data("genes.csv"), preset="accurate", outer=3, inner=2)
-    assert [fold.params for fold in study.folds] == [fold["params"] for fold in done.results[1]["folds"]]
-    assert re.search(r"#1 [^|]*preset=accurate", (done.sweeps[0] / "report.md").read_text().replace("\\", ""))
-    assert command("reproduce", study.save("outputs")).status == 0
-
-    typed = command(*FILE, "preset=accurate", "kernel=rbf", "preprocess.scale=standard").results[-1]
-    in_python = nested_cv(
-        read_data("genes.csv"), preset="accurate", kernel="rbf", preprocess="standard", outer=3, inner=2
-    )
-    assert typed["final"]["params"] == in_python.model.params
-    assert (list(typed["family_wins"]), "preprocess.scale" in typed["final"]["params"]) == (["rbf"], False)
-    assert "preprocess.relevance" in typed["final"]["params"]
-    assert (
-        KernelSearchCV(preset="accurate").fit(genes, np.arange(60) % 2).best_params_.keys() == study.model.params.keys()
-    )
 
 
 @pytest.mark.parametrize(

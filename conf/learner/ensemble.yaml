@@ -1,0 +1,4 @@
+defaults:
+  - override /kernel@_global_.kernel: auto
+
+name: ensemble
