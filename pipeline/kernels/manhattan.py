@@ -95,10 +95,10 @@ def _of_sparse_rows(left: Any, rows: Indices, right: Any, row: Floats, out: Floa
 @helper
 def _unmet(left: Any, first: int, last: int, columns: Any, at: int, end: int) -> float:
     """The absolute sum of a left row's entries in the columns that a right row lacks."""
-    total = 0.0
+    (values, own_columns, _), total = left, 0.0
     for p in range(first, last):
-        while at < end and columns[at] < left[1][p]:
+        while at < end and columns[at] < own_columns[p]:
             at += 1
-        if at == end or columns[at] != left[1][p]:
-            total += abs(left[0][p])
+        if at == end or columns[at] != own_columns[p]:
+            total += abs(values[p])
     return total

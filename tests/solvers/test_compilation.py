@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from solvers.compilation import by_address, compiled
+from solvers.compilation import by_address, compiled, helper
 from solvers.loops import rows
 
 
@@ -19,6 +19,18 @@ def test_two_versions_of_numba_share_no_cache_file(monkeypatch):
     assert cache_name() == name
     monkeypatch.setattr(numba, "__version__", "0.1.0")
     assert cache_name() != name
+
+
+def test_a_helper_takes_the_types_of_each_call():
+    @helper
+    def total(values, start):
+        for value in values:
+            start += value
+        return start
+
+    caller = numba.njit(lambda whole, real: (total(whole, 0), total(real, 0.25)))
+
+    assert caller(np.array([2**60, 1]), np.array([0.5, 1])) == (2**60 + 1, 1.75)
 
 
 def test_a_call_by_address_passes_on_results_and_errors_and_refuses_other_types():
