@@ -12,7 +12,7 @@ from solvers.arrays import Floats, Indices
 from solvers.compilation import compiled, helper
 from solvers.loops import cholesky
 from solvers.loops.block import Block
-from solvers.loops.ordering import MAX_BLOCK, rank
+from solvers.loops.ordering import MAX_BLOCK, larger, rank, smaller
 from solvers.scratch import reusable
 
 RIDGE = 1e-13
@@ -39,7 +39,7 @@ def pivot(block: Block, size: int, free: FreeSet, tol: float, max_pivots: int) -
     members = free.members
     # `accounted` is the β that `block.gradient` belongs to. `residual` is the free rows' gradient, kept up to date.
     residual, accounted, is_free = free.vectors[2], free.vectors[3], free.vectors[4]
-    count = pivots = size - size  # A literal 0 would have numba compile each callee twice.
+    count = pivots = 0
     for a in range(size):
         accounted[a], is_free[a] = block.coef[a], 0.0
         if block.lower[a] < block.coef[a] < block.upper[a]:
@@ -122,7 +122,7 @@ def _newton_step(block: Block, free: FreeSet, count: int) -> int:
     for k in range(count):
         a = free.members[k]
         moved = block.coef[a] + step * direction[k] if k != blocked else np.inf * direction[k]
-        block.coef[a] = min(max(moved, block.lower[a]), block.upper[a])
+        block.coef[a] = smaller(larger(moved, block.lower[a]), block.upper[a])
         residual[k] *= 1 - step
     return blocked
 
@@ -142,8 +142,8 @@ def _worst_pair(block: Block, size: int) -> tuple[int, int]:
     rising = falling = -(2**63)
     for a in range(size):
         coef, gradient = block.coef[a], block.gradient[a]
-        rising = max(rising, rank(gradient if coef < block.upper[a] else -np.inf, a))
-        falling = max(falling, rank(-gradient if coef > block.lower[a] else -np.inf, a))
+        rising = larger(rising, rank(gradient if coef < block.upper[a] else -np.inf, a))
+        falling = larger(falling, rank(-gradient if coef > block.lower[a] else -np.inf, a))
     rising, falling = rising & (MAX_BLOCK - 1), falling & (MAX_BLOCK - 1)
     can_move = block.coef[rising] < block.upper[rising] and block.coef[falling] > block.lower[falling]
     return rising, falling if can_move else rising

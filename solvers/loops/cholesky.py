@@ -4,6 +4,7 @@ import numpy as np
 
 from solvers.arrays import Floats
 from solvers.compilation import helper
+from solvers.loops.ordering import larger
 
 
 @helper
@@ -34,7 +35,7 @@ def append(factor: Floats, size: int, column: Floats, ridge: float) -> None:
     for i in range(size):
         factor[i, size] = column[i]
         remainder -= column[i] * column[i]
-    factor[size, size] = np.sqrt(max(remainder, 0.0) + ridge)
+    factor[size, size] = np.sqrt(larger(remainder, 0.0) + ridge)
 
 
 @helper

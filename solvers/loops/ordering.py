@@ -11,6 +11,8 @@ from numba.extending import intrinsic
 
 INDEX_BITS = 14
 MAX_BLOCK = 1 << INDEX_BITS  # So a rank can tell this many rows apart: `rank & (MAX_BLOCK - 1)` is the index.
+# In place of a value, it rules a row out. With the least or largest integer instead, LLVM would not vectorise the loop.
+FAR = 1e300
 
 
 @intrinsic
@@ -38,13 +40,41 @@ def rank(_context: Any, value: Any, _index: Any) -> Any:
 
 
 @intrinsic
-def positive_rank(_context: Any, value: Any, _index: Any) -> Any:
-    """Three instructions cheaper. Negative values rank below all others, but in no useful order."""
+def bits(_context: Any, value: Any) -> Any:
+    """Cheaper than `order_key`. Negative values come below all others, but in no useful order."""
+    return _integer(value)(value), lambda _target, builder, _signature, arguments: _bits(builder, arguments[0])
+
+
+@intrinsic
+def tagged(_context: Any, _key: Any, _tag: Any) -> Any:
+    """An int32 key with an index in its low bits, if the tag is that index − MAX_BLOCK. The tag 0 gives 0."""
 
     def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return _with_index(builder, _bits(builder, arguments[0]), arguments[1])
+        key, tag = arguments
+        return builder.and_(builder.or_(key, key.type(MAX_BLOCK - 1)), tag)
 
-    return _integer(value)(value, types.int64), generate
+    return types.int32(types.int32, types.int32), generate
+
+
+@intrinsic
+def larger(context: Any, first: Any, second: Any) -> Any:
+    """As `max` of two signed numbers that are not NaN. It vectorises for floats too, and compiles far sooner."""
+    return _extreme(context.unify_types(first, second), ">")
+
+
+@intrinsic
+def smaller(context: Any, first: Any, second: Any) -> Any:
+    return _extreme(context.unify_types(first, second), "<")
+
+
+def _extreme(kind: Any, comparison: str) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        if isinstance(kind, types.Integer):
+            return builder.select(builder.icmp_signed(comparison, *arguments), *arguments)
+        flags = ("nnan", "nsz")
+        return builder.select(builder.fcmp_ordered(comparison, *arguments, flags=flags), *arguments, flags=flags)
+
+    return kind(kind, kind), generate
 
 
 def _integer(float_type: Any) -> Any:

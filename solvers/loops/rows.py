@@ -6,6 +6,7 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.compilation import compiled
+from solvers.loops.ordering import smaller
 
 
 class Rows(NamedTuple):
@@ -24,7 +25,7 @@ def subtract_rows(rows: Rows, positions: Indices, factors: Floats, targets: Floa
     count = len(positions)
     for k in range(0, count, 4):
         # Four rows at a time, so that a target is read and written a quarter as often. The last group is padded.
-        k1, k2, k3 = min(k + 1, count - 1), min(k + 2, count - 1), min(k + 3, count - 1)
+        k1, k2, k3 = smaller(k + 1, count - 1), smaller(k + 2, count - 1), smaller(k + 3, count - 1)
         a = rows.values[rows.slots[rows.members[positions[k]]]]
         b = rows.values[rows.slots[rows.members[positions[k1]]]]
         c = rows.values[rows.slots[rows.members[positions[k2]]]]

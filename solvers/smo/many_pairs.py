@@ -89,7 +89,7 @@ def _narrowed(space: Scratch, size: int) -> Scratch:
     block = Block(b.values, b.slots, b.columns, b.diagonal, b.coef[:size], b.gradient, b.lower, b.upper)
     residents = Residents(r.shape, r.rows[:size], r.status, r.curvatures, r.known, r.scratch, r.places)
     keys = space.keys.reshape(space.keys.size)[: 2 * size].reshape(2, size)
-    return Scratch(space.counters, space.chosen, keys, space.changes, space.singles, block, residents, space.free)
+    return Scratch(space.counters, space.chosen, keys, space.changes, space.walk, block, residents, space.free)
 
 
 @helper

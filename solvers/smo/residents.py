@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from solvers.arrays import Floats, Indices
 from solvers.compilation import helper
 from solvers.loops.block import Block
+from solvers.loops.ordering import smaller
 from solvers.scratch import reusable
 
 Singles = NDArray[np.float32]
@@ -57,8 +58,8 @@ def admit(residents: Residents, chosen: Indices, size: int) -> int:
     if size > shape[STRIDE]:  # The rows have no room to grow, so all start afresh.
         for a in range(shape[COUNT]):
             status[rows[a]] = ABSENT
-        shape[COUNT], shape[STRIDE] = 0, -(-min(3 * size // 2, len(rows)) // LANES) * LANES
-    elif grown > min(shape[STRIDE], len(rows), MAX_SURPLUS * size):
+        shape[COUNT], shape[STRIDE] = 0, -(-smaller(3 * size // 2, len(rows)) // LANES) * LANES
+    elif grown > smaller(shape[STRIDE], len(rows)) or grown > MAX_SURPLUS * size:
         _drop_unwanted(residents)
     for a in range(size):
         if status[chosen[a]] == ABSENT:
@@ -66,7 +67,7 @@ def admit(residents: Residents, chosen: Indices, size: int) -> int:
             shape[COUNT] += 1
     for a in range(shape[COUNT]):
         chosen[a], status[rows[a]] = rows[a], PRESENT
-    return int(shape[COUNT])
+    return shape[COUNT]
 
 
 @helper
@@ -86,7 +87,7 @@ def _drop_unwanted(residents: Residents) -> None:
         residents.rows[a], residents.known[a] = residents.rows[old], kept_before[residents.known[old]]
         for b in range(residents.known[a]):
             target[b] = source[old_place[b]]
-        for b in range(residents.known[a], min(residents.known[a] + LANES, stride)):
+        for b in range(residents.known[a], smaller(residents.known[a] + LANES, stride)):
             target[b] = PADDING  # The row may now be complete, and then nothing else would pad it.
     residents.shape[COUNT] = kept
 

@@ -8,10 +8,10 @@ from solvers.arrays import Floats, Indices
 from solvers.compilation import by_address, compiled, helper
 from solvers.loops.active_set import FreeSet, pivot
 from solvers.loops.block import Block, Point, copy_in
+from solvers.loops.ordering import larger, smaller
 from solvers.loops.rows import Rows, subtract_rows
-from solvers.scratch import reusable
-from solvers.smo.pairs import update_pairs
-from solvers.smo.residents import LANES, Residents, Singles, admit
+from solvers.smo.pairs import Walk, update_pairs
+from solvers.smo.residents import Residents, admit
 from solvers.smo.tube import choose_sides, widen
 from solvers.smo.warm_start import warm_start
 from solvers.smo.working_set import Keys, choose, survey
@@ -20,10 +20,11 @@ FINISHED, PAUSED = 0, -1
 # The entries of `Scratch.counters`. The last two describe a round that is planned and waits for kernel rows.
 POSITION, PAIR_WORK, IDLE_ROUNDS, PLANNED_SIZE, PLANNED_PIVOTS = range(5)
 
-# Found by measurement. Halving or doubling any of these four changes a search's time by only a few percent.
-NEWCOMERS, ROWS_PER_NEWCOMER = 64, 50  # How many rows join the free ones in a working set.
+# Found by measurement. Halving or doubling any of these five changes a search's time by only a few percent.
+NEWCOMERS, ROWS_PER_NEWCOMER = 48, 64  # How many rows join the free ones in a working set.
 ROUND_REDUCTION = 0.07  # A round ends when it has cut its block's violation to this share,
 STEPS_PER_ROW = 12  # or after this many pair updates per row.
+NEARLY_DONE = 8  # A round that would end within so many tolerances goes all the way.
 
 WHOLE_SHARE = 0.35  # A working set with more of the rows takes them all: in order, they are far cheaper to copy.
 MAX_PIVOT_BLOCK = 1280
@@ -50,7 +51,7 @@ class Scratch(NamedTuple):
     chosen: Indices
     keys: Keys
     changes: Floats
-    singles: Singles
+    walk: Walk
     block: Block
     residents: Residents
     free: FreeSet
@@ -62,7 +63,7 @@ class Scratch(NamedTuple):
             np.empty(size + 1, np.int64),
             np.empty((2, len(rows.members)), np.int32),
             np.empty((1, size)),
-            reusable("gradients", 2 * (size // LANES + 1) * LANES, np.float32).reshape(2, -1),
+            Walk.with_room(size),
             Block.with_room(rows, size),
             Residents.with_room(size, len(rows.members)),
             FreeSet.with_room(min(size, MAX_PIVOT_BLOCK)),
@@ -108,7 +109,7 @@ def run_rounds(rows: Rows, path: Path, point: Point, space: Scratch, pivot_at: i
             continue
 
         if not counters[PLANNED_SIZE]:
-            _plan_round(point, space, (highest + lowest) / 2, n_free, has_tube)
+            _plan_round(point, space, (highest + lowest) / 2, n_free)
         size, use_pivots = counters[PLANNED_SIZE], counters[PLANNED_PIVOTS]
         if not copy_in(space.block, rows, point, space.chosen[:size]):
             return size
@@ -116,18 +117,20 @@ def run_rounds(rows: Rows, path: Path, point: Point, space: Scratch, pivot_at: i
         counters[PLANNED_SIZE] = 0
 
         # Stopping early only pays where variables outside the block may have more to say.
-        goal = max(0.9 * tol, ROUND_REDUCTION * violation if has_tube or size < len(point.coef) else 0.0)
+        goal = ROUND_REDUCTION * violation if has_tube or size < len(point.coef) else 0.0
+        goal = goal if goal > NEARLY_DONE * tol else 0.95 * tol
         if use_pivots:
             pivot_work = _pivot_work(n_free, size)
-            allowed = min(budget // (n_free + 1), 4 * size, 4 * WORK_BETWEEN_PAUSES // pivot_work) + 1
+            allowed = smaller(smaller(budget // (n_free + 1), 4 * size), 4 * WORK_BETWEEN_PAUSES // pivot_work) + 1
             pivots = call_pivot(pivot_at, (space.block, size, space.free, goal, allowed))
-            path.iterations[position] += min(budget, pivots * (n_free + 1))
+            path.iterations[position] += smaller(budget, pivots * (n_free + 1))
             work += (pivots + n_free) * pivot_work
         else:
-            allowed = min(budget, STEPS_PER_ROW * size, 4 * WORK_BETWEEN_PAUSES // size)
-            steps = update_pairs(space.block, space.residents, space.singles, goal, allowed)
+            allowed = smaller(smaller(budget, STEPS_PER_ROW * size), 4 * WORK_BETWEEN_PAUSES // size)
+            steps = update_pairs(space.block, space.residents, space.walk, highest, goal, allowed)
             path.iterations[position] += steps
-            counters[PAIR_WORK] += steps * (size + 64)
+            # The first step per row is spent on taking rows to their bounds, which pivots do far more slowly.
+            counters[PAIR_WORK] += larger(steps - size, 0) * (size + 64)
             work += steps * size
         gain, moved = _copy_out(rows, point, space, size)
         work += (moved + 16) * len(point.coef)
@@ -140,12 +143,12 @@ def run_rounds(rows: Rows, path: Path, point: Point, space: Scratch, pivot_at: i
 
 
 @helper
-def _plan_round(point: Point, space: Scratch, bias: float, n_free: int, has_tube: bool) -> None:
+def _plan_round(point: Point, space: Scratch, bias: float, n_free: int) -> None:
     """Choose the working set and the method."""
     n_rows, room = len(point.coef), len(space.block.coef)
-    newcomers = min(NEWCOMERS + n_rows // ROWS_PER_NEWCOMER, room)
-    # In a narrow tube nearly all rows are free, and pivots crawl if any of those is left out.
-    keeps_free = n_free + newcomers <= room or (has_tube and room == n_rows)
+    newcomers = smaller(NEWCOMERS + n_rows // ROWS_PER_NEWCOMER, room)
+    # Pivots crawl if any free row is left out. In a narrow tube, or a small problem, nearly all are free.
+    keeps_free = n_free + newcomers <= room or room == n_rows
     n_kept, share = (n_free, newcomers // 2) if keeps_free else (0, room // 2)
     size = choose(point, bias, n_kept, share, space.keys, space.chosen)
     # Pivots take over once pair updates have cost what pivots are expected to, so neither can lose by much.

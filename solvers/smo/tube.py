@@ -7,20 +7,20 @@ takes whichever side its residual is on. The side shows in its bounds: [0, C·w]
 from solvers.arrays import Floats
 from solvers.compilation import helper
 from solvers.loops.block import Point
-from solvers.loops.ordering import key_value, order_key
+from solvers.loops.ordering import FAR, key_value, larger, order_key, smaller
 
 
 @helper
 def choose_sides(point: Point, linear: Floats, unit_lower: Floats, unit_upper: Floats, epsilon: float) -> None:
     """Afterwards, the worst violators of the whole box QP are among the variables that are held."""
     coefs, gradients, lower, upper = point
-    highest, lowest = order_key(-1e300), order_key(1e300)
+    highest, lowest = order_key(-FAR), order_key(FAR)
     for i in range(len(coefs)):
         idle = (coefs[i] == 0) & (lower[i] < upper[i])
         rising = gradients[i] - 2 * epsilon if idle & (upper[i] == 0) else gradients[i]
         falling = gradients[i] + 2 * epsilon if idle & (lower[i] == 0) else gradients[i]
-        highest = max(highest, order_key(rising) if idle | (coefs[i] < upper[i]) else -(2**63))
-        lowest = min(lowest, order_key(falling) if idle | (coefs[i] > lower[i]) else 2**63 - 1)
+        highest = larger(highest, order_key(rising if idle | (coefs[i] < upper[i]) else -FAR))
+        lowest = smaller(lowest, order_key(falling if idle | (coefs[i] > lower[i]) else FAR))
     bias = (key_value(highest) + key_value(lowest)) / 2
     for i in range(len(coefs)):
         side = 1.0 if upper[i] > 0 else -1.0

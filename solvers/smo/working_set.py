@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from solvers.arrays import Indices
 from solvers.compilation import helper
 from solvers.loops.block import Point
-from solvers.loops.ordering import key_value, order_key
+from solvers.loops.ordering import FAR, key_value, larger, order_key, smaller
 
 Keys = NDArray[np.int32]
 NEVER, ALWAYS = np.int32(-(2**31)), np.int32(2**31 - 1)
@@ -16,10 +16,12 @@ NEVER, ALWAYS = np.int32(-(2**31)), np.int32(2**31 - 1)
 def survey(point: Point) -> tuple[float, float, int]:
     """The largest gradient among rows that can rise, the smallest among those that can fall, and the free count."""
     coefs, gradients, lower, upper = point
-    highest, lowest, n_free = order_key(-1e300), order_key(1e300), 0
+    highest, lowest, n_free = order_key(-FAR), order_key(FAR), 0
     for i in range(len(coefs)):
-        can_rise, can_fall, key = coefs[i] < upper[i], coefs[i] > lower[i], order_key(gradients[i])
-        highest, lowest = max(highest, key if can_rise else -(2**63)), min(lowest, key if can_fall else 2**63 - 1)
+        can_rise, can_fall = coefs[i] < upper[i], coefs[i] > lower[i]
+        gradient = gradients[i]
+        highest = larger(highest, order_key(gradient if can_rise else -FAR))
+        lowest = smaller(lowest, order_key(gradient if can_fall else FAR))
         n_free += can_rise & can_fall
     return key_value(highest), key_value(lowest), n_free
 
