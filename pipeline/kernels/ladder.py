@@ -18,10 +18,11 @@ from pipeline.kernels.matrix import KernelMatrix
 from pipeline.kernels.vector_kernels import RBF
 from pipeline.support.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
-from solvers.gram import BATCH_ROWS, GramSource, RowCache
+from solvers.gram import GramSource, RowCache
 
 MAX_HALVINGS = 5  # Each multiplies rounding errors by four. After five, 12 digits are still right.
 OFF = MAX_HALVINGS + 1
+STEP_VALUES = 1 << 16  # So many distances stay in cache until their exponentials are taken.
 
 
 def top_of_ladder(kernels: Sequence[Kernel]) -> Kernel | None:
@@ -48,8 +49,10 @@ class _TopRows:
 
     def places(self, rows: Indices) -> Indices:
         """Where these distinct rows are among the values."""
+        if self._filled == len(self._values):
+            return self._places[rows]
         missing = rows[self._places[rows] < 0]
-        step = max(BATCH_ROWS, BATCH_ROWS * len(self._values) // self._values.shape[1])
+        step = max(self._pairs.block_rows, STEP_VALUES // self._values.shape[1])
         for start in range(0, len(missing), step):
             checkpoint()
             batch = missing[start : start + step]

@@ -10,15 +10,11 @@ from scipy import sparse
 
 from pipeline.config import check
 from pipeline.errors import UserError
-from pipeline.kernels.computing.measures import SquaredDistances, add_squared_differences, padded_columns, squared_norms
+from pipeline.kernels.computing.measures import SquaredDistances, all_squared_distances, squared_norms
 from pipeline.kernels.computing.pairwise import MeasureKind, Pairwise
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting
 from pipeline.support.workspace import Memo
-from solvers.cancellation import checkpoint
-from solvers.compilation import compiled
-
-COLUMNS_AT_ONCE = 32  # So many stay in cache.
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,9 @@ class Priors:
     @cached_property
     def median_distance(self) -> float:
         """The chosen quantile of the non-zero distances within a seeded subset of the rows."""
-        return self._quantile(SquaredDistances, _squared_distances)
+        in_order = self.weights is not None or sparse.issparse(self.X)
+        each_pair = partial(_above_diagonal, SquaredDistances) if in_order else all_squared_distances
+        return self._quantile(SquaredDistances, each_pair)
 
     def median_distance_by(self, kind: MeasureKind) -> float:
         """The same for any squared distances."""
@@ -78,10 +76,11 @@ class Priors:
     def _quantile(self, kind: MeasureKind, each_pair: Callable[[Any], Floats]) -> float:
         rows = self.subset(self.settings.sample_size)
         squared = each_pair(self.X[rows])
-        if squared.max(initial=0) == 0:  # Nearly all rows are equal, and the subset has missed the others.
+        if (largest := squared.max(initial=0)) == 0:  # Nearly all rows are equal, and the subset has missed the others.
             rows = np.array([rows[0], Pairwise(self.X, self.X).lookup(kind, rows[:1])[0].argmax()])
             squared = each_pair(self.X[rows])
-        if not 0 < squared.max() < np.inf:
+            largest = squared.max()
+        if not 0 < largest < np.inf:
             raise UserError(
                 f"The distances between training rows in the {self.subject} are all 0, or overflow, so they give no "
                 "width. Check that the rows differ there, and rescale very large or small values."
@@ -96,30 +95,9 @@ class Priors:
         return float(np.sqrt(middle).mean())
 
 
-def _squared_distances(X: Any) -> Floats:
-    """Each pair once. Duplicates give exactly 0."""
-    if not sparse.issparse(X):
-        out = np.zeros(len(X) * (len(X) - 1) // 2)
-        padded = padded_columns(X)
-        for first in range(0, len(padded), COLUMNS_AT_ONCE):
-            checkpoint()
-            _add_to_all_pairs(padded[first : first + COLUMNS_AT_ONCE], out)
-        return out
-    return _above_diagonal(SquaredDistances, X)
-
-
 def _above_diagonal(kind: MeasureKind, X: Any) -> Floats:
     matrix, _ = Pairwise(X, X).lookup(kind, np.arange(X.shape[0]))
     return matrix[np.triu_indices(len(matrix), 1)]
-
-
-@compiled
-def _add_to_all_pairs(columns: Floats, out: Floats) -> None:
-    """In the order of SciPy's pdist, and several times faster."""
-    size, start = columns.shape[1], 0
-    for i in range(size - 1):
-        add_squared_differences(columns, i, columns, i + 1, out[start : start + size - 1 - i])
-        start += size - 1 - i
 
 
 def _quantile_pair(values: Floats, quantile: float) -> tuple[float, float]:

@@ -74,7 +74,9 @@ def raise_to_fourth_powers(matrix: Floats, rows: Indices, times: Indices) -> Non
     """In place, and `times[k]` times over for row `rows[k]`."""
     for k in range(len(rows)):
         for _ in range(times[k]):
-            _raise_to_fourth_power(matrix[rows[k]])
+            row = matrix[rows[k]]
+            for j in range(len(row)):
+                row[j] = _fourth_power(row[j])
 
 
 @compiled
@@ -83,16 +85,21 @@ def fourth_powers(matrix: Floats, rows: Indices, times: int, out: Floats) -> Non
     for k in range(len(rows)):
         source, row = matrix[rows[k]], out[k]
         for j in range(len(row)):
-            row[j] = source[j]
-        for _ in range(times):
-            _raise_to_fourth_power(row)
+            row[j] = _fourth_power(source[j]) if times else source[j]
+        for _ in range(times - 1):
+            for j in range(len(row)):
+                row[j] = _fourth_power(row[j])
 
 
-@compiled
-def _raise_to_fourth_power(row: Floats) -> None:
-    for j in range(len(row)):
-        square = row[j] * row[j] if row[j] > LEAST_FOURTH_ROOT else 0.0
-        row[j] = square * square
+@intrinsic
+def _fourth_power(_context: Any, _value: Any) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        (value,) = arguments
+        kept = builder.select(builder.fcmp_ordered(">", value, value.type(LEAST_FOURTH_ROOT)), value, value.type(0))
+        square = builder.fmul(kept, kept)
+        return builder.fmul(square, square)
+
+    return types.float64(types.float64), generate
 
 
 @compiled

@@ -10,6 +10,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from pipeline.objects.collection import dense
 from pipeline.support.arrays import Floats, Indices
+from solvers.cancellation import checkpoint
 from solvers.compilation import compiled, helper
 
 # ‖x‖² + ‖z‖² − 2⟨x, z⟩ has lost six digits when it is this small a share of its terms.
@@ -17,6 +18,8 @@ CANCELLATION = 1e-6
 MAX_DENSE_COLUMN_VALUES = 1 << 23
 MAX_DIRECT_COLUMNS = 12
 STRIP = 512
+SHORT_STRIP = 128
+PAIRED_ROWS = 64
 
 
 def as_vectors(X: Any) -> Any:
@@ -99,6 +102,22 @@ class SquaredDistances(Measure):
             _complete_dense(out, rows, self._left_norms, self._right_norms, self._left, self._right)
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def all_squared_distances(X: Floats) -> Floats:
+    """Of each pair of these dense rows once, in no useful order and among some zeros. Duplicates give exactly 0."""
+    X, size, filled = np.require(X, requirements=["C", "W"]), len(X), 0
+    centred, out = X - X.mean(axis=0), np.empty(size * (size + PAIRED_ROWS) // 2)
+    norms, repeated = squared_norms(centred), np.tri(PAIRED_ROWS, dtype=bool)
+    for start in range(0, size, PAIRED_ROWS):
+        checkpoint()
+        rows = np.arange(start, min(start + PAIRED_ROWS, size))
+        block = out[filled : (filled := filled + len(rows) * (size - start))].reshape(len(rows), -1)
+        np.matmul(centred[rows], centred[start:].T, out=block)
+        _complete_dense(block, rows, norms, norms[start:], X, X[start:])
+        np.copyto(block[:, : len(rows)], 0, where=repeated[: len(rows), : len(rows)])
+    return out[:filled]
+
+
 def parts_of(matrix: Any) -> tuple[Any, Any, Any]:
     return matrix.data, matrix.indices, matrix.indptr
 
@@ -117,7 +136,7 @@ def padded_columns(X: Any) -> Floats:
 
 
 @helper
-def add_squared_differences(left: Floats, i: int, right: Floats, start: int, sums: Floats) -> None:
+def _add_squared_differences(left: Floats, i: int, right: Floats, start: int, sums: Floats) -> None:
     """Add the squared distances from left row i to the right rows from `start` on. Both come as `padded_columns`."""
     for k in range(0, len(left), 4):
         a, b, c, d = right[k, start:], right[k + 1, start:], right[k + 2, start:], right[k + 3, start:]
@@ -129,12 +148,12 @@ def add_squared_differences(left: Floats, i: int, right: Floats, start: int, sum
 
 @compiled
 def _direct_distances(left: Floats, rows: Indices, right: Floats, out: Floats) -> None:
-    for k in range(len(rows)):
-        for start in range(0, out.shape[1], STRIP):
+    for start in range(0, out.shape[1], STRIP):
+        for k in range(len(rows)):
             sums = out[k, start : start + STRIP]
             for j in range(len(sums)):
                 sums[j] = 0.0
-            add_squared_differences(left, rows[k], right, start, sums)
+            _add_squared_differences(left, rows[k], right, start, sums)
 
 
 @compiled
@@ -186,15 +205,17 @@ def _complete_dense(
     out: Floats, rows: Indices, left_norms: Floats, right_norms: Floats, left: Floats, right: Floats
 ) -> None:
     for k in range(len(rows)):
-        i, j = rows[k], 0
-        for _ in range(_from_products(out[k], left_norms[i], right_norms)):
-            while out[k, j] != -1.0:
-                j += 1
-            total = 0.0
-            for column in range(left.shape[1]):
-                difference = left[i, column] - right[j, column]
-                total += difference * difference
-            out[k, j] = total
+        # In strips, because the search for a value that cancels is slow, and a row's distance to itself always does.
+        for start in range(0, out.shape[1], SHORT_STRIP):
+            i, j = rows[k], start
+            for _ in range(_from_products(out[k, start : start + SHORT_STRIP], left_norms[i], right_norms[start:])):
+                while out[k, j] != -1.0:
+                    j += 1
+                total = 0.0
+                for column in range(left.shape[1]):
+                    difference = left[i, column] - right[j, column]
+                    total += difference * difference
+                out[k, j] = total
 
 
 @compiled

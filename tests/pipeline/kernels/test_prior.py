@@ -25,6 +25,16 @@ def test_it_is_the_quantile_of_non_zero_distances(seed, rows, quantile):
     assert priors(X, copies.astype(float), quantile=quantile).median_distance == expected
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(64, 2), (65, 40), (333, 13)])
+def test_it_holds_over_many_blocks_with_duplicates_and_a_far_outlier(rows, columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(1e4, size=(rows, columns))[rng.integers(rows // 2, size=rows)]
+    for outlier in (0, 1e3, 1e9):
+        X[0] += outlier
+        distances = pdist(X)
+        assert priors(X).median_distance == pytest.approx(np.median(distances[distances > 0]), rel=1e-9)
+
+
 def test_eight_rows_at_0_and_two_at_1():
     assert priors(np.repeat([[0.0], [1.0]], [8, 2], axis=0)).median_distance == 1
 
