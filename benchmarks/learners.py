@@ -2,8 +2,7 @@
 
 import contextlib
 import io
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -23,13 +22,13 @@ from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import select
 from pipeline.selection.resampling import Resampling
-from pipeline.support.arrays import Floats
+from pipeline.support.arrays import Floats, Indices
 from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.defaults import FOR_A_RARE_CLASS, settled
 from pipeline.tasks.calibration import probabilities
 
 Predict = Callable[[Floats], Floats]  # Numbers, or probabilities as [row, class].
-XRFM_GRID = (1e-3, 0.03, 1.0), (1.0, 1.4), (False, True)  # Its defaults come first.
+XRFM_SETTINGS, XRFM_MANHATTAN_ROWS = 24, 600
 
 
 def ours(learner: str, train: Sample, seed: int) -> Predict:
@@ -72,27 +71,44 @@ def catboost(train: Sample, seed: int) -> Predict:
 
 
 def xrfm(train: Sample, seed: int) -> Predict:
-    """The best setting on a fifth of the rows, which it also needs to choose its iteration."""
+    """It needs held-out rows to choose its iteration. One fold chooses the setting, and all five are averaged."""
     from xrfm import xRFM
 
     encoder, classes = _encoder(train).fit(train.X), train.task != REGRESSION
     mean, sd = (0, 1) if classes else train.mean_and_sd()
     X = encoder.transform(train.X).astype(np.float32)
     y = train.y if classes else ((train.y[:, None] - mean) / sd).astype(np.float32)
-    X, held_X, y, held_y = train_test_split(X, y, test_size=0.2, random_state=seed, stratify=y if classes else None)
-    truth = np.eye(len(train.classes))[held_y] if classes else held_y
+    first, *others = (StratifiedKFold if classes else KFold)(shuffle=True, random_state=seed).split(X, y)
+    truth = np.eye(len(train.classes))[y] if classes else y
 
-    def fitted(ridge: float, exponent: float, diagonal: bool) -> Any:
+    def fitted(setting: dict[str, Any], rows: Indices, held: Indices) -> tuple[float, dict[str, Any], Any]:
         model = xRFM(device="cpu", n_threads=1, random_state=seed, verbose=False)
-        model.rfm_params["fit"]["reg"] = ridge
-        model.rfm_params["model"] |= {"exponent": exponent, "diag": diagonal}
+        for part, params in setting.items():
+            model.rfm_params[part] |= params
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            model.fit(X, y, held_X, held_y)
-        return model.predict_proba if classes else model.predict
+            model.fit(X[rows], y[rows], X[held], y[held])
+        predict = model.predict_proba if classes else model.predict
+        return np.nan_to_num(np.mean((predict(X[held]) - truth[held]) ** 2), nan=np.inf), setting, predict
 
-    settings = itertools.product(*XRFM_GRID)
-    best = min(itertools.starmap(fitted, settings), key=lambda predict: np.mean((predict(held_X) - truth) ** 2))
-    return lambda X: mean + sd * best(encoder.transform(X).astype(np.float32)).astype(np.float64).squeeze()
+    _, best, of_first = min((fitted(one, *first) for one in _xrfm_settings(len(X), seed)), key=lambda one: one[0])
+    bag = [of_first, *(fitted(best, *fold)[2] for fold in others)]
+
+    def predict(X: Floats) -> Floats:
+        X = encoder.transform(X).astype(np.float32)
+        return np.asarray(mean + sd * np.mean([one(X) for one in bag], axis=0, dtype=np.float64).squeeze())
+
+    return predict
+
+
+def _xrfm_settings(rows: int, seed: int) -> Iterator[dict[str, Any]]:
+    """Its defaults, then draws from its authors' ranges. Their norms between 1 and 2 are 100 times slower on a CPU."""
+    yield {}
+    random = np.random.default_rng(seed)
+    for number in range(1, XRFM_SETTINGS):
+        ridge, bandwidth = np.exp(random.uniform(np.log([1e-6, 0.5]), np.log([10, 200]))).tolist()
+        model = {"bandwidth": bandwidth, "exponent": random.uniform(0.7, 1.4), "diag": random.random() < 0.5}
+        is_manhattan = number % 4 == 0 and rows <= XRFM_MANHATTAN_ROWS
+        yield {"fit": {"reg": ridge}, "model": model | ({"kernel": "l1", "exponent": 1.0} if is_manhattan else {})}
 
 
 def _encoder(train: Sample) -> ColumnTransformer:
