@@ -13,6 +13,7 @@ from benchmarks import (
     baselines,
     commands,
     coverage,
+    criterion,
     data,
     fewer_fits,
     graphs,
@@ -41,11 +42,14 @@ def _parser() -> argparse.ArgumentParser:
     threads = kinds.add_parser("threads", help="our search on one thread against all")
     threads.add_argument("--rounds", type=int, default=11)
     threads.add_argument("--study", action="store_true", help="time a whole nested study, not one search")
-    fast = kinds.add_parser("fast", help="nested studies with shared folds and racing, against the usual ones")
+    fast = kinds.add_parser("fast", help="a default study with one repeat, against the exact one")
     fast.add_argument("--seeds", type=int, default=5)
     fast.add_argument("--preset", choices=["accurate"])
     fast.add_argument("--regression", action="store_true")
-    fast.add_argument("--limit", type=float, help="also run GridSearchCV, for at most so many seconds")
+    fast.add_argument("--limit", type=float, help="also run one search by each peer, for at most so many seconds")
+    smooth = kinds.add_parser("criterion", help="the smooth criterion against each metric of classes")
+    smooth.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
+    smooth.add_argument("--draws", type=int, default=10, help="per table")
     earlier = kinds.add_parser("versions", help="our search against that of another version")
     earlier.add_argument("--against", type=Path, required=True, help="a checkout of it")
     earlier.add_argument("--rounds", type=int, default=9)
@@ -127,6 +131,8 @@ def main() -> None:
             fewer_fits.compare(data.named_sets(options.paths), options.seeds, options.preset, options.limit)
             if not options.preset:
                 fewer_fits.on_noise()
+        case "criterion":
+            criterion.compare(options.folder or Path(), options.draws)
         case "cache":
             size.small_cache(*data.large_set(options.path), options.memory_gb)
         case "backends":
