@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 from solvers.arrays import Floats, Indices
 from solvers.cancellation import checkpoint
 from solvers.certificate import Solution, certify
-from solvers.loops.block import FEW_BOUNDED, Point
+from solvers.compilation import compiled
+from solvers.gram import RowCache
+from solvers.loops.block import FEW_BOUNDED, Point, extremes
+from solvers.loops.rows import Rows
 from solvers.problem import BoxQP
 
 MAX_IDLE_ROUNDS = 3
@@ -63,7 +66,8 @@ def _improve(problem: BoxQP, point: Point, method: Method, tol: float) -> int:
             break
         was_free, chosen = point.is_free, working_set(problem, point, *method.sizes(number, joined))
         part = part_of(problem, point, chosen)
-        goal = 0.9 * tol if was_free[chosen].sum() == was_free.sum() else max(0.9 * tol, ROUND_REDUCTION * violation)
+        has_all_free = np.count_nonzero(was_free[chosen]) == np.count_nonzero(was_free)
+        goal = 0.9 * tol if has_all_free else max(0.9 * tol, ROUND_REDUCTION * violation)
         if (found := method.solve(part, goal, spent)) is None:
             break
         spent, number = spent + found.iterations, number + 1
@@ -76,39 +80,69 @@ def _improve(problem: BoxQP, point: Point, method: Method, tol: float) -> int:
 
 def working_set(problem: BoxQP, point: Point, newcomers: int, room: int) -> Indices:
     """The free variables and the worst violators. If those do not fit, violators with their nearest free neighbours."""
-    free, (coef, gradient, _, upper) = point.is_free, point
-    if (n_free := int(free.sum())) + min(newcomers, room // 16) > room:
-        seeds = _worst(point, np.ones_like(free), room // ROOM_PER_SEED).nonzero()[0]
+    free, order = point.is_free, point.gradient.argsort(kind="stable")
+    if (n_free := int(np.count_nonzero(free))) + min(newcomers, room // 16) > room:
+        seeds = _with_worst(point, order, np.zeros_like(free), room // ROOM_PER_SEED)
         # A variable can move far only against a similar one. Without them, sets would zigzag a hundred times as long.
         distances = np.where(free, problem.distances_to(seeds), np.inf)
         distances[seeds] = -np.inf
         return np.sort(np.argsort(distances, kind="stable")[:room])
     if n_free > 1:  # They fix the bias, and so who is on the wrong side of it.
-        pulls = gradient - gradient[free].mean()
-        newcomers += min(n_free, int(np.count_nonzero(~free & np.where(coef < upper, pulls > 0, pulls < 0))))
-    return (free | _worst(point, ~free, min(newcomers, room - n_free))).nonzero()[0]
+        newcomers += min(n_free, _on_wrong_side(point.coef, point.gradient, point.upper, free))
+    return _with_worst(point, order, free, min(newcomers, room - n_free))
 
 
-def _worst(point: Point, among: NDArray[np.bool_], count: int) -> NDArray[np.bool_]:
-    """Those that most want to rise, and as many that most want to fall. One kind may use what the other leaves."""
-    (coef, gradient, lower, upper), half = point, max(count // 2, 1)
-    rising, falling = np.flatnonzero((coef < upper) & among), np.flatnonzero((coef > lower) & among)
-    worst = np.zeros_like(among)
-    worst[rising[np.argsort(-gradient[rising], kind="stable")[: max(half, count - len(falling))]]] = True
-    worst[falling[np.argsort(gradient[falling], kind="stable")[: max(half, count - len(rising))]]] = True
-    return worst
+@compiled
+def _on_wrong_side(coef: Floats, gradient: Floats, upper: Floats, free: NDArray[np.bool_]) -> int:
+    total, n_free, count = 0.0, 0, 0
+    for i in range(len(coef)):
+        total, n_free = total + (gradient[i] if free[i] else 0.0), n_free + free[i]
+    for i in range(len(coef)):
+        pull = gradient[i] - total / n_free
+        count += not free[i] and (pull > 0 if coef[i] < upper[i] else pull < 0)
+    return count
+
+
+def _with_worst(point: Point, order: Indices, chosen: NDArray[np.bool_], count: int) -> Indices:
+    """Adds those that most want to rise, and as many that most want to fall. One kind may use what the other leaves."""
+    rising, falling = (point.coef < point.upper) & ~chosen, (point.coef > point.lower) & ~chosen
+    half, backwards = max(count // 2, 1), order[::-1]
+    chosen[backwards[rising[backwards]][: max(half, count - np.count_nonzero(falling))]] = True
+    chosen[order[falling[order]][: max(half, count - np.count_nonzero(rising))]] = True
+    return chosen.nonzero()[0]
+
+
+class _Part(BoxQP):
+    """It is valid as it is made, so it is spared the checks, which hold Python's lock."""
+
+    def __init__(self, cache: RowCache, linear: Floats, lower: Floats, upper: Floats) -> None:
+        self.cache, self.size, self.linear, self.lower, self.upper = cache, cache.size, linear, lower, upper
+        self.members = self._kernel_rows = np.arange(cache.size)
+        self.rows = Rows(cache.values, cache.slots, cache.diagonal, self.members, np.array([0, cache.size]))
 
 
 def part_of(problem: BoxQP, point: Point, chosen: Indices) -> BoxQP:
     """The best step in these variables solves a box QP too. Its linear term is the gradient, less any constant."""
-    coef, gradient, lower, upper = own = Point(*(vector[chosen] for vector in point))
+    coef, gradient, lower, upper = own = [vector[chosen] for vector in point]
     cache = problem.cache.among(problem.members[chosen])
-    return BoxQP(cache, gradient - sum(own.extremes) / 2, lower - coef, upper - coef)
+    return _Part(cache, gradient - sum(extremes(*own)) / 2, lower - coef, upper - coef)
 
 
 def take_step(problem: BoxQP, point: Point, chosen: Indices, part: BoxQP, step: Floats) -> None:
-    old, lower, upper = point.coef[chosen], point.lower[chosen], point.upper[chosen]
-    new = np.where(step == part.upper, upper, np.where(step == part.lower, lower, np.clip(old + step, lower, upper)))
-    moved = np.flatnonzero(new != old)
-    point.coef[chosen] = new
-    problem.subtract(chosen[moved], (new - old)[None, moved], point.gradient[None])
+    change = step.copy()
+    _move(point.coef, point.lower, point.upper, chosen, part.lower, part.upper, change)
+    moved = change.nonzero()[0]
+    problem.subtract(chosen[moved], change[None, moved], point.gradient[None])
+
+
+@compiled
+def _move(coef: Floats, lower: Floats, upper: Floats, chosen: Indices, down: Floats, up: Floats, step: Floats) -> None:
+    """A step of all the way `down` or `up` ends exactly on the bound. It is replaced by the change that it made."""
+    for a in range(len(chosen)):
+        i = chosen[a]
+        new = coef[i] + step[a]
+        if step[a] == up[a] or new > upper[i]:
+            new = upper[i]
+        elif step[a] == down[a] or new < lower[i]:
+            new = lower[i]
+        coef[i], step[a] = new, new - coef[i]

@@ -126,7 +126,7 @@ class RowCache:
 
         If the rows do not fit in here whole, it takes over this memory, where their short forms do.
         """
-        count, distinct = len(indices), np.unique(indices)
+        count, distinct = len(indices), indices if (indices[1:] > indices[:-1]).all() else np.unique(indices)
         if len(distinct) <= self.capacity and (self._source is None or count <= COPIED_PART):
             self.load(distinct)
             return RowCache.holding(self.copy_of(indices))

@@ -1,5 +1,6 @@
 """The box QP, given directly to OSQP."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,12 +17,15 @@ from solvers.ctrl_c import interruptible
 from solvers.problem import BoxQP
 
 FIRST_ACCURACY, LAST_ACCURACY = 1e-3, 1e-12
+FIRST_STEP = 0.1  # OSQP's own default for ρ.
 SHORTEST_BURST = 200
 PADDING = 20
 WORK_PER_BURST = 500_000_000  # Matrix entries read between two checks for Ctrl-C.
 # OSQP can time its step-size updates by the clock; a fixed interval keeps results reproducible.
 # The form is scaled already.
 SETTINGS = {"verbose": False, "polishing": False, "adaptive_rho_interval": 50, "check_termination": 10, "scaling": 0}
+
+_threads = threading.local()
 
 
 @dataclass(frozen=True)
@@ -77,36 +81,53 @@ def osqp_was_interrupted(result: Any) -> bool:
     return bool(result.info.status_val == SolverStatus.OSQP_SIGINT)
 
 
-def _backend(part: BoxQP, form: qp.QuadraticForm, kept: dict[int, Any]) -> Any:
-    """New values for a backend of the same size cost far less than a set-up. So idle variables pad the sizes."""
+def _backend(part: BoxQP, form: qp.QuadraticForm, kept: dict[int, "_Dense"]) -> Any:
+    """A set-up holds Python's lock, and costs far more than new values do. So idle variables pad the sizes."""
     if form.is_factor:
         return _with_factor(part, form)
-    size = part.size + (idle := -part.size % PADDING)
-    triangle, values = np.tri(size, dtype=bool), np.zeros(size * (size + 1) // 2)
-    values[np.arange(1, size + 1).cumsum() - 1] = 1  # The diagonal.
-    values[: part.size * (part.size + 1) // 2] = form.matrix[triangle[: part.size, : part.size]]
-    # A column has an entry for its box, and one for Σx = 0.
-    columns, linear = np.ones((size, 2)), np.append(-part.linear, np.zeros(idle))
-    columns[part.size :, 1] = 0
-    lower, upper = (
-        np.concatenate([form.unit * bound, np.full(idle, side), [0]])
-        for bound, side in ((part.lower, -1), (part.upper, 1))
-    )
-    if size in kept:
-        kept[size].update(q=linear, l=lower, u=upper, Px=values, Ax=columns.ravel())
-    else:
-        rows = np.broadcast_to(np.arange(size, dtype=np.int32), triangle.shape)[triangle]
-        quadratic = _by_columns(values, rows, range(1, size + 1), size)
-        places = np.column_stack([np.arange(size), np.full(size, size)]).ravel()
-        if size > qp.FIRST_ROOM + PADDING:  # Several of these would outgrow the memory that is planned.
+    size = part.size + -part.size % PADDING
+    if is_first := size not in kept:
+        is_small = size <= qp.FIRST_ROOM + PADDING
+        if not is_small:  # Several of these would outgrow the memory that is planned.
             kept.clear()
-        kept[size] = _set_up(
-            quadratic, linear, _by_columns(columns.ravel(), places, [2] * size, size + 1), lower, upper
+        spare = vars(_threads).setdefault("spare", {}) if is_small else {}
+        kept[size] = spare[size] = spare.get(size) or _Dense(size)
+    backend = kept[size].given(part, form)
+    if is_first:  # It adapts along a path, and must not depend on the paths that this thread had before.
+        backend.update_settings(rho=FIRST_STEP)
+    return backend
+
+
+class _Dense:
+    """A backend for any part of up to `size` variables."""
+
+    def __init__(self, size: int) -> None:
+        counts = np.arange(1, size + 1)
+        self._triangle = np.tri(size, dtype=bool)
+        self._idle = np.zeros(counts.sum())
+        self._idle[counts.cumsum() - 1] = 1  # The diagonal.
+        rows = np.broadcast_to(np.arange(size, dtype=np.int32), (size, size))[self._triangle]
+        # A column has an entry for its box, and one for Σx = 0.
+        places = np.column_stack([np.arange(size), np.full(size, size)]).ravel()
+        constraints = _by_columns(np.ones(2 * size), places, [2] * size, size + 1)
+        box = np.append(np.ones(size), 0)
+        self._backend = _set_up(
+            _by_columns(self._idle, rows, counts.tolist(), size), np.zeros(size), constraints, -box, box
         )
-    # At a step of 0, the multiplier of a variable that is pressed against its bound is its linear term.
-    pressure = np.where(np.where(part.linear > 0, part.upper, part.lower) == 0, part.linear, 0)
-    kept[size].warm_start(x=np.zeros(size), y=np.append(pressure, np.zeros(idle + 1)))
-    return kept[size]
+
+    def given(self, part: BoxQP, form: qp.QuadraticForm) -> Any:
+        size, used = len(self._triangle), part.size
+        values, columns = self._idle.copy(), np.ones(2 * size)
+        values[: used * (used + 1) // 2] = form.matrix[self._triangle[:used, :used]]
+        columns[2 * used + 1 :: 2] = 0
+        linear, start, lower, upper, pressure = np.zeros((5, size + 1))
+        linear[:used], lower[:used], upper[:used] = -part.linear, form.unit * part.lower, form.unit * part.upper
+        lower[used:size], upper[used:size] = -1, 1
+        # At a step of 0, the multiplier of a variable that is pressed against its bound is its linear term.
+        pressure[:used] = part.linear * (np.where(part.linear > 0, part.upper, part.lower) == 0)
+        self._backend.update(q=linear[:size], l=lower, u=upper, Px=values, Ax=columns)
+        self._backend.warm_start(x=start[:size], y=pressure)
+        return self._backend
 
 
 def _with_factor(part: BoxQP, form: qp.QuadraticForm) -> Any:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from solvers import decomposition
 from solvers.arrays import Floats
-from solvers.certificate import Solution
-from solvers.loops.block import Point
+from solvers.certificate import Solution, judged, snap
+from solvers.loops import dense
+from solvers.loops.active_set import FreeSet, pivot
+from solvers.loops.block import Block, Point
+from solvers.loops.rows import subtract_rows
 from solvers.problem import BoxQP
 from solvers.refinement import EXACT, FINAL_PIVOTS, refine
 from solvers.solver import Solver
@@ -89,17 +91,12 @@ class QuadraticForm:
     @classmethod
     def of(cls, problem: BoxQP) -> Self:
         # Centring in feature space changes nothing where Σβ = 0, and removes a wide kernel's one huge eigenvalue.
-        matrix = problem.dense()
-        matrix -= matrix.mean(axis=0)
-        matrix -= matrix.mean(axis=1, keepdims=True)
+        matrix, scratch = problem.dense(), np.empty(problem.size)
         noise = RANK_TOLERANCE * float(problem.diagonal.max())
-        unit = max(float(matrix.diagonal().mean()), noise) or 1.0
-        matrix /= unit
-        triangle, order, rank, _ = lapack.dpstrf(matrix, tol=noise / unit, lower=True)
-        if 3 * rank <= len(matrix):
-            factor = np.zeros((len(matrix), max(rank, 1)))
-            factor[order - 1, :rank] = np.tril(triangle[:, :rank])
-            return cls(factor, True, unit)
+        unit = dense.centre(matrix, scratch, noise)
+        factor = np.zeros((max(problem.size // 3, 1), problem.size))
+        if (rank := dense.factorise(matrix, factor[: problem.size // 3], scratch, noise / unit)) >= 0:
+            return cls(factor[: max(rank, 1)].T, True, unit)
         return cls(matrix, False, unit)
 
 
@@ -107,25 +104,18 @@ def polish(problem: BoxQP, coef: Floats, pressure: Floats, iterations: int, tol:
     """Put the rows that the backend's multipliers press against a bound exactly there, and re-solve for the rest.
 
     `pressure` is the bounds' multiplier in β's units: positive at the upper bound, negative at the lower one.
+    It is for a part whose form has been made: the variables are its kernel's rows, and all are in memory.
     """
-    lower, upper = problem.lower, problem.upper
-    coef = np.clip(np.nan_to_num(coef), lower, upper)
-    coef = np.where(pressure > upper - coef, upper, np.where(pressure < lower - coef, lower, coef))
-    _restore_equality(coef, lower, upper)
+    rows, bounds = problem.rows, (problem.lower, problem.upper)
+
+    def gradient() -> Floats:
+        found = problem.linear[None].copy()
+        subtract_rows(rows, rows.members, coef[None], found)
+        return found[0]
+
+    dense.press(coef, pressure, *bounds)
     pivots = min(POLISH_PIVOTS + int(POLISH_PIVOTS_PER_ROW * problem.size), 2 * (iterations - 1))
-    return refine(problem, 1.0, coef, pivots, iterations, tol)
-
-
-def _restore_equality(coef: Floats, lower: Floats, upper: Floats) -> None:
-    """Spread Σβ over the free rows, and what they cannot take over as few others as possible."""
-    free = (lower < coef) & (coef < upper)
-    excess = coef.sum()
-    limit = lower if excess > 0 else upper
-    room = np.abs(limit - coef)
-    if room[free].sum() > abs(excess):
-        coef[free] -= excess * room[free] / room[free].sum()
-        return
-    order = np.argsort(~free, kind="stable")
-    filled = int(np.searchsorted(np.cumsum(room[order]), abs(excess)))
-    coef[order[:filled]] = limit[order[:filled]]
-    coef[order[filled : filled + 1]] -= coef.sum()
+    block = Block(rows.values, rows.slots, rows.members.astype(np.uint32), rows.diagonal, coef, gradient(), *bounds)
+    pivot(block, problem.size, FreeSet.with_room(problem.size), min(EXACT, tol / 2), pivots)
+    snap(coef, 1.0, *bounds)
+    return judged(problem, 1.0, coef, gradient(), iterations, tol)

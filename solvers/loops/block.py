@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvers.arrays import Floats, Indices
-from solvers.compilation import helper
+from solvers.compilation import compiled, helper
 from solvers.loops.rows import Rows
 
 # Scaling β to the next C keeps bounded variables bounded. With so few per free one, β itself is the nearer start.
@@ -24,15 +24,21 @@ class Point(NamedTuple):
         return (self.lower < self.coef) & (self.coef < self.upper)
 
     @property
-    def extremes(self) -> tuple[float, float]:
-        """The largest gradient among those that can rise, and the smallest among those that can fall."""
-        highest = self.gradient.max(initial=-np.inf, where=self.coef < self.upper)
-        return highest, self.gradient.min(initial=np.inf, where=self.coef > self.lower)
-
-    @property
     def violation(self) -> float:
-        highest, lowest = self.extremes
+        highest, lowest = extremes(*self)
         return highest - lowest
+
+
+@compiled
+def extremes(coef: Floats, gradient: Floats, lower: Floats, upper: Floats) -> tuple[float, float]:
+    """The largest gradient among those that can rise, and the smallest among those that can fall."""
+    highest, lowest = -np.inf, np.inf
+    for i in range(len(coef)):
+        if np.isnan(gradient[i]):
+            return np.nan, np.nan
+        highest = gradient[i] if coef[i] < upper[i] and gradient[i] > highest else highest
+        lowest = gradient[i] if coef[i] > lower[i] and gradient[i] < lowest else lowest
+    return highest, lowest
 
 
 class Block(NamedTuple):

@@ -1,5 +1,7 @@
 """Problems that are solved a part at a time, and many small ones in one call."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification, make_friedman1
@@ -11,6 +13,7 @@ from pipeline.kernels import RBF
 from solvers import CVXPY, OSQP, SMO, DualProblem, RegressionProblem, Solver, decomposition, qp
 from solvers.class_pairs import ClassPairs
 from solvers.gram import RowCache
+from solvers.loops import dense
 from tests.solvers.sources import RowsOnDemand
 
 
@@ -41,6 +44,33 @@ def test_nothing_stands_in_for_a_backend_that_fails(monkeypatch):
     monkeypatch.setattr("solvers.cvxpy._solve", lambda part, *_: (np.zeros(part.size), np.zeros(part.size), 0))
     (solution,) = CVXPY().path(DualProblem(*classes(300, 0.1)), [2])
     assert (solution.converged, solution.n_support) == (False, 0)
+
+
+def test_osqp_gives_the_same_whatever_its_thread_has_solved_before():
+    def last_of(*gammas):
+        paths = [list(OSQP().path(DualProblem(*classes(150, gamma)), [0.5, 8, 128])) for gamma in gammas]
+        return [(solution.coef.tolist(), solution.iterations) for solution in paths[-1]]
+
+    with ThreadPoolExecutor(1) as fresh, ThreadPoolExecutor(1) as used:
+        assert fresh.submit(last_of, 0.1).result() == used.submit(last_of, 0.01, 1, 0.03, 0.1).result()
+
+
+@pytest.mark.parametrize(("rank", "is_factor"), [(0, True), (4, True), (10, True), (11, False), (40, False)])
+def test_the_form_is_the_centred_kernel_or_a_short_factor_of_it(rank, is_factor):
+    X = np.random.default_rng(0).normal(3, size=(30, rank))
+    form, centred = qp.QuadraticForm.of(DualProblem(X @ X.T, np.resize([1, -1], 30))), X - X.mean(axis=0)
+    matrix = form.matrix @ form.matrix.T if form.is_factor else form.matrix
+    assert form.is_factor == is_factor
+    np.testing.assert_allclose(form.unit * matrix, centred @ centred.T, atol=1e-9)
+
+
+@pytest.mark.parametrize("strength", [0, 0.5, 100])
+def test_any_answer_of_a_backend_is_made_feasible(strength):
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        (lower, upper), coef = rng.uniform(size=(2, 12)) * [[-1], [1]], np.append(rng.normal(size=10), [np.nan, np.inf])
+        dense.press(coef, strength * rng.normal(size=12), lower, upper)
+        assert abs(coef.sum()) < 1e-14 and (lower - 1e-15 <= coef).all() and (coef <= upper + 1e-15).all()
 
 
 def test_osqp_with_more_free_rows_than_a_working_set_holds():
