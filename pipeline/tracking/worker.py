@@ -9,6 +9,7 @@ import gc
 import os
 import pickle
 import queue
+import select
 import signal
 import subprocess
 import sys
@@ -27,6 +28,7 @@ Result = TypeVar("Result")
 PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 # A call must be complete when it is answered.
 ENVIRONMENT = {"MLFLOW_ENABLE_ASYNC_LOGGING": "false", "OPENBLAS_NUM_THREADS": "1"}
+POLL_SECONDS = 0.1
 
 _lock = threading.Lock()
 _process: subprocess.Popen[bytes] | None = None
@@ -63,7 +65,10 @@ def delegated(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
 def _ask(process: Any, request: Callable[[], Any]) -> Any:
     try:
-        _send(process.stdin, pickle.dumps(request))  # Twice, so that its listener imports nothing.
+        # Pickled twice, so that its listener imports nothing.
+        _send(process.stdin, pickle.dumps((request, dict(os.environ))))
+        while os.name == "posix" and not select.select([process.stdout], [], [], POLL_SECONDS)[0]:
+            pass  # A signal that reached another thread is handled only when this one wakes.
         result, error = pickle.load(process.stdout)
     except BaseException as failure:
         _stop()  # After an interrupt, its late answer would be taken for that of the next call.
@@ -106,12 +111,13 @@ def serve() -> NoReturn:
     gc.enable()
     try:
         while True:
-            _send(answers, _outcome(pickle.loads(requests.get())))
+            _send(answers, _outcome(*pickle.loads(requests.get())))
     finally:
         os._exit(1)
 
 
-def _outcome(request: Callable[[], Any]) -> tuple[Any, Exception | None]:
+def _outcome(request: Callable[[], Any], environment: dict[str, str]) -> tuple[Any, Exception | None]:
+    os.environ.update(environment | ENVIRONMENT)  # A user's module may have set a server's credentials since the start.
     try:
         return request(), None
     except UserError as error:

@@ -93,3 +93,24 @@ def test_it_ends_within_a_call_when_the_command_is_killed(tmp_path):
     """
     # The worker shares stderr, so this would run out of time if it lived on.
     assert python(program, tmp_path).returncode == -signal.SIGKILL
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+def test_an_interrupt_that_another_thread_receives_ends_the_wait_for_an_answer(tmp_path):
+    program = """
+    from pipeline.support.interrupts import handle_interrupts
+    handle_interrupts(exclusive=True)
+    with worker.started(), pytest.raises(KeyboardInterrupt):
+        value_of(f"os.kill({os.getpid()}, 2) or time.sleep(600)")
+    """
+    done = python(program, tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_it_sees_the_variables_that_were_set_after_its_start(tmp_path):
+    program = """
+    with worker.started():
+        os.environ.update(MLFLOW_EXPERIMENT_NAME="late", MLFLOW_ENABLE_ASYNC_LOGGING="true")
+        print(*value_of("os.environ['MLFLOW_EXPERIMENT_NAME'], os.environ['MLFLOW_ENABLE_ASYNC_LOGGING']"))
+    """
+    assert python(program, tmp_path).stdout == "late false\n"
