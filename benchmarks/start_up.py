@@ -1,5 +1,6 @@
 """The waits that a user of the command line meets, in this version and in another."""
 
+import json
 import os
 import re
 import statistics
@@ -21,6 +22,9 @@ from benchmarks.measurement import print_header, print_row
 ROUNDS = 3
 SCORE = re.compile(r"\d\.\d{3} to \d\.\d{3}")  # Its interval, in a job's line or in the table.
 USED, NEW = "the default study, with tracking, plots and report", "the same on a new MLflow store"
+OSQP = "kernel=rbf", "solver=osqp", "-m"
+# The CPU time of all its processes, over the wall time.
+BUSY, OSQP_BUSY = "the same, in cores kept busy", "the same with OSQP, in cores kept busy"
 # Otherwise the first run would also pay for Python's own compilation, and for reading the libraries from the disk.
 WARM_UP = "import pipeline.cli.progress, pipeline.sweeps.start, mlflow.pyfunc, mlflow.store.tracking.sqlalchemy_store"
 
@@ -28,6 +32,7 @@ WARM_UP = "import pipeline.cli.progress, pipeline.sweeps.start, mlflow.pyfunc, m
 class Waits(NamedTuple):
     whole: float
     score: float | None
+    cores: float
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Version:
             "MLFLOW_TRACKING_URI": "",
         }
         self.folder.mkdir(exist_ok=True)
-        command, started = [sys.executable, *arguments], time.perf_counter()
+        command, used, started = [sys.executable, *arguments], _cpu_seconds(), time.perf_counter()
         with subprocess.Popen(
             command, cwd=self.folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         ) as process:
@@ -53,10 +58,22 @@ class Version:
         whole = time.perf_counter() - started
         if process.returncode:
             raise RuntimeError(f"{arguments} failed in {self.code}:\n{''.join(line for _, line in lines)}")
-        return Waits(whole, next((seconds for seconds, line in lines if SCORE.search(line)), None))
+        score = next((seconds for seconds, line in lines if SCORE.search(line)), None)
+        return Waits(whole, score, (_cpu_seconds() - used) / whole)
 
     def run(self, *arguments: str) -> Waits:
         return self.python("-m", "pipeline", *arguments)
+
+    def last_study(self) -> float:
+        """Its own seconds, without the rest of the command."""
+        path = max(self.folder.glob("outputs/sweeps/*/*/result.json"), key=lambda path: path.stat().st_mtime)
+        return float(json.loads(path.read_text(encoding="utf-8"))["seconds"]["study"])
+
+
+def _cpu_seconds() -> float:
+    """Of the processes that have ended, with theirs."""
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def _waits(version: Version, classes: Path) -> Iterator[dict[str, float]]:
@@ -67,13 +84,21 @@ def _waits(version: Version, classes: Path) -> Iterator[dict[str, float]]:
     yield {}
     for number in range(ROUNDS):
         yield {"`--help`": version.run("--help").whole}
-        whole, score = version.run()
+        whole, score, cores = version.run()
         assert score is not None
-        yield {USED: whole, "the same, until the score appears": score}
+        yield {USED: whole, "the same, until the score appears": score, BUSY: cores}
         new.append(version.run(f"output_dir=new{number}").whole)
         yield {NEW: new[-1]}
-    yield {"`kernel=rbf solver=osqp -m`": version.run("kernel=rbf", "solver=osqp", "-m").whole}
+    first_osqp, osqp = version.run(*OSQP).whole, []
+    yield {}
+    for _ in range(ROUNDS):
+        whole, _, cores = version.run(*OSQP)
+        osqp.append(whole)
+        yield {f"`{' '.join(OSQP)}`": whole, OSQP_BUSY: cores, "its study alone": version.last_study()}
+    version.run("n_jobs=1", *OSQP)
+    yield {"its study alone, on one thread": version.last_study()}
     yield {"compilation, added to the very first run": first - statistics.median(new)}
+    yield {"further compilation, added to the first run with OSQP": first_osqp - statistics.median(osqp)}
     many = "dataset=file", f"dataset.path='{classes}'", "dataset.target=label"
     first, second = (version.run(*many).whole for _ in range(2))
     yield {"further compilation, added to the first run with six classes": first - second}
@@ -96,6 +121,7 @@ def measure(other: Path | None) -> None:
                 times[label].append([one[label] for one in found])
     print_header("Command", *(["This version", "The other", "Ratio"] if other else ["Time"]))
     for label, rounds in times.items():
-        medians = [f"{statistics.median(own):.1f} s" for own in zip(*rounds, strict=True)]
+        form = "{:.2f}" if label in (BUSY, OSQP_BUSY) else "{:.1f} s"
+        medians = [form.format(statistics.median(own)) for own in zip(*rounds, strict=True)]
         ratio = [f"{statistics.median(ours / theirs for ours, theirs in rounds):.2f}"] if other else []
         print_row([label, *medians, *ratio])
