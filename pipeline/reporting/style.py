@@ -8,16 +8,20 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import matplotlib
+import numpy as np
 from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from matplotlib.text import Text
+from numpy.typing import NDArray
 
 from pipeline.results.files import replacing
 from pipeline.results.wording import printable
@@ -96,9 +100,18 @@ def _lay_out(figure: Figure) -> None:
 
 def _save(figure: Figure, path: Path) -> None:
     _lay_out(figure)
-    for ending, options in FORMATS.items():
-        with replacing(path.with_suffix(f".{ending}")) as file:
-            figure.savefig(file, format=ending, **options)
+    figure.savefig(io.BytesIO(), format="rgba", dpi=FORMATS["png"]["dpi"])
+    pixels = np.array(cast(FigureCanvasAgg, figure.canvas).buffer_rgba())
+    with ThreadPoolExecutor(1) as thread:  # Compression is the one part of drawing that lets go of Python's lock.
+        compressed = thread.submit(_write_png, pixels, path.with_suffix(".png"))
+        with replacing(path.with_suffix(".svg")) as file:
+            figure.savefig(file, format="svg", **FORMATS["svg"])
+        compressed.result()
+
+
+def _write_png(pixels: NDArray[np.uint8], path: Path) -> None:
+    with replacing(path) as file:
+        imsave(cast(BinaryIO, file), pixels, format="png", origin="upper", **FORMATS["png"])
 
 
 @contextmanager

@@ -92,7 +92,8 @@ class Execution:
                     gc.collect()  # The last job's figures are cycles, which would otherwise pile up.
                 run_id = self.tracker.begin_job(job.number)
                 run_job(job, self.sweep, self.invocation.project, self.datasets, self.listener, run_id)
-                self.tracker.sync_job(job.number)
+                if job is not self.jobs[-1]:  # That one is uploaded while the report is drawn.
+                    self.tracker.sync_job(job.number)
 
     def _launch(self, launcher: Launcher) -> None:
         stop, waiting = threading.Event(), {job.number: job for job in self.jobs}

@@ -1,6 +1,7 @@
 """A sweep whose jobs have ended: its report, its place in MLflow, and a run's model in the registry."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,10 +28,11 @@ if TYPE_CHECKING:
 
 def publish(sweep: SweepFolder, tracker: Tracker, just_run: Collection[int] = ()) -> Report:
     """Write the report, and give MLflow all that it lacks and may have. `just_run` holds the numbers of jobs."""
+    with tracker.syncing(max(just_run)) if just_run else nullcontext():
+        sources = read_sources([sweep.path])
+        runs = [replace(run, just_drawn=run.record.job in just_run) for run in sources[0].runs]
+        sent = report = write_report([replace(sources[0], runs=runs)], sweep.path)
     tracker.catch_up()
-    sources = read_sources([sweep.path])
-    runs = [replace(run, just_drawn=run.record.job in just_run) for run in sources[0].runs]
-    sent = report = write_report([replace(sources[0], runs=runs)], sweep.path)
     with TemporaryDirectory() as scratch:
         if not tracker.destination.with_rows and tracker.problem is None:
             sent = write_report(sources, Path(scratch), with_rows=False)

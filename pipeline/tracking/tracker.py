@@ -9,6 +9,7 @@ import hashlib
 import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -100,6 +101,18 @@ class Tracker:
             self._replace_deleted(key)
             if run_id := self._begun.pop(number, None) or self.begin_job(number):
                 self._upload(number, run_id, status)
+
+    @contextmanager
+    def syncing(self, number: int) -> Iterator[None]:
+        """`sync_job`, while the block runs. However that ends, the upload is finished first."""
+        with ThreadPoolExecutor(1, "upload") as thread:
+            with interrupts_held():  # The pool would not wait for a thread whose start was interrupted.
+                upload = thread.submit(self.sync_job, number)
+            try:
+                yield
+            finally:
+                with interrupts_held():
+                    upload.result()
 
     def _upload(self, number: int, run_id: str, status: str) -> None:
         folder, with_rows = self._sweep.run(number), self.destination.with_rows

@@ -1,11 +1,15 @@
-"""What shortens the wait for a study: an early score, and pictures that are drawn once."""
+"""What shortens the wait for a study: an early score, pictures that are drawn once, and an upload meanwhile."""
+
+import signal
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from pipeline.reporting import style
-from pipeline.sweeps import job
+from pipeline.sweeps import job, publishing
+from pipeline.tracking.store import open_store
 
 SMALL = ("search.C=[1,4]", "cv.outer=3", "cv.inner=2")
 
@@ -65,3 +69,24 @@ def test_a_new_report_copies_the_pictures_that_a_later_one_draws(command, monkey
         for folder in (sweep, tmp_path / "again")
     )
     assert 2 * len(drawn) == len(later) and first == later
+
+
+@pytest.mark.parametrize("moment", ["report", "start of the thread"])
+def test_the_last_job_reaches_mlflow_whole_after_an_interrupt(command, monkeypatch, tmp_path, moment):
+    start = threading.Thread.start
+
+    def interrupted_start(thread):
+        start(thread)
+        if thread.name.startswith("upload"):
+            signal.raise_signal(signal.SIGINT)
+
+    if moment == "report":
+        monkeypatch.setattr(publishing, "write_report", lambda *_: signal.raise_signal(signal.SIGINT))
+    else:
+        monkeypatch.setattr(threading.Thread, "start", interrupted_start)
+    with pytest.raises(KeyboardInterrupt):
+        command("dataset=moons", *SMALL)
+    client = open_store(tmp_path / "outputs", None).client()
+    parent, child = client.search_runs(["1"], order_by=["start_time"])
+    assert (parent.info.status, child.info.status) == ("KILLED", "FINISHED")
+    assert {"result.json", "model"} <= {item.path for item in client.list_artifacts(child.info.run_id)}
