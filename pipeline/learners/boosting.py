@@ -21,13 +21,23 @@ from pipeline.support.arrays import Floats
 from pipeline.support.guard import guarded
 from pipeline.support.workspace import Workspace
 
-ROUNDS = "max_iter"
+ROUNDS, PENALTY = "max_iter", "l2_regularization"
 
 
 class Boosting(EstimatorLearner):
     name = "boosting"
     title = "gradient boosting"
-    default_grid = {"max_leaf_nodes": [4, 31], "min_samples_leaf": [20, 5], ROUNDS: [30, 100, 300]}
+    # Long steps need few rounds, and drawing each split's features keeps them from overfitting.
+    default_grid = {
+        "learning_rate": [0.2],
+        PENALTY: [5.0],  # Without it, the leaves of a rare class can grow without bound.
+        "min_samples_leaf": [5],
+        "max_features": [0.5],
+        "max_leaf_nodes": [4, 31],
+        ROUNDS: [20, 50, 100, 150],
+    }
+    # A target with little noise needs its best feature at every split.
+    grid_changes = {Numbers.kind: {PENALTY: [1.0], "max_features": [0.3, 1.0]}}
 
     def estimator(self) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -39,6 +49,12 @@ class Boosting(EstimatorLearner):
     def target_scale(self, train: TrainingSet, estimator: Any) -> TargetScale:
         scale = train.target_scale
         return scale._replace(centre=0.0) if estimator.loss in ("poisson", "gamma") else scale  # They need its sign.
+
+    def fit_in_place(self, estimator: Any, X: Any, y: Any, sample_weight: Floats | None = None, **options: Any) -> None:
+        """The penalty counts in rows, so weights that sum to 1 would fit nothing. Earlier default grids had none."""
+        if sample_weight is not None and PENALTY in self._default_grid(self.target_kind or self.targets[0]):
+            sample_weight = sample_weight / sample_weight.mean()
+        estimator.fit(X, y, sample_weight=sample_weight, **options)
 
     def predictor(self, fitted: Any, train: TrainingSet) -> Predictor:
         return from_fitted(super().predictor(fitted, train), train.sample)

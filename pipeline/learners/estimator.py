@@ -72,6 +72,10 @@ class EstimatorLearner(Learner):
         """A regressor is fitted to the target standardised by this."""
         return train.target_scale
 
+    def fit_in_place(self, estimator: Any, X: Any, y: Any, **options: Any) -> None:
+        """`options` holds the rows' weights, if there are any."""
+        estimator.fit(X, y, **options)
+
     def predictor(self, fitted: Any, train: TrainingSet) -> Predictor:
         return ADAPTERS[train.sample.target.kind].predictor(self, train, fitted)
 
@@ -167,7 +171,7 @@ class EstimatorLearner(Learner):
             options[str(_weight_keyword(estimator))] = weights.copy()
         y = ADAPTERS[sample.target.kind].y(self, train, estimator)
         with naming_input(sample), guarded(f"Fitting {self.title}{_with(candidate)}") as caught:
-            with_own_folds(estimator, sample).fit(as_input(sample.X, estimator), y, **options)
+            self.fit_in_place(with_own_folds(estimator, sample), as_input(sample.X, estimator), y, **options)
         failed = not self.converged(estimator, caught.convergence_warning)
         return estimator, Diagnostics(unconverged_fits=int(failed), remarks=sorted(caught.remarks))
 

@@ -3,7 +3,9 @@
 Only attributes are read, so the same code serves an estimator and what `read_as_data` finds in its archive.
 """
 
+import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,16 +26,20 @@ from pipeline.support.messages import Setting
 from pipeline.support.packing import Archived, read_as_data
 
 ARCHIVED_LEARNERS = ("forest", "boosting")
+CHECKED_TREES = 10
 POOLING_OF_LINK = {"IdentityLink": SUM, "LogLink": EXP}
 
 
 def from_fitted(fitted: Any, sample: Sample) -> Predictor:
     """`fitted` holds the estimator. Its attributes are private and could change, so the outputs are compared."""
-    estimator, rows = fitted.estimator, sample.X[:PROBE_ROWS]
-    expected, scale = fitted.outputs(rows), getattr(fitted, "scale", None)
+    estimator, rows, scale = fitted.estimator, sample.X[:PROBE_ROWS], getattr(fitted, "scale", None)
+    frame, checked = Frame(sample.classes, sample.layout.kind, rows.shape[1]), copy.copy(estimator)
+    if hasattr(estimator, "estimators_"):  # A whole forest's prediction costs Python's time for every tree.
+        checked.estimators_ = estimator.estimators_[:CHECKED_TREES]
+    expected = replace(fitted, estimator=checked).outputs(rows)
     try:
-        predictor = _predictor(estimator, Frame(sample.classes, sample.layout.kind, rows.shape[1]), scale)
-        _check_outputs(predictor, rows, expected, scale)
+        _check_outputs(_predictor(checked, frame, scale), rows, expected, scale)
+        return _predictor(estimator, frame, scale)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise UserError(
             f"The trees of this {type(estimator).__name__} cannot be read under scikit-learn {sklearn.__version__} "
@@ -41,7 +47,6 @@ def from_fitted(fitted: Any, sample: Sample) -> Predictor:
             Setting("learner", "custom"),
             ".",
         ) from error
-    return predictor
 
 
 def from_archive(stored: Stored, frame: Frame) -> Predictor:

@@ -167,7 +167,7 @@ def test_jobs_that_differ_only_in_keys_that_they_do_not_use_run_once(words, name
     [
         (
             "learner=forest kernel=rbf",
-            "by learner=forest. It belongs to learner=svm or learner=local_svm or learner=kernel_ridge.",
+            "by learner=forest. It belongs to learner=svm or learner=ensemble or learner=local_svm",
         ),
         ("-m learner=forest,boosting solver=osqp", "solver is not used by learner=forest,boosting"),
         ("learner=logistic search.C=1", "Another learner's grid is learner.params"),

@@ -51,7 +51,8 @@ CASES = {
     ),
     "boosting": (
         "boosting",
-        {"max_leaf_nodes": [4], "min_samples_leaf": [20, 5], "max_iter": [2, 12]},
+        {"max_leaf_nodes": [4], "min_samples_leaf": [20, 5], "max_iter": [2, 12]}
+        | {"learning_rate": [0.1], "l2_regularization": [0.0], "max_features": [1.0]},
         HistGradientBoostingClassifier(early_stopping=False, random_state=0),
     ),
     "custom": (RidgeClassifier(), {"alpha": [300.0, 1.0]}, RidgeClassifier()),
@@ -119,7 +120,8 @@ def test_row_and_class_weights_reach_the_fit_as_their_product(name):
     kept, totals = weights > 0, {label: weights[y == label].sum() for label in set(y)}
     factors = compute_sample_weight({label: weights.sum() / 2 / total for label, total in totals.items()}, y)
     model = clone(CASES[name][2]).set_params(**study.model.params)
-    model.fit(X[kept], y[kept], sample_weight=(weights * factors)[kept])
+    product = (weights * factors)[kept]
+    model.fit(X[kept], y[kept], sample_weight=product / product.mean() if name == "boosting" else product)
     expected = model.decision_function(X) if name != "forest" else np.diff(model.predict_proba(X)).ravel()
     np.testing.assert_allclose(study.model.decision_function(X), expected, atol=1e-6)
     assert not np.allclose(study_of(name, X, y, preprocess="none").model.decision_function(X), expected, atol=1e-2)

@@ -16,9 +16,12 @@ from sklearn.ensemble import (
 from pipeline import UserError, load_model, save_model
 from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.learners import trees
+from pipeline.learners.boosting import Boosting
 from pipeline.learners.fitted_estimator import FittedClassifier, FittedRegressor
+from pipeline.learners.forest import Forest, _trees
 from pipeline.learners.training import TargetScale
 from pipeline.learners.tree_import import from_fitted
+from pipeline.results.stored_config import EARLIER_GRIDS
 from tests.quick import nested_cv
 
 CLASSES = np.array(["1", "10", "7", "2"])  # scikit-learn sorts them otherwise.
@@ -65,7 +68,7 @@ def assert_same(ours, theirs, X):
         np.testing.assert_allclose(ours.pair_decisions(found), theirs.pair_decisions(expected), atol=1e-13)
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:The RMSE is")
+pytestmark = pytest.mark.filterwarnings("ignore:The RMSE is", "ignore:The score is not", "ignore:Column")
 every_learner = pytest.mark.parametrize("learner", ["forest", "boosting"])
 every_task = pytest.mark.parametrize("n_classes", [0, 2, 4])
 
@@ -262,3 +265,94 @@ def test_a_file_with_changed_bytes_is_refused_or_predicts_the_same(models, tmp_p
         else:
             np.testing.assert_array_equal(model.predictor.outputs(X), models["forest"].predictor.outputs(X))
     assert refused > 75
+
+
+def forest_and_reference(n_classes, params, X, weights=None):
+    """The learner's model, and scikit-learn's own fit with the same seed."""
+    signal = np.nan_to_num(X[:, 0]) + np.random.default_rng(2).normal(size=len(X))
+    y = CLASSES[signal.argsort().argsort() * n_classes // len(X)] if n_classes else signal
+    kind = RandomForestClassifier if n_classes else RandomForestRegressor
+    params = {"n_estimators": 25, "max_features": 0.5, "min_samples_leaf": 1} | params
+    ours = kind(random_state=3, **params)
+    Forest(params, target_kind="classes" if n_classes else "numbers").fit_in_place(ours, X, y, sample_weight=weights)
+    return ours, kind(random_state=3, **params).fit(X, y, weights)
+
+
+@every_task
+@pytest.mark.parametrize(
+    ("params", "X", "weights"),
+    [
+        ({}, rows(90, 0), None),
+        ({"max_features": "sqrt", "min_samples_leaf": 5}, rows(90, 0), np.arange(1.0, 91)),
+        ({"max_features": None, "min_samples_leaf": 0.03, "max_depth": 4}, np.asfortranarray(rows(90, 0)), None),
+        ({"n_estimators": 1}, rows(90, 0), None),
+        ({"max_leaf_nodes": 5, "ccp_alpha": 0.01}, rows(90, 0), None),
+        ({"max_samples": 0.5}, rows(90, 0), None),
+        ({"bootstrap": False}, rows(90, 0), None),
+        ({}, with_gaps(rows(90, 0)), None),
+    ],
+)
+def test_our_forest_has_the_trees_of_scikit_learns_own_fit(n_classes, params, X, weights):
+    ours, theirs = forest_and_reference(n_classes, params, X, weights)
+    assert ours.get_params() == theirs.get_params()
+    for own, other in zip(ours.estimators_, theirs.estimators_, strict=True):
+        for part in ("feature", "threshold", "children_left", "value"):
+            np.testing.assert_array_equal(getattr(own.tree_, part), getattr(other.tree_, part))
+
+
+@pytest.mark.parametrize("n_classes", [0, 4])
+def test_a_forests_own_fit_grows_its_first_tree_alone(n_classes, monkeypatch):
+    kind = RandomForestClassifier if n_classes else RandomForestRegressor
+    usual, sizes = kind.fit, []
+    monkeypatch.setattr(
+        kind, "fit", lambda *given, **more: sizes.append(given[0].n_estimators) or usual(*given, **more)
+    )
+    forest_and_reference(n_classes, {}, rows(50, 0))
+    assert sizes == [1, 25]  # The second is the reference.
+
+
+@pytest.mark.parametrize("weights", [np.arange(1.0, 91), "cannot be used"])
+def test_a_forest_that_draws_its_rows_in_another_way_keeps_its_own_fit(weights, monkeypatch):
+    monkeypatch.setattr("pipeline.learners.forest._trees", lambda *given: _trees(*given[:-1], weights))
+    ours, theirs = forest_and_reference(2, {}, rows(90, 0))
+    np.testing.assert_array_equal(ours.predict_proba(rows(50, 1)), theirs.predict_proba(rows(50, 1)))
+
+
+@every_task
+def test_a_whole_forest_of_a_study_predicts_as_scikit_learns(n_classes):
+    X, params = rows(90, 0), {"n_estimators": 25, "max_features": 0.5, "min_samples_leaf": 2}
+    y = CLASSES[np.arange(90) % n_classes] if n_classes else X[:, 0] + X[:, 2]
+    model = nested_cv(X, y, learner="forest", params=params, preprocess="none", outer=2, inner=2, repeats=1).model
+    new = rows(200, 1)
+    if n_classes:
+        expected = RandomForestClassifier(random_state=0, **params).fit(X, y).predict(new)
+        np.testing.assert_array_equal(model.predict(new), expected)
+    else:
+        scale = model.predictor.scale  # Its last digits decide between splits that tie.
+        theirs = RandomForestRegressor(random_state=0, **params).fit(X, scale.standardised(y))
+        np.testing.assert_allclose(model.predict(new), scale.restored(theirs.predict(new)), atol=1e-12)
+
+
+def test_boosting_does_not_depend_on_the_unit_of_the_weights():
+    X, weights = rows(80, 0), np.random.default_rng(0).integers(1, 4, 80).astype(float)
+    y, options = X[:, 0] + X[:, 2], {"params": {"max_iter": 5, "max_leaf_nodes": 4}, "outer": 2, "inner": 2}
+    whole, small = (nested_cv(X, y, learner="boosting", sample_weight=weights * unit, **options) for unit in (1, 2**-8))
+    np.testing.assert_allclose(small.model.predict(X), whole.model.predict(X))
+    assert small.folds[0].inner_score == pytest.approx(whole.folds[0].inner_score)
+
+
+def test_boosting_of_an_earlier_run_gets_the_weights_as_they_are():
+    X, weights, params = rows(80, 0), np.arange(1.0, 81), {"max_iter": 3, "l2_regularization": 50.0}
+    ours, theirs = (HistGradientBoostingRegressor(**params) for _ in range(2))
+    earlier = Boosting(params, target_kind="numbers", stored_grids=EARLIER_GRIDS["boosting"])
+    earlier.fit_in_place(ours, X, X[:, 0], sample_weight=weights)
+    np.testing.assert_array_equal(ours.predict(X), theirs.fit(X, X[:, 0], weights).predict(X))
+
+
+def test_boostings_default_does_not_diverge_on_rare_classes():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [570, 14, 8, 8])
+    X, new = (rng.normal(size=(600, 4)) + 2.5 * np.eye(4)[y] for _ in range(2))
+    learner = Boosting({"max_leaf_nodes": 4, "max_iter": 20})
+    estimator = learner.estimator().set_params(random_state=0, **learner.candidates[0]).fit(X, y)
+    assert np.abs(estimator.decision_function(new)).max() < 15
+    assert np.abs(estimator.set_params(l2_regularization=0).fit(X, y).decision_function(new)).max() > 15

@@ -69,8 +69,8 @@ def test_scores_folds_and_baseline_are_scikit_learns(weights):
         ),
         (
             "boosting",
-            HistGradientBoostingRegressor(early_stopping=False),
-            {"max_iter": [3, 20], "max_leaf_nodes": [4], "min_samples_leaf": [8]},
+            HistGradientBoostingRegressor(early_stopping=False, learning_rate=0.2, l2_regularization=1),
+            {"max_iter": [3, 20], "max_leaf_nodes": [4], "min_samples_leaf": [8], "max_features": [1.0]},
         ),
         (Ridge(), Ridge(), {"alpha": [100, 10, 1]}),
     ],
