@@ -70,8 +70,10 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument("--jobs", type=int, default=200)
     published = kinds.add_parser("validation", help="published figures beside ours")
     published.add_argument("folder", type=Path, help="with raetsch/ and tu/ in it")
-    fair = kinds.add_parser("baselines", help="the other learners' default grids, against no tuning")
-    fair.add_argument("paths", nargs="*", type=Path, help="two or more files (default: built-in data)")
+    fair = kinds.add_parser("baselines", help="the other learners' default grids, against 0.2.0's and no tuning")
+    fair.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
+    fair.add_argument("--store", type=Path, default=Path("outputs/baselines"), help="what it holds is not run again")
+    fair.add_argument("--against", type=Path, help="instead, time a sweep of four learners against this checkout")
     errors = kinds.add_parser("accuracy", help="test errors of the ensemble and the SVM, against CatBoost and others")
     errors.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
     errors.add_argument("--store", type=Path, default=Path("outputs/accuracy"), help="what it holds is not run again")
@@ -159,8 +161,10 @@ def main() -> None:
             long_sweep.measure(options.jobs)
         case "validation":
             validation.compare(options.folder)
+        case "baselines" if options.against:
+            baselines.time_sweep(options.against)
         case "baselines":
-            baselines.compare(options.paths)
+            baselines.compare(options.folder or Path(), options.store)
         case "accuracy":
             accuracy.compare(options.folder or Path(), options.store, options.rows, options.splits, options.contenders)
         case "large-ensemble":
