@@ -63,8 +63,9 @@ def _parser() -> argparse.ArgumentParser:
     graph_sets.add_argument("path", type=Path, help="a folder in the TU format")
     covering = kinds.add_parser("coverage", help="how often intervals hold the truth, and how often verdicts do")
     covering.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
-    covering.add_argument("--studies", type=int, default=120, help="per table at 100 rows; larger sizes get fewer")
-    covering.add_argument("--sets", type=int, default=400, help="per task, for the verdicts")
+    covering.add_argument("--studies", type=int, default=60, help="for each case")
+    covering.add_argument("--store", type=Path, default=Path("outputs/coverage"), help="its studies are not run again")
+    covering.add_argument("--sets", type=int, default=400, help="for the verdicts; a regression gets half")
     covering.add_argument("--parts", nargs="+", default=coverage.PARTS, choices=coverage.PARTS)
     sweep = kinds.add_parser("long-sweep", help="time and memory per job over a long sweep")
     sweep.add_argument("--jobs", type=int, default=200)
@@ -156,7 +157,7 @@ def main() -> None:
         case "graphs":
             graphs.compare(options.path)
         case "coverage":
-            coverage.measure(options.folder or Path(), options.parts, options.studies, options.sets)
+            coverage.measure(options.folder or Path(), options.parts, options.studies, options.sets, options.store)
         case "long-sweep":
             long_sweep.measure(options.jobs)
         case "validation":

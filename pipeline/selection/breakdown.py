@@ -4,13 +4,13 @@ Each is taken over the held-out rows of all folds together, since a fold's part 
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline.data import tags
-from pipeline.selection.held_out import ACROSS_FOLDS, HeldOut
+from pipeline.selection.held_out import ACROSS_FOLDS, AMONG_REPEATS, HeldOut
 from pipeline.selection.intervals import (
     Estimate,
     Spread,
@@ -18,19 +18,24 @@ from pipeline.selection.intervals import (
     corrected_standard_error,
     covering,
     ends_around,
-    spreads_of,
     unbiased,
 )
 from pipeline.support.arrays import Floats, Indices
 from pipeline.tasks.class_metrics import METRICS
-from pipeline.tasks.classification import effective_size, wilson
 from pipeline.tasks.risks import calibration_line
-from pipeline.tasks.task import Metric
+from pipeline.tasks.task import Metric, Prediction
 
-# In place of ACROSS_FOLDS. Each model trades one class against the other in its own way, and so does the final one.
-OF_ONE_CLASS = 2.25
+# In place of AMONG_REPEATS. A repeat averages out the error of each model's own calibration, which the final one keeps.
+OF_CALIBRATION = 5.0
 MAX_GROUPS = 1000  # More are not scored one by one.
 RATE_TITLES = {"sensitivity": "sensitivity", "specificity": "specificity", "ppv": "PPV", "npv": "NPV"}
+RATE_LINES: dict[str, Callable[[Prediction], Indices]] = {
+    "sensitivity": lambda one: np.flatnonzero(one.truth.y == one.positive),
+    "specificity": lambda one: np.flatnonzero(one.truth.y != one.positive),
+    "ppv": lambda one: np.flatnonzero(one.predicted == one.positive),
+    "npv": lambda one: np.flatnonzero(one.predicted != one.positive),
+}
+UNBOUNDED = replace(METRICS["accuracy"], lowest=-math.inf, highest=math.inf)  # Only its range is read.
 
 
 @dataclass(frozen=True)
@@ -44,79 +49,66 @@ class Subgroup:
     lacks: list[str]  # Classes.
 
 
-def estimate_on(
-    held_out: HeldOut, lines: Indices, metric: Metric, across_folds: float = ACROSS_FOLDS, *, by_fold: bool = False
-) -> Estimate | None:
-    """None if these lines do not define the metric. With `by_fold`, the interval also allows for the folds' spread."""
-    part, task = (held_out.comparable if metric.ranks else held_out.prediction).take(lines), held_out.task
-    if not len(lines) or not task.defines(metric, part):
+def estimate_on(held_out: HeldOut, lines: Indices | Callable[[Prediction], Indices], metric: Metric) -> Estimate | None:
+    """By the score's own method. None if these lines do not define the metric. They may depend on the predictions."""
+
+    def lines_of(run: HeldOut) -> Indices:
+        return lines(run.prediction) if callable(lines) else lines
+
+    def part_of(run: HeldOut) -> Prediction:
+        return (run.comparable if metric.ranks else run.prediction).take(lines_of(run))
+
+    own, part, task = lines_of(held_out), part_of(held_out), held_out.task
+    if not len(own) or not task.defines(metric, part):
         return None
-    score, inflation = metric.compute(part), _inflation(held_out, lines, across_folds)
-    influences = unbiased(task.influences(part, metric), held_out.rows[lines], part.truth, metric)
-    half_widths = list(_half_widths(held_out, lines, influences, inflation))
-    if by_fold:
-        half_widths += _among_folds(held_out, lines, influences)
-    ends = [end for half in half_widths for end in ends_around(score, half, metric)]
-    if metric.span is not None and (not metric.ranks or min(ends) == max(ends)):
-        once = part.take(np.unique(held_out.rows[lines], return_index=True)[1])
-        if metric.needs_every_class:
-            ends += task.narrowest_interval(score, metric, once)
-        else:
-            ends += wilson(score, effective_size(once.truth.row_weights) / inflation)
-    if len(np.unique(held_out.rows[lines])) == 1 and metric.span is None:  # One error says nothing about the others.
+    score, rows = metric.compute(part), held_out.rows[own]
+    influences = unbiased(task.influences(part, metric), rows, part.truth, metric)
+    ends = _ends(held_out, own, score, influences, metric, AMONG_REPEATS)
+    once = part.take(np.unique(rows, return_index=True)[1])
+    if metric.span is not None and (not metric.ranks or not held_out.external or min(ends) == max(ends)):
+        ends += task.narrowest_interval(score, metric, once)
+    if len(once.truth) == 1 and metric.span is None:  # One error says nothing about the others.
         ends += [metric.lowest, metric.highest]
-    return covering(score, ends, metric)
+    return held_out.extended(score, ends, metric, part_of)
 
 
-def _inflation(held_out: HeldOut, lines: Indices, across_folds: float) -> float:
-    return across_folds if np.ptp(held_out.folds[lines]) else 1.0
-
-
-def _half_widths(held_out: HeldOut, lines: Indices, influences: Floats, inflation: float) -> Iterator[float]:
-    truth = held_out.prediction.truth.take(lines)
-    for spread in spreads_of(contributions_of(influences, truth), held_out.rows[lines], truth):
-        yield spread.half_width * math.sqrt(inflation)
-
-
-def _among_folds(held_out: HeldOut, lines: Indices, influences: Floats) -> Iterator[float]:
-    """The corrected t's half-width. With many rows, the folds' models can differ far more than the rows explain.
-
-    Each fold counts by its share of the lines. Where the folds are groups, the variance among groups covers this.
-    """
-    folds = np.unique(held_out.folds[lines], return_inverse=True)[1]
-    sums = np.bincount(folds, contributions_of(influences, held_out.prediction.truth.take(lines)))
-    if len(sums) > 1 and not held_out.pooled:
-        yield Spread(
-            float(corrected_standard_error(len(sums) * sums, held_out.test_to_train)), len(sums) - 1
-        ).half_width
+def _ends(
+    held_out: HeldOut, lines: Indices, value: float, influences: Floats, metric: Metric, factor: float
+) -> list[float]:
+    """A fold may have few of the lines or none, so their pseudo-value stands for its score."""
+    contributions, folds = (
+        contributions_of(influences, held_out.prediction.truth.take(lines)),
+        len(held_out.inner_scores),
+    )
+    by_fold = folds * np.bincount(held_out.folds[lines], contributions, folds)
+    spreads = held_out.with_repeats(contributions, lines, by_fold, factor)
+    if held_out.whole_repeats > 1:
+        return [end for one in spreads for end in ends_around(value, one.half_width, metric, one.lean)]
+    inflation = ACROSS_FOLDS if np.ptp(held_out.folds[lines]) else 1.0
+    ends = [end for one in spreads for end in ends_around(value, one.times(inflation).half_width, metric)]
+    # With many rows, the folds' models can differ far more than the rows explain. Left-out groups show that themselves.
+    if folds > 1 and not held_out.pooled:
+        half = Spread(float(corrected_standard_error(by_fold, held_out.test_to_train)), folds - 1).half_width
+        ends += [value - half, value + half]
+    return ends
 
 
 def rates(held_out: HeldOut) -> dict[str, Estimate | None]:
     """Empty unless there are two classes. Each is the accuracy on a part of the rows."""
-    prediction = held_out.prediction
-    if len(prediction.truth.classes) != 2:
+    if len(held_out.prediction.truth.classes) != 2:
         return {}
-    is_case, is_called = prediction.truth.y == prediction.positive, prediction.predicted == prediction.positive
-    parts, factors = (
-        (is_case, ~is_case, is_called, ~is_called),
-        (OF_ONE_CLASS, OF_ONE_CLASS, ACROSS_FOLDS, ACROSS_FOLDS),
-    )
-    return {
-        name: estimate_on(held_out, np.flatnonzero(part), METRICS["accuracy"], factor, by_fold=True)
-        for name, part, factor in zip(RATE_TITLES, parts, factors, strict=True)
-    }
+    return {name: estimate_on(held_out, lines, METRICS["accuracy"]) for name, lines in RATE_LINES.items()}
 
 
 def calibration(held_out: HeldOut) -> dict[str, Estimate]:
     """For a model with probabilities: the slope and the intercept, if there are two classes."""
     if len(held_out.prediction.truth.classes) != 2:
         return {}
-    found, every = {}, np.arange(len(held_out.rows))
-    for name, (value, influences) in calibration_line(held_out.prediction).items():
-        by_rows = _half_widths(held_out, every, influences, _inflation(held_out, every, ACROSS_FOLDS))
-        half = max([*by_rows, *_among_folds(held_out, every, influences)])
-        found[name] = Estimate(value, value - half, value + half)
-    return found
+    every = np.arange(len(held_out.rows))
+    return {
+        name: covering(value, _ends(held_out, every, value, influences, UNBOUNDED, OF_CALIBRATION), UNBOUNDED)
+        for name, (value, influences) in calibration_line(held_out.prediction).items()
+    }
 
 
 def divided_by(held_out: HeldOut) -> list[str]:

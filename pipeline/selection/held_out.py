@@ -1,6 +1,6 @@
 """A study's outer predictions, and the one way from them to a score with its 95% interval."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -23,9 +23,10 @@ from pipeline.support.arrays import Floats, Indices
 from pipeline.tasks.task import TINY_FOLD, UPPER_TAIL, Metric, Prediction, Task
 
 BOOTSTRAP_DRAWS = 2000
-# These two factors were set by simulation.
-AMONG_REPEATS = 1.5  # Times the variance among repeats, it is added to that of the rows.
+# These three factors were set by simulation.
+AMONG_REPEATS = 2.0  # Times the variance among repeats, it is added to that of the rows.
 ACROSS_FOLDS = 1.5  # Where repeats do not measure that, the rows' variance is multiplied by this.
+SHARE_OF_CONSENSUS = 0.5  # What training on all rows gains, as a share of what the consensus of repeats gains.
 LEAST_DEGREES = 4  # Of that variance, or two repeats would be less certain than five folds without any.
 
 
@@ -131,19 +132,23 @@ class HeldOut:
 
     def estimate(self) -> Estimate:
         """Its interval covers each of several, since any one of them can be too narrow by chance."""
-        mean, metric, ends = self.mean, self.metric, list[float]()
+        mean, metric = self.mean, self.metric
+        if self.whole_repeats > 1:
+            spreads = self.with_repeats(self._contributions, self.scored_lines, self.scores)
+            ends = [end for one in spreads for end in ends_around(mean, one.half_width, metric, one.lean)]
+            return self.extended(mean, [*ends, *self._narrowest()], metric, lambda run: run.comparable)
+        ends = []
         if self.degrees:
             half = self._among_folds(self.scores).half_width
             ends += [mean - half, mean + half, *self._narrowest()]
         if self.resamples_groups:
             # The percentiles follow a skew, but alone they are too close together with few groups.
             ends += list(np.quantile(self.scores, [1 - UPPER_TAIL, UPPER_TAIL]))
-        for spread in self._among_rows(None):
+        for spread in self._in_one_pass():
             ends += ends_around(mean, spread.half_width, metric)
         if not self.degrees and (not metric.ranks or min(ends) == max(ends)):
             ends += self._narrowest()
-        found, gain = covering(mean, ends, metric), self._gain_from_all_rows()
-        return covering(mean, [found.low + min(gain, 0), found.high + max(gain, 0)], metric)
+        return covering(mean, ends, metric)
 
     def estimates(self) -> dict[str, Estimate]:
         """Every metric that these folds define."""
@@ -162,7 +167,11 @@ class HeldOut:
         if not (least := self.least_error(other)):
             return Spread(0.0, max(self.degrees, 1))
         spreads = [self._among_folds(self.scores - other.scores)] if self.degrees else []
-        spreads += self._among_rows(other)
+        if not self.degrees or self.whole_repeats > 1:
+            contributions, scores = self._contributions - other._contributions, self.scores - other.scores
+            spreads += self.with_repeats(
+                contributions, np.arange(len(self.rows)), scores, self.task.among_repeats_of_difference
+            )
         # Folds that happen to agree must not pass for certainty.
         spreads[0] = spreads[0]._replace(error=max(spreads[0].error, least))
         return max(spreads, key=lambda spread: spread.half_width)
@@ -180,25 +189,24 @@ class HeldOut:
             return Spread(float(np.std(scores) * np.sqrt(1 + 1 / self.degrees)), self.degrees)
         return Spread(float(corrected_standard_error(scores, self.test_to_train)), self.degrees)
 
-    def _among_rows(self, other: "HeldOut | None") -> list[Spread]:
-        """Of the score, or of its difference from another run's. Plain folds of independent rows need none."""
-        repeats, truth = self.whole_repeats, self.prediction.truth
-        of_groups = truth.groups is not None and other is None
-        if self.degrees and repeats < 2 and not of_groups:
+    def _in_one_pass(self) -> list[Spread]:
+        """Plain folds of independent rows need none beside that among the folds."""
+        truth = self.prediction.truth
+        if self.degrees and truth.groups is None:
             return []
-        contributions = self._contributions - (0 if other is None else other._contributions)
-        spreads = list(spreads_of(contributions, self.rows, truth))
-        if not self.degrees:
-            return spreads
+        spreads = list(spreads_of(self._contributions, self.rows, truth))
         # Stratified folds hide how much the mix of groups varies.
-        found = [spreads[-1]._replace(error=spreads[-1].error * np.sqrt(ACROSS_FOLDS))] if of_groups else []
-        if repeats < 2:
-            return found
-        # Rows both train and test, which their own contributions miss. The repeats' means show by how much.
-        means = (self.scores - (0 if other is None else other.scores)).reshape(repeats, -1).mean(axis=1)
-        variance = (AMONG_REPEATS if other is None else self.task.among_repeats_of_difference) * means.var(ddof=1)
-        among_repeats = Spread(float(np.sqrt(variance)), max(repeats - 1, LEAST_DEGREES))
-        return found + [spread.plus(among_repeats) for spread in spreads]
+        return [spreads[-1].times(ACROSS_FOLDS)] if self.degrees else spreads
+
+    def with_repeats(
+        self, contributions: Floats, lines: Indices, by_fold: Floats, factor: float = AMONG_REPEATS
+    ) -> list[Spread]:
+        """Rows both train and test, which the `contributions` of these lines miss. The repeats show by how much."""
+        spreads = list(spreads_of(contributions, self.rows[lines], self.prediction.truth.take(lines)))
+        if (repeats := self.whole_repeats) < 2:
+            return spreads
+        error = np.sqrt(factor * by_fold.reshape(repeats, -1).mean(axis=1).var(ddof=1))
+        return [spread.plus(Spread(float(error), max(repeats - 1, LEAST_DEGREES))) for spread in spreads]
 
     @cached_property
     def _contributions(self) -> Floats:
@@ -233,17 +241,28 @@ class HeldOut:
         whole = (ordered == ordered[0]).all() and (starts == np.arange(0, folds, folds // repeats)).all()
         return repeats if whole else 1
 
-    def _gain_from_all_rows(self) -> float:
-        """How much better the final model may score, because it leaves no fold out.
+    def extended(
+        self, score: float, ends: list[float], metric: Metric, part: Callable[["HeldOut"], Prediction]
+    ) -> Estimate:
+        """The interval that holds these ends, with room for a final model that leaves no fold out.
 
-        Averaging a row's predictions over the repeats takes away the noise that leaving rows out has added.
+        Averaging a row's predictions over the repeats takes away the noise that leaving rows out has added. `part`
+        gives the lines that are scored.
         """
-        if (repeats := self.whole_repeats) < 2:
-            return 0.0
-        starts = np.arange(0, len(self.rows), len(self.rows) // repeats)[:, None]
-        parts = [self.comparable.take(lines) for lines in starts + np.argsort(self.rows.reshape(repeats, -1), axis=1)]
-        gain = self.metric.compute(self.task.consensus(parts)) - np.mean([self.metric.compute(one) for one in parts])
-        return float(self.task.share_of_consensus * gain) if self.metric.sign * gain > 0 else 0.0
+        found, gain = covering(score, ends, metric), 0.0
+        if self.whole_repeats > 1 and self.task.defines(metric, agreed := part(self._consensus)):
+            gain = SHARE_OF_CONSENSUS * max(metric.sign * (metric.compute(agreed) - metric.compute(part(self))), 0.0)
+        better_end = found.high if metric.larger_is_better else found.low
+        return covering(score, [found.low, found.high, better_end + metric.sign * gain], metric)
+
+    @cached_property
+    def _consensus(self) -> "HeldOut":
+        """As one fold, in which each line has what the repeats agree on for its row."""
+        starts = np.arange(0, len(self.rows), len(self.rows) // self.whole_repeats)[:, None]
+        orders = starts + np.argsort(self.rows.reshape(self.whole_repeats, -1), axis=1)
+        agreed = self.task.consensus([self.comparable.take(lines) for lines in orders])
+        lines = np.searchsorted(self.rows[orders[0]], self.rows)
+        return self.of_test_set(agreed.take(lines), self.rows, self.task, self.metric)
 
     def _narrowest(self) -> tuple[float, float]:
         lines = self.scored_lines

@@ -36,17 +36,28 @@ class Estimate:
 class Spread(NamedTuple):
     error: float
     degrees: float
+    skewness: float = 0.0  # Of the sum whose standard error this is.
 
     @property
     def half_width(self) -> float:
         return float(special.stdtrit(self.degrees, UPPER_TAIL) * self.error)
+
+    @property
+    def lean(self) -> float:
+        """Cornish and Fisher's correction: how much further the end on the side of the long tail lies."""
+        return float(self.skewness * (2 * special.stdtrit(self.degrees, UPPER_TAIL) ** 2 + 1) / 6 * self.error)
+
+    def times(self, factor: float) -> "Spread":
+        """With so many times the variance."""
+        return self._replace(error=self.error * factor**0.5)
 
     def plus(self, other: "Spread") -> "Spread":
         """With Satterthwaite's degrees of freedom."""
         if not other.error:
             return self
         error = float(np.hypot(self.error, other.error))
-        return Spread(error, 1 / sum((one.error / error) ** 4 / one.degrees for one in (self, other)))
+        degrees = 1 / sum((one.error / error) ** 4 / one.degrees for one in (self, other))
+        return Spread(error, degrees, sum((one.error / error) ** 3 * one.skewness for one in (self, other)))
 
 
 def corrected_standard_error(scores: Any, test_to_train: float) -> Any:
@@ -75,13 +86,21 @@ def spreads_of(contributions: Floats, rows: Indices, truth: Sample) -> Iterator[
         return np.asarray(np.bincount(np.unique(units[counted], return_inverse=True)[1], contributions[counted]))
 
     by_row, task = sums(rows), find_task(truth.task)
-    yield Spread(float(np.linalg.norm(by_row)), task.degrees_of_rows(len(by_row)))
+    yield Spread(float(np.linalg.norm(by_row)), task.degrees_of_rows(len(by_row)), _skewness(by_row))
     if truth.groups is not None and (count := len(by_group := sums(truth.groups))) > 1:
-        yield Spread(float(np.linalg.norm(by_group) * np.sqrt(count / (count - 1))), task.degrees_of_groups(count))
+        error = float(np.linalg.norm(by_group) * np.sqrt(count / (count - 1)))
+        yield Spread(error, task.degrees_of_groups(count), _skewness(by_group))
 
 
-def ends_around(score: float, half_width: float, metric: Metric) -> tuple[float, float]:
-    """Skewed as the metric is: Wilson's with the effective number of rows, or for errors on a logarithmic scale."""
+def _skewness(parts: Floats) -> float:
+    return float(np.sum((parts / np.linalg.norm(parts)) ** 3)) if np.linalg.norm(parts) else 0.0
+
+
+def ends_around(score: float, half_width: float, metric: Metric, lean: float = 0.0) -> tuple[float, float]:
+    """Skewed as the metric is: Wilson's with the effective number of rows, or for errors on a logarithmic scale.
+
+    A few large errors skew their mean more than that, so it also gets the `lean`.
+    """
     if not half_width:
         return score, score
     if metric.span is not None:
@@ -92,7 +111,8 @@ def ends_around(score: float, half_width: float, metric: Metric) -> tuple[float,
     perfect = metric.highest if metric.larger_is_better else metric.lowest
     if not np.isfinite(perfect) or score == perfect:
         return score - half_width, score + half_width
-    ends = perfect + (score - perfect) * np.exp(half_width / abs(score - perfect) * np.array([-1, 1]))
+    steps = np.array([-half_width + min(lean, 0), half_width + max(lean, 0)])
+    ends = perfect + (score - perfect) * np.exp(steps / (score - perfect))
     return float(ends.min()), float(ends.max())
 
 

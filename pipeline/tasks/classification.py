@@ -57,7 +57,7 @@ class Classification(Task):
     plots = ("boundary", "confusion", "reliability", "boundary_3d", "decision_curve")
     sections = ("operating_point", "boundaries", "searches", "curves", "classes")
     # Labels flip at the least change, so repeats differ more than training sets make models differ.
-    share_of_consensus, among_repeats_of_difference = 0.5, 1.0
+    among_repeats_of_difference = 1.0
 
     @classmethod
     def of(cls, sample: Sample, positive: Any = None) -> Self:

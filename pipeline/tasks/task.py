@@ -128,8 +128,6 @@ class Task(ABC):
     beside_score: ClassVar[tuple[str, ...]] = ()  # The metrics that a sweep's table shows too.
     # Relative. A score that moves with every rounding in the fits is reproduced only so far.
     tolerance: ClassVar[float] = 0.0
-    # What training on all rows gains, as a share of what the `consensus` of repeats gains. Set by simulation.
-    share_of_consensus: ClassVar[float] = 1.0
     # The factor on the variance among repeats for two runs' difference, which must hold for other training sets too.
     among_repeats_of_difference: ClassVar[float] = 4.0
 

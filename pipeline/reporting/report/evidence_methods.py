@@ -80,6 +80,8 @@ def intervals(held_out: HeldOut) -> str:
             "that was fitted to the training examples, and not the final one, which had the test examples too."
         )
     variance = "a bootstrap over groups" if held_out.resamples_groups else "the corrected variance of Nadeau and Bengio"
+    if held_out.whole_repeats > 1:
+        variance = f"the variance among the {units} and among the repeats, allow for the final model's further rows"
     floor = held_out.task.words.narrowest
     text = f"Intervals (95%) are approximate: they use {variance}, and are no narrower than {floor}."
     if held_out.pools_folds:
@@ -87,12 +89,7 @@ def intervals(held_out: HeldOut) -> str:
             f"The folds were too small to be scored one by one, so the {held_out.metric.title} was taken over all "
             f"held-out predictions together, and each fold's pseudo-value stood for its score. {text}"
         )
-    if held_out.whole_repeats > 1:
-        text += (
-            f" They also cover an interval from the variance among the {units} and among the repeats, and allow for "
-            "the final model's larger training set."
-        )
-    elif truth.groups is not None:
+    if truth.groups is not None and held_out.whole_repeats == 1:
         text += " Where a cluster-robust interval was wider, they were widened to contain it."
     return text
 
@@ -109,8 +106,7 @@ def sentences(record: Record, config: Config) -> Iterator[str]:
     if len(record.dataset.classes) == 2:
         yield (
             f"The positive class was {record.dataset.positive!r}. Sensitivity, specificity and the predictive values "
-            "were taken over all held-out predictions, with Wilson's intervals, widened where folds or groups make the "
-            "examples dependent."
+            "were taken over all held-out predictions, with intervals by the same method."
         )
     if record.calibration:
         yield "Calibration slope and intercept come from a logistic regression on the held-out log-odds."

@@ -16,6 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+import pipeline
 from pipeline import KernelRegressionCV, KernelSearchCV, KernelSVC, KernelSVR, UserError, read_data
 from pipeline.api.keywords import as_keys, composed
 from pipeline.cli.arguments import parse_arguments
@@ -39,7 +40,7 @@ RENAMED = {"seed": "random_state", "preprocess.scale": "preprocess", "kernel.par
 @pytest.mark.parametrize("key", [key for key in OPTIONS if key not in NO_KEYWORD | FUNCTIONS])
 def test_a_key_is_a_documented_keyword_of_the_same_last_name(key):
     keyword = RENAMED.get(key, key.removesuffix(".name").rpartition(".")[2])
-    function = read_data if key.startswith("dataset.") else nested_cv
+    function = read_data if key.startswith("dataset.") else pipeline.nested_cv
     assert keyword in inspect.signature(function).parameters
     assert f"\n{keyword}\n    " in function.__doc__
     value = {"preset": "fast", "n_jobs": 3}.get(key, "a value")

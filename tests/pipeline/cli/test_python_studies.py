@@ -24,12 +24,12 @@ from pipeline import (
     compare,
     load_model,
     load_study,
-    nested_cv,
     read_data,
     save_model,
 )
 from pipeline.kernels import RBF, Linear
 from pipeline.support import progress
+from tests.quick import nested_cv
 
 ROOT = Path(__file__).parents[3]
 QUICK = {"C": [1, 8], "outer": 3, "inner": 2}

@@ -104,7 +104,7 @@ def test_the_honest_score_is_that_of_choosing_in_the_inner_loop(options):
 @pytest.mark.parametrize("task", ["classification", "regression"])
 @pytest.mark.slow
 def test_equally_good_learners_are_seldom_told_apart(task):
-    once, repeated = np.mean([verdicts.claims(seed, task, 3) for seed in range(20)], axis=0)
+    once, repeated = np.mean([verdicts.claims(verdicts.compared(seed, task, 3)) for seed in range(20)], axis=0)
     assert stats.binomtest(round(20 * max(once[0], repeated[0])), 20, 0.05, "greater").pvalue > 0.05
     assert min(repeated[1:]) > repeated[0]  # A plain t-test errs more, and a worse learner is found more often.
 

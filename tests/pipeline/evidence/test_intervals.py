@@ -156,7 +156,7 @@ def test_repeats_cover_the_rows_variance_with_that_among_repeats():
     ).estimate()
     by_rows = contributions_of(test.task.influences(prediction, test.metric), prediction.truth).reshape(4, 100).sum(0)
     assert np.allclose(by_rows, 0)
-    half = stats.t.ppf(0.975, 4) * np.sqrt(1.5 * sizes.var(ddof=1))
+    half = stats.t.ppf(0.975, 4) * np.sqrt(2 * sizes.var(ddof=1))
     assert found.high == pytest.approx(0.55 * np.exp(half / 0.55))
 
 
@@ -167,8 +167,39 @@ def test_a_rates_interval_allows_for_folds_whose_models_differ():
     prediction = replace(test.prediction, truth=replace(test.prediction.truth, y=y), predicted=predicted)
     held_out = replace(test, prediction=prediction, folds=folds, inner_scores=np.zeros(5), test_to_train=0.25)
     half = stats.t.ppf(0.975, 4) * specificities.std(ddof=1) * np.sqrt(1 / 5 + 1 / 4)
-    rows = 0.4 * 0.6 * (Z / half) ** 2
-    low, high = ends(breakdown.rates(held_out)["specificity"])
-    for end in (low, high):  # Wilson's, for as many independent rows as would have that standard error.
-        assert abs(end - 0.4) == pytest.approx(Z * np.sqrt(end * (1 - end) / rows))
-    assert low < 0.2 and high > 0.6
+    assert ends(breakdown.rates(held_out)["specificity"]) == pytest.approx((0.4 - half, 0.4 + half))
+
+
+def repeated(test, predicted):
+    """In five folds, once for each line of `predicted`."""
+    repeats, size = np.shape(predicted)
+    rows, folds = np.tile(np.arange(size), repeats), np.arange(repeats * size) * 5 // size
+    prediction = test.task.prediction(test.prediction.truth.take(rows), np.ravel(predicted), None)
+    return HeldOut(prediction, rows, folds, np.zeros(5 * repeats), test.task, test.metric, False, 0.25, 0)
+
+
+@pytest.mark.parametrize(("repeats", "least"), [(1, 0.92), (10, 0.95)])
+def test_148_of_150_gets_little_more_than_wilsons_interval(repeats, least):
+    test, y = scored(300), np.arange(300) % 2
+    test = replace(test, prediction=replace(test.prediction, truth=replace(test.prediction.truth, y=y)))
+    found = breakdown.rates(repeated(test, np.tile(y * (np.arange(300) > 3), (repeats, 1))))["sensitivity"]
+    assert found.mean == pytest.approx(148 / 150)
+    assert least < found.low <= stats.binomtest(148, 150).proportion_ci(method="wilson").low + 1e-12
+
+
+@pytest.mark.parametrize(("classes", "metric"), [(2, "accuracy"), (0, "mae")])
+def test_a_subgroup_of_all_rows_gets_the_scores_own_interval(classes, metric):
+    test, rng = scored(100, classes, metric), np.random.default_rng(1)
+    noisy = test.prediction.predicted + rng.normal(size=(10, 100)) / 3
+    held_out = repeated(test, (noisy > 0.5).astype(int) if classes else noisy)
+    found = breakdown.estimate_on(held_out, np.arange(1000), held_out.metric)
+    assert ends(found) == pytest.approx(ends(held_out.estimate()))
+
+
+def test_large_errors_lengthen_the_worse_side_by_cornish_and_fishers_term():
+    test = scored(100, 0, "mae")
+    errors = np.random.default_rng(1).exponential(size=100)
+    found = repeated(test, np.tile(test.prediction.truth.y + errors, (3, 1))).estimate()
+    t, error = stats.t.ppf(0.975, 99), errors.std() / 10 / errors.mean()
+    steps = np.array([-t, t + stats.skew(errors) / 10 * (2 * t**2 + 1) / 6])
+    assert ends(found) == pytest.approx(errors.mean() * np.exp(steps * error))
