@@ -30,7 +30,7 @@ class Difference:
 
     @classmethod
     def between(cls, run: HeldOut, other: HeldOut) -> Self:
-        error, degrees = run.spread_against(other)
+        error, degrees, _ = run.spread_against(other)
         return cls(
             run.mean - other.mean if error else 0.0, error, degrees, larger_is_better=run.metric.larger_is_better
         )

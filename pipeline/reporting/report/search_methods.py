@@ -160,7 +160,7 @@ def _values(grid: Any) -> str:
     return "{" + ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in listed(grid)) + "}"
 
 
-def _of_those(entries: Sequence[Entry], applies: Callable[[Entry], bool], text: str) -> Iterator[str]:
+def _of_those(entries: Sequence[Entry], applies: Callable[[Entry], object], text: str) -> Iterator[str]:
     names = [entry.method for entry in entries if applies(entry)]
     if len(names) == len(entries):
         yield capitalised(f"{text}.")
