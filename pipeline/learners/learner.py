@@ -156,6 +156,7 @@ class Learner(ABC):
     # Whether a candidate that did not converge is barred from winning, rather than only flagged.
     needs_convergence: ClassVar[bool] = False
     convergence_remedy: ClassVar[str] = "Scale the features."
+    on_failed_fits: ClassVar[str] = ""  # What to say of them, if a candidate consists of many and outlives those.
     # The facts of a fit that show how well it is solved, with their titles. The first decides whether it converged.
     certificate: ClassVar[Mapping[str, str]] = {}
     listed_facts: ClassVar[tuple[str, ...]] = ()  # Those that deserve a column in a list of runs.

@@ -140,6 +140,8 @@ def warn_of_unconverged_candidates(tables: Sequence[SearchTable], learner: Learn
     if failed and (parts := tables[0].parts):
         problem = f"Some candidates did not converge, and could not win in their {parts.noun}s. "
         yield Message(problem, learner.convergence_remedy)
+    elif failed and learner.on_failed_fits:
+        yield Message(learner.on_failed_fits, learner.convergence_remedy)
     elif failed:
         outcome = (
             " or overflowed, and could not win" if learner.needs_convergence else ", so their scores may be too low"

@@ -70,12 +70,7 @@ def _targets(sample: Sample) -> Floats:
     return np.asarray(targets - np.average(targets, axis=0, weights=sample.weights))
 
 
-def distances_of(X: Floats) -> Floats:
-    squares = Pairwise(X, X).lookup(SquaredDistances, np.arange(len(X)))[0]
-    return np.sqrt(squares, out=squares)
-
-
-def median_of(distances: Floats) -> float:
+def median_of(distances: np.ndarray) -> float:
     """Of those above 0, if there are any."""
     some = distances[:: 1 + len(distances) // MEDIAN_ROWS]
     return float(np.median(some[some > 0])) if some.any() else 0.0
@@ -86,7 +81,8 @@ def by_slopes(X: Floats, targets: Floats, counts: Floats) -> Floats:
 
     The kernel has a cusp at a row itself, which is left out of that row's derivative.
     """
-    distances = distances_of(X)
+    distances = Pairwise(X, X).lookup(SquaredDistances, np.arange(len(X)))[0]
+    np.sqrt(distances, out=distances)
     if not (median := median_of(distances)):
         return np.zeros(X.shape[1])
     gram = np.exp(distances / (-WIDTH * median))

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
+from numpy.typing import NDArray
 
-from pipeline.support.arrays import Floats
 from solvers.cancellation import checkpoint
 
+Matrix = NDArray[np.floating[Any]]
+PREFIXES = {4: "s", 8: "d"}  # Of the routines, by the bytes of a value.
 PANEL = 1024  # Columns of a factor that are found together.
 
 
@@ -17,31 +19,32 @@ def call(library: str, name: str, *arguments: bytes | int | float | np.ndarray) 
     _routine(library, name, len(arguments))(*map(_by_reference, arguments))
 
 
-def cholesky(matrix: Floats) -> bool:
+def cholesky(matrix: Matrix) -> bool:
     """In place, and whether it is positive definite. Between panels, Ctrl-C can act."""
-    size, failed = len(matrix), np.zeros(1, np.intc)
+    size, failed, kind = len(matrix), np.zeros(1, np.intc), PREFIXES[matrix.itemsize]
+    one = np.ones(1, matrix.dtype)
     for start in range(0, size, PANEL):
         checkpoint()
         rest, width = matrix.T[start:, start:], min(PANEL, size - start)
-        call("lapack", "dpotrf", b"L", width, rest, size, failed)
+        call("lapack", f"{kind}potrf", b"L", width, rest, size, failed)
         if failed[0]:
             return False
         below, height = rest[width:], len(rest) - width
-        call("blas", "dtrsm", b"R", b"L", b"T", b"N", height, width, 1.0, rest, size, below, size)
-        call("blas", "dsyrk", b"L", b"N", height, width, -1.0, below, size, 1.0, rest[width:, width:], size)
+        call("blas", f"{kind}trsm", b"R", b"L", b"T", b"N", height, width, one, rest, size, below, size)
+        call("blas", f"{kind}syrk", b"L", b"N", height, width, -one, below, size, one, rest[width:, width:], size)
     return True
 
 
-def solved(factor: Floats, sides: Floats) -> Floats:
+def solved(factor: Matrix, sides: Matrix) -> NDArray[Any]:
     """With what `cholesky` has left."""
-    result, (size, width) = np.array(sides, order="F"), sides.shape
-    call("lapack", "dpotrs", b"L", size, width, factor, size, result, size, 0)
+    result, (size, width) = np.array(sides, factor.dtype, order="F"), sides.shape
+    call("lapack", f"{PREFIXES[factor.itemsize]}potrs", b"L", size, width, factor, size, result, size, 0)
     return result
 
 
-def invert(factor: Floats) -> None:
+def invert(factor: Matrix) -> None:
     """From what `cholesky` has left to the inverse, in place. Only its upper triangle is written."""
-    call("lapack", "dpotri", b"L", len(factor), factor, len(factor), 0)
+    call("lapack", f"{PREFIXES[factor.itemsize]}potri", b"L", len(factor), factor, len(factor), 0)
 
 
 @functools.cache

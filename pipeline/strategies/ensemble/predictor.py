@@ -31,10 +31,11 @@ class Member:
     def described(self) -> dict[str, Any]:
         return {"weight": self.weight, "view": self.view, "loss": self.loss, "params": self.params}
 
-    def values(self, viewed: Any) -> Floats:
-        """As its sigmoid takes them."""
-        outputs, n_classes = self.machine.outputs(viewed), self.machine.machines.n_classes
-        return one_vs_one.leads(self.machine.pair_decisions(outputs), n_classes) if n_classes > 2 else outputs
+
+def values_of(machine: KernelExpansion, viewed: Any) -> Floats:
+    """As a `Sigmoid` takes them."""
+    outputs, n_classes = machine.outputs(viewed), machine.machines.n_classes
+    return one_vs_one.leads(machine.pair_decisions(outputs), n_classes) if n_classes > 2 else outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Blend(Predictor):
 
     def outputs(self, features: Any) -> Floats:
         viewed = {title: view.transform(features) for title, view in self.views.items()}
-        parts = ((one.weight, one.sigmoid, one.values(viewed[one.view])) for one in self.members)
+        parts = ((one.weight, one.sigmoid, values_of(one.machine, viewed[one.view])) for one in self.members)
         with np.errstate(over="ignore", invalid="ignore"):  # Callers check that the result is finite.
             return blended(parts, self.members[0].machine.machines.n_classes)
 
@@ -97,7 +98,10 @@ class Blend(Predictor):
             own = stored.under(f"member{number}")
             vectors = vector_arrays(views[one["view"]].transform(rows[own["places"]]))
             machine = _kind(one).from_stored(Stored(one["machine"], own | vectors), frame, trusted)
-            weight, sigmoid = float(one["weight"]), Sigmoid(*map(float, one["sigmoid"]))
+            weight, (slope, intercepts) = float(one["weight"]), one["sigmoid"]
+            if len(intercepts) != len(frame.classes):
+                raise ValueError(MISMATCH)
+            sigmoid = Sigmoid(float(slope), tuple(map(float, intercepts)))
             members.append(Member(one["view"], one["loss"], one["params"], weight, sigmoid, machine, own["places"]))
         if not np.isclose(sum(one.weight for one in members), 1):
             raise ValueError(MISMATCH)

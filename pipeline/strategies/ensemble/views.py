@@ -1,74 +1,43 @@
-"""The forms in which members see the features: as they are or as ranks, and with or without a weight for each."""
+"""The forms in which members see the features. Each maps every column on its own, and keeps the order of its values."""
 
-import math
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from pipeline.data.layout import Columns
+from pipeline.data.sample import Sample
 from pipeline.learners.training import TrainingSet
 from pipeline.objects.collection import dense
-from pipeline.steps.chain import MISMATCH, Chain, Stored, Transform
-from pipeline.steps.preprocessing import normal_scores, quantiles_of
-from pipeline.steps.relevance import Weigh, by_slopes, distances_of, median_of, relevance_weights
-from pipeline.support.arrays import Floats, Indices
-from pipeline.support.lapack import cholesky, invert, solved
+from pipeline.steps.chain import Chain, Stored, Transform
+from pipeline.steps.relevance import MOST_ROWS, by_slopes, relevance_weights
+from pipeline.strategies.ensemble.likelihood import BLOCK_ROWS, MOST_BLOCKS, by_likelihood
+from pipeline.support.arrays import Floats
 from pipeline.support.trust import Trusted
 
-WEIGHED_ROWS = 1000  # Finding weights costs their cube.
-STEPS, FIRST_STEP = 12, 0.7  # In the logarithms of the weights.
-SPREAD = 1.75  # Of those logarithms, under their normal prior.
-FIRST_WIDTH, FIRST_NOISE = 2, 0.1  # Times the median distance, and times the signal's variance.
-
-
-def by_likelihood(X: Floats, targets: Floats, counts: Floats) -> Floats:
-    """Automatic relevance determination: the inverse length scales of a Gaussian process with a Matérn 3/2 kernel.
-
-    Each climbs the marginal likelihood by a few steps, which are halved where they overshoot.
-    """
-    if not (median := median_of(distances_of(X))) or not targets.any():
-        return np.zeros(X.shape[1])
-    X = X * (math.sqrt(3) / (FIRST_WIDTH * median))
-    logs = last = np.zeros(X.shape[1] + 1)  # The noise comes last.
-    steps = np.full(len(logs), FIRST_STEP)
-    for _ in range(STEPS):
-        gradient = likelihood_gradient(X * np.exp(logs[:-1]), targets, FIRST_NOISE * np.exp(logs[-1]) / counts)
-        gradient[:-1] -= (logs[:-1] - logs[:-1].mean()) / SPREAD**2
-        steps[gradient * last < 0] /= 2
-        logs, last = logs + steps * np.clip(gradient / 2, -1, 1), gradient
-    return np.exp(logs[:-1])
-
-
-def likelihood_gradient(X: Floats, targets: Floats, noise: Floats) -> Floats:
-    """For each target, in the logarithms of the columns' scales and of the noise. The signal has its best variance."""
-    gram = distances_of(X)
-    decay = np.exp(-gram)
-    gram += 1
-    gram *= decay
-    gram[np.diag_indices(len(X))] += noise
-    if not cholesky(gram):
-        return np.zeros(X.shape[1] + 1)
-    coef = solved(gram, targets)
-    invert(gram)
-    pulls = (coef * (len(X) / np.sum(coef * targets))) @ coef.T
-    pulls -= gram
-    of_noise = pulls.diagonal() @ noise / 2
-    pulls *= decay
-    pulls *= np.tri(len(X), k=-1, dtype=bool).T
-    return np.append(2 * np.sum(X * (pulls @ X), axis=0) - (pulls.sum(axis=0) + pulls.sum(axis=1)) @ X**2, of_noise)
+PIECES, REACH = 16, 2.6  # The knots are the quantiles at even steps of the normal score, so a tail has several.
+MOST_PIECES = 1024  # Of all columns, if each piece gets a length of its own.
+WEIGHED_ROWS = MOST_BLOCKS * BLOCK_ROWS
 
 
 @dataclass(frozen=True, eq=False)
 class FittedView(Transform):
-    ranked: Indices | None = None  # The columns that become normal scores,
-    quantiles: Floats | None = None  # by these.
+    """A column is linear between its knots and flat beyond them, and is then weighted."""
+
+    knots: Floats | None = None  # [knot, column]
+    rises: Floats | None = None  # [piece, column]: from each knot to the next.
     weights: Floats | None = None
 
     def transform(self, X: Any) -> Any:
-        if self.quantiles is not None:
-            X = dense(X).copy()
-            X[:, self.ranked] = normal_scores(X[:, self.ranked], self.quantiles)
+        if self.knots is not None and self.rises is not None:
+            given, X = dense(X), np.zeros(X.shape)
+            for (low, high), rise in zip(itertools.pairwise(self.knots), self.rises, strict=True):
+                X += (np.clip(given, low, high) - low) / np.where(high > low, high - low, 1) * rise
+            X -= self.rises.sum(axis=0) / 2
         return X if self.weights is None else dense(X) * self.weights
 
     def columns(self, given: Columns) -> Columns:
@@ -83,30 +52,64 @@ class FittedView(Transform):
 
     @classmethod
     def of_width(cls, stored: Stored, width: int) -> Self:
-        view = cls(weights=stored.array("weights", width) if "weights" in stored.arrays else None)
-        if "ranked" not in stored.arrays:
-            return view
-        if not np.isin(ranked := stored.array("ranked", None, kind="i"), np.arange(width)).all():
-            raise ValueError(MISMATCH)
-        return replace(view, ranked=ranked, quantiles=stored.array("quantiles", len(ranked), None))
+        weights = stored.array("weights", width) if "weights" in stored.arrays else None
+        if "knots" not in stored.arrays:
+            return cls(weights=weights)
+        knots = stored.array("knots", None, width)
+        return cls(knots, stored.array("rises", len(knots) - 1, width), weights)
+
+
+def normal_scores(X: Floats, counts: Floats, pieces: int = PIECES) -> tuple[Floats, Floats]:
+    """Knots and rises that take each column to the normal scores of its ranks. Ties get the middle of their places."""
+    order, shares = np.argsort(X, axis=0), counts / counts.sum()
+    ranked, reached = np.take_along_axis(X, order, axis=0), np.cumsum(shares[order], axis=0)
+    levels = special.ndtr(np.linspace(-REACH, REACH, pieces + 1)[1:-1])
+    inner = (ranked[(reached[:-1] < level).sum(axis=0), np.arange(X.shape[1])] for level in levels)
+    knots = np.array([ranked[0], *inner, ranked[-1]])
+    places = np.array([shares @ (1 + np.sign(knot - X)) / 2 for knot in knots])
+    rises = np.diff(special.ndtri(np.clip(places, 1e-3, 1 - 1e-3)), axis=0)
+    # A column of two values has no shape to mend, and normal scores would put them far apart.
+    return knots, np.where(_has_middle(X), rises, np.diff(knots, axis=0) > 0)
+
+
+def _has_middle(X: Floats) -> Any:
+    return ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)
+
+
+def _scaled(sample: Sample, seed: int) -> FittedView:
+    return FittedView(weights=relevance_weights(sample, seed, by_likelihood, WEIGHED_ROWS))
+
+
+def _ranked(sample: Sample, seed: int) -> FittedView:
+    view = FittedView(*normal_scores(dense(sample.X), sample.row_weights))
+    ranks = replace(sample, X=view.transform(sample.X))
+    return replace(view, weights=relevance_weights(ranks, seed, by_slopes, MOST_ROWS))
+
+
+def _stretched(sample: Sample, seed: int) -> FittedView:
+    """Long pieces where the target changes, and short ones where it does not. That finds thresholds, as trees do.
+
+    With a step for each piece, two rows' squared distance is the sum of the pieces that lie between them.
+    """
+    X = dense(sample.X)
+    pieces = int(np.clip(MOST_PIECES // max(_has_middle(X).sum(), 1), 1, PIECES))
+    knots, rises = normal_scores(X, sample.row_weights, pieces)
+    places, columns = np.nonzero(rises)
+    if not len(columns):
+        return FittedView()
+    steps = X[:, columns] > knots[places, columns] / 2 + knots[places + 1, columns] / 2
+    sample = replace(sample, X=steps * np.sqrt(rises[places, columns]))
+    rises[places, columns] *= relevance_weights(sample, seed, partial(by_likelihood, owners=columns), WEIGHED_ROWS) ** 2
+    return FittedView(knots, rises)
 
 
 class View(NamedTuple):
     title: str
-    ranks: bool = False
-    weigh: Weigh | None = None
+    learn: Callable[[Sample, int], FittedView] = lambda sample, seed: FittedView()
+    with_svm: bool = False  # Whether SVMs are tried on it, beside kernel ridge.
 
     def fit(self, train: TrainingSet) -> FittedView:
-        view, sample = FittedView(), train.sample
-        if self.ranks:
-            X = dense(sample.X)
-            # A column of two values has no shape to mend, and normal scores would put them far apart.
-            if len(ranked := np.flatnonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0))):
-                view = FittedView(ranked, quantiles_of(X[:, ranked], sample.weights))
-        if self.weigh is None:
-            return view
-        sample = replace(sample, X=view.transform(sample.X))
-        return replace(view, weights=relevance_weights(sample, train.recipe.seed, self.weigh, WEIGHED_ROWS))
+        return self.learn(train.sample, train.recipe.seed)
 
 
 def through(view: FittedView, train: TrainingSet) -> TrainingSet:
@@ -114,8 +117,8 @@ def through(view: FittedView, train: TrainingSet) -> TrainingSet:
 
 
 VIEWS = (
-    View("features"),
-    View("ranks", ranks=True),
-    View("ranks, weighted by slopes", ranks=True, weigh=by_slopes),
-    View("features, weighted by likelihood", weigh=by_likelihood),
+    View("features", with_svm=True),
+    View("weighted features", _scaled),
+    View("weighted ranks", _ranked),
+    View("stretched ranks", _stretched, with_svm=True),
 )
