@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,10 @@ from benchmarks import commands, data
 from benchmarks.learners import CONTENDERS
 from benchmarks.measurement import print_header, print_row
 from benchmarks.tables import Table, listed
+from pipeline.data.sample import Sample
+from pipeline.results.offer import is_promising
 from pipeline.support.arrays import Floats
+from pipeline.tasks.class_defaults import is_imbalanced
 
 SPLITS = {600: 2, 3000: 1}  # By the most training rows.
 LEAST_PROBABILITY = 1e-3  # A forest gives zeros, whose log loss is infinite.
@@ -95,6 +99,36 @@ def compare(folder: Path, store: Path, sizes: Sequence[int], splits: int | None,
                 values = own[measure].dropna()
                 print_row([f"{measure} ({len(values)})", *(_summary(values, one, measure) for one in contenders)])
             print()
+        if {"ensemble", "svm"} <= set(contenders):
+            _print_offers(means, tables)
+
+
+def _print_offers(means: pd.DataFrame, tables: Sequence[Table]) -> None:
+    """The ensemble's error over the SVM's, by whether the SVM's own error would bring the summary to offer it."""
+    ratios = defaultdict(list)
+    for table in tables:
+        errors, baseline = _default_errors(means.loc[table.name], table.sample)
+        ratios[table.aside, is_promising(errors["svm"], baseline)].append(errors["ensemble"] / errors["svm"])
+    print_header("Error over the SVM's", "Offered", "Not offered")
+    for title, aside in (("Design", False), ("Kept aside", True)):
+        found = (pd.Series(ratios[aside, offered], dtype=float) for offered in (True, False))
+        print_row([title, *(f"{_ratio(own, 2)} ({(own < 1).sum()}:{(own > 1).sum()})" for own in found)])
+    print()
+
+
+def _default_errors(means: pd.Series, sample: Sample) -> tuple[pd.Series, float]:
+    """Each contender's, and the baseline's. As in a default study, a rare class of two is judged by the AUC."""
+    if not len(sample.classes):
+        return means[RMSE], float(sample.y.std())
+    if len(counts := sample.class_counts()) == 2 and is_imbalanced(counts):
+        return 100 - means[AUC], 50
+    return means[ERROR], 100 * (1 - max(counts) / sum(counts))
+
+
+def _ratio(ratios: pd.Series, digits: int) -> str:
+    """Their geometric mean, with its standard error."""
+    logs = ratios.map(np.log)
+    return f"{np.exp(logs.mean()):.{digits}f} ± {np.exp(logs.mean()) * logs.sem():.{digits}f}"
 
 
 def _print_tables(means: pd.DataFrame, tables: Sequence[Table], size: int, contenders: Sequence[str]) -> None:
@@ -116,8 +150,7 @@ def _summary(values: pd.DataFrame, contender: str, measure: str) -> str:
     wins = f"{(gains > 0).sum()}:{(gains < 0).sum()}"
     if digits := DIGITS.get(measure):
         return f"{own.mean():.{digits}f} ({(own - peer).mean():+.{digits}f} ± {(own - peer).sem():.{digits}f}; {wins})"
-    logs, digits = np.log(own / peer), RELATIVE[measure]
-    ratio = f"{np.exp(logs.mean()):.{digits}f} ± {np.exp(logs.mean()) * logs.sem():.{digits}f}"
+    ratio = _ratio(own / peer, RELATIVE[measure])
     return f"{ratio} ({wins})" if measure == RMSE else f"{own.mean():.2f} ({ratio} times)"
 
 

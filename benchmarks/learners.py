@@ -52,7 +52,7 @@ def linear(train: Sample, seed: int) -> Predict:
 def forest(train: Sample, seed: int) -> Predict:
     kind = RandomForestRegressor if train.task == REGRESSION else RandomForestClassifier
     model = make_pipeline(_encoder(train), kind(random_state=seed)).fit(train.X, train.y)
-    return model.predict if train.task == REGRESSION else model.predict_proba  # type: ignore[no-any-return]
+    return model.predict if train.task == REGRESSION else model.predict_proba
 
 
 def catboost(train: Sample, seed: int) -> Predict:

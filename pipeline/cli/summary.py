@@ -8,6 +8,7 @@ from rich.table import Table
 from pipeline.cli import terminal
 from pipeline.reporting.report import Report
 from pipeline.results.files import near, quoted
+from pipeline.results.offer import OFFER, offers_ensemble
 from pipeline.results.record import Record, shared_fact
 from pipeline.results.saved_model import needs_trust
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
@@ -136,6 +137,8 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
         if record and (found := record.importance):
             stability = "" if found.stability is None else f" Stability of the selection: {found.stability:.2f}."
             footnotes.append(tag + describe_importance(found) + stability)
+    if len(records) == 1 and records[0] and offers_ensemble(records[0], jobs[0].config):
+        footnotes.append(OFFER)
     if any(record and record.unreliable for record in records):
         footnotes.append("! This score is unreliable, because the fit of a selected model did not converge.")
     console.print(terminal.plain("\n" + "\n".join(footnotes), "dim"), soft_wrap=True)

@@ -105,7 +105,7 @@ def _scope(key: str, settings: Settings, run: Run) -> tuple[Any, ...]:
     if key != "preset" and not is_about_data(key) and settings["preset"] != "none":
         return settings["preset"], *_scope(key, settings | {"preset": "none"}, run)
     if key in BY_CLASSES:
-        return key, *run.record.dataset.class_counts, settings["learner.name"] if key == "model.class_weight" else None
+        return key, *run.record.dataset.class_counts, None if key == "model.threshold" else settings["learner.name"]
     if key in BY_FOLDS:
         return key, run.record.design.fingerprints["outer"], run.record.task
     if section == "learner":

@@ -42,7 +42,7 @@ def plot_boundaries(target: Target, title: str, names: Sequence[str], views: Seq
     projections = list(dict.fromkeys(line for view in views for line in view.projection))
     heading = style.heading_of(title, [" ".join([TRAINING_ROWS, *projections])], style.PAGE_WIDTH)
     headings = [
-        style.heading_of(name, [view.nested, shorten(view.params, 96), *view.remarks], width)
+        style.heading_of(name, [view.nested, shorten(view.params or view.model, 96), *view.remarks], width)
         for name, view in zip(names, views, strict=True)
     ]
     handles, labels = _key(views)

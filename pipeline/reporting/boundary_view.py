@@ -91,6 +91,7 @@ def grid_resolution(model: Model, plane: Plane) -> int:
     compared = len(plane.rows) if (known := model.predictor.known_rows()) is None else known.shape[0]
     work_per_point = (compared + 1) * (model.steps.n_features + len(model.classes) + 60)
     work_per_point += VOTE_WORK * len(model.classes) ** 2
+    work_per_point *= model.facts.get("n_members", 1)
     return int(np.clip(np.sqrt(GRID_WORK / work_per_point), 40, 220))
 
 

@@ -42,7 +42,7 @@ def plot_fits(target: Target, title: str, names: Sequence[str], views: Sequence[
     rows, width = math.ceil(len(views) / 2), style.PAGE_WIDTH / 2 - 0.75
     heading = style.heading_of(title, [" ".join(_about(views))], style.PAGE_WIDTH)
     headings = [
-        style.heading_of(name, [view.nested, shorten(view.params, 96), *view.remarks], width)
+        style.heading_of(name, [view.nested, shorten(view.params or view.model, 96), *view.remarks], width)
         for name, view in zip(names, views, strict=True)
     ]
     height = style.height_of(heading) + 0.3 + rows * (2.6 + max(map(style.height_of, headings)))

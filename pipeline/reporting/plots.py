@@ -62,12 +62,18 @@ def _titled(paint: Callable[[Target, str, Any], None]) -> Callable[[Target, Run,
     return lambda target, run, view: paint(target, run.record.dataset.name, view)
 
 
+def _one_search(fitting: Fitting) -> SearchView | None:
+    """Only a single winner has a place on a heat map."""
+    result = fitting.result
+    return None if result.search.parts or "members" in result.model.facts else view_search(result)
+
+
 def _fit(fitting: Fitting) -> FitView:
     return view_fit(fitting.result, describe_target(fitting.result.sample.layout.target, fitting.dataset.unit))
 
 
 VIEWED = {
-    "search": Viewed(SearchView, lambda one: None if one.result.search.parts else view_search(one.result), _search),
+    "search": Viewed(SearchView, _one_search, _search),
     "fit": Viewed(FitView, _fit, _titled(plot_fit)),
     "boundary": Viewed(BoundaryView, lambda fitting: view_boundary(fitting.result), _titled(plot_boundary)),
     "boundary_3d": Viewed(SpaceView, lambda fitting: view_space(fitting.result), _titled(plot_boundary_3d)),
@@ -207,6 +213,8 @@ def figure_of(run: Run, plot: str) -> Figure:
         return figures[0]
     if run.folder and (picture := run.folder.plots / f"{plot}.png").exists():
         return _showing(picture)
+    if plot == "search" and run.record.final.members:
+        raise UserError("An ensemble has no one best candidate, so no search plot. Its report lists the members.")
     raise _absent(plot)
 
 

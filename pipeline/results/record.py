@@ -134,6 +134,16 @@ class KernelGrid(Part):
     distances: tuple[str, ...] = ("distance",)  # Those that its prior is taken from.
 
 
+class Member(Part):
+    """One kernel machine of an ensemble."""
+
+    weight: float
+    kernel: str
+    loss: str
+    view: str  # In words: how it takes the features.
+    params: dict[str, Any]
+
+
 class Fit(Part):
     """A selection and its refit. Any further keys are the learner's facts about the model."""
 
@@ -148,6 +158,11 @@ class Fit(Part):
     @property
     def facts(self) -> dict[str, Any]:
         return self.model_extra or {}
+
+    @property
+    def members(self) -> list[Member]:
+        """Of an ensemble, the heaviest first. Another model has none."""
+        return [Member(**one) for one in self.facts.get("members", ())]
 
 
 class Fold(Fit):

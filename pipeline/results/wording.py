@@ -12,7 +12,7 @@ from pipeline.kernels.families import title_of
 from pipeline.objects import VECTORS
 from pipeline.results.breakdown import Rates
 from pipeline.results.evaluation import Evaluation
-from pipeline.results.record import Fit, ImportanceFacts, Record
+from pipeline.results.record import Fit, ImportanceFacts, Member, Record
 from pipeline.selection.breakdown import RATE_TITLES
 from pipeline.selection.intervals import Estimate
 from pipeline.steps.step import step_kinds
@@ -98,6 +98,8 @@ def describe_choice(record: Record, fit: Fit, *, as_searched: bool = False) -> s
     """What a fold or the final model selected. Neither a γ from the data nor a fixed value is a choice."""
     if part := record.account.part:
         return counted(fit.facts[f"{part}s"], part)
+    if members := fit.members:
+        return counted(len(members), "member")
     params = fit.candidate if as_searched and fit.kernel else fit.params
     fixed = [name for name, values in record.grid.items() if len(values) == 1]
     if fit.kernel:
@@ -108,6 +110,11 @@ def describe_choice(record: Record, fit: Fit, *, as_searched: bool = False) -> s
 
 def _family(record: Record, fit: Fit) -> str:
     return f"{title_of(str(fit.kernel))}, " if len(record.family_wins) > 1 else ""
+
+
+def describe_member(member: Member) -> str:
+    settings = f"{member.loss}, {describe_params(member.params)}"
+    return f"{member.weight:.1%} {title_of(member.kernel)} on {member.view} ({settings})"
 
 
 def describe_wins(wins: dict[str, int]) -> str:
@@ -172,6 +179,8 @@ def describe_model(record: Record) -> str:
     final = record.final
     if part := record.account.part:
         return f"{counted(final.facts[f'{part}s'], part)}, each with {record.account.part_has}"
+    if members := final.members:
+        return f"a weighted mean of {len(members)} kernel machines" if len(members) > 1 else "one kernel machine"
     scales = {
         name: value for name, value in final.candidate.items() if name.endswith("scale") and name not in step_kinds()
     }

@@ -12,7 +12,7 @@ from pipeline.learners.learner import Learner, learners
 from pipeline.results.breakdown import Breakdown, SeparateTest
 from pipeline.results.record import Logged, Record
 from pipeline.results.sweep_folder import Manifest
-from pipeline.results.wording import describe_model
+from pipeline.results.wording import describe_member, describe_model
 from pipeline.tracking.runs import Metric
 
 MAX_VALUE_LENGTH = 6000
@@ -20,7 +20,7 @@ SWEEP_TAG, JOB_TAG, POSITION_TAG = "kernelsweep.sweep", "kernelsweep.job", "kern
 PARENT = "sweep"  # In place of a job's number.
 ROWS_TAG, WITHHELD = "rows", "withheld"
 LOGGED_GROUPS = 30
-FOLD_FACTS = ("median_distance", "n_support", "n_bounded", "threshold")
+FOLD_FACTS = ("median_distance", "n_support", "n_bounded", "n_members", "threshold")
 
 
 def params(settings: dict[str, Any]) -> dict[str, str]:
@@ -107,6 +107,7 @@ def tags(record: Record) -> dict[str, str]:
         "dataset.fingerprint": record.dataset.fingerprint,
         "final_kernel": record.final.kernel,
         "final_model": describe_model(record),
+        "members": "\n".join(map(describe_member, record.final.members)),
         "converged": str(not record.unreliable).lower(),
         "validation": record.test.validation if record.test and record.test.estimates else None,
         "verdict": FAILED if record.failure else None,  # At once. Any other is known only when the sweep ends.

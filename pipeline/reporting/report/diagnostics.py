@@ -60,7 +60,9 @@ def solver_section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         + "Each solution was checked independently of its solver. A candidate with an unconverged fit could not win."
     )
     yield Table([_certificates(*pair) for pair in ways.items()])
-    yield from (Paragraph(note, "note") for note in dict.fromkeys(way.note for way in ways.values()))
+    notes = dict.fromkeys(way.note for way in ways.values())
+    # An ensemble's holds those of its members.
+    yield from (Paragraph(note, "note") for note in notes if sum(note in other for other in notes) == 1)
     if rows := [
         _agreement(entry, twins[0]) for comparison in comparisons for twins in _twins(comparison) for entry in twins[1:]
     ]:

@@ -67,6 +67,8 @@ class Gallery:
         yield from self._copies([entry for entry in self._shown if entry not in views], one, f"The {one}")
 
     def searches(self) -> Iterator[Block]:
+        if all(entry.record.final.members for entry in self._shown):
+            return
         stored = _views(self._shown, SearchView)
         views = {entry: view for entry, view in stored.items() if len(view.cells) + len(view.dropped) > 1}
         yield Heading(3, "The inner searches" if len(self._shown) > 1 else "The inner search")

@@ -9,7 +9,7 @@ from pipeline.comparison.runs import Comparison, Entry
 from pipeline.reporting.evidence_plots import plot_learning_curve
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
 from pipeline.reporting.plots import quantity_of
-from pipeline.reporting.report import data_table, importance, numbers, significance, validation
+from pipeline.reporting.report import data_table, importance, members, numbers, significance, validation
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
 from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.figures import plot_curves, plot_forest, with_every_class
@@ -25,7 +25,8 @@ from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
 
 MAX_DETAILED = 8  # Comparisons. Beyond these, only the tables follow.
 
-CHOICE = " The runs are ordered by it. For the score to publish, each outer fold uses its run with the best one."
+CHOICE = " Inner scores order the runs. For the score to publish, each outer fold uses its run with the best one."
+STACKED = " An ensemble's is not: each inner fold is scored with members and weights that were chosen without it."
 TUBE = " An SVR ignores errors within ε. Its C and ε are for the target in standard deviations (SD)."
 
 
@@ -44,6 +45,7 @@ def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]
         for part in comparison.parts or [comparison]:
             yield from significance.permutations(part, of_one_seed=bool(comparison.parts))
         if number < MAX_DETAILED:
+            yield from members.section(comparison)
             entry = comparison.recommended
             for name in entry.run.held_out.task.sections:
                 yield from SECTIONS[name](comparison, gallery)
@@ -176,6 +178,7 @@ def _leaderboard(comparison: Comparison) -> Iterator[Block]:
         f"{data.rows:,} rows{target}. A nested score comes from "
         f"{describe_folds(record)}, whose test rows had no part in tuning. An inner score is "
         "that of the candidate that won the tuning on all rows, and so is optimistic."
+        + (STACKED if any(one.final.members for one in comparison.records) else "")
         + (CHOICE if several else "")
         + (TUBE if "tube" in record.final.params else ""),
         "note",

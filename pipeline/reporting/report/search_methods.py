@@ -80,14 +80,15 @@ def search(comparison: Comparison) -> Iterator[str]:
     criterion = f"mean {metric.title}"
     if metric.in_target_units and metric.meaning:
         criterion = f"their average {metric.meaning} ({metric.title})"
-    smooth = {one.run.config.search.criterion == "smooth" and metric.span is not None for one in entries}
+    singles = [entry for entry in entries if not entry.record.final.members]  # An ensemble's account says how it chose.
+    smooth = {one.run.config.search.criterion == "smooth" and metric.span is not None for one in singles}
     if any(smooth):
         criterion = SMOOTH if all(smooth) else f"{criterion} or, with the smooth criterion, by {SMOOTH}"
     is_one_grid = len(machines) == 1 and not others
     selected = _kernel_grid(entries) if is_one_grid else "the parameters"
     parts = {entry.record.account.part for entry in entries}
-    how = f"in each {series(sorted(parts))}" if all(parts) else f"by {criterion}"
-    yield f"Within each outer training set, {up_to}{folds} inner folds selected {selected} {how}."
+    how = f" in each {series(sorted(parts))}" if all(parts) else f" by {criterion}" if singles else ""
+    yield f"Within each outer training set, {up_to}{folds} inner folds selected {selected}{how}."
     yield "The final model came from the same selection on all examples."
     which = (" of the same repeat", "of the first repeat") if record.folds[-1].repeat else ("", "themselves")
     yield from _of_those(entries, lambda entry: entry.run.config.cv.share_folds, SHARED.format(*which))
@@ -128,7 +129,10 @@ def _kernel_grid(entries: Sequence[Entry]) -> str:
         dict.fromkeys(_values(grid) for entry in entries if (grid := entry.run.config.search.epsilon) is not None)
     )
     epsilon = f", ε from {' or '.join(tubes[:MAX_NAMED])}" if tubes else ""
-    return f"C from {' or '.join(Cs[:MAX_NAMED])}{epsilon} and the kernel's parameters ({at_most(grids)})"
+    costs = f"C from {' or '.join(Cs[:MAX_NAMED])}"
+    if entries[0].record.final.members:
+        return f"the members and their weights, with {costs} and these kernels ({at_most(grids)})"
+    return f"{costs}{epsilon} and the kernel's parameters ({at_most(grids)})"
 
 
 def _other_grid(record: Record) -> str:

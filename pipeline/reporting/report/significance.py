@@ -133,6 +133,8 @@ def stability(comparison: Comparison) -> Iterator[Block]:
         agreement += " Where many settings score alike, the choice can vary without harm to the score."
     if part := entry.record.account.part:
         agreement = f"In {entry.name}, each fold has other {part}s, which choose for themselves."
+    elif entry.record.final.members:
+        agreement = f"In {entry.name}, each outer fold chose its own members and weights."
     yield Paragraph(agreement)
     rows = [
         {
@@ -155,11 +157,12 @@ def _stability_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
     record, total = entry.record, len(entry.record.folds)
     choices = Counter(describe_choice(record, fold, as_searched=True) for fold in record.folds)
     final, wins = describe_choice(record, record.final, as_searched=True), record.family_wins
+    is_composite = record.account.part or record.final.members
     return {
         "Run": entry.name,
         "Best inner score in": f"{comparison.folds_won(entry)} of {total}",
         "Final choice": final,
-        "Folds that agree with it": "–" if record.account.part else f"{choices[final]} of {total}",
-        "Distinct choices": "–" if record.account.part else str(len(choices)),
+        "Folds that agree with it": "–" if is_composite else f"{choices[final]} of {total}",
+        "Distinct choices": "–" if is_composite else str(len(choices)),
         "Families chosen": ", ".join(f"{name} {won}" for name, won in wins.items() if won) if len(wins) > 1 else "",
     }
