@@ -3,11 +3,12 @@
 import statistics
 import time
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from benchmarks import search
+from benchmarks.contenders import PEERS
 from benchmarks.data import Data
 from benchmarks.measurement import Measurement, print_header, print_row
 from pipeline import nested_cv
@@ -24,12 +25,11 @@ def _study(X: Any, y: Any, **arguments: Any) -> tuple[float, float]:
     return time.perf_counter() - started, score
 
 
-def compare(
-    sets: dict[str, Data], seeds: int, preset: str | None, grid_searches: Mapping[str, Measurement] | None = None
-) -> None:
-    """Each seed's two studies run one after the other. `grid_searches` holds GridSearchCV's times on these sets."""
+def compare(sets: dict[str, Data], seeds: int, preset: str | None, limit: float | None) -> None:
+    """Each seed's two studies run one after the other. With a `limit`, the table of one search comes first."""
+    peers = search.compare(sets, ["rbf"], [1], list(PEERS), limit) if limit else {}
     print(f"Nested studies with preset={preset or 'none'}, one repeat, one thread, {seeds} seeds\n")
-    peer = ["One flat GridSearchCV"] if grid_searches else []
+    peer = ["One flat GridSearchCV"] if peers else []
     print_header("Data", "Default study", "Exact study", *peer, "The two studies' scores", "Difference")
     ratios, differences = [], []
     for name, (X, y) in sets.items():
@@ -37,12 +37,12 @@ def compare(
         both = [[_study(X, y, preset=preset, random_state=seed, **own) for own in ({}, EXACT)] for seed in range(seeds)]
         (seconds, exact_seconds), (score, exact_score) = np.mean(both, axis=0).T
         own, others = Measurement(seconds), [Measurement(exact_seconds)]
-        others += [grid_searches[name]] if grid_searches else []
-        ratios.append([other.seconds / seconds for other in others])
+        others += [peers[name]["GridSearchCV"]] if peers else []
+        ratios.append([(other.seconds / seconds, other.finished) for other in others])
         differences.append(score / exact_score - 1 if y.dtype.kind == "f" else score - exact_score)
         times = own.time(), *(other.against(own) for other in others)
         print_row([name, *times, f"{score:.4f}, {exact_score:.4f}", _difference(differences[-1], y)])
-    means = (f"{statistics.geometric_mean(column):.1f}×" for column in zip(*ratios, strict=True))
+    means = (search.geometric_mean(list(column)) for column in zip(*ratios, strict=True))
     print_row(["mean", "", *means, "", _difference(statistics.mean(differences), y)])
 
 

@@ -13,7 +13,11 @@ from benchmarks.measurement import Measurement, measure, print_header, print_row
 from pipeline.support.messages import counted
 
 
-def compare(sets: dict[str, Data], families: list[str], threads: list[int], peers: list[str], limit: float) -> None:
+def compare(
+    sets: dict[str, Data], families: list[str], threads: list[int], peers: list[str], limit: float
+) -> dict[str, dict[str, Measurement]]:
+    """Returns the peers' times in the last table, by set and peer."""
+    times = {}
     print("Compilation is not included: `python -m benchmarks start-up` measures it.\n")
     for family, count in itertools.product(families, threads):
         print(f"{family}, {counted(count, 'thread')}\n")
@@ -23,15 +27,17 @@ def compare(sets: dict[str, Data], families: list[str], threads: list[int], peer
             task = Task(X, y, family, count)
             own = measure(partial(prepare, ours, task))
             others = [measure(partial(prepare, PEERS[peer], task), limit) for peer in peers]
-            for peer, other in zip(peers, others, strict=True):
+            times[name] = dict(zip(peers, others, strict=True))
+            for peer, other in times[name].items():
                 ratios[peer].append((other.seconds / own.seconds, other.finished))
             classes = len(np.unique(y))
             shape = f"{name}, {len(y):,} × {X.shape[1]}" + (f", {classes} classes" if classes > 2 else "")
             best = ", ".join(f"{max(run.result.values()):.4f}" if run.finished else "–" for run in [own, *others])
             differences = ", ".join(_largest_difference(own, other) for other in others)
             print_row([shape, own.time(), *(other.against(own) for other in others), best, differences])
-        print_row(["geometric mean", "", *map(_geometric_mean, ratios.values()), "", ""])
+        print_row(["geometric mean", "", *map(geometric_mean, ratios.values()), "", ""])
         print()
+    return times
 
 
 def compare_regression(sets: dict[str, Data], limit: float) -> None:
@@ -47,7 +53,7 @@ def compare_regression(sets: dict[str, Data], limit: float) -> None:
         shares = [abs(own.result[key] / rmse - 1) for key, rmse in (other.result or {}).items()]
         difference = f"{max(shares):.2%}" if shares else "–"
         print_row([f"{name}, {len(y):,} × {X.shape[1]}", own.time(), other.against(own), best, difference])
-    print_row(["geometric mean", "", _geometric_mean(ratios), "", ""])
+    print_row(["geometric mean", "", geometric_mean(ratios), "", ""])
 
 
 def _largest_difference(own: Measurement, other: Measurement) -> str:
@@ -57,7 +63,7 @@ def _largest_difference(own: Measurement, other: Measurement) -> str:
     return f"{max(abs(score - other.result[candidate]) for candidate, score in own.result.items()):.4f}"
 
 
-def _geometric_mean(ratios: list[tuple[float, bool]]) -> str:
+def geometric_mean(ratios: list[tuple[float, bool]]) -> str:
     bound = "" if all(finished for _, finished in ratios) else "> "
     return f"{bound}{statistics.geometric_mean(ratio for ratio, _ in ratios):.1f}×"
 
