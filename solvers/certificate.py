@@ -7,6 +7,7 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.compilation import compiled
+from solvers.loops.ordering import larger, smaller
 from solvers.problem import BoxQP
 
 SNAP_DISTANCE = 1e-13
@@ -91,8 +92,8 @@ def snap(coef: Floats, C: float, lower: Floats, upper: Floats) -> None:
     # Zero is measured against the largest coefficient, because a hard margin's C says nothing about their size.
     largest = 0.0
     for i in range(len(coef)):
-        coef[i] = min(max(coef[i], C * lower[i]), C * upper[i]) if np.isfinite(coef[i]) else 0.0
-        largest = max(largest, abs(coef[i]))
+        coef[i] = smaller(C * upper[i], larger(C * lower[i], coef[i])) if np.isfinite(coef[i]) else 0.0
+        largest = larger(abs(coef[i]), largest)
     for i in range(len(coef)):
         bound = C * (upper[i] if coef[i] > 0 else lower[i])
         if coef[i] != 0 and abs(coef[i]) >= (1 - SNAP_DISTANCE) * abs(bound):
@@ -111,9 +112,9 @@ def judge(
     for i in range(len(coef)):
         can_rise, can_fall = coef[i] < C * upper[i], coef[i] > C * lower[i]
         if can_rise:
-            highest = max(highest, gradient[i])
+            highest = larger(gradient[i], highest)
         if can_fall:
-            lowest = min(lowest, gradient[i])
+            lowest = smaller(gradient[i], lowest)
         if can_rise and can_fall:  # In a two-sided box, that includes β = 0.
             n_free += 1
             free_gradient += gradient[i]
@@ -125,8 +126,8 @@ def judge(
             total += coef[i]
             mass += abs(coef[i])
             reach += abs(coef[i]) * np.sqrt(abs(diagonal[i]))
-            largest = max(largest, abs(diagonal[i]))
-            steepest = max(steepest, abs(linear[i]))
+            largest = larger(abs(diagonal[i]), largest)
+            steepest = larger(abs(linear[i]), steepest)
     # With no free vector, any bias between the extremes is optimal. LIBSVM takes the middle too.
     bias = free_gradient / n_free if n_free else (highest + lowest) / 2
     # The primal charges each residual p − f at the bound on its side. For labels, that is the weighted hinge loss.
@@ -136,11 +137,11 @@ def judge(
         loss += (upper[i] if residual > 0 else lower[i]) * residual if np.isfinite(gradient[i]) else np.inf
     objective = squared_norm / 2 - reward
     primal = squared_norm / 2 + C * loss
-    violation = max(highest - lowest, 0.0) if np.isfinite(loss) else np.inf
+    violation = larger(0.0, highest - lowest) if np.isfinite(loss) else np.inf
     feasible = abs(total) <= EQUALITY_TOLERANCE * mass
     # A small violation proves nothing once rounding in Kβ is as large as the tolerance, or a huge p swallows Kβ.
-    measurable = EPSILON * reach * np.sqrt(largest) <= tol and EPSILON * steepest <= max(tol, EPSILON)
-    if violation < steepest and primal + objective > max(LOOSE_GAP, 10 * tol) * abs(primal):
+    measurable = EPSILON * reach * np.sqrt(largest) <= tol and EPSILON * steepest <= larger(EPSILON, tol)
+    if violation < steepest and primal + objective > larger(10 * tol, LOOSE_GAP) * abs(primal):
         # A hard margin's C magnifies shortfalls that are within the tolerance. Stretching f removes them, and any f
         # bounds the optimum from above.
         shortfall = violation / steepest
@@ -148,8 +149,8 @@ def judge(
         for i in range(len(coef)):
             residual = stretch * (gradient[i] - bias - shortfall * linear[i])
             loss += (upper[i] if residual > 0 else lower[i]) * residual
-        primal = min(primal, stretch**2 * squared_norm / 2 + C * loss)
+        primal = smaller(stretch * stretch * squared_norm / 2 + C * loss, primal)
     # Where a constant f has no loss, both values are 0.
-    gap = 0.0 if primal == 0 and objective == 0 else max(primal + objective, 0.0) / abs(primal)
+    gap = 0.0 if primal == 0 and objective == 0 else larger(0.0, primal + objective) / abs(primal)
     converged = violation <= tol and feasible and measurable
-    return bias, objective, max(squared_norm, 0.0), violation, gap, n_support, n_bounded, converged
+    return bias, objective, larger(0.0, squared_norm), violation, gap, n_support, n_bounded, converged

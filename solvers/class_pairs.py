@@ -1,6 +1,7 @@
 """The soft-margin duals of all pairs of classes, on one matrix whose rows are sorted by class."""
 
 import functools
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,4 +62,4 @@ class PairPaths(NamedTuple):
         betas, split = np.array([solution.coef for solution in path]).T, starts[earlier + 1] - starts[earlier]
         self.coef[starts[earlier] : starts[earlier + 1], later - 1] = betas[:split]
         self.coef[starts[later] : starts[later + 1], earlier] = betas[split:]
-        self.verdicts[pair] = [[getattr(solution, name) for name in VERDICT] for solution in path]
+        self.verdicts[pair] = list(map(attrgetter(*VERDICT), path))

@@ -77,7 +77,7 @@ def by_address(function: Any, *examples: Any) -> tuple[Callable[[], int], Any]:
     def address() -> int:
         function.compile(kinds)
         found = function.overloads[kinds]
-        assert found.signature.return_type == integer
+        assert numba.types.unliteral(found.signature.return_type) == integer
         return int(found.library.get_pointer_to_function(found.fndesc.llvm_func_name))
 
     def generate(target: Any, builder: Any, _signature: Any, given: Any) -> Any:

@@ -1,5 +1,6 @@
 """What every backend has in common."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -97,12 +98,15 @@ class Solver(ABC):
         found = dict(zip(points, solutions, strict=True))
         return [[found[GridPoint(C, epsilon)] for C in values] for epsilon in widths]
 
-    def pair_paths(self, pairs: ClassPairs, Cs: list[float]) -> PairPaths:
-        """A `path` for each pair of classes. It is internal."""
-        found = PairPaths.empty(pairs, len(Cs))
+    def pair_paths(self, pairs: ClassPairs, Cs: list[float], skipped: int = 0) -> PairPaths:
+        """A `path` for each pair of classes, without its first `skipped` fits. It is internal."""
+        found = PairPaths.empty(pairs, len(Cs) - skipped)
         for pair in range(len(pairs)):
-            found.put(pairs, pair, list(self.path(pairs.problem(pair), Cs)))
+            found.put(pairs, pair, list(self._end_of_path(pairs.problem(pair), Cs, skipped)))
         return found
+
+    def _end_of_path(self, problem: BoxQP, Cs: list[float], skipped: int) -> Iterator[Solution]:
+        return itertools.islice(self.path(problem, Cs), skipped, None)
 
     def _grid(self, problem: RegressionProblem, points: list[GridPoint]) -> list[Solution]:
         found = list(self._in_turn(problem.as_fits(points)))

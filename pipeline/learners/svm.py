@@ -143,10 +143,17 @@ class Hinge(BoxLoss):
 
     def solve(self, candidates: Sequence[Candidate]) -> tuple[Machines, list[Diagnostics]]:
         Cs = self._path_to(candidates)
-        found, wanted = self.learner.solver.pair_paths(self._by_pair, Cs), [Cs.index(one["C"]) for one in candidates]
+        places = [Cs.index(one["C"]) for one in candidates]
+        found, wanted = self.learner.solver.pair_paths(self._by_pair, Cs, min(places)), np.subtract(places, min(places))
         found = PairPaths(found.coef.take(wanted, axis=2), found.verdicts.take(wanted, axis=1))
-        diagnostics = _diagnostics(found.verdicts, found.coef.any(axis=1).sum(axis=0).tolist())
+        diagnostics = _diagnostics(found.verdicts, self._supports(found))
         return OneVsOne(found.coef, found.of("bias").copy(), self._starts), diagnostics
+
+    @staticmethod
+    def _supports(found: PairPaths) -> list[int]:
+        """A row counts once, in however many pairs it is a support vector."""
+        counts = found.of("n_support")[0] if len(found.verdicts) == 1 else found.coef.any(axis=1).sum(axis=0)
+        return list(map(int, counts))
 
 
 class Tube(BoxLoss):
@@ -208,20 +215,20 @@ class Tube(BoxLoss):
 
 def _diagnostics(verdicts: Floats, supports: Sequence[int]) -> list[Diagnostics]:
     """Each model's certificate: the sum of its pairs' objectives, and the worst of the rest."""
-    found, totals, worsts = [], verdicts.sum(axis=0).tolist(), verdicts.max(axis=0).tolist()
-    for n_support, *rows in zip(supports, totals, worsts, strict=True):
-        total, worst = (dict(zip(VERDICT, row, strict=True)) for row in rows)
-        norm = math.sqrt(worst["squared_norm"])
+    total, worst = (dict(zip(VERDICT, one.T.tolist(), strict=True)) for one in (verdicts.sum(0), verdicts.max(0)))
+    found = []
+    for at, n_support in enumerate(supports):
+        norm = math.sqrt(worst["squared_norm"][at])
         facts = {
             "n_support": n_support,
             "rkhs_norm": norm,
             "margin": 1 / norm if norm else math.inf,
-            "objective": total["objective"],
-            "kkt_violation": worst["kkt_violation"],
-            "duality_gap": worst["duality_gap"],
-            "iterations": int(total["iterations"]),
+            "objective": total["objective"][at],
+            "kkt_violation": worst["kkt_violation"][at],
+            "duality_gap": worst["duality_gap"][at],
+            "iterations": int(total["iterations"][at]),
         }
-        found.append(Diagnostics(len(verdicts), len(verdicts) - int(total["converged"]), facts))
+        found.append(Diagnostics(len(verdicts), len(verdicts) - int(total["converged"][at]), facts))
     return found
 
 

@@ -58,7 +58,7 @@ def tagged(_context: Any, _key: Any, _tag: Any) -> Any:
 
 @intrinsic
 def larger(context: Any, first: Any, second: Any) -> Any:
-    """As `max` of two signed numbers that are not NaN. It vectorises for floats too, and compiles far sooner."""
+    """As `max(second, first)` of signed numbers. In a helper it vectorises for floats too. It compiles far sooner."""
     return _extreme(context.unify_types(first, second), ">")
 
 
@@ -68,10 +68,10 @@ def smaller(context: Any, first: Any, second: Any) -> Any:
 
 
 def _extreme(kind: Any, comparison: str) -> Any:
-    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    def generate(target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         if isinstance(kind, types.Integer):
             return builder.select(builder.icmp_signed(comparison, *arguments), *arguments)
-        flags = ("nnan", "nsz")
+        flags = ("nnan", "nsz") if target.fastmath and "nnan" in target.fastmath.flags else ()
         return builder.select(builder.fcmp_ordered(comparison, *arguments, flags=flags), *arguments, flags=flags)
 
     return kind(kind, kind), generate

@@ -56,16 +56,13 @@ class SMO(Solver):
         block = _room(rows, math.isqrt(rows * cached_rows))
         return 4 * block**2 + 16 * min(block, rounds.MAX_PIVOT_BLOCK) ** 2 + 512 * rows
 
-    def pair_paths(self, pairs: ClassPairs, Cs: list[float]) -> PairPaths:
+    def pair_paths(self, pairs: ClassPairs, Cs: list[float], skipped: int = 0) -> PairPaths:
+        if len(pairs) < MANY_PAIRS:
+            return super().pair_paths(pairs, Cs, skipped)
         cache, counts = pairs.cache, np.diff(pairs.starts)
         ordered, overflows = np.sort(counts), not cache.diagonal.max() <= LARGEST_KERNEL_VALUE
-        if (
-            len(pairs) < MANY_PAIRS
-            or cache.capacity < cache.size
-            or (size := ordered[-2:].sum()) > LEAST_ROOM
-            or overflows
-        ):
-            return super().pair_paths(pairs, Cs)
+        if cache.capacity < cache.size or (size := ordered[-2:].sum()) > LEAST_ROOM or overflows:
+            return super().pair_paths(pairs, Cs, skipped)
         cache.load(np.flatnonzero(np.repeat(counts + ordered[0] <= SMALL_PROBLEM, counts)))
         room = Rows(cache.values, cache.slots, cache.diagonal, np.empty(size, np.int64), np.empty(3, np.int64))
         batch, space = many_pairs.Batch.of(pairs, Cs, size), rounds.Scratch.with_room(room, size)
@@ -76,13 +73,19 @@ class SMO(Solver):
         gave_up = (found.of("converged") == 0) & (found.of("iterations") < self.budget)
         for pair in np.flatnonzero(gave_up.any(axis=1)).tolist():
             found.put(pairs, pair, list(self._path(pairs.problem(pair), Cs)))  # It has a second attempt.
-        return found
+        return PairPaths(found.coef[:, :, skipped:], found.verdicts[:, skipped:])
 
-    def _path(self, problem: BoxQP, Cs: list[float]) -> Iterator[Solution]:
+    def _end_of_path(self, problem: BoxQP, Cs: list[float], skipped: int) -> Iterator[Solution]:
+        """Fits that only lead the way need no certificate. Theirs cost most, since a small C leaves few rows at 0."""
+        if problem.overflows:
+            return super()._end_of_path(problem, Cs, skipped)
+        return self._path(problem, [float(C) for C in Cs], skipped)
+
+    def _path(self, problem: BoxQP, Cs: list[float], skipped: int = 0) -> Iterator[Solution]:
         small = problem.size <= min(SMALL_PROBLEM, problem.capacity)
         if small:
             problem.load()
-        for solution in self._solve(problem, Cs, np.zeros(problem.size), problem.linear.copy(), spent=0):
+        for solution in self._solve(problem, Cs, np.zeros(problem.size), problem.linear.copy(), 0, skipped):
             if solution.converged and small and len(Cs) == 1 and solution.n_support - solution.n_bounded <= FEW_FREE:
                 # A lone fit is a model that someone will use, and here the exact optimum costs next to nothing.
                 exact = refine(problem, solution.C, solution.coef, FINAL_PIVOTS, solution.iterations, self.tol)
@@ -93,14 +96,17 @@ class SMO(Solver):
                 gradient = problem.gradients(solution.coef[None], [solution.C])[0]
                 yield from self._solve(problem, [solution.C], solution.coef.copy(), gradient, solution.iterations)
 
-    def _solve(self, problem: BoxQP, Cs: list[float], coef: Floats, gradient: Floats, spent: int) -> list[Solution]:
+    def _solve(
+        self, problem: BoxQP, Cs: list[float], coef: Floats, gradient: Floats, spent: int, skipped: int = 0
+    ) -> list[Solution]:
         point = Point(coef, gradient, Cs[0] * problem.lower, Cs[0] * problem.upper)
         coefs, iterations = np.empty((len(Cs), problem.size)), np.full(len(Cs), spent)
         path = rounds.Path(problem.linear, problem.lower, problem.upper, np.array(Cs), np.empty(0), coefs, iterations)
         done = self._run(problem, path, point)
         # Certifying the whole path at once reads the kernel matrix once.
-        found = certify(problem, Cs[:done], coefs[:done], iterations[:done].tolist(), self.tol) if done else []
-        return found + self._in_parts([(problem, C) for C in Cs[done:]], point.coef)
+        own = slice(skipped, done)
+        found = certify(problem, Cs[own], coefs[own], iterations[own].tolist(), self.tol) if done > skipped else []
+        return found + self._in_parts([(problem, C) for C in Cs[done:]], point.coef)[max(skipped - done, 0) :]
 
     def _in_parts(self, fits: list[decomposition.Fit], start: Floats) -> list[Solution]:
         """A part needs only its own columns of the kernel rows, so far more of them fit in the cache."""
@@ -145,9 +151,9 @@ class SMO(Solver):
     def _run(self, problem: BoxQP, path: rounds.Path, point: Point) -> int:
         """Returns how many fits it has finished. It gives up once the free variables' rows fill the cache."""
         space = rounds.Scratch.with_room(problem.rows, _room(problem.size, problem.capacity))
-        pivot_at = rounds.address_of_pivot()
+        addresses = rounds.address_of_pivot(), rounds.address_of_sides() if len(path.epsilons) else 0
         checkpoint()
-        while status := rounds.run_rounds(problem.rows, path, point, space, pivot_at, float(self.tol), self.budget):
+        while status := rounds.run_rounds(problem.rows, path, point, space, *addresses, float(self.tol), self.budget):
             checkpoint()
             if problem.capacity < problem.size and point.is_free.sum() > CROWDED * problem.capacity:
                 return int(space.counters[rounds.POSITION])

@@ -67,7 +67,7 @@ def run_pairs(room: Rows, batch: Batch, space: Scratch, found: PairPaths, tol: f
         own = _narrowed(space, size)
         if not state[BEGUN]:
             _begin(rows, path, point, own, batch, starts[earlier], starts[later], split)
-        status = _call_rounds(batch.rounds_at, (rows, path, point, own, batch.pivot_at, tol, max_iter))
+        status = _call_rounds(batch.rounds_at, (rows, path, point, own, batch.pivot_at, 0, tol, max_iter))
         if status != FINISHED:
             for a in range(status):
                 batch.positions[a] = rows.members[space.chosen[a]]
@@ -157,5 +157,5 @@ _rows, _path, _point, _space = rounds.examples()
 _floats, _indices, _matrix = _path.linear, _path.iterations, _path.coefs
 _given = _indices, _indices, _indices, _floats, _floats, _floats
 _batch = Batch(*_given, _indices, _indices, _matrix, _floats, _indices, np.empty(1, np.uint16), 0, 0, 0)
-_address_of_rounds, _call_rounds = by_address(rounds.run_rounds, _rows, _path, _point, _space, 0, 0.0, 0)
+_address_of_rounds, _call_rounds = by_address(rounds.run_rounds, _rows, _path, _point, _space, 0, 0, 0.0, 0)
 _address_of_certify, _call_certify = by_address(_certify, _rows, _path, _batch, _matrix, 0.0)

@@ -78,22 +78,25 @@ def examples() -> tuple[Rows, Path, Point, Scratch]:
     return rows, path, Point(floats, floats, floats, floats), Scratch.with_room(rows, 1)
 
 
-*_, _space = examples()
+_, _path, _point, _space = examples()
 address_of_pivot, call_pivot = by_address(pivot, _space.block, 0, _space.free, 0.0, 0)
+address_of_sides, _call_sides = by_address(choose_sides, _point, _path.linear, _path.lower, _path.upper, 0.0)
 
 
 @compiled
-def run_rounds(rows: Rows, path: Path, point: Point, space: Scratch, pivot_at: int, tol: float, max_iter: int) -> int:
+def run_rounds(
+    rows: Rows, path: Path, point: Point, space: Scratch, pivot_at: int, sides_at: int, tol: float, max_iter: int
+) -> int:
     """Work until every fit is FINISHED (converged or not), or until PAUSED for Ctrl-C.
 
     A positive result is a request: the first so many of `space.chosen` need their kernel rows.
-    `pivot_at` is `address_of_pivot()`.
+    `pivot_at` is `address_of_pivot()`. Only a regression needs `address_of_sides()`, and so its compilation.
     """
     counters, work, has_tube = space.counters, 0, len(path.epsilons) > 0
     while work < WORK_BETWEEN_PAUSES:
         position = counters[POSITION]
         if has_tube:
-            choose_sides(point, path.linear, path.lower, path.upper, path.epsilons[position])
+            _call_sides(sides_at, (point, path.linear, path.lower, path.upper, path.epsilons[position]))
         highest, lowest, n_free = survey(point)
         violation = highest - lowest
         budget = max_iter - path.iterations[position]

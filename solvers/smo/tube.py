@@ -5,13 +5,13 @@ takes whichever side its residual is on. The side shows in its bounds: [0, C·w]
 """
 
 from solvers.arrays import Floats
-from solvers.compilation import helper
+from solvers.compilation import compiled, helper
 from solvers.loops.block import Point
 from solvers.loops.ordering import FAR, key_value, larger, order_key, smaller
 
 
-@helper
-def choose_sides(point: Point, linear: Floats, unit_lower: Floats, unit_upper: Floats, epsilon: float) -> None:
+@compiled
+def choose_sides(point: Point, linear: Floats, unit_lower: Floats, unit_upper: Floats, epsilon: float) -> int:
     """Afterwards, the worst violators of the whole box QP are among the variables that are held."""
     coefs, gradients, lower, upper = point
     highest, lowest = order_key(-FAR), order_key(FAR)
@@ -29,6 +29,7 @@ def choose_sides(point: Point, linear: Floats, unit_lower: Floats, unit_upper: F
             linear[i] += 2 * side * epsilon
             lower[i], upper[i] = -upper[i], -lower[i]
             unit_lower[i], unit_upper[i] = -unit_upper[i], -unit_lower[i]
+    return 0  # A call by address needs a result.
 
 
 @helper

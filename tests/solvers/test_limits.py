@@ -12,6 +12,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 from solvers import CVXPY, OSQP, SMO, DualProblem, scratch
 from solvers.cancellation import Cancelled, cancelled_by
 from solvers.certificate import certify
+from solvers.class_pairs import ClassPairs
+from solvers.gram import RowCache
+from tests.solvers.sources import RowsOnDemand
 
 every_solver = pytest.mark.parametrize("solver", [SMO, OSQP, CVXPY])
 
@@ -136,3 +139,21 @@ def test_what_earlier_fits_left_in_memory_changes_nothing():
                 yield solution.coef.tolist()
 
     assert list(paths(1)) == list(paths(0)) == list(paths(np.nan))
+
+
+@pytest.mark.parametrize(
+    ("solver", "n_classes", "cached_rows"), [(SMO, 2, 200), (SMO, 2, 20), (SMO, 5, 200), (OSQP, 2, 200)]
+)
+def test_skipping_the_first_fits_of_a_path_leaves_the_others_as_they_were(solver, n_classes, cached_rows):
+    gram, starts = rbf_kernel(np.random.default_rng(0).normal(size=(200, 3))), np.arange(0, 201, 200 // n_classes)
+
+    def paths(skipped):
+        cache = RowCache.empty(200, 8 * 200 * cached_rows).serve(RowsOnDemand(gram))
+        return solver().pair_paths(ClassPairs(cache, starts, np.ones(200)), [0.1, 1, 10], skipped)
+
+    whole = paths(0)
+    for skipped in (1, 2):
+        end = paths(skipped)
+        assert end.of("converged").all()
+        np.testing.assert_allclose(end.coef, whole.coef[:, :, skipped:], atol=1e-11)
+        np.testing.assert_allclose(end.verdicts, whole.verdicts[:, skipped:], atol=1e-9)

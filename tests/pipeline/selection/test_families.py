@@ -118,7 +118,7 @@ def test_a_custom_kernel_in_single_precision_equals_the_built_in_one(solver, sca
     ],
 )
 def test_a_bad_custom_kernel_never_reaches_a_solver(function, message, scaled_cancer, monkeypatch):
-    monkeypatch.setattr(SMO, "path", None)
+    monkeypatch.setattr(SMO, "_path", None)
     with pytest.raises(UserError, match=message):
         KernelSVC(Linear() + Custom(function)).fit(scaled_cancer[0][:40], scaled_cancer[1][:40])
 

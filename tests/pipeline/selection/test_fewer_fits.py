@@ -47,7 +47,7 @@ def test_shared_folds_select_as_grid_search_does_on_the_other_outer_folds():
 def test_a_fit_that_two_folds_share_is_done_and_counted_once(monkeypatch):
     sizes, path = [], SMO._path
     monkeypatch.setattr(
-        SMO, "_path", lambda self, one, Cs: (sizes.extend([one.size] * len(Cs)), path(self, one, Cs))[1]
+        SMO, "_path", lambda self, one, Cs, skip: (sizes.extend([one.size] * len(Cs)), path(self, one, Cs, skip))[1]
     )
     study = nested_cv(X, Y, kernel=RBF(scale=1), C=[1, 8], **SHARED)
     assert (sizes.count(144), sizes.count(192), sizes.count(240)) == (10 * 2, 5 * 2 + 5, 1)
