@@ -137,11 +137,14 @@ class _Cells:
         # The sum may be that of the numbers before they were rounded.
         hidden = (steps < 1) * steps * len(body) ** (0.5 if statistic is np.nansum else -0.5)
         slack = np.minimum(_last_digit(cells), np.maximum(steps, 0.01)) / 2 + hidden + 1e-6 * np.abs(expected)
+        agrees = np.abs(cells - expected) <= slack
+        if not agrees.any():
+            return agrees, np.ones(len(cells))
         spread = np.maximum(np.nanstd(values, axis=0), np.abs(expected - np.nanmean(values, axis=0)))
         as_close = (np.abs(values - expected) <= slack).mean(axis=0)
         chances = np.where(spread > 10 * slack, np.maximum(2 * slack / np.maximum(spread, 1e-300), as_close), 1)
         is_beyond = np.abs(cells) > 2 * np.nanmax(np.abs(values), axis=0)
-        return np.abs(cells - expected) <= slack, chances / np.where(is_beyond, len(body), 1)
+        return agrees, chances / np.where(is_beyond, len(body), 1)
 
 
 def _matches(pattern: re.Pattern[str], cell: Any) -> bool:
@@ -156,5 +159,5 @@ def _last_digit(values: Floats) -> Floats:
     """0.01 for 3.25, and 1 for a whole number. NaN stays NaN."""
     steps = np.where(np.isnan(values), np.nan, 0)
     for digits in range(8, -1, -1):
-        steps[np.isclose(np.round(values, digits), values, rtol=1e-12, atol=0)] = 10.0**-digits
+        steps[np.abs(np.round(values, digits) - values) <= 1e-12 * np.abs(values)] = 10.0**-digits
     return steps

@@ -1,5 +1,6 @@
 """Where and with what a result was made, and whether its data files have changed."""
 
+import functools
 import hashlib
 import os
 import platform
@@ -54,13 +55,15 @@ class Origin(Part):
 
 
 def versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for package in PACKAGES:
-        try:
-            found[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:  # Run from a checkout that was never installed.
-            found[package] = "unknown"
-    return found
+    return {"python": platform.python_version()} | {package: _version(package) for package in PACKAGES}
+
+
+@functools.cache
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # Run from a checkout that was never installed.
+        return "unknown"
 
 
 def hardware() -> Hardware:

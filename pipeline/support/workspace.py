@@ -36,7 +36,7 @@ class Arena:
         self.check_open()
         if rows * columns > len(self._free):
             return np.empty((rows, columns))
-        taken, self._free = np.split(self._free, [rows * columns])
+        taken, self._free = self._free[: rows * columns], self._free[rows * columns :]
         return taken.reshape(rows, columns)
 
     def close(self) -> None:

@@ -103,6 +103,8 @@ def _mean_area(area: Callable[[Floats, Floats], float], prediction: Prediction) 
 
 
 def _accuracy(prediction: Prediction) -> float:
+    if (truth := prediction.truth).weights is None and len(truth.y):  # A search asks thousands of times.
+        return int(np.count_nonzero(prediction.predicted == truth.y)) / len(truth.y)
     table = confusion(prediction)
     return float(table.trace() / table.sum())
 
