@@ -27,7 +27,8 @@ def _study(X: Any, y: Any, **arguments: Any) -> tuple[float, float]:
 
 def compare(sets: dict[str, Data], seeds: int, preset: str | None, limit: float | None) -> None:
     """Each seed's two studies run one after the other. With a `limit`, the table of one search comes first."""
-    peers = search.compare(sets, ["rbf"], [1], list(PEERS), limit) if limit else {}
+    names = [name for name in PEERS if name != "precomputed"]
+    peers = search.compare(sets, ["rbf"], [1], names, limit) if limit else {}
     print(f"Nested studies with preset={preset or 'none'}, one repeat, one thread, {seeds} seeds\n")
     peer = ["One flat GridSearchCV"] if peers else []
     print_header("Data", "Default study", "Exact study", *peer, "The two studies' scores", "Difference")
