@@ -34,6 +34,8 @@ def plan_jobs(
 ) -> tuple[list[Job], Launcher | None]:
     """`varied` holds each config's values of the keys that the sweep varies, and `typed` all keys that were set."""
     resolved, launcher = resolve(configs, typed), None
+    if len({config.learner.name for config in resolved}) > 1:  # A preset may have chosen it.
+        varied = [{"learner": config.learner.name, **own} for config, own in zip(resolved, varied, strict=True)]
     kept = distinct_jobs(resolved, varied)
     if launcher_settings:
         launcher = Launcher(launcher_settings).pinned(len(kept), resolved[0].n_jobs)

@@ -26,7 +26,7 @@ from pipeline.selection.strategy import Searched
 from pipeline.steps.step import stays_sparse
 from pipeline.strategies.ensemble.members import COMPARED_ROWS, LARGEST_SVM_C, TUBE, Members
 from pipeline.strategies.ensemble.search import ensembles, usable_folds
-from pipeline.strategies.ensemble.views import MOST_PIECES, PIECES, VIEWS
+from pipeline.strategies.ensemble.views import MOST_PIECES, PIECES
 from pipeline.strategies.ensemble.weights import MOST_MEMBERS
 from pipeline.support.messages import Message, Setting
 from pipeline.support.workspace import Workspace
@@ -149,8 +149,8 @@ class Ensemble(Grid, Members):
     def account(cls, config: Config, target: str, fits: Sequence[Mapping[str, Any]]) -> Account:
         ridge, svm = (kind.account(config, target, fits).solving for kind in (KernelRidge, SVM))
         assert ridge and svm
-        solvers, notes = f"{ridge.solver} and {svm.solver}", f"{ridge.note} {svm.note}"
-        has_views = any(one["view"] != VIEWS[0].title for fit in fits for one in fit.get("members", ()))
+        solvers, notes = f"direct factorisation (kernel ridge) or by {svm.solver}", f"{ridge.note} {svm.note}"
+        has_views = any(fit.get("views_tried", 1) > 1 for fit in fits)
         return Account(
             "an ensemble of kernel machines",
             noun="kernel ensemble",

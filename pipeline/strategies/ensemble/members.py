@@ -93,7 +93,9 @@ class Members(Learner):
         kept = np.unique(np.concatenate([one.places for one in members]))
         members = [replace(one, places=np.searchsorted(kept, one.places)) for one in members]
         kind: type[Blend] = BlendOfClasses if len(train.sample.classes) else BlendOfNumbers
-        return Fitted(kind(train.sample.X[kept], positions[kept], views, members), {}, self.together(fits))
+        worst = self.together(fits)
+        diagnostics = replace(worst, facts={**worst.facts, "views_tried": len(self.views)})
+        return Fitted(kind(train.sample.X[kept], positions[kept], views, members), {}, diagnostics)
 
     def together(self, fits: Sequence[Diagnostics]) -> Diagnostics:
         return Diagnostics.of_all(fits, self.certificate)

@@ -63,12 +63,7 @@ def ensembles(executor: Executor, selections: list[Selection], steps: int, advan
             contests[fold.selection].record(found.values)
             tried[fold] = found
     wanted = {fold: _wanted(contests[one], at) for one in selections for at, fold in enumerate(folds[one])}
-    large = list(itertools.chain(*rounds(design, (fold for fold in tried if tried[fold].views))))
-    results = executor.in_order(
-        partial(executor.call, refit_members, own, steps, tried[own[0]].views, [wanted[fold] for fold in own])
-        for own in large
-    )
-    refitted = dict(zip(itertools.chain(*large), itertools.chain.from_iterable(results), strict=True))
+    refitted = _refitted(executor, {fold: tried[fold].views for fold in tried}, steps, wanted, advance)
     return {one: _concluded(design, contests[one], folds[one], tried, refitted) for one in selections}
 
 
@@ -112,18 +107,45 @@ def _round(
     advance: Advance,
 ) -> dict[InnerFold, Tried]:
     """A task is one view on one set of training rows."""
-    tasks = list(itertools.product(passes, _members(executor.design).views))
+    design: Design = executor.design
+    tasks = list(itertools.product(passes, views := _members(design).views))
     results = executor.in_order(
         partial(executor.call, try_members, together, steps, view.title, [running[fold] for fold in together])
         for together, view in tasks
     )
     tried = {fold: Tried({}, [], {}) for fold in running}
-    for (together, _), found in zip(tasks, results, strict=True):
+    for (together, view), found in zip(tasks, results, strict=True):
         for fold, more in zip(together, found, strict=True):
             tried[fold] = tried[fold].joined(more)
-            if executor.design.split_of(fold).scored:
+            if design.split_of(fold).scored and (view is views[0] or not _is_large(design, fold)):
                 advance()
     return tried
+
+
+def _is_large(design: Design, fold: InnerFold) -> bool:
+    return np.count_nonzero(design.sample.row_weights[design.split_of(fold).train]) > COMPARED_ROWS
+
+
+def _refitted(
+    executor: Executor,
+    views: Mapping[InnerFold, Views],
+    steps: int,
+    wanted: Mapping[InnerFold, Collection[Choice]],
+    advance: Advance,
+) -> dict[InnerFold, Refitted]:
+    """For the large folds. This takes most of their time, so most of their progress is reported here."""
+    design: Design = executor.design
+    passes = list(itertools.chain(*rounds(design, (fold for fold in wanted if _is_large(design, fold)))))
+    results = executor.in_order(
+        partial(executor.call, refit_members, together, steps, views[together[0]], [wanted[fold] for fold in together])
+        for together in passes
+    )
+    refitted = {}
+    for fold, found in zip(itertools.chain(*passes), itertools.chain.from_iterable(results), strict=True):
+        refitted[fold] = found
+        for _ in _members(design).views[1:] if design.split_of(fold).scored else ():
+            advance()
+    return refitted
 
 
 def _set_up(
@@ -148,7 +170,7 @@ def try_members(
     learner, train, tests = _set_up(design, workspace, folds, steps)
     wanted = {at: own for at in sorted(set().union(*running)) if (own := learner.members[at])[0]["view"] == view}
     on_fold, n_classes = learner.on_fold(train, tests, workspace), len(train.sample.classes)
-    found = [Tried({}, [], on_fold.views if len(train.sample) > COMPARED_ROWS else {}) for _ in folds]
+    found = [Tried({}, [], on_fold.views if _is_large(design, fold) else {}) for fold in folds]
     answers = on_fold.predict(list(itertools.chain(*wanted.values())), with_decisions=True)
     for member, candidates in wanted.items():
         by_fold = zip(*itertools.islice(answers, len(candidates)), strict=True)

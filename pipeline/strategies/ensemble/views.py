@@ -76,6 +76,10 @@ def _has_middle(X: Floats) -> Any:
     return ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)
 
 
+def _unchanged(sample: Sample, seed: int) -> FittedView:
+    return FittedView()
+
+
 def _scaled(sample: Sample, seed: int) -> FittedView:
     return FittedView(weights=relevance_weights(sample, seed, by_likelihood, WEIGHED_ROWS))
 
@@ -105,7 +109,7 @@ def _stretched(sample: Sample, seed: int) -> FittedView:
 
 class View(NamedTuple):
     title: str
-    learn: Callable[[Sample, int], FittedView] = lambda sample, seed: FittedView()
+    learn: Callable[[Sample, int], FittedView]
     with_svm: bool = False  # Whether SVMs are tried on it, beside kernel ridge.
 
     def fit(self, train: TrainingSet) -> FittedView:
@@ -117,7 +121,7 @@ def through(view: FittedView, train: TrainingSet) -> TrainingSet:
 
 
 VIEWS = (
-    View("features", with_svm=True),
+    View("features", _unchanged, with_svm=True),
     View("weighted features", _scaled),
     View("weighted ranks", _ranked),
     View("stretched ranks", _stretched, with_svm=True),

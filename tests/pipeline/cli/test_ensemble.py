@@ -33,6 +33,7 @@ def rows(command):
 def test_the_preset_means_the_ensemble_everywhere_and_gives_way_to_what_is_typed(command, rows):
     done = command("-m", *FILE, "preset=none,accurate")
     assert [result["learner"] for result in done.results] == ["svm", "ensemble"]
+    assert "learner=ensemble" not in done.stdout  # As if both had it.
     assert re.search(r"#1 [^|]*(preset=accurate|ensemble)", (done.sweeps[0] / "report.md").read_text())
     study = nested_cv(read_data("rows.csv"), preset="accurate", outer=3)
     pd.testing.assert_frame_equal(study.model.members, load_model(done.folders[1]).members, check_like=True)

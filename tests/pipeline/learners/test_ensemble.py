@@ -1,6 +1,7 @@
 """The ensemble: its members, its weights, and that nothing in it has seen the rows that it is judged on."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,20 @@ from sklearn.svm import SVC, SVR
 from sklearn.utils import compute_sample_weight
 
 from pipeline import KernelRegressionCV, KernelSearchCV, UserError, load_model, save_model
+from pipeline.config import Config
+from pipeline.data.layout import Layout
 from pipeline.data.sample import NO_CLASSES, Numbers, Sample
 from pipeline.kernels import RBF
 from pipeline.learners.kernel_ridge import Squares
 from pipeline.learners.training import Recipe, TrainingSet
 from pipeline.selection import nested
+from pipeline.selection.design import Design
+from pipeline.selection.executor import Executor
+from pipeline.selection.resampling import Resampling
 from pipeline.steps import step
 from pipeline.strategies.ensemble import likelihood, members, search, weights
 from pipeline.strategies.ensemble.views import VIEWS, FittedView, normal_scores
+from pipeline.sweeps.builder import build_search
 from solvers import SMO
 from tests.quick import nested_cv
 
@@ -219,6 +226,21 @@ def test_the_compared_rows_keep_more_of_a_rare_class():
     assert part.class_counts().tolist() == [59, 7]
 
 
+@pytest.mark.parametrize("compared", [60, 1000])
+def test_progress_is_reported_as_often_as_was_announced(compared, monkeypatch):
+    for module in (members, search):
+        monkeypatch.setattr(module, "COMPARED_ROWS", compared)
+    keys = {"learner.name": "ensemble", "search.C": 1, "preprocess.scale": ["standard", "minmax"]}
+    design = Design.nested(
+        Sample(X, Y, np.arange(2), layout=Layout(list("abcde"))),
+        build_search(Config().changed(keys)),
+        Resampling(outer=3, inner=2),
+    )
+    ticks = []
+    nested.run_study(Executor(design, 1), advance=lambda: ticks.append(1))
+    assert len(ticks) == design.total_ticks()
+
+
 def test_the_race_saves_fits_and_the_model_keeps_few_members(monkeypatch):
     solved, solve = [], Squares.solve
     monkeypatch.setattr(Squares, "solve", lambda loss, wanted: solved.append(len(wanted) > 1) or solve(loss, wanted))
@@ -324,6 +346,12 @@ def test_it_is_saved_as_plain_arrays_with_the_rows_once(rows, y, tmp_path):
     np.savez(path, **arrays | {places: arrays[places] + 1000})
     with pytest.raises(UserError, match=r"damaged|match"):
         load_model(folder)
+
+
+def test_a_study_and_a_search_can_be_pickled():
+    study, fitted = pickle.loads(pickle.dumps((nested_cv(X[:60], Y[:60], **FEW), original := searched(X, Y))))
+    np.testing.assert_array_equal(fitted.predict_proba(X), original.predict_proba(X))
+    assert study.model.members["weight"].sum() == pytest.approx(1)
 
 
 def test_members_that_do_not_converge_are_left_out():
