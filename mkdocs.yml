@@ -58,6 +58,8 @@ nav:
       - The report: docs/report.md
       - Using the model: docs/models.md
       - Many rows, little time: docs/large-data.md
+      - Several kinds of data: docs/blocks.md
+      - Molecules: docs/molecules.md
       - Strings, graphs, sets: docs/objects.md
       - Python: docs/python.md
       - Tracking and clusters: docs/tracking.md

@@ -12,7 +12,7 @@ from pipeline.data.builtin import BUILTIN
 from pipeline.data.kinds import vector_files
 from pipeline.data.readers import ReadOptions
 from pipeline.data.roles import Instructions
-from pipeline.steps.preprocessing import Preprocessor
+from pipeline.steps.preprocessor import Preprocessor
 from pipeline.sweeps.datasets import load_dataset
 
 Data = tuple[Any, Any]

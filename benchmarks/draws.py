@@ -15,7 +15,7 @@ from pipeline.data.sample import Sample
 from pipeline.objects.collection import dense
 from pipeline.selection import breakdown
 from pipeline.selection.held_out import HeldOut
-from pipeline.steps.preprocessing import Preprocessor
+from pipeline.steps.preprocessor import Preprocessor
 from pipeline.support.arrays import Floats, Indices
 from pipeline.sweeps.datasets import load_dataset
 

@@ -13,7 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
-from pipeline.errors import check_choice
+from pipeline.errors import check_choice, listed
 from pipeline.options import (
     Shapes,
     Takes,
@@ -60,6 +60,7 @@ _FILES = (*_TABLES, "graphs")
 _COLUMNS = (*_TABLES, "openml", IN_PYTHON)
 _LABELS = (*_COLUMNS, "graphs")
 _FEATURES = ("file", "sets", "openml", IN_PYTHON)
+_BLOCKS = ("file", "openml", IN_PYTHON)
 
 _WHERE_IT_APPLIES = "true [where it applies](method.md#the-default-design)"
 
@@ -83,8 +84,8 @@ class DatasetConfig(Section):
         shapes=Shapes.DATA,
         keyword=None,
     )
-    path: str | None = _file("the file to read")
-    test_path: str | None = _file("a test file, scored once by the final model")
+    path: Any = _file("the file to read, or a list of [files with the same rows](blocks.md#several-files)")
+    test_path: Any = _file("a test file, or a list of them, scored once by the final model")
     id: int | str | None = _data("a number or a name", takes=Takes.NAME, only=["openml"])
     version: int | None = _data("the version of a name", usually="the active one", only=["openml"])
     target: int | str | None = _column(
@@ -115,7 +116,21 @@ class DatasetConfig(Section):
     )
     weights: int | str | None = _column("the column of row weights")
     time: int | str | None = _column("the column of numbers or dates that orders the rows", usually="found")
-    text: int | str | None = _column("the column that holds them", usually="the longest column", only=["strings"])
+    text: int | str | None = _column(
+        "a column of [free text](blocks.md#text), or that of the strings",
+        usually="none; for `strings`, the longest column",
+        only=["strings", *_BLOCKS],
+    )
+    molecules: int | str | None = _column(
+        "a column of [SMILES](molecules.md)", usually="found, if there is no other feature", only=_BLOCKS
+    )
+    blocks: Any = _data(
+        "names for [sets of columns](blocks.md), each of which gets its own steps and kernel",
+        "Write `'{clinical:[age,sex],genes:[g_*]}'`",
+        python='Write `{"clinical": ["age", "sex"], "genes": ["g_*"]}`',
+        takes=Takes.PARAMS,
+        only=_BLOCKS,
+    )
     set: int | str | None = _column("the column of their ids", usually="the first column", only=["sets"])
     labels: str | None = _file("a separate file of labels", only=["file", "gram"])
     test_labels: str | None = _file("a separate file of the test file's labels", only=["file", "gram"])
@@ -353,7 +368,7 @@ class CVConfig(Section):
     scheme: str | None = _data(
         "how rows are split",
         usually="`stratified`; `time` if `dataset.time` is set",
-        choices=["stratified", "time", "leave_one_group_out"],
+        choices=["stratified", "time", "leave_one_group_out", "scaffold"],
     )
     group_duplicates: bool | None = _data(
         "keep rows with equal features in one fold", usually="true if the data has copies"
@@ -455,6 +470,11 @@ class ReportConfig(Section):
         0, "repeats on shuffled labels, for [the permutation test](report.md#the-permutation-test)", check=whole(0)
     )
     importance: bool = _report(False, "measure [which columns matter](features.md#what-matters)")
+    blocks: bool = _report(
+        False,
+        "score [each block](blocks.md#what-a-block-adds) alone, and the others without it",
+        keyword="score_blocks",
+    )
     learning_curve: bool = _report(False, "repeat the study on [fewer rows](evidence.md#the-learning-curve)")
     by: int | str | None = _report(
         None, "a column whose values are [scored separately](evidence.md#sites-and-subgroups)", takes=Takes.NAME
@@ -549,6 +569,11 @@ DATA_FILE_KEYS = tuple(key for key, one in OPTIONS.items() if one.takes is Takes
 DATA_FILES = tuple(OPTIONS[key].name for key in DATA_FILE_KEYS)
 READING_KEYS = tuple(key for key, one in OPTIONS.items() if one.reading)
 RESET_ON_REPRODUCE = {key: one.default for key, one in OPTIONS.items() if one.reset}
+
+
+def files_of(value: Any) -> list[str]:
+    """Of a key that takes a file, or several."""
+    return [str(path) for path in listed(value)] if value else []
 
 
 def check(setting: Setting, value: Any) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from pipeline.sweeps.data_description import describe
 from pipeline.sweeps.datasets import DATASETS, data_paths, load_dataset
 from pipeline.sweeps.settings import resolve
 
+PathLike = str | os.PathLike[str]
 KEYS = {key for key in OPTIONS if key.startswith("dataset.")} | {"cv.independent"}
 SPELLING = as_keywords(spelled(KEYS) | {"dataset": "kind"})
 
@@ -42,11 +44,13 @@ class Data:
         X, layout = rows_of(self.dataset.sample.X).for_user(), self.dataset.sample.layout
         if not isinstance(X, np.ndarray):
             return X
-        frame = pd.DataFrame(X, columns=layout.features)
+        frame = pd.DataFrame(np.asarray(X), columns=layout.features)
         for name, values in layout.categories.items():
             frame[name] = pd.Categorical(
                 [values[int(code)] or None for code in frame[name]], [one for one in values if one]
             )
+        for at in getattr(X, "catalogues", ()):
+            frame[layout.features[at]] = self.dataset.sample.X.texts(at)
         return frame
 
     @property
@@ -88,7 +92,7 @@ class Data:
 
 
 @taking(KEYS)
-def read_data(path: str | os.PathLike[str] | None = None, *, kind: str = "file", **keywords: Any) -> Data:
+def read_data(path: PathLike | Sequence[PathLike] | None = None, *, kind: str = "file", **keywords: Any) -> Data:
     """Read labelled rows from a file, as the command line does.
 
     A column is given by its name, or by its position from 0. What you leave out is detected, and a file that is
@@ -98,6 +102,7 @@ def read_data(path: str | os.PathLike[str] | None = None, *, kind: str = "file",
     ----------
     path
         CSV or similar text, a workbook, Parquet, Feather, JSON, ARFF, LIBSVM, R, SAS, SPSS, Stata, MATLAB or NumPy.
+        Several tables are joined on their ids, and each is a block.
     kind
         "file" for a table, or "strings", "graphs", "sets" or "gram". With no path: "openml", or a built-in data set
         such as "iris".

@@ -15,6 +15,7 @@ import pandas as pd
 
 from pipeline.api.data import Data
 from pipeline.api.keywords import as_in_a_config
+from pipeline.config import files_of
 from pipeline.data import totals
 from pipeline.data.dataset import Dataset
 from pipeline.data.kinds.batch import Batch, Remarks
@@ -175,11 +176,12 @@ def validate(run: Run, X: Any, y: Any, keywords: Mapping[str, Any]) -> Validatio
     subject = evaluate.Subject(run.place or "the study's final model", run.model, run)
     word = partial(worded, spelling=SPELLING)
     with errors_worded(SPELLING):
-        if isinstance(X, Data | str | os.PathLike):
+        if isinstance(X, Data | str | os.PathLike) or (y is None and _are_files(X)):
             if y is not None or per_row:
                 raise UserError("A file has its own labels, groups and weights. Name their columns, or pass X and y.")
             path, options, decimal, changes = _file(X, run, changes)
-            call = f"study.evaluate({', '.join([repr(str(path)), *words])})"
+            files = [*map(str, (path, *options.beside))] if options.beside else str(path)
+            call = f"study.evaluate({', '.join([repr(files), *words])})"
             evaluated = evaluate.evaluate(subject, path, options, decimal, changes, call, word)
         else:
             call = f"study.evaluate({', '.join(['X' if y is None else 'X, y', *words])})"
@@ -191,11 +193,17 @@ def validate(run: Run, X: Any, y: Any, keywords: Mapping[str, Any]) -> Validatio
     return Validation(evaluated)
 
 
+def _are_files(X: Any) -> bool:
+    return isinstance(X, list) and bool(X) and all(isinstance(one, str | os.PathLike) and Path(one).suffix for one in X)
+
+
 def _file(X: Any, run: Run, changes: dict[str, Any]) -> tuple[Path, ReadOptions, str | None, dict[str, Any]]:
     """What `read_data` returns is read again, since its columns must be encoded as the training rows' were."""
     layout = run.model.layout
+    path, *beside = (Path(one).expanduser() for one in files_of(X.given.dataset.path if isinstance(X, Data) else X))
+    files = ReadOptions(expected=layout.header, beside=tuple(beside))
     if not isinstance(X, Data):
-        return Path(X).expanduser(), ReadOptions(expected=layout.header), None, changes
+        return path, files, None, changes
     given, read = X.given.dataset, X.dataset.sample.layout
     if X.dataset.test is not None:
         raise UserError("This data has a test set of its own, so it is unclear which rows to score. Read only those.")
@@ -206,10 +214,9 @@ def _file(X: Any, run: Run, changes: dict[str, Any]) -> tuple[Path, ReadOptions,
         keys[TARGET] = read.target
     if not isinstance(given.positive, list) and str(given.positive) != run.record.dataset.positive:
         keys["dataset.positive"] = given.positive
-    options = ReadOptions(given.separator, given.encoding, given.header, given.skip_rows, given.sheet, layout.header)
+    reading = {name: getattr(given, name) for name in ("separator", "encoding", "header", "skip_rows", "sheet")}
     changes = {key: value for key, value in keys.items() if value is not None} | changes
-    options = replace(options, transpose=bool(given.transpose))
-    return Path(str(given.path)), options, decimal_mark(given.decimal), changes
+    return path, replace(files, **reading, transpose=bool(given.transpose)), decimal_mark(given.decimal), changes
 
 
 def _given(subject: evaluate.Subject, X: Any, y: Any, columns: dict[str, Any], changes: dict[str, Any]) -> Dataset:

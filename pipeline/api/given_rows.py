@@ -134,6 +134,8 @@ class GivenRows:
         if self.others is None:
             dataset = self._without_additions(assemble("data", table, asked))
         else:
+            if asked.blocks or asked.text is not None or asked.molecules is not None:
+                raise UserError("blocks=, text= and molecules= name columns, so X must be a DataFrame or an array.")
             (X, layout), roles = self.others, Roles.of(table, asked, has_features=False)
             dataset = label_table("data", table, asked, roles)
             X = X if len(dataset.rows) == len(table) else X[dataset.rows]

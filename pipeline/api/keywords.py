@@ -105,9 +105,15 @@ def as_keys(keywords: Mapping[str, Any]) -> Keys:
                 keys[key] = Listed(list(value))
             case key, _:
                 keys[key] = as_in_a_config(key, value)
-                if (wanted := WORDS.get(OPTIONS[key].takes)) and not isinstance(keys[key], str | int):
+                if (wanted := WORDS.get(OPTIONS[key].takes)) and not all(
+                    isinstance(one, str | int) for one in _each(key, keys[key])
+                ):
                     raise UserError(f"{name}= takes {wanted}, but was given an object of type {type(value).__name__}.")
     return keys
+
+
+def _each(key: str, value: Any) -> list[Any]:
+    return value if isinstance(value, list) and OPTIONS[key].takes is Takes.FILE else [value]
 
 
 def _threads(n_jobs: Any) -> int:
@@ -121,6 +127,8 @@ def as_in_a_config(key: str, value: Any) -> Any:
     """Plain values and lists. `missing={"age": [98, 99]}` is `["age=98", "age=99"]`."""
     if key == "dataset.missing" and isinstance(value, dict):
         return [f"{column}={marker}" for column, markers in value.items() for marker in listed(markers)]
+    if key == "dataset.blocks" and isinstance(value, Mapping):
+        return {name: as_in_a_config("", columns) for name, columns in value.items()}
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "tolist"):

@@ -28,6 +28,7 @@ from pipeline.results.run import Run, Source, load_run, read_sources
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.sweep_folder import Manifest, PlannedJob, SweepFolder, new_name
 from pipeline.results.wording import (
+    describe_blocks,
     describe_folds,
     describe_importance,
     describe_model,
@@ -161,6 +162,13 @@ class Study:
     def importance(self) -> pd.DataFrame | None:
         """A line for each column, best first, if the study was run with `importance=True`."""
         return self._run.table("importance")
+
+    @property
+    def blocks(self) -> pd.DataFrame | None:
+        """A line for each block: its weight and, with `score_blocks=True`, its score alone and what it adds."""
+        margin = self._run.config.report.margin
+        lines = [block.as_line(margin) for block in self._run.record.blocks]
+        return pd.DataFrame(lines) if lines else None
 
     @property
     def stability(self) -> float | None:
@@ -411,6 +419,7 @@ class Study:
             "found": " ".join(data.findings.values()),
             "input": describe_own_input(record) or "",
             "final model": f"{subject}: {describe_model(record)}",
+            "blocks": describe_blocks(record, self._run.config.report.margin),
             "importance": describe_importance(record.importance) if record.importance else "",
         }
         return {title: text for title, text in facts.items() if text}

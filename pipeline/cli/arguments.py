@@ -101,7 +101,7 @@ def for_hydra(word: str, *, multirun: bool = True) -> str:
 
 def value_of(key: str, text: str) -> Any:
     """For a command that changes a stored setting, where there is neither a sweep nor an interpolation."""
-    if takes(key) in TEXTS:
+    if takes(key) in TEXTS and not (takes(key) is Takes.FILE and text.startswith("[")):
         return None if text == "null" else text
     try:
         override = OverridesParser.create().parse_override(for_hydra(f"{key}={text}", multirun=False))
@@ -133,8 +133,8 @@ def _choice(kind: Takes, item: str) -> str:
     """One of a sweep's values."""
     if item == "null":
         return item
-    if kind in LISTS and item.startswith("[") and item.endswith("]"):
-        return f"[{','.join(_text(one, numbers=True) for one in _split(item[1:-1]) if one)}]"
+    if kind in (*LISTS, Takes.FILE) and item.startswith("[") and item.endswith("]"):
+        return f"[{','.join(_text(one, numbers=kind in LISTS) for one in _split(item[1:-1]) if one)}]"
     return _text(item, numbers=kind not in TEXTS)
 
 

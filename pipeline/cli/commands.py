@@ -192,7 +192,10 @@ def _read_options(options: Namespace, model: "Model") -> "ReadOptions":
     header = None if options.header is None else options.header == "true"
     sheet = int(options.sheet) if re.fullmatch("0|[1-9][0-9]*", options.sheet or "") else options.sheet
     read = ReadOptions(options.separator, options.encoding, header, options.skip_rows, sheet, model.layout.header)
-    return replace(read, transpose=options.transpose)
+    beside = tuple(path.expanduser() for path in options.data[1:])
+    if beside and model.layout.kind != "vectors":
+        raise UserError(f"Give one file of {model.layout.kind}. Only tables of features can be several.")
+    return replace(read, transpose=options.transpose, beside=beside, for_model=True)
 
 
 def run_predict(options: Namespace) -> int:
@@ -202,9 +205,9 @@ def run_predict(options: Namespace) -> int:
     from pipeline.results.run_folder import RunFolder
     from pipeline.sweeps.datasets import decimal_mark
 
-    data, output = options.data.expanduser(), options.output.expanduser()
+    files, output = [path.expanduser() for path in options.data], options.output.expanduser()
     with _opened(options) as (model, saved), errors_worded(_as_flag):
-        written = Output.file(output, "an earlier predict", options.overwrite, [data, *model_files(saved)])
+        written = Output.file(output, "an earlier predict", options.overwrite, [*files, *model_files(saved)])
         written.check([output.resolve().name])
         if not model.diagnostics.converged:
             terminal.warn("This model's fit did not converge.")
@@ -214,7 +217,7 @@ def run_predict(options: Namespace) -> int:
     with errors_worded(_as_flag), terminal.reading() as progress:
         read = replace(_read_options(options, model), progress=progress)
         rows, remarks = predict_file(
-            model, data, output, options.id, read, decimal_mark(options.decimal), anyway=options.anyway
+            model, files[0], output, options.id, read, decimal_mark(options.decimal), anyway=options.anyway
         )
     written.note([output.resolve().name])
     for remark in remarks:
@@ -228,13 +231,14 @@ def run_evaluate(options: Namespace) -> int:
     from pipeline.sweeps import evaluate
     from pipeline.sweeps.datasets import decimal_mark
 
-    data, folder, changes = options.data.expanduser(), options.output.expanduser(), dict(options.changes)
+    files = [path.expanduser() for path in options.data]
+    folder, changes = options.output.expanduser(), dict(options.changes)
     with _opened(options) as (model, saved), errors_worded(_as_flag), tempfile.TemporaryDirectory() as scratch:
-        output, draft = evaluate.checked_output(folder, saved, data, changes, options.overwrite), Path(scratch)
+        output, draft = evaluate.checked_output(folder, saved, files, changes, options.overwrite), Path(scratch)
         subject = evaluate.Subject.of(options.run, model, saved)
         with terminal.reading() as progress:
             read, decimal = replace(_read_options(options, model), progress=progress), decimal_mark(options.decimal)
-            evaluated = evaluate.evaluate(subject, data, read, decimal, changes, command_line(options.argv))
+            evaluated = evaluate.evaluate(subject, files[0], read, decimal, changes, command_line(options.argv))
         evaluated.write(draft)
         output.take_all(draft)
         evaluation, failure = evaluated.evaluation, evaluated.found.failure(evaluated.nested)

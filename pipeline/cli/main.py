@@ -91,7 +91,9 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = add("evaluate", commands.run_evaluate, about)
     for one in (predict, evaluate):
         one.add_argument("run", metavar="RUN", help="a run's folder, its MLflow run id, or a models:/ or runs:/ URI")
-        one.add_argument("data", metavar="DATA", type=Path, help="in any format that training reads")
+        one.add_argument(
+            "data", metavar="DATA", type=Path, nargs="+", help="in any format that training reads; a file per block"
+        )
         one.add_argument("--output-dir", type=Path, default="outputs", help="where the MLflow store is, for a run id")
         reading = one.add_argument_group("how to read DATA")
         for name, details in commands.READING_FLAGS.items():

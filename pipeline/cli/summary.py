@@ -1,11 +1,14 @@
 """The table that ends a sweep, its warnings, and the next command to type."""
 
 from collections import defaultdict
+from pathlib import Path
 
 from rich import box
 from rich.table import Table
 
 from pipeline.cli import terminal
+from pipeline.config import files_of
+from pipeline.data.joining import block_names
 from pipeline.reporting.report import Report
 from pipeline.results.files import near, quoted
 from pipeline.results.offer import OFFER, offers_ensemble
@@ -13,6 +16,7 @@ from pipeline.results.record import Record, shared_fact
 from pipeline.results.saved_model import needs_trust
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
 from pipeline.results.wording import (
+    describe_blocks,
     describe_choice,
     describe_importance,
     describe_own_input,
@@ -62,6 +66,8 @@ def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report, s
     is_usable = report.comparisons and not report.comparisons[0].failure
     if is_usable and config.dataset.path and (report.recommended[0] / "model").is_dir():
         run, new = report.recommended[0], "FOLDER" if config.dataset.name == "graphs" else "NEW.csv"
+        if len(files := files_of(config.dataset.path)) > 1:
+            new = " ".join(quoted(Path(f"NEW_{block}.csv")) for block in block_names(list(map(Path, files))))
         verb = find_task(report.comparisons[0].recommended.record.task).words.verb
         flags = trust_flags(needs_trust(run / "model")) + (" --transpose" if config.dataset.transpose else "")
         lines.append(f"To {verb} new rows: python -m pipeline predict {quoted(run)} {new} -o predictions.csv{flags}")
@@ -134,6 +140,8 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
             footnotes.append(tag + own)
         if record and len(record.family_wins) > 1:
             footnotes.append(tag + describe_wins(record.family_wins))
+        if record and (worth := describe_blocks(record, jobs[number].config.report.margin)):
+            footnotes.append(tag + worth)
         if record and (found := record.importance):
             stability = "" if found.stability is None else f" Stability of the selection: {found.stability:.2f}."
             footnotes.append(tag + describe_importance(found) + stability)

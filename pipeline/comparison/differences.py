@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.comparison.statistics import ALPHA
+from pipeline.config import files_of
 from pipeline.results.record import Record
 from pipeline.results.run import Run
 from pipeline.tasks import find_metric, find_task
@@ -95,13 +96,14 @@ def likely_causes(original: Run, again: Run, *, same_files: bool) -> list[str]:
     old, new, dataset = original.record, again.record, again.config.dataset
     files = {"training rows": (dataset.path, dataset.labels), "test rows": (dataset.test_path, dataset.test_labels)}
     causes = [
-        f"The data has changed: {' or '.join(filter(None, files[part])) or dataset.name}."
+        f"The data has changed: {' or '.join(path for one in files[part] for path in files_of(one)) or dataset.name}."
         for part in _changed_data(old, new)
     ]
     if causes and same_files and dataset.path:
         return [
-            f"{dataset.path} is unchanged, but is now read differently, with other dataset keys or because this "
-            "version corrects a misreading. Compare the summary above with `dataset` in the original's result.json."
+            f"{' + '.join(files_of(dataset.path))} is unchanged, but is now read differently, with other dataset keys "
+            "or because this version corrects a misreading. Compare the summary above with `dataset` in the "
+            "original's result.json."
         ]
     if causes:
         return causes

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from pipeline.config import OPTIONS
+from pipeline.config import OPTIONS, files_of
 from pipeline.errors import listed
 from pipeline.kernels.families import title_of
 from pipeline.options import Shapes, Takes
@@ -115,6 +115,6 @@ def _scope(key: str, settings: Settings, run: Run) -> tuple[Any, ...]:
 
 def _as_typed(key: str, value: Any) -> str:
     if OPTIONS[key].takes is Takes.FILE and value:
-        value = "/".join(PurePath(value).parts[-2:])
+        value = "+".join("/".join(PurePath(path).parts[-2:]) for path in files_of(value))
     text = str(value).replace(" ", "") if isinstance(value, list | dict) else "null" if value is None else value
     return f"{key}={text}"

@@ -55,5 +55,5 @@ def _signs(run: Run) -> set[Any]:
         if header not in HEADERS.values():
             signs.add(tuple(names[np.unique(held_out.rows, return_index=True)[1]]))
     if config.path or config.id is not None:
-        signs.add((config.path, config.id, config.sheet, repr(config.test_where)))
+        signs.add((repr(config.path), config.id, config.sheet, repr(config.test_where)))
     return signs

@@ -201,7 +201,7 @@ def one_score_each(comparisons: Sequence[Comparison]) -> dict[str, dict[str, flo
     for comparison in comparisons:
         data, config = comparison.recommended.record.dataset, comparison.recommended.run.config.dataset
         source, fresh = (
-            (config.path or data.name, config.sheet),
+            (str(config.path or data.name), config.sheet),
             comparison.title if data.name in grouped else data.name,
         )
         name = names[source] = names[data.fingerprint] = names.get(data.fingerprint) or names.get(source) or fresh

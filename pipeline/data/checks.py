@@ -11,14 +11,19 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
+from pipeline.config import CVConfig
 from pipeline.data.cells import POINT, Cells, text_of
+from pipeline.data.molecules import scaffold_of
+from pipeline.data.object_columns import MOLECULES
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.data.spellings import twins
+from pipeline.errors import UserError
 from pipeline.objects import rows_of
 from pipeline.objects.collection import dense
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import Either, Message, Setting
 
+SCAFFOLD = Setting("cv.scheme", "scaffold")
 MAX_SCANNED_VALUES = 20_000_000
 MAX_GIVEAWAYS = 3
 MOST_MISTAKES = 0.035  # The share of rows that a column may get wrong and still give the label away.
@@ -32,18 +37,32 @@ def row_identities(X: Any) -> Indices:
     return np.asarray(pd.factorize(np.array(rows, dtype=object))[0], dtype=np.int64)
 
 
-def with_copies_grouped(sample: Sample, wanted: bool | None) -> Sample:
-    """As `cv.group_duplicates` asks."""
-    return replace(sample, groups=groups_with_duplicates(sample)) if wanted else sample
+def copy_identities(sample: Sample) -> Indices:
+    """Equal for copies. Rows about one molecule count as such, whatever else was measured."""
+    at = sample.layout.object_column(MOLECULES)
+    return row_identities(sample.X if at is None else sample.X[:, [at]])
+
+
+def with_groups_for(sample: Sample, cv: CVConfig) -> Sample:
+    """As `cv.group_duplicates` and folds by scaffold ask."""
+    if cv.scheme != SCAFFOLD.value:
+        return replace(sample, groups=groups_with_duplicates(sample)) if cv.group_duplicates else sample
+    if (at := sample.layout.object_column(MOLECULES)) is None:
+        raise UserError(SCAFFOLD, " divides molecules. Name their column with ", Setting("dataset.molecules"), ".")
+    scaffolds = np.array([scaffold_of(smiles) for smiles in sample.X.texts(at)], dtype=object)
+    return replace(sample, groups=_linked(pd.factorize(scaffolds)[0].astype(np.int64), sample.groups))
 
 
 def groups_with_duplicates(sample: Sample) -> Indices:
-    """Groups in which equal rows are together, as are the rows of each existing group."""
-    identities = row_identities(sample.X)
-    if sample.groups is None:
+    return _linked(copy_identities(sample), sample.groups)
+
+
+def _linked(identities: Indices, groups: Indices | None) -> Indices:
+    """Groups in which rows of one identity are together, as are the rows of each existing group."""
+    if groups is None:
         return identities
-    size = len(sample)
-    links = sparse.coo_array((np.ones(size), (identities, size + sample.groups)), (size + sample.groups.max() + 1,) * 2)
+    size = len(identities)
+    links = sparse.coo_array((np.ones(size), (identities, size + groups)), (size + groups.max() + 1,) * 2)
     return np.asarray(connected_components(links, directed=False)[1][identities], dtype=np.int64)
 
 

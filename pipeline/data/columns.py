@@ -25,6 +25,7 @@ from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats, tells_
 from pipeline.data.decimals import CONVERT, Cell, Decimals, conflict
 from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.limits import MAX_CATEGORIES, MAX_CELLS, check_limit
+from pipeline.data.molecules import look_like_smiles
 from pipeline.data.names import IDENTIFIER_NAME, is_id
 from pipeline.data.questions import Reading, ask
 from pipeline.data.table import Table
@@ -33,7 +34,7 @@ from pipeline.support.arrays import Floats
 from pipeline.support.messages import Either, Message, Setting, series
 
 NUMERIC, CATEGORICAL, DATES, IDENTIFIERS = "numeric", "categorical", "dates", "identifiers"
-EMPTY = "empty"
+EMPTY, FREE_TEXT, SMILES = "empty", "free text", "SMILES"
 WITHOUT_TARGET, IN_OTHER_ROWS = "filled only in rows without a target", "filled only in rows that are left out"
 FEW, FEW_LEVELS = 10, 6
 BARCODE_DIGITS = 12
@@ -179,7 +180,9 @@ class Features:
         if strays:
             return self._ask_about_strays(name, is_word)
         if (names or (distinct > MAX_CATEGORIES and is_id(name))) and not kept:
-            return "free text" if np.mean([word.count(" ") for word in words]) >= 2 else IDENTIFIERS
+            if look_like_smiles(list(words)):
+                return SMILES
+            return FREE_TEXT if np.mean([word.count(" ") for word in words]) >= 2 else IDENTIFIERS
         if len(numbers) > words.total():
             if not names and not (any(map(OPEN_ENDED.fullmatch, words)) and (numbers % 1 == 0).all()):
                 return self._ask_about_strays(name, is_word)

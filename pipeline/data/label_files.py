@@ -57,9 +57,9 @@ def _ask_about_order(
     dropped: Sequence[str] | None,
 ) -> None:
     """Where both files name their rows, only names that agree row by row show that the order is the same."""
-    theirs = {title: list(known) for title, known in names.items() if title in shared or _are_names(title, known)}
+    theirs = {title: list(known) for title, known in names.items() if title in shared or are_names(title, known)}
     own = {title: list(as_text(labels[title])) for title in labels.names[:NAME_COLUMNS] if title != labels.target}
-    own = {title: given for title, given in own.items() if title in shared or _are_names(title, given)}
+    own = {title: given for title, given in own.items() if title in shared or are_names(title, given)}
     pairs = list(itertools.product(own, theirs))
     if not pairs or any(all(map(_agree, own[column], theirs[title])) for column, title in pairs):
         return
@@ -78,13 +78,13 @@ def _ask_about_order(
 
 def _agree(name: str, other: str) -> bool:
     """Whether one is a part of the other, as S1 is of S1_L001.bam, but not of S10."""
-    short, long = sorted((f".{_plain(one).strip('.')}." for one in (name, other)), key=len)
+    short, long = sorted((f".{plain_name(one).strip('.')}." for one in (name, other)), key=len)
     return short in long
 
 
 def with_labels(table: Table, options: ReadOptions) -> Table:
     """With the columns of the labels file, which are no features. Its last one is the target."""
-    candidates = [name for name in table.names[:NAME_COLUMNS] if _could_name_rows(table, name)]
+    candidates = [name for name in table.names[:NAME_COLUMNS] if could_name_rows(table, name)]
     labels = read_labels(
         options, table.origin, len(table), {name: list(as_text(table[name])) for name in candidates}, table
     )
@@ -137,7 +137,7 @@ def _shared(data: Table | None, labels: Table) -> dict[str, list[str]]:
     return {name: list(as_text(data[name])) for name in both}
 
 
-def _could_name_rows(table: Table, name: str) -> bool:
+def could_name_rows(table: Table, name: str) -> bool:
     texts = as_text(table[name])
     if len(set(texts)) < len(texts):
         return False
@@ -147,7 +147,7 @@ def _could_name_rows(table: Table, name: str) -> bool:
     return all(text.isdecimal() for text in texts) and bool(titled or name == table.names[0])
 
 
-def _are_names(title: str, texts: Sequence[str]) -> bool:
+def are_names(title: str, texts: Sequence[str]) -> bool:
     """Numbers count only under a name such as id, and not if they merely count the rows."""
     if len(set(texts)) < len(texts) or _are_numbered(texts):
         return False
@@ -162,7 +162,7 @@ def _by_name(labels: Table, origin: str, names: Mapping[str, Sequence[str]]) -> 
     """None if no column of the labels has most of the names."""
     best, best_rank = None, (False, 0.0)
     columns = labels.names[:NAME_COLUMNS]
-    spellings: list[Callable[[str], str]] = [str, _plain]
+    spellings: list[Callable[[str], str]] = [str, plain_name]
     for spelling, (title, known), column in itertools.product(spellings, names.items(), columns):
         wanted, given = list(map(spelling, known)), list(map(spelling, as_text(labels[column])))
         unique_in_data, share = len(set(wanted)) == len(wanted), len({*wanted} & {*given}) / len({*wanted})
@@ -193,6 +193,6 @@ def _by_name(labels: Table, origin: str, names: Mapping[str, Sequence[str]]) -> 
     return replace(labels, target=labels.target or free[-1], notes=[*labels.notes, note])
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """R turns the header 1-A into X1.A, and a spreadsheet 0101 into 101."""
     return re.sub(r"^x?0*(?=\d)", "", re.sub(r"[\W_]+", ".", name.casefold()))

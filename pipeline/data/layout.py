@@ -1,8 +1,8 @@
 """A model's input columns, and how any table with those columns becomes a matrix."""
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from pipeline.data.cells import Cells, Mask, Notation, text_of
 from pipeline.data.decimals import Decimals
 from pipeline.data.given_columns import GivenColumn, texts_of
-from pipeline.data.table import NameIndex, SparseTable, Table, distinct_names
+from pipeline.data.object_columns import MOLECULES, with_objects
+from pipeline.data.table import NameIndex, SparseTable, Table, distinct_names, matching
 from pipeline.data.typed import cell_of
 from pipeline.data.units import check_not_shares, without_unit
 from pipeline.errors import UserError, errors_worded, suggestion
@@ -61,8 +62,15 @@ class Columns:
         """Features that may depend on any column of any block."""
         return cls(np.full(count, MIXED), np.full(count, NO_BLOCK), np.zeros(count, bool))
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, one.name) for part in parts]) for one in fields(cls)))
+
     def __len__(self) -> int:
         return len(self.sources)
+
+    def in_block(self, name: str) -> Self:
+        return replace(self, blocks=np.full(len(self), name))
 
     def __getitem__(self, positions: Indices) -> Self:
         return type(self)(self.sources[positions], self.blocks[positions], self.is_confound[positions])
@@ -124,6 +132,7 @@ class Layout:
     given: list[GivenColumn] = field(default_factory=list)  # The table, if the user's own preprocessing gets it.
     blocks: dict[str, list[str]] = field(default_factory=dict)  # Names for sets of the features.
     confounds: list[str] = field(default_factory=list)  # Those of `features` that steps may read, and no learner.
+    objects: dict[str, str] = field(default_factory=dict)  # The last features: which hold text, and which molecules.
 
     @cached_property
     def columns(self) -> Columns:
@@ -132,6 +141,19 @@ class Layout:
         blocks = np.array([block_of.get(name, NO_BLOCK) for name in self.features], dtype=str)
         is_confound = np.array([name in self.confounds for name in self.features], dtype=bool)
         return Columns(np.arange(len(self.features)), blocks, is_confound)
+
+    def object_column(self, kind: str) -> int | None:
+        first = len(self.features) - len(self.objects)
+        return next((at for at, own in enumerate(self.objects.values(), first) if own == kind), None)
+
+    @property
+    def molecules(self) -> tuple[str, ...]:
+        return tuple(name for name, kind in self.objects.items() if kind == MOLECULES)
+
+    @property
+    def kernel_blocks(self) -> tuple[str, ...]:
+        """As the steps leave them: molecules have become fingerprints, and a block of descriptors."""
+        return (*self.blocks, *map(descriptors_of, self.molecules))
 
     @property
     def required(self) -> list[str]:
@@ -169,6 +191,11 @@ class Layout:
             raise UserError(f"The kernel names column {name!r}, which is not a feature.{known}")
         return position
 
+    def find_all(self, column: int | str) -> list[int]:
+        """The same for a name with a `*`."""
+        found = set(matching(column, self.features))
+        return [at for at, name in enumerate(self.features) if name in found] if found else [self.find(column)]
+
     def named(self, table: Table) -> Table:
         """Where the table or the training file has no header, name its columns by position."""
         if table.has_header and (self.has_header or set(self.required) <= set(table.names)):
@@ -203,7 +230,7 @@ class Layout:
     def notation_of(self, table: Table, decimals: Decimals) -> Notation:
         """New rows may have another decimal mark than the training file had."""
         table = self.named(table)
-        wordy = {*self.categories, *self.unencoded}
+        wordy = {*self.categories, *self.unencoded, *self.objects}
         numeric = [table.names[at] for name, at in self.positions(table).items() if name not in wordy]
         return replace(self.notation, decimal=decimals.mark(table, numeric))
 
@@ -226,10 +253,10 @@ class Layout:
         table, notation = self.named(table), notation or self.notation_in_python(table, self.decimals())
         found = self.positions(table)
         names = {column: table.names[found[name]] for column, name in enumerate(self.features) if name in found}
-        X = np.zeros((len(table), len(self.features)))
+        X = np.zeros((len(table), len(self.features) - len(self.objects)))
         for column in (column for column in self.categorical if column in names):
             X[:, column] = self._codes(self.features[column], table[names[column]], notation, surprises)
-        numeric = [column for column in names if self.features[column] not in self.categories]
+        numeric = [column for column in names if column < X.shape[1] and self.features[column] not in self.categories]
         values, words = table.numbers([names[column] for column in numeric], notation)
         for at, column in enumerate(numeric):
             own = notation.of(self.features[column])  # The new table may spell the name otherwise.
@@ -245,6 +272,7 @@ class Layout:
         X[:, numeric] = values.T
         if len(numeric) > 1:
             surprises["have none of the model's numbers (are they notes?)"] += int(np.isnan(values).all(axis=0).sum())
+        X = with_objects(X, table, {table.names[found[name]]: kind for name, kind in self.objects.items()})
         return replace(self, notation=notation).as_given(X, table, frame) if self.given else X
 
     def encode_numbers(self, X: Any) -> Any:
@@ -354,6 +382,10 @@ class Layout:
         surprises[f"have features beyond the model's last, number {end - 1}, which are ignored"] += beyond
         matrix.resize(len(table), end)
         return matrix[:, self.first_index :]
+
+
+def descriptors_of(column: str) -> str:
+    return f"{column} descriptors"
 
 
 def all_missing(feature: str) -> str:

@@ -4,13 +4,15 @@ The other columns go into the matrix, where `Columns` gives each the role of a f
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pipeline.data import tags, targets, totals
+from pipeline.data.blocks import Named
 from pipeline.data.cells import Cells, Notation, as_text, text_of
 from pipeline.data.checks import warn_of_merged_numbers
 from pipeline.data.columns import reason_against_whole_numbers
@@ -19,17 +21,18 @@ from pipeline.data.dates import read_times
 from pipeline.data.decimals import Decimals
 from pipeline.data.layout import check_numbers
 from pipeline.data.names import IDENTIFIER_NAME
+from pipeline.data.object_columns import with_unreadable_marked
 from pipeline.data.sample import AS_CLASSES, NO_CLASSES, Classes, Numbers, Sample, Target
 from pipeline.data.spellings import respelled
 from pipeline.data.stems import Stem
-from pipeline.data.table import Table
+from pipeline.data.table import Table, matching
 from pipeline.data.targets import check_classes, find_classes, find_label, merged_classes
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Message, Setting, counted, listing
 
 Column = int | str
-SPECIAL = ("groups", "weights", "time", "text", "set", "folds", "row_id")
+SPECIAL = ("groups", "weights", "time", "text", "molecules", "set", "folds", "row_id")
 LISTS = ("drop", "keep", "categorical", "ignore_case")
 ID_COLUMNS = 50  # Identifiers are looked for among the first so many.
 
@@ -45,6 +48,8 @@ class Instructions:
     weights: Column | None = None
     time: Column | None = None
     text: Column | None = None
+    molecules: Column | None = None
+    blocks: Named = field(default_factory=dict)
     set: Column | None = None
     folds: Column | None = None
     row_id: Column | None = None
@@ -66,7 +71,16 @@ class Instructions:
         return named | {key: getattr(self, key) for key in LISTS if getattr(self, key)}
 
     def found_in(self, table: Table) -> dict[str, list[str]]:
-        return {key: [table.find(c, setting_of(key)) for c in columns] for key, columns in self.columns().items()}
+        """A `*` in a list passes over the columns that another key names."""
+        named = self.columns()
+        found = {key: [table.find(named[key][0], setting_of(key))] for key in named if key not in LISTS}
+        taken = {name for key, (name,) in found.items() if key != "by"} | {table.target}
+        for key in (key for key in named if key in LISTS):
+            found[key] = []
+            for column in named[key]:
+                names = table.find_all(column, setting_of(key))
+                found[key] += [name for name in names if name not in taken] if matching(column, table.names) else names
+        return found
 
 
 def setting_of(key: str, value: Any = ...) -> Setting:
@@ -94,6 +108,7 @@ class Roles:
         if target in taken:
             role = next((Setting(f"dataset.{key}") for key, column in special.items() if column == target), None)
             raise UserError(f"Column {target!r} is the target, so it cannot also be ", role or "dropped", ".")
+        kept -= {special.get("text"), special.get("molecules")}
         others = [name for name in table.names if name != target and (name not in taken or name in kept)]
         wordy = {*named.get("categorical", []), *table.nominal, *(table.asides.keys() - kept)}
         numeric = [name for name in others if name not in wordy] if has_features else []
@@ -117,7 +132,8 @@ def label_table(name: str, table: Table, asked: Instructions, roles: Roles) -> D
         raise UserError(tags.BY, f" names the target, {roles.target!r}. Name a column such as a site or the sex.")
     table = respelled(table, roles.named.get("ignore_case", []))
     examples, summed = totals.examples_among(table, asked.drop_totals)
-    dataset = without_totals(_label_rows(name, table.take(examples), asked, roles), examples, summed)
+    examples, flawed = with_unreadable_marked(table, special.get("molecules")).sound(examples)
+    dataset = without_totals(_label_rows(name, table.take(examples), asked, roles), examples, summed, flawed)
     notes, warnings = list(table.notes), list(dataset.warnings)
     table = table.take(dataset.rows)
     found = tags.read_tags(table, special, notation, asked.stem)
@@ -140,13 +156,13 @@ def label_table(name: str, table: Table, asked: Instructions, roles: Roles) -> D
     return replace(dataset, sample=sample, roles=special, notes=notes, warnings=warnings, table=table, stem=asked.stem)
 
 
-def without_totals(dataset: Dataset, examples: Indices, summed: list[str]) -> Dataset:
-    """`dataset` was made of the rows `examples`. `summed` describes the others."""
+def without_totals(dataset: Dataset, examples: Indices, summed: list[str], flawed: Sequence[str] = ()) -> Dataset:
+    """`dataset` was made of the rows `examples`. `summed` and `flawed` describe the others."""
     return replace(
         dataset,
         rows=examples[dataset.rows],
-        notes=[*(f"Left out {phrase}." for phrase in summed), *dataset.notes],
-        exclusions=[*summed, *dataset.exclusions],
+        notes=[*(f"Left out {phrase}." for phrase in (*summed, *flawed)), *dataset.notes],
+        exclusions=[*summed, *flawed, *dataset.exclusions],
         has_totals=bool(summed),
     )
 

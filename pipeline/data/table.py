@@ -1,5 +1,7 @@
 """Rows as a reader found them, before anything is decided about their meaning."""
 
+import fnmatch
+import glob
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +15,7 @@ from pipeline.data.cells import Cells, Mask, Notation, as_column_and_marker, is_
 from pipeline.data.questions import ask
 from pipeline.errors import UserError, suggestion
 from pipeline.support.arrays import Floats, Indices
-from pipeline.support.messages import Message, Setting, listing
+from pipeline.support.messages import Message, Setting, counted, listing
 
 SLAB_CELLS = 12_000  # So many strings stay in the processor's cache while they are parsed.
 MAX_READINGS = 6
@@ -38,6 +40,9 @@ class Table:
     value_labels: dict[str, dict[float, str]] = field(default_factory=dict)  # In the columns of numbers.
     target: str | None = None
     weights: Floats | None = None
+    # What reading has found.
+    blocks: dict[str, list[str]] = field(default_factory=dict)  # If it is several files: each one's columns.
+    flaws: dict[str, Cells] = field(default_factory=dict)  # Why rows cannot be used: a name for each such, else "".
     # What the user should hear about how it was read.
     notes: list[str] = field(default_factory=list)
 
@@ -85,7 +90,21 @@ class Table:
         if np.array_equal(rows, np.arange(len(self))):
             return self
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows], weights=weights)
+        columns, flaws = [cells[rows] for cells in self.columns], {why: one[rows] for why, one in self.flaws.items()}
+        return replace(self, columns=columns, lines=self.lines[rows], weights=weights, flaws=flaws)
+
+    def sound(self, rows: Indices) -> tuple[Indices, list[str]]:
+        """Those of these rows that have no flaw, and noun phrases for the others."""
+        phrases = []
+        for why, names in self.flaws.items():
+            if flawed := list(filter(None, names[rows])):
+                phrases.append(f"{counted(len(flawed), 'row')} {why} ({listing(flawed, 12)})")
+                rows = rows[names[rows] == ""]
+        return rows, phrases
+
+    def find_all(self, wanted: object, key: str | Setting) -> list[str]:
+        """As `find`, where a `*` stands for any characters."""
+        return matching(wanted, self.names) or [self.find(wanted, key)]
 
     def find(self, wanted: object, key: str | Setting) -> str:
         """The name of the column that a config key points to, by header or by position."""
@@ -198,6 +217,13 @@ class SparseTable:
             part.matrix.resize(len(part), width)
         matrix = sparse.vstack([part.matrix for part in parts], format="csr")
         return cls(matrix, Table.join([part.table for part in parts]), parts[0].first_index)
+
+
+def matching(pattern: object, names: Sequence[str]) -> list[str]:
+    """Empty unless it has a `*`, and is not itself one of the names."""
+    if not isinstance(pattern, str) or "*" not in pattern or pattern in names:
+        return []
+    return fnmatch.filter(names, "*".join(map(glob.escape, pattern.split("*"))))
 
 
 class NameIndex:

@@ -14,6 +14,7 @@ from pipeline.data.given_columns import columns_except
 from pipeline.data.kinds import KINDS, vector_files
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
+from pipeline.data.object_columns import with_unreadable_marked
 from pipeline.data.readers import ReadOptions, only_tables
 from pipeline.data.roles import Instructions, read_weights, without_totals
 from pipeline.data.sample import Classes, Numbers, Sample
@@ -41,6 +42,7 @@ def with_test_set(
     options = replace(
         options,
         expected=layout.header,
+        for_model=True,
         shared=shared,
         whole=True,
         target=layout.target,
@@ -98,6 +100,10 @@ def load_divided(
 def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str) -> Dataset:
     sample, layout, table = dataset.sample, dataset.sample.layout, batch.table
     y, rows = TARGET_READERS[sample.target.kind](dataset, batch, _target_column(layout, table), remarks)
+    name = NameIndex(table.names).get(layout.molecules[0]) if layout.molecules else None
+    unlabelled = len(y) - len(rows)
+    rows, flawed = with_unreadable_marked(table, None if name is None else table.names[name]).sound(rows)
+    remarks.notes.update(dict.fromkeys(f"Left out {phrase}." for phrase in flawed))
     if not len(rows):
         raise UserError(f"{table.origin} has no labels, so it cannot be scored. Use `python -m pipeline predict`.")
     index, labelled = NameIndex(table.names), table.take(rows)
@@ -119,8 +125,8 @@ def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str
     groups = np.asarray(pd.factorize(found[tags.GROUP])[0], dtype=np.int64) if tags.GROUP in found else None
     test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found, target=sample.target)
     summary = f"{len(rows):,} rows"
-    if len(rows) < len(y):
-        summary += f", leaving out {len(y) - len(rows):,} with no label or a dropped one"
+    if unlabelled:
+        summary += f", leaving out {unlabelled:,} with no label or a dropped one"
     warnings = [*dataset.warnings, *remarks.warnings(origin)]
     if "weights" in places and weights is None:
         remarks.notes[f"It lacks the column {dataset.roles['weights']!r}, so its rows have equal weight."] = None
@@ -133,7 +139,7 @@ def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str
         dataset,
         test=test,
         test_table=columns_except(labelled, set(layout.features) - set(layout.categories)),
-        unlabelled_test_rows=len(y) - len(rows),
+        unlabelled_test_rows=unlabelled,
         test_rows=rows if batch.rows is None else batch.rows[rows],
         notes=[*dataset.notes, *(Message("Test set: ", note) for note in [f"{summary}.", *remarks.notes])],
         warnings=warnings,

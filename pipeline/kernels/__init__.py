@@ -7,6 +7,7 @@ from pipeline.kernels.manhattan import Manhattan
 from pipeline.kernels.precomputed import Precomputed
 from pipeline.kernels.set_kernels import EmbeddingRBF, MeanEmbedding
 from pipeline.kernels.string_kernels import Spectrum, Subsequence
+from pipeline.kernels.tanimoto import Tanimoto
 from pipeline.kernels.vector_kernels import RBF, Hellinger, Laplace, Linear, Polynomial, RationalQuadratic
 from pipeline.support.modules import import_every_module
 from solvers.mercer import check_mercer
@@ -27,6 +28,7 @@ __all__ = [
     "ShortestPath",
     "Spectrum",
     "Subsequence",
+    "Tanimoto",
     "WeisfeilerLehman",
     "check_mercer",
 ]

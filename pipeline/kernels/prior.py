@@ -1,6 +1,6 @@
 """What kernels take from the training rows: the median distance for widths, and γ for dot products."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -37,6 +37,9 @@ class Priors:
     seed: int
     gamma_from_data: bool
     subject: str = "features"  # For messages.
+    # For a kernel on blocks: each one's places among the features, and the target as [row, output].
+    blocks: Callable[[], Mapping[str, Indices]] = dict
+    targets: Callable[[], Floats] = partial(np.empty, (0, 0))  # noqa: RUF009
     remember: Memo = field(default_factory=Memo, init=False)
 
     def derived(self, key: Hashable, transform: Callable[[Any], Any], subject: str) -> "Priors":

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pipeline.kernels.blocks import Block, BlockMean
 from pipeline.kernels.custom import Custom
 from pipeline.kernels.kernel import FAMILIES, Combination, Kernel, Normalised, OnColumns, Power, Product, Scaled, Sum
 from pipeline.support.trust import Trusted, by_name, importing_only
@@ -19,7 +20,7 @@ def to_data(kernel: Kernel) -> dict[str, Any]:
 
 
 def _class_named(name: str) -> Any:
-    classes: list[Any] = [*FAMILIES.values(), Scaled, Normalised, Power, Sum, Product, OnColumns]
+    classes: list[Any] = [*FAMILIES.values(), Scaled, Normalised, Power, Sum, Product, OnColumns, Block, BlockMean]
     return {kind.name: kind for kind in classes}[name]
 
 

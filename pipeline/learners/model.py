@@ -350,7 +350,11 @@ class Model(BaseEstimator):
         if self.layout.given and np.shape(X)[1:] == (len(self.layout.given),) and not sparse.issparse(X):
             rows = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
             return pd.DataFrame(rows, columns=[column.name for column in self.layout.given])
-        table_like = not sparse.issparse(X) and bool(self.layout.categories or self.layout.units or _has_text(X))
+        if len(features) == len(self.layout.objects) == np.ndim(X) == 1:  # Just the texts or the SMILES.
+            X = np.array(X, dtype=object)[:, None]
+        table_like = not sparse.issparse(X) and bool(
+            self.layout.categories or self.layout.units or self.layout.objects or _has_text(X)
+        )
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, dtype=object if table_like else "numeric")
         if sparse.issparse(X) and self.layout.first_index is not None and X.shape[1] < len(features):
             X = sparse.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], len(features)))  # The rest are all 0.

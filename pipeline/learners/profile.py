@@ -58,7 +58,7 @@ class Profile:
         """None for data without columns, and for wide sparse data, most of whose columns are nearly always 0."""
         X, layout = rows_of(sample.X).coordinates, sample.layout
         too_wide = sparse.issparse(X) and X.shape[1] > MAX_SPARSE_COLUMNS
-        if layout.kind not in (VECTORS, Sets.kind) or too_wide or not layout.features:
+        if layout.kind not in (VECTORS, Sets.kind) or too_wide or len(layout.features) == len(layout.objects):
             return None
         step = max(1, BLOCK_CELLS // X.shape[0])
         parts = [_summary(dense(X[:, start : start + step])) for start in range(0, X.shape[1], step)]
@@ -90,7 +90,7 @@ class Profile:
         X, required, found = rows_of(new.X).coordinates, set(layout.required), []
         least = -special.ndtri(0.025 / len(required)) * np.sqrt(1 / self.rows + 1 / other.rows)
         for column, name in enumerate(layout.features):
-            if name in required:
+            if name in required and name not in layout.objects:
                 ways = self._ways_to_differ(other, X, layout, column)
                 found.append(max(ways, key=lambda shift: shift.size))
         return sorted((one for one in found if one.size > max(least, NOTABLE_SHIFT)), key=lambda one: -one.size)
@@ -152,7 +152,7 @@ class Watch:
         if profile is None:
             return
         required, width = set(layout.required), len(layout.features)
-        self._used = np.array([name in required for name in layout.features])
+        self._used = np.array([name in required and name not in layout.objects for name in layout.features])
         self._numeric = self._used.copy()
         self._numeric[list(layout.categorical)] = False
         self._missing, self._beyond = np.zeros(width, np.int64), np.zeros((4, width), np.int64)

@@ -36,7 +36,12 @@ class SpaceView(Document):
 def view_space(study: NestedResult) -> SpaceView | None:
     """None unless there are two classes, three numeric features, and decision values that are linear in them."""
     sample, layout = study.sample, study.sample.layout
-    if layout.kind != VECTORS or layout.categories or (len(layout.features), len(sample.classes)) != (3, 2):
+    if (
+        layout.kind != VECTORS
+        or layout.categories
+        or layout.objects
+        or (len(layout.features), len(sample.classes)) != (3, 2)
+    ):
         return None
     rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:MAX_VECTOR_POINTS])
     rows = rows[np.isfinite(dense(sample.X[rows])).all(axis=1)]

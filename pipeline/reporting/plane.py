@@ -46,6 +46,8 @@ def choose_plane(model: Model, sample: Sample) -> Plane:
     limit = min(MAX_POINTS, max(50, MAX_VALUES // model.steps.greatest_width))
     if len(rows) > limit:
         rows = np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
+    if sample.layout.objects:
+        raise UserError("Between two texts or molecules there are no others, so there is no plane.")
     X = dense(sample.X[rows])
     if sample.layout.categories or sample.layout.unencoded or X.shape[1] > 2:
         after = transform(sample.X[rows] if sample.layout.given else X)

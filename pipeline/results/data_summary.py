@@ -57,7 +57,7 @@ def _summaries(source: Sample, rows: Indices, training: Sample) -> Iterator[list
     for column, name in enumerate(layout.features[:MAX_COLUMNS]):
         if name in layout.categories:
             yield from _of_categories(name, layout.categories[name], X[:, column], training.X[:, column])
-        else:
+        elif name not in layout.objects:
             yield _of_numbers(name, X[:, column])
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from pipeline.config import Config
-from pipeline.data import tags
+from pipeline.data import molecules, tags
 from pipeline.data.dataset import Dataset, column_marks, fingerprint
 from pipeline.learners.learner import Account, Learner, learners
 from pipeline.results import provenance
+from pipeline.results.blocks import BlockFacts, block_facts
 from pipeline.results.breakdown import Breakdown, SeparateTest, breakdown_of
 from pipeline.results.files import plain
 from pipeline.results.formats import Document, Part
@@ -338,6 +339,7 @@ class Record(Breakdown, Document):
     test: Annotated[SeparateTest | None, From(_test)] = None
     importance: Annotated[ImportanceFacts | None, From(ImportanceFacts.of)] = None
     learning_curve: Annotated[list[CurvePoint] | None, From(lambda fitting: fitting.result.learning_curve)] = None
+    blocks: Annotated[list[BlockFacts], From(lambda fitting: block_facts(fitting.result))] = []
     transformer: Annotated[str | None, From(_transformer)] = None
     as_given: Annotated[str | None, From(_as_given)] = None
     warnings: list[str]
@@ -402,7 +404,7 @@ class Record(Breakdown, Document):
             warnings=[*dataset.warnings, *fitting.unlike, *study.warnings],
             seconds={"study": study.seconds, "total": study.seconds},
             memory_gb=design.search.recipe.memory_gb,
-            versions=provenance.versions(),
+            versions=provenance.versions() | ({"rdkit": molecules.version()} if design.sample.layout.molecules else {}),
             hardware=provenance.hardware(),
             finished=time.time(),
             **about,

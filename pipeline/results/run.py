@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import pandas as pd
 
-from pipeline.config import DATA_FILES, Config
+from pipeline.config import DATA_FILES, Config, files_of
 from pipeline.data.dataset import Dataset
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
@@ -245,7 +245,7 @@ class Source:
 
 def data_files(config: Config, folder: RunFolder | None) -> list[Path]:
     """Every place where a run's data files may be now."""
-    paths = [path for key in DATA_FILES if (path := getattr(config.dataset, key))]
+    paths = [path for key in DATA_FILES for path in files_of(getattr(config.dataset, key))]
     if sweep := SweepFolder.around(folder):
         paths = [place for path in paths for place in sweep.places_of(path)]
     return list(map(Path, paths))

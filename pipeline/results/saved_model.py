@@ -35,7 +35,7 @@ from pipeline.tasks.operating_point import Cutoff
 
 # What zipfile and NumPy raise for changed bytes.
 ARCHIVE_ERRORS = (EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
-OPTIONAL_IN_LAYOUT = ("given", "blocks", "confounds")
+OPTIONAL_IN_LAYOUT = ("given", "blocks", "confounds", "objects")
 
 
 class Description(Document):

@@ -46,6 +46,7 @@ WHEN_ABSENT: dict[str, Any] = {
     "preprocess.relevance": False,
     "preprocess.as_given": False,
     "report.importance": False,
+    "report.blocks": False,
     "report.learning_curve": False,
     "preset": "none",
     "max_days": 14,

@@ -36,6 +36,9 @@ def number(value: float) -> str:
 
 def describe_params(params: Mapping[str, Any]) -> str:
     """A scale is left out where the width that it gave is there."""
+    if "weights" in params:  # Each block's own would be too many.
+        blocks = tuple(name.removesuffix("weight") for name in params if name.endswith(".weight"))
+        params = {name: value for name, value in params.items() if name in step_kinds() or not name.startswith(blocks)}
     shown = []
     for key, value in params.items():
         part, dot, name = key.rpartition(".")
@@ -120,6 +123,13 @@ def describe_member(member: Member) -> str:
 def describe_wins(wins: dict[str, int]) -> str:
     ranked = sorted(wins.items(), key=lambda item: -item[1])
     return f"Outer folds won: {', '.join(f'{family} {count}' for family, count in ranked)}."
+
+
+def describe_blocks(record: Record, margin: float) -> str:
+    """Empty unless they were scored."""
+    judged = [(one, one.added) for one in record.blocks if one.added]
+    findings = [f"{one.name} {record.shown(added.mean)} ({one.verdict(margin)})" for one, added in judged]
+    return f"What the score loses without each block: {listing(findings, 8)}." if findings else ""
 
 
 def describe_importance(found: ImportanceFacts) -> str:

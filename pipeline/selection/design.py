@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.data.blocks import with_blocks
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.selection import importance
+from pipeline.selection import blocks, importance
 from pipeline.selection.class_shares import evening_factors
 from pipeline.selection.resampling import Resampling, Split, check_shareable, shared_splits
 from pipeline.selection.search import Search
@@ -74,6 +75,8 @@ class Design:
     def nested(cls, sample: Sample, search: Search, resampling: Resampling, task: Task | None = None) -> Self:
         if search.importance:
             importance.check_possible(sample, resampling)
+        if search.scores_blocks:
+            blocks.check_possible(sample, search)
         return cls._without_folds(sample, search, resampling, task)._prepared()._with_nested_folds()
 
     @classmethod
@@ -99,6 +102,13 @@ class Design:
     def relabelled(self, y: NDArray[Any]) -> Self:
         """The outer folds that these labels would have got."""
         return replace(self._for_scores_alone(), sample=replace(self.sample, y=y))._with_outer_folds()
+
+    @property
+    def block_subsets(self) -> list[blocks.Subset]:
+        return blocks.subsets(self.sample) if self.search.scores_blocks else []
+
+    def on_blocks(self, names: blocks.Subset) -> Self:
+        return replace(self._for_scores_alone(), sample=with_blocks(self.sample, names))
 
     def _for_scores_alone(self) -> Self:
         search = replace(self.search, importance=False) if self.search.importance else self.search
@@ -265,7 +275,7 @@ class Design:
 
     def total_ticks(self, permutations: int = 0) -> int:
         curve = sum(design.outer_ticks for design in self.smaller)
-        return self.ticks([None]) + (1 + permutations) * self.outer_ticks + curve
+        return self.ticks([None]) + (1 + permutations + len(self.block_subsets)) * self.outer_ticks + curve
 
     @property
     def fingerprints(self) -> dict[str, str]:

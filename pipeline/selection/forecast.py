@@ -93,7 +93,10 @@ def _forecast(design: Design, repeats: int, permutations: int, short: float) -> 
     """`repeats` multiplies those that the design has."""
     learner, sample, strategy = design.search.learner, design.sample, strategy_of(design.search)
     work = list(strategy.work(design, [None]))
-    for one, times in [(design, repeats * (1 + permutations)), *((part, repeats) for part in design.smaller)]:
+    for one, times in [
+        (design, repeats * (1 + permutations + len(design.block_subsets))),
+        *((part, repeats) for part in design.smaller),
+    ]:
         work += [(rows, share * times) for rows, share in strategy.work(one, range(len(one.outer)))]
     memory, remedies = _memory(design, repeats), list(_remedies(design, repeats, permutations))
     candidates = len(design.search.candidates)

@@ -16,7 +16,7 @@ from pipeline.learners.model import Model
 from pipeline.learners.shuffling import shuffled_outputs
 from pipeline.objects import VECTORS, TableRows
 from pipeline.objects.collection import dense
-from pipeline.selection.intervals import corrected_standard_error
+from pipeline.selection.intervals import Estimate, corrected_standard_error
 from pipeline.selection.resampling import Resampling, Split
 from pipeline.steps.chain import Chain
 from pipeline.steps.relevance import Weighted
@@ -32,7 +32,7 @@ KEY = Setting("report.importance", True)
 def check_possible(sample: Sample, resampling: Resampling) -> None:
     if sample.layout.kind != VECTORS:
         raise UserError(KEY, " shuffles the columns of a table, and this data is not one.")
-    if stays_sparse(sample):
+    if stays_sparse(sample) and not sample.layout.objects:
         raise UserError(KEY, NEEDS_DENSE)
     if resampling.pools:
         raise _too_few("group")
@@ -73,7 +73,7 @@ def donors_of(rows: Sample, rng: np.random.Generator) -> Indices:
 
 
 def shuffle_columns(model: Model, held_out: Sample, task: Task, metric: Metric, seed: Sequence[int]) -> dict[str, Any]:
-    """One fold's part, as lists with an entry per column.
+    """One fold's part, as lists with an entry per column, and then one per block.
 
     `losses` is how much worse the score gets, `moves` how far the model's outputs move, and `used` whether the steps
     keep the column at all.
@@ -83,9 +83,14 @@ def shuffle_columns(model: Model, held_out: Sample, task: Task, metric: Metric, 
     if isinstance(held_out.X, TableRows):
         features: Any = held_out.X
         places = [[at] for at, column in enumerate(given) if not column.withheld]
+    elif model.layout.objects:  # A text or a molecule is shuffled whole, before the steps.
+        features, later = held_out.X, model.steps
+        places = [[at] if own else [] for at, own in enumerate(_places(apart))]
     else:
         features = dense(apart.transform(held_out.X))
         places = _places(apart)
+    by_name = dict(zip(_names(model.layout), places, strict=True))
+    places += [[at for name in names for at in by_name.get(name, ())] for names in _blocks(model.layout).values()]
     used = [column for column, own in enumerate(places) if own]
     donors = np.concatenate([donors_of(held_out, rng) for _ in range(SHUFFLES)])
     before = np.hstack(list(model.in_blocks(held_out.X)))
@@ -97,6 +102,10 @@ def shuffle_columns(model: Model, held_out: Sample, task: Task, metric: Metric, 
         losses[column] = 0.0 if abs(changes.mean()) <= 1000 * metric.tie(score) else changes.mean()
         moves[column] = np.abs(outputs - np.tile(before, SHUFFLES)).mean()
     return {"losses": losses.tolist(), "moves": moves.tolist(), "used": [bool(own) for own in places]}
+
+
+def _blocks(layout: Layout) -> dict[str, list[str]]:
+    return layout.blocks if len(layout.blocks) > 1 else {}
 
 
 def _places(steps: Chain) -> list[list[int]]:
@@ -121,6 +130,7 @@ def _scores(model: Model, outputs: Floats, truth: Prediction, metric: Metric, un
 class Importance:
     table: pd.DataFrame  # As importance.csv has it, best first.
     stability: float | None  # Of the selections, if the folds selected some columns and not all.
+    blocks: dict[str, Estimate]
 
     @classmethod
     def of(cls, folds: Sequence[Any], test_to_train: float, model: Model, positive: int, selects: bool) -> Self:
@@ -128,12 +138,16 @@ class Importance:
         losses, moves, used = (np.array([fold[name] for fold in folds]) for name in ("losses", "moves", "used"))
         errors = corrected_standard_error(losses, test_to_train)
         mean, half = losses.mean(axis=0), special.stdtrit(len(folds) - 1, UPPER_TAIL) * errors
+        count, names = len(_names(model.layout)), _blocks(model.layout)
+        ends = np.column_stack([mean, mean - half, mean + half])[count:].tolist()
+        blocks = {name: Estimate(*own) for name, own in zip(names, ends, strict=True)}
+        mean, half, moves, used = mean[:count], half[:count], moves[:, :count], used[:, :count]
         columns = {"feature": _names(model.layout), "importance": mean, "low": mean - half, "high": mean + half}
         columns |= {"selected_share": used.mean(axis=0)} if selects else {}
         table = pd.DataFrame(columns | _weights(model, positive) | _relevance(model))
         # Where the score does not tell columns apart, the one that moves the model's outputs more comes first.
         order = np.lexsort([-moves.mean(axis=0), -mean.round(12 - int(np.log10(np.abs(mean).max() or 1)))])
-        return cls(table.iloc[order].reset_index(drop=True), stability(used) if selects else None)
+        return cls(table.iloc[order].reset_index(drop=True), stability(used) if selects else None, blocks)
 
 
 def _names(layout: Layout) -> list[str]:
@@ -159,7 +173,9 @@ def _weights(model: Model, positive: int) -> dict[str, Any]:
     if len(model.classes) == 2 and positive == 0:
         coef = -coef
     parts = [coef[:, own] for own in _places(Chain(model.layout, [encoding]))]
-    single = np.array([len(coef) == 1 and name not in model.layout.categories for name in _names(model.layout)])
+    single = np.array(
+        [len(coef) == 1 and name not in model.layout.categories | model.layout.objects for name in _names(model.layout)]
+    )
     signed = {"weight": np.where(single, [part.sum() + 0.0 for part in parts], np.nan)} if single.any() else {}
     return signed | ({} if single.all() else {"weight_norm": [np.linalg.norm(part) for part in parts]})
 

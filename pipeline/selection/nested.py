@@ -12,6 +12,7 @@ from pipeline.errors import UserError
 from pipeline.learners.model import Model
 from pipeline.objects import rows_of
 from pipeline.selection.advice import advise
+from pipeline.selection.blocks import Subset, gain_with, worths
 from pipeline.selection.checkpoints import Checkpoints, Storage
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor, InlineExecutor
@@ -23,6 +24,7 @@ from pipeline.selection.permutation import shuffled
 from pipeline.selection.result import CurvePoint, NestedResult, Permuted, SearchedFold
 from pipeline.selection.search import SearchTable
 from pipeline.selection.strategy import Searched
+from pipeline.support.messages import series
 from pipeline.support.workspace import Workspace
 
 
@@ -46,9 +48,16 @@ def run_study(
         draws = (partial(_permute, executor, number, checkpoints, advance) for number in range(permutations))
         permuted = list(executor.in_order(draws))
         parts = (partial(_on_part, executor, number, checkpoints, advance) for number in range(len(design.smaller)))
-        curve = list(executor.in_order(parts))
+        curve, held_out = list(executor.in_order(parts)), _held_out(design, folds)
+        again = (
+            partial(
+                _repeat, executor, f"blocks-{at}", design.outer_ticks, checkpoints, advance, score_blocks, one, held_out
+            )
+            for at, one in enumerate(design.block_subsets)
+        )
+        of_subsets = dict(zip(design.block_subsets, executor.in_order(again), strict=True))
     assert final is not None
-    (table, model), held_out = final, _held_out(design, folds)
+    table, model = final
     tables: dict[Selection, SearchTable] = {number: fold.search for number, fold in enumerate(folds)}
     inner_fits = strategy_of(design.search).inner_fits(design, tables | {None: table})
     study = NestedResult(
@@ -66,6 +75,7 @@ def run_study(
         seconds=seconds,
         importance=_importance(design, held_out, folds, model),
         learning_curve=[*filter(None, curve), _point(design, held_out)] if curve else [],
+        worths=worths(design.sample, of_subsets) if of_subsets else {},
     )
     return replace(study, warnings=advise(study, design))
 
@@ -154,6 +164,19 @@ def score_part(design: Design, workspace: Workspace, number: int, advance: Advan
         return {}
     # These training sets overlap less than the whole ones do, so the whole ones' correction is enough.
     return asdict(_point(part, replace(held_out, test_to_train=design.test_to_train)))
+
+
+def score_blocks(
+    design: Design, workspace: Workspace, names: Subset, whole: HeldOut, advance: Advance = lambda: None
+) -> dict[str, Any]:
+    part = design.on_blocks(names)
+    try:
+        held_out = _held_out(part, _all_folds(part, workspace, advance))
+    except UserError as error:
+        raise UserError(f"With {series(list(map(repr, names)))} as the only columns: ", error.message) from None
+    gain = whole.metric.sign * (whole.mean - held_out.mean) + 0.0
+    found = gain_with(gain, whole.spread_against(held_out), len(design.sample.layout.blocks))
+    return {"score": asdict(held_out.estimate()), "gain": asdict(found)}
 
 
 def _point(design: Design, held_out: HeldOut) -> CurvePoint:

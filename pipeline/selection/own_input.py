@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from pipeline.data.cells import POINT, as_text
-from pipeline.data.columns import DATES, IDENTIFIERS
+from pipeline.data.columns import DATES, FREE_TEXT, IDENTIFIERS
 from pipeline.data.dataset import Dataset
 from pipeline.data.given_columns import GivenColumn, series_of, whole_if_possible
 from pipeline.data.layout import Layout
@@ -33,7 +33,7 @@ from pipeline.support.messages import Either, Message, Setting, listing
 
 UNREADABLE = "text that the pipeline reads"
 # We cannot encode such columns, but a pipeline may. For any other reason a column is left out on purpose.
-MERELY_UNENCODED = ("free text", "empty", DATES, RAGGED, UNREADABLE)
+MERELY_UNENCODED = (FREE_TEXT, "empty", DATES, RAGGED, UNREADABLE)
 MAX_STEMS = 3  # Of serial numbers, such as GSM101 or case_7 and control_7.
 BY_POSITION = ("categorical_features", "monotonic_cst", "interaction_cst")
 
@@ -60,6 +60,11 @@ def with_own_input(dataset: Dataset, sample: Sample, search: Search, X: Any = No
         [],
         layout.features,
     )
+    if layout.objects:
+        if takes_table(search.learner, theirs and theirs.given, ours.as_given):
+            key = Setting(f"dataset.{next(iter(layout.objects.values()))}")
+            raise UserError(key, " encodes a column, but your own pipeline takes the table as it is. Use one of them.")
+        return dataset, sample, search
     if takes_table(search.learner, theirs and theirs.given, ours.as_given, moved=moved):
         _check_nothing_comes_first(steps, theirs)
         if isinstance(sample.X, np.ndarray):

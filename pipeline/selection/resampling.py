@@ -32,6 +32,7 @@ DO_NOT_SHARE = Message(" Set ", Setting(SHARE_FOLDS.key, False), ", or leave it 
 # The default number of repeats, each with the most rows that get it. More rows need fewer, and cost more.
 MOST_ROWS = {10: 500, 5: 2000, 3: 5000, 1: math.inf}
 MANY_GROUPS = 1000
+SHUFFLED = ("stratified", "scaffold")  # The schemes that deal rows or groups at random.
 Pairs = list[tuple[Indices, Indices]]
 
 
@@ -84,7 +85,7 @@ class Resampling:
             raise UserError(
                 Setting("cv.repeats"), " applies to a number of folds. With a splitter, pass one that repeats."
             )
-        if self.repeats > 1 and self.scheme != "stratified":
+        if self.repeats > 1 and self.scheme not in SHUFFLED:
             raise UserError(
                 Setting("cv.scheme", self.scheme),
                 " has no randomness, so repeats would be equal. Use ",
@@ -102,7 +103,7 @@ class Resampling:
     @property
     def is_random(self) -> bool:
         """Whether the outer folds are dealt at random, and by us."""
-        return self.scheme == "stratified" and not self.prescribed and not _is_splitter(self.outer)
+        return self.scheme in SHUFFLED and not self.prescribed and not _is_splitter(self.outer)
 
     def usual_repeats(self, rows: int) -> list[int]:
         """The default, and then the smaller numbers to which it can step down."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pipeline.data.sample import Sample
 from pipeline.learners.learner import Diagnostics, Learner
 from pipeline.learners.model import Model
+from pipeline.selection.blocks import Worth
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
 from pipeline.selection.intervals import Estimate
@@ -70,6 +71,7 @@ class NestedResult:
     seconds: float
     importance: Importance | None = None
     learning_curve: list[CurvePoint] = field(default_factory=list)
+    worths: dict[str, Worth] = field(default_factory=dict)  # By block.
 
     @property
     def metric(self) -> str:

@@ -40,6 +40,7 @@ class Search:
     operating_point: OperatingPoint | None = None
     learning_curve: bool = False
     race: bool = False
+    scores_blocks: bool = False
 
     def __post_init__(self) -> None:
         if self.operating_point:  # A threshold is a probability.
@@ -60,6 +61,7 @@ class Search:
             operating_point=OperatingPoint.of(config.model),
             learning_curve=config.report.learning_curve,
             race=bool(config.search.race),
+            scores_blocks=config.report.blocks,
         )
 
     @cached_property

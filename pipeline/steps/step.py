@@ -158,12 +158,13 @@ class Reduction(Step):
         return width
 
     def most_features(self, sample: Sample, width: int) -> int:
-        return width if None in self.values else min(width, self.largest * (len(sample.layout.blocks) + 1))
+        return width if None in self.values else min(width, self.largest * (len(sample.layout.kernel_blocks) + 1))
 
 
 def stays_sparse(sample: Sample, width: int | None = None) -> bool:
     """Whether the rows, with so many features, are too large to be made dense."""
-    return sparse.issparse(sample.X) and len(sample) * (width or sample.X.shape[1]) > MAX_DENSE_VALUES
+    is_sparse = sparse.issparse(sample.X) or bool(sample.layout.objects)
+    return is_sparse and len(sample) * (width or sample.X.shape[1]) > MAX_DENSE_VALUES
 
 
 def step_kinds() -> dict[str, type[Step]]:

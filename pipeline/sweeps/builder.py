@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.config import Config, check_ranges
-from pipeline.data.checks import with_copies_grouped
+from pipeline.data.checks import with_groups_for
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import explained_by
 from pipeline.learners.learner import learners
@@ -48,7 +48,7 @@ def build_design(
 
     `X` is any DataFrame or array that `dataset` was read from, and `forecast` is given if it has been timed already.
     """
-    sample = with_copies_grouped(dataset.sample, config.cv.group_duplicates)
+    sample = with_groups_for(dataset.sample, config.cv)
     task = task_of(sample, dataset.positive or config.dataset.positive)
     dataset, sample, search = with_own_input(dataset, sample, search, X)
     parts = sample, search, replace(Resampling.from_config(config), deals_quickly=deals_quickly), task

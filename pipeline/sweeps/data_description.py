@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from pipeline.data.columns import DATES, EMPTY, IN_OTHER_ROWS, WITHOUT_TARGET
+from pipeline.data.columns import DATES, EMPTY, FREE_TEXT, IN_OTHER_ROWS, SMILES, WITHOUT_TARGET
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import with_ways_out
 from pipeline.data.test_set import MARKS_TEST_ROWS
@@ -26,7 +26,11 @@ def describe(dataset: Dataset) -> list[str]:
     """How it was understood, for a person."""
     sample, layout = dataset.sample, dataset.sample.layout
     has_features = rows_of(sample.X).coordinates is not None
-    numeric = [name for name in layout.features if name not in layout.categories and has_features]
+    numeric = [
+        name
+        for name in layout.features
+        if name not in layout.categories and name not in layout.objects and has_features
+    ]
     categorical = [
         f"{name} ({len(set(values) - {''})}{' and missing' if '' in values else ''})"
         for name, values in layout.categories.items()
@@ -38,6 +42,7 @@ def describe(dataset: Dataset) -> list[str]:
         "categorical": listing(categorical),
         "missing": (missing := dataset.missing_values) and f"{missing:,} numbers, filled in within each fold",
         **dataset.roles,
+        "blocks": len(layout.blocks) > 1 and listing([f"{name} ({len(own):,})" for name, own in layout.blocks.items()]),
     }
     sizes = [f"{len(sample):,} {layout.kind if layout.kind in COUNTED_BY_KIND else 'rows'}"]
     sizes += [sample.X.summary()] if layout.kind != VECTORS else []
@@ -52,6 +57,9 @@ def describe(dataset: Dataset) -> list[str]:
         line = Message(f"  {'left out':12}{listing(columns)}: {reason}")
         if reason == DATES:
             line += Message("; ", Setting("dataset.time"), " splits by them")
+        elif key := {FREE_TEXT: "dataset.text", SMILES: "dataset.molecules"}.get(reason):
+            first = columns[0] if layout.has_header or not columns[0].isdecimal() else int(columns[0])
+            line += Message("; ", Setting(key, first), " learns from it")
         elif reason not in (EMPTY, WITHOUT_TARGET, IN_OTHER_ROWS, "dropped", "not the text", RAGGED, MARKS_TEST_ROWS):
             line += Message("; ", Setting("dataset.keep"), " uses them")
         lines.append(line)

@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.config import DATA_FILES, OPTIONS, Config, DatasetConfig
+from pipeline.config import DATA_FILES, OPTIONS, Config, DatasetConfig, files_of
+from pipeline.data.blocks import checked_blocks
 from pipeline.data.builtin import BUILTIN
 from pipeline.data.dataset import Dataset
 from pipeline.data.inspection import inspected, overlap
+from pipeline.data.joining import block_names
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.vector_files import assemble
 from pipeline.data.questions import asking_together
@@ -30,6 +32,7 @@ DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _READ_KEYS = {"separator", "encoding", "header", "skip_rows", "sheet"}
 # Each `dataset` option, and the keys that one cannot do without if it uses them.
 DATASETS = (*BUILTIN, "file", "openml", *(kind for kind in KINDS if kind != VECTORS))
+NAMED_FILES = 3  # More go by the name of their folder.
 REQUIRED = {"path": "FILE", "id": "NUMBER_OR_NAME"}
 
 
@@ -83,9 +86,12 @@ def dataset_keys(name: str) -> set[str]:
 
 def check_dataset(config: DatasetConfig) -> None:
     for key, example in REQUIRED.items():
-        if key in dataset_keys(config.name) and getattr(config, key) in (None, ""):
+        if key in dataset_keys(config.name) and getattr(config, key) in (None, "", []):
             needed = Setting(f"dataset.{key}", example)
             raise UserError(Setting("dataset", config.name), " needs to know what to read: add ", needed, ".")
+    for key in DATA_FILES:
+        if len(files_of(getattr(config, key))) > 1 and (config.name != "file" or "labels" in key):
+            raise UserError(Setting(f"dataset.{key}"), " takes one file here. Only tables of features can be several.")
     if config.test_labels and not config.test_path:
         raise UserError(
             Setting("dataset.test_labels"),
@@ -110,18 +116,23 @@ def check_dataset(config: DatasetConfig) -> None:
 
 
 def data_paths(config: DatasetConfig) -> dict[str, str]:
-    return {key: path for key in DATA_FILES if (path := getattr(config, key))}
+    """By a name for each file that is the same wherever it is."""
+    return {f"{key} {at}": path for key in DATA_FILES for at, path in enumerate(files_of(getattr(config, key)))}
+
+
+def _with_each_file(config: DatasetConfig, change: Callable[[str], str]) -> dict[str, Any]:
+    changed = {key: list(map(change, files_of(getattr(config, key)))) for key in DATA_FILES}
+    return {key: paths if len(paths) > 1 else paths[0] for key, paths in changed.items() if paths}
 
 
 def with_absolute_paths(config: DatasetConfig) -> DatasetConfig:
     """Links are not followed, since a link's name is the one that the user knows."""
-    paths: dict[str, Any] = {key: os.path.abspath(Path(path).expanduser()) for key, path in data_paths(config).items()}  # noqa: PTH100
-    return replace(config, **paths)
+    return replace(config, **_with_each_file(config, lambda path: os.path.abspath(Path(path).expanduser())))  # noqa: PTH100
 
 
-def relocated(config: DatasetConfig, find: Callable[[str], str]) -> dict[str, str]:
+def relocated(config: DatasetConfig, find: Callable[[str], str]) -> dict[str, Any]:
     """The changes that point a stored config at where its files are now."""
-    return {f"dataset.{key}": find(path) for key, path in data_paths(config).items()}
+    return {f"dataset.{key}": paths for key, paths in _with_each_file(config, find).items()}
 
 
 def data_kind(config: DatasetConfig) -> str:
@@ -131,7 +142,9 @@ def data_kind(config: DatasetConfig) -> str:
 def dataset_name(config: DatasetConfig) -> str:
     if config.id is not None:
         return f"openml-{config.id}"
-    return Path(re.sub(r"(?<=.)\.(gz|bz2|xz)$", "", config.path or "")).stem or config.name
+    if len(paths := list(map(Path, files_of(config.path)))) > 1:
+        return "+".join(block_names(paths)) if len(paths) <= NAMED_FILES else paths[0].parent.name or config.name
+    return Path(re.sub(r"(?<=.)\.(gz|bz2|xz)$", "", str(paths[0]) if paths else "")).stem or config.name
 
 
 def decimal_mark(name: str | None) -> str | None:
@@ -163,24 +176,30 @@ def load_dataset(
     options = ReadOptions(
         **given, expected=named, target=asked.target, transpose=bool(config.transpose), progress=progress
     )
-    path = Path(near(Path(config.path)))  # Messages then name it as the user does.
+    path, *beside = _near(config.path)
     dropped = tuple(column for column in asked.drop if isinstance(column, str))
-    options = replace(options, labels=config.labels and near(Path(config.labels)), dropped=dropped)
+    options = replace(
+        options, labels=config.labels and near(Path(config.labels)), dropped=dropped, beside=tuple(beside)
+    )
     if conditions := parse_conditions(as_tuple("test_where", config.test_where)):
         dataset = load_divided(name, path, options, asked, conditions)
     else:
         dataset = KINDS[data_kind(config)].load(name, path, options, asked)
     if config.test_path:
-        test_options = replace(options, labels=config.test_labels)
-        dataset = with_test_set(
-            dataset, Path(near(Path(config.test_path))), test_options, asked.decimal, asked.drop_totals
-        )
+        path, *beside = _near(config.test_path)
+        test_options = replace(options, labels=config.test_labels, beside=tuple(beside))
+        dataset = with_test_set(dataset, path, test_options, asked.decimal, asked.drop_totals)
     if dataset.test is not None and config.test_overlap == overlap.DROP.value:
         seen = overlap.seen_rows(dataset.test, dataset.sample, dataset.sample.tags.get(GROUP, ()))
         if seen.rows.all():
             raise UserError(overlap.DROP, f" leaves no test row, since all are {seen.what}.")
         dataset = overlap.without(dataset, seen.rows)
     return dataset
+
+
+def _near(paths: Any) -> list[Path]:
+    """Messages then name them as the user does."""
+    return [Path(near(Path(path))) for path in files_of(paths)]
 
 
 def instructions_of(config: DatasetConfig) -> Instructions:
@@ -193,6 +212,8 @@ def instructions_of(config: DatasetConfig) -> Instructions:
         weights=config.weights,
         time=config.time,
         text=config.text,
+        molecules=config.molecules,
+        blocks=checked_blocks(config.blocks),
         set=config.set,
         folds=config.folds,
         row_id=config.row_id,

@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.config import OPTIONS, YOUDEN, Config
-from pipeline.data.checks import with_copies_grouped
+from pipeline.data.checks import with_groups_for
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
+from pipeline.kernels.tanimoto import Tanimoto
 from pipeline.learners.custom_estimator import CustomEstimator
 from pipeline.learners.learner import learners
 from pipeline.selection.design import Design
@@ -27,6 +28,7 @@ METRIC, THRESHOLD, WEIGHTS = FOR_A_RARE_CLASS = "search.metric", "model.threshol
 REPEATS, SHARE, CRITERION, RACE = "cv.repeats", "cv.share_folds", "search.criterion", "search.race"
 # The plainest study. It stands in for one whose folds cannot be laid out, and which says so in its turn.
 PLAIN: Changes = {REPEATS: 1, SHARE: False, CRITERION: "metric", RACE: False}
+SCALE = "preprocess.scale"
 TRIED_REPEATS = 10
 
 
@@ -40,7 +42,8 @@ def settled(studies: Iterable[tuple[Config, Sample]], typed: Collection[str]) ->
     alike, paired = defaultdict(list), defaultdict(list)
     for place, (config, sample) in enumerate(studies):
         configs.append(config := _for_task(config, sample, typed))
-        sample = with_copies_grouped(sample, config.cv.group_duplicates)
+        with suppress(UserError):  # The study says so in its turn.
+            sample = with_groups_for(sample, config.cv)
         offers.append(_possible(config, sample, typed))
         # The first metric asks most of the folds.
         designs.append(_best_design(config.changed(next(iter(offers[place].values()), {})), sample))
@@ -126,6 +129,9 @@ def _for_task(config: Config, sample: Sample, typed: Collection[str]) -> Config:
         if value  # A constant target gives a margin of 0. It is the design that refuses that target, and says why.
         if (config[key] is None or (key not in typed and config[key] == OPTIONS[key].default)) and uses(key, config)
     }
+    is_tanimoto = config.kernel.name in (Tanimoto.name, Tanimoto()) and not sample.layout.molecules
+    if is_tanimoto and SCALE not in typed:  # The columns are the user's own fingerprints.
+        changes[SCALE] = "none"
     if config.dataset.positive is None:
         changes["dataset.positive"] = default_positive(sample, OperatingPoint.of(config.model))
     return config.changed(changes)

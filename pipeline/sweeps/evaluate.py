@@ -121,9 +121,9 @@ class Subject:
         return None
 
 
-def checked_output(folder: Path, saved: Path, data: Path, changes: Mapping[str, Any], overwrite: bool) -> Output:
+def checked_output(folder: Path, saved: Path, data: list[Path], changes: Mapping[str, Any], overwrite: bool) -> Output:
     """`saved` is the model's folder. Only an evaluation of the same model on the same files is replaced unasked."""
-    files = [data, *(Path(labels).expanduser() for labels in [changes.get("dataset.labels")] if labels)]
+    files = [*data, *(Path(labels).expanduser() for labels in [changes.get("dataset.labels")] if labels)]
     subject = repr([provenance.digest(path) for path in (saved / "model.json", saved / "arrays.npz", *files)])
     output = Output.within(folder, AUTHOR, overwrite, [*files, *model_files(saved)], subject)
     output.check(OUTPUTS)
@@ -171,7 +171,7 @@ def evaluate(
     """`changes` holds the settings that replace the run's own. `word` spells the settings in a remark."""
     options = replace(options, labels=(labels := changes.get("dataset.labels")) and str(Path(labels).expanduser()))
     dataset = with_test_set(expected(subject, changes), data, options, decimal)
-    return scored(subject, dataset, str(data), changes, command, word)
+    return scored(subject, dataset, " + ".join(map(str, (data, *options.beside))), changes, command, word)
 
 
 def scored(

@@ -64,7 +64,7 @@ def _jobs(source: Source, home: SweepFolder | None, trusted: Sequence[str], chan
         deals_quickly = planned.deals_quickly if planned else not _is_earlier(run)
         jobs.append(Job(number, config, facets, run.record.dataset.findings, deals_quickly))
     for key in changes.keys() & DATA_FILE_KEYS:
-        if len({paths.get(key) for paths in moved}) > 1:
+        if len({str(paths.get(key)) for paths in moved}) > 1:
             raise UserError(f"The runs differ in {key}. Reproduce them one by one to give each its file.")
     return jobs
 

@@ -52,6 +52,9 @@ def metrics(record: Record) -> list[Metric]:
         **_flat(
             {name: value for _, fact in record if isinstance(fact, Logged) for name, value in fact.metrics().items()}
         ),
+        **_flat({"block_weight": {one.name: one.weight for one in record.blocks}}),
+        **_flat({"block_alone": {one.name: one.alone.mean for one in record.blocks if one.alone}}),
+        **_flat({"block_added": {one.name: one.added.mean for one in record.blocks if one.added}}),
         "baseline": record.baseline,
         "fits": record.fits,
         "unconverged_fits": record.unconverged_fits,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from pipeline.results.files import write_text
 from pipeline.support.credentials import without_credentials
@@ -19,7 +20,10 @@ UNKNOWN_SOURCE = "# Also install kernelsweep, from where you got it."
 
 
 def write_environment(folder: Path) -> None:
-    write_text(folder / REQUIREMENTS, "".join(f"{line}\n" for line in _requirements()))
+    """For the saved model in this folder. It needs the RDKit that it was made with, if any."""
+    rdkit = json.loads((folder / "model.json").read_bytes()).get("rdkit")
+    extras = [f"rdkit=={Version(rdkit['version'])}"] if rdkit else []
+    write_text(folder / REQUIREMENTS, "".join(f"{line}\n" for line in (*_requirements(), *extras)))
     settings = {"python": platform.python_version(), "build_dependencies": ["pip"]}
     write_text(folder / PYTHON_ENV, yaml.safe_dump(settings | {"dependencies": [f"-r {REQUIREMENTS}"]}))
 

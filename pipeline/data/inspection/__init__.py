@@ -17,6 +17,7 @@ from pipeline.data.inspection.evidence import INDEPENDENT, Evidence, Finding
 from pipeline.data.inspection.order import find_time, order_of_classes, order_of_numbers
 from pipeline.data.inspection.overlap import find_overlap, find_shared_subjects
 from pipeline.data.inspection.subjects import find_subjects
+from pipeline.data.kinds.vector_files import OnlyMolecules
 from pipeline.data.questions import asking_together
 from pipeline.data.sample import Classes, Numbers
 from pipeline.errors import UserError
@@ -67,7 +68,10 @@ OF_ROWS: list[Check] = [{Classes.kind: order_of_classes, Numbers.kind: order_of_
 @asking_together()
 def inspected(config: Config, read: Reader, *, rows: bool = True) -> tuple[Config, Dataset]:
     """The config with the findings' settings, and the data as it then reads."""
-    config, dataset = _without_totals(config, read)
+    try:
+        config, dataset = _without_totals(config, read)
+    except OnlyMolecules as only:
+        config, dataset = _without_totals(config.changed({only.setting.key: only.setting.value}), read)
     if dataset.table is not None:
         config, dataset = _inspected_by(OF_COLUMNS, config, dataset, read)
     dataset = replace(dataset, table=None)

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pipeline.data.checks import groups_with_duplicates, row_identities
+from pipeline.data.checks import copy_identities, groups_with_duplicates
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import ask
 from pipeline.data.sample import Sample
 from pipeline.objects import Objects, Strings
+from pipeline.objects.catalogue import RowsWithObjects
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import Setting, counted
 
@@ -28,7 +29,7 @@ def find_copies(evidence: Evidence) -> Iterator[Finding]:
     sample, cv = evidence.sample, evidence.config.cv
     if cv.independent or cv.group_duplicates is not None or not has_copies(sample):
         return
-    copies = counted(len(sample) - int(row_identities(sample.X).max()) - 1, "row")
+    copies = counted(len(sample) - int(copy_identities(sample).max()) - 1, "row")
     before = len(sample) if sample.groups is None else len(np.unique(sample.groups))
     after = len(np.unique(groups_with_duplicates(sample)))
     if sample.groups is not None and (after < 3 or (before < len(sample) / 20 and after < before)):
@@ -38,15 +39,21 @@ def find_copies(evidence: Evidence) -> Iterator[Finding]:
             ("they are different cases", replace(TOGETHER, value=False)),
         )
     elif after < before:
+        what = (
+            "molecule of an earlier row"
+            if sample.layout.molecules
+            else "features of an earlier row, more than by chance"
+        )
         yield Finding(
-            f"{copies} repeated the features of an earlier row, more than by chance, so copies were kept in one fold.",
+            f"{copies} repeated the {what}, so copies were kept in one fold.",
             [TOGETHER, *evidence.at_most_folds(after)],
         )
 
 
 def has_copies(sample: Sample) -> bool:
-    identities = row_identities(sample.X)
-    return identities.max() + 1 < len(sample) and any(_are_copied(sample, identities, rows) for rows in _parts(sample))
+    if (identities := copy_identities(sample)).max() + 1 == len(sample):
+        return False
+    return bool(sample.layout.molecules) or any(_are_copied(sample, identities, rows) for rows in _parts(sample))
 
 
 def _parts(sample: Sample) -> Iterator[Indices]:
@@ -91,6 +98,10 @@ def repeats_by_chance(X: Any) -> int:
 
     A text's columns are its words, and a sequence's its letters. Other objects have none.
     """
+    if isinstance(X, RowsWithObjects):  # A hash stands for many words, which would not all agree by chance.
+        return min(
+            repeats_by_chance(np.asarray(X)), *(repeats_by_chance(Strings.of(X.texts(at))) for at in X.catalogues)
+        )
     if isinstance(X, Strings):
         X = pd.DataFrame([(text.split() if " " in text else list(text))[:MOST_TOKENS] for text in X.items()]).to_numpy()
     elif isinstance(X, Objects):

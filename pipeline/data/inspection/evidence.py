@@ -63,7 +63,7 @@ class Evidence:
     def named(self, key: str) -> list[str]:
         """The columns that a `dataset` key names, such as "keep"."""
         value = getattr(self.config.dataset, key)
-        return [] if value is None else [self.table.find(column, key) for column in listed(value)]
+        return [] if value is None else [name for one in listed(value) for name in self.table.find_all(one, key)]
 
     def reference(self, column: str) -> int | str:
         """How a config names it."""

@@ -46,6 +46,7 @@ class Likeness:
     def columns(self) -> Indices:
         """Those of the features that are compared. Rows that are not a table have none."""
         width = self.sample.X.shape[1] if isinstance(self.sample.X, np.ndarray) else 0
+        width -= len(self.sample.layout.objects)
         return np.unique(np.linspace(0, width - 1, min(width, MOST_COLUMNS)).astype(np.int64))
 
     @cached_property

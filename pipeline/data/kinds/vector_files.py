@@ -8,20 +8,24 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from pipeline.data.blocks import KEY as BLOCKS
+from pipeline.data.blocks import NO_BLOCKS, Named, find_blocks
 from pipeline.data.cells import as_text, is_number, text_of
 from pipeline.data.checks import warn_of_giveaways
-from pipeline.data.columns import Choices, Features, with_empty_explained
+from pipeline.data.columns import FREE_TEXT, SMILES, Choices, Features, with_empty_explained
 from pipeline.data.dataset import Dataset
 from pipeline.data.given_columns import columns_except
+from pipeline.data.joining import read_joined
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
 from pipeline.data.layout import Layout
+from pipeline.data.object_columns import MOLECULES, TEXT, with_objects
 from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
 from pipeline.data.roles import Column, Instructions, Roles, label_table, setting_of
 from pipeline.data.table import SparseTable, Table
 from pipeline.data.totals import TOTAL_WORD
 from pipeline.errors import UserError
-from pipeline.support.messages import Either, Message, Setting, listing
+from pipeline.support.messages import Either, Message, Setting, listing, series
 
 SPARSE_DENSITY = 0.25  # Above this, a dense matrix is faster and hardly larger.
 LABEL_NAME = re.compile(r"(?i)class|labels?|target|y|diagnosis|outcome|group|condition|status|type|phenotype")
@@ -46,12 +50,21 @@ def interpret(name: str, table: Table | SparseTable, options: ReadOptions, asked
 
 
 def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
-    for chunk in read_chunks(path, options):
+    for chunk in (
+        [_all_sound(read_joined([path, *options.beside], options))] if options.beside else read_chunks(path, options)
+    ):
         batch = unencoded(layout, chunk, remarks)
         if isinstance(chunk, Table) and TOTAL_WORD.fullmatch(word := text_of(chunk.columns[0][-1])):
             place = f"{chunk.line_word} {chunk.lines[-1]}"
             remarks.notes[f"{path}, {place} begins with {word!r}. It gets a prediction as any other row does."] = None
         yield batch._replace(X=layout.encode(batch.X, batch.notation, remarks.surprises))
+
+
+def _all_sound(table: Table) -> Table:
+    """Predictions stand in the order of the first file's rows, so none can be left out."""
+    if flawed := table.sound(np.arange(len(table)))[1]:
+        raise UserError(f"The first file has {series(flawed)}. Add or remove them, so that each row is complete.")
+    return table
 
 
 def read_unencoded(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks) -> Batch:
@@ -74,7 +87,7 @@ def unencoded(layout: Layout, table: Table | SparseTable, remarks: Remarks) -> B
 
 
 def read(path: Path, options: ReadOptions) -> Table | SparseTable:
-    table = read_whole(path, options)
+    table = read_joined([path, *options.beside], options) if options.beside else read_whole(path, options)
     if options.labels is None:
         return table
     if isinstance(table, SparseTable):
@@ -93,21 +106,26 @@ def assemble(name: str, table: Table | SparseTable, asked: Instructions) -> Data
     return dataset
 
 
-def with_features(dataset: Dataset, table: Table, roles: Roles) -> Dataset:
+class OnlyMolecules(UserError):
+    """Nothing else is there to learn from, so the inspection sets the key."""
+
+    def __init__(self, origin: str, column: int | str) -> None:
+        self.setting = Setting("dataset.molecules", column)
+        super().__init__(f"{origin} has only SMILES to learn from. Add ", self.setting, ".")
+
+
+def with_features(dataset: Dataset, table: Table, roles: Roles, blocks: Named = NO_BLOCKS) -> Dataset:
     """`table` holds the rows to encode."""
     named = roles.named
     choices = Choices(named.get("keep", []), named.get("categorical", []), named.get("drop", []))
     features = Features(table, roles.notation, roles.decimals, choices)
     X, layout = features.encode(roles.others)
     left_out = features.left_out | dict.fromkeys(choices.drop, "dropped")
+    objects = {roles.special[kind]: kind for kind in (MOLECULES, TEXT) if kind in roles.special}
+    X, names = with_objects(X, table, objects), [*layout.features, *objects]
+    layout = replace(layout, features=names, objects=objects, blocks=find_blocks(table, blocks, names, objects))
     if not layout.features:
-        reasons = listing([f"{column} ({reason})" for column, reason in left_out.items()])
-        raise UserError(
-            f"No column of {table.origin} is left to learn from: {reasons}. See ",
-            Setting("dataset.keep"),
-            Either(Message("; or, for texts and sequences, use ", Setting("dataset", "strings")), ""),
-            ".",
-        )
+        raise _nothing_to_learn_from(table, left_out)
     warnings, notes = list(dataset.warnings), [*dataset.notes, *features.notes]
     if layout.units:
         notes.append(f"Numbers with a unit: {listing([f'{name} ({unit})' for name, unit in layout.units.items()])}.")
@@ -120,12 +138,25 @@ def with_features(dataset: Dataset, table: Table, roles: Roles) -> Dataset:
     return replace(dataset, sample=sample, left_out=left_out, notes=notes, warnings=warnings, unused=unused)
 
 
+def _nothing_to_learn_from(table: Table, left_out: dict[str, str]) -> UserError:
+    if len(smiles := [column for column, reason in left_out.items() if reason == SMILES]) == 1:
+        return OnlyMolecules(table.origin, table.reference(smiles[0]))
+    reasons = listing([f"{column} ({reason})" for column, reason in left_out.items()])
+    problem = f"No column of {table.origin} is left to learn from: {reasons}. "
+    if texts := [column for column, reason in left_out.items() if reason == FREE_TEXT]:
+        return UserError(
+            problem, "To learn from its words, add ", Setting("dataset.text", table.reference(texts[0])), "."
+        )
+    sequences = Either(Message("; or, for sequences, use ", Setting("dataset", "strings")), "")
+    return UserError(problem, "See ", Setting("dataset.keep"), sequences, ".")
+
+
 def _from_table(name: str, table: Table, asked: Instructions) -> Dataset:
     table.check_split()
     roles = Roles.of(table, asked)
     dataset = label_table(name, table, asked, roles)
     assert dataset.table is not None
-    dataset = with_features(dataset, dataset.table, roles)
+    dataset = with_features(dataset, dataset.table, roles, asked.blocks)
     return replace(dataset, left_out=with_empty_explained(dataset.left_out, table, roles.target, roles.notation))
 
 
@@ -140,6 +171,9 @@ def _from_sparse(name: str, data: SparseTable, asked: Instructions) -> Dataset:
         )
     if not table.names:
         raise UserError(f"{data.origin} has no labels. Name a file of them with ", Setting("dataset.labels"), ".")
+    if asked.blocks or asked.text is not None or asked.molecules is not None:
+        named = BLOCKS if asked.blocks else setting_of(MOLECULES if asked.text is None else TEXT)
+        raise UserError(named, f" names columns, but {data.origin} has only a label and numbered features.")
     if asked.target == 0:
         asked = replace(asked, target=table.target)
     for key, columns in asked.columns().items():

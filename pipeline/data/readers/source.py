@@ -53,6 +53,8 @@ class ReadOptions:
     transpose: bool = False
     regression: bool = False  # Whether a numeric target is wanted, where a format keeps it apart from classes.
     labels: str | None = None  # A separate file of the rows' labels.
+    beside: tuple[Path, ...] = ()  # Further files with other columns of the same rows.
+    for_model: bool = False  # Whether `expected` is a whole table's header, as training named it.
     shared: tuple[str, ...] = ()  # Further columns that are wanted. For sets, they must have one value per set.
     spaces_split: bool = True  # Whether spaces could be the separator.
     keep_empty: bool = False  # Whether "" on a line of its own is a row.

@@ -67,7 +67,9 @@ class Matrices:
 
     def _resolve(self, kernel: Kernel) -> Kernel:
         columns, layout = self.train.steps.columns, self.train.sample.layout
-        return kernel.located(lambda column: columns.places(layout.find(column))).resolved(self.priors)
+        return kernel.located(
+            lambda column: [at for one in layout.find_all(column) for at in columns.places(one)]
+        ).resolved(self.priors)
 
     def _pairs_with(self, features: Any) -> Pairwise:
         keeps = self._top is None or not self.sharing.only_ladder

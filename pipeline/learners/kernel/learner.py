@@ -4,19 +4,23 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
+from types import UnionType
 from typing import Any, ClassVar, Self
 
 from pipeline.config import DEFAULT_CS, Config, given
+from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, checked_grid
+from pipeline.kernels.blocks import ForEachBlock
 from pipeline.kernels.custom import Custom
-from pipeline.kernels.families import AUTO, automatic_families, check_suits, default_grids
+from pipeline.kernels.families import AUTO, automatic_families, check_suits, default_grids, family
 from pipeline.kernels.kernel import Kernel, Normalised, OnColumns
 from pipeline.kernels.ladder import top_of_ladder
 from pipeline.kernels.pooled import PooledKernel
 from pipeline.kernels.prior import Priors, PriorSettings
 from pipeline.kernels.string_kernels import Subsequence
-from pipeline.kernels.vector_kernels import Hellinger
+from pipeline.kernels.tanimoto import Tanimoto
+from pipeline.kernels.vector_kernels import RBF, Hellinger
 from pipeline.learners.edges import Neighbours, Winner, warn_of_edge
 from pipeline.learners.kernel.fold import COSTS, KernelOnFold, Loss, Matrices, Sharing
 from pipeline.learners.kernel.keys import build_kernels
@@ -99,18 +103,33 @@ class KernelLearner(Learner):
         super().prepared(sample, recipe, needs)
         for kernel in self.kernels:
             check_suits(kernel, sample.layout.kind)
-            kernel.located(lambda column: [sample.layout.find(column)])
-        self._check_steps(recipe.steps)
+            kernel.located(sample.layout.find_all)
+        learner = self._for_blocks(sample.layout, recipe.steps)
+        learner._check_steps(recipe.steps)
         # One matrix over all rows for each kernel that learns nothing, if they all fit.
         shared = len(self._parts(PooledKernel))
         if 8 * shared * len(sample) ** 2 > recipe.memory_gb * GIGABYTE / 2:
             shared = 0
         sample = replace(sample, X=rows_of(sample.X).sharing(shared).bare)
-        return replace(self, budget=Budget.of(sample, recipe.memory_gb)), sample
+        return replace(learner, budget=Budget.of(sample, recipe.memory_gb)), sample
+
+    def _for_blocks(self, layout: Layout, steps: StepGrid) -> Self:
+        """A kernel that names its own columns is left as it is."""
+        if len(layout.kernel_blocks) < 2 or self._parts(OnColumns | ForEachBlock):
+            return self
+        if own := next((step for step in steps if step.any_width), None):
+            raise UserError(own.key, " mixes all columns, so the blocks could not have kernels of their own.")
+        mixes = any(step.centres and not step.keeps_columns for step in steps)
+        fingerprints = () if mixes else layout.molecules
+        # It is meant for the fingerprints, and does not suit the other blocks.
+        kernels = [family(RBF.name, {}) if fingerprints and one == Tanimoto() else one for one in self.kernels]
+        for_each = partial(ForEachBlock, blocks=layout.kernel_blocks, fingerprints=fingerprints)
+        return replace(self, kernels=tuple(map(for_each, dict.fromkeys(kernels))))
 
     def _check_steps(self, steps: StepGrid) -> None:
-        if self._parts(Hellinger) and (step := next((step for step in steps if step.centres), None)):
-            subject = "The Hellinger kernel takes counts or shares as they are, so it cannot follow "
+        of_counts = self._parts(Hellinger | Tanimoto)
+        if of_counts and (step := next((step for step in steps if step.centres), None)):
+            subject = f"The {of_counts[0].title} kernel takes counts or shares as they are, so it cannot follow "
             raise UserError(subject, step.key, ". Set ", replace(step.key, value=step.neutral), ".")
         if self._parts(OnColumns) and (keys := [step.key for step in steps if not step.keeps_columns]):
             raise UserError("The kernel names columns, which ", keys[0], " may drop or mix. Use only one of the two.")
@@ -134,6 +153,10 @@ class KernelLearner(Learner):
         """With no test rows, for one fit."""
         sample, recipe = train.sample, train.recipe
         priors = Priors(sample.X, sample.weights, self.prior, recipe.seed, self.gamma_from_data)
+        if sample.layout.blocks:
+            priors = replace(
+                priors, blocks=train.steps.columns.by_block, targets=partial(sample.target.columns, sample)
+            )
         plan = self._plan(self.budget or Budget.of(sample, recipe.memory_gb), len(sample), test_rows)
         matrices = Matrices(train, priors, plan, workspace, Sharing() if test_rows is None else self._sharing)
         return self.losses[sample.target.kind](matrices, self)
@@ -153,7 +176,7 @@ class KernelLearner(Learner):
         top = top_of_ladder(kernels)
         return Sharing(self.Cs, top, top is not None and all(type(one) is type(top) for one in kernels))
 
-    def _parts(self, kind: type) -> list[Any]:
+    def _parts(self, kind: type | UnionType) -> list[Any]:
         """The distinct kernels of this kind in all candidates."""
         parts = (part for batch in self.batches for part in batch[0].kernel.walk())
         return list(dict.fromkeys(part for part in parts if isinstance(part, kind)))
@@ -180,10 +203,10 @@ class KernelLearner(Learner):
 
     def advise(self, winner: Winner) -> Iterator[str]:
         yield from self._edges_of_loss(winner)
-        family = next(kernel for kernel in self.kernels if winner.candidate.kernel in kernel.candidates())
-        if any(isinstance(part, Custom) for part in family.walk()):
+        own = next(kernel for kernel in self.kernels if winner.candidate.kernel in kernel.candidates())
+        if any(isinstance(part, Custom) for part in own.walk()):
             return
-        for name, values in family.grid().items():
+        for name, values in own.grid().items():
             if steps := NEIGHBOURS.get(name.rpartition(".")[2]):
                 has_key = "." not in name and name != "weight" and self.option not in (None, "composite")
                 yield from warn_of_edge(Setting(f"kernel.{name}") if has_key else None, winner, values, steps, name)

@@ -40,6 +40,7 @@ def folds(record: Record, config: Config, seeds: list[int]) -> str:
         text += " Inner folds with unlike shares of the classes were scored as if each had the shares of all."
     if groups:
         kind = " of identical or linked examples" if cv.group_duplicates else ""
+        kind = " of molecules with one scaffold" if cv.scheme == "scaffold" else kind
         text += f" None of the {groups:,} groups{kind} was divided between training and testing, in either loop."
     return text
 

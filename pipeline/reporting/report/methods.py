@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.comparison.runs import Comparison
 from pipeline.comparison.statistics import ALPHA
 from pipeline.config import Config, PreprocessConfig
-from pipeline.reporting.report import evidence_methods, search_methods
+from pipeline.reporting.report import data_blocks, evidence_methods, search_methods
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.results.record import DataFacts, Record
@@ -44,6 +44,7 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
     varied = len({repr([one.run.config.preprocess, one.run.config.model]) for one in comparison.entries}) > 1
     yield from _preparation(record, config, varied)
     yield from _other_steps(comparison)
+    yield from data_blocks.sentences(record, config)
     yield from search_methods.fitting(comparison.entries)
     yield from _inference(comparison)
     yield from _importance(record)

@@ -9,7 +9,7 @@ from pipeline.comparison.runs import Comparison, Entry
 from pipeline.reporting.evidence_plots import plot_learning_curve
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
 from pipeline.reporting.plots import quantity_of
-from pipeline.reporting.report import data_table, importance, members, numbers, significance, validation
+from pipeline.reporting.report import data_blocks, data_table, importance, members, numbers, significance, validation
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
 from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.figures import plot_curves, plot_forest, with_every_class
@@ -51,6 +51,7 @@ def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]
                 yield from SECTIONS[name](comparison, gallery)
             yield from _evidence(entry, entry.run.held_out, gallery).subgroups(entry.name)
             yield from _learning_curve(comparison, gallery)
+            yield from data_blocks.section(comparison)
             yield from importance.section(comparison, gallery)
             yield from significance.stability(comparison)
             yield from data_table.section(entry.run)

@@ -9,6 +9,7 @@ from pipeline.config import DEFAULT_EPSILONS, Config
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.kernels.families import AUTO
+from pipeline.kernels.tanimoto import Tanimoto
 from pipeline.kernels.vector_kernels import Hellinger
 from pipeline.learners.kernel.learner import KernelLearner
 from pipeline.learners.kernel_ridge import KernelRidge, NumberSquares
@@ -163,9 +164,10 @@ class Ensemble(Grid, Members):
 
 def _is_table(sample: Sample, recipe: Recipe, ridge: KernelRidge) -> bool:
     """Only a dense table has several views. Counts stay as they are, for a kernel that needs them."""
-    if sample.layout.kind != VECTORS or stays_sparse(sample, recipe.steps.most_features(sample)):
+    layout = sample.layout
+    if layout.kind != VECTORS or layout.objects or stays_sparse(sample, recipe.steps.most_features(sample)):
         return False
-    return not any(isinstance(part, Hellinger) for kernel in ridge.kernels for part in kernel.walk())
+    return not any(isinstance(part, Hellinger | Tanimoto) for kernel in ridge.kernels for part in kernel.walk())
 
 
 ON_MEMBERS = {

@@ -34,7 +34,12 @@ X, Y = load_iris(return_X_y=True)
 NO_KEYWORD = {"output_dir", "tracking.uri", "tracking.experiment", "tracking.rows", "dataset.name", "default_grids"}
 # Python gives the object itself, under the keyword of the learner, the kernel or the scaling.
 FUNCTIONS = {"learner.function", "kernel.function", "preprocess.function"}
-RENAMED = {"seed": "random_state", "preprocess.scale": "preprocess", "kernel.params": "kernel_params"}
+RENAMED = {
+    "report.blocks": "score_blocks",
+    "seed": "random_state",
+    "preprocess.scale": "preprocess",
+    "kernel.params": "kernel_params",
+}
 
 
 @pytest.mark.parametrize("key", [key for key in OPTIONS if key not in NO_KEYWORD | FUNCTIONS])

@@ -5,7 +5,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
 
-from pipeline.steps.preprocessing import Preprocessor
+from pipeline.steps.preprocessor import Preprocessor
 
 rng = np.random.default_rng(0)
 X, UNSEEN = (rng.normal(3, 5, (30, 4)) * (rng.random((30, 4)) < 0.6) for _ in range(2))
