@@ -68,7 +68,7 @@ class Study:
     Examples
     --------
     >>> from sklearn.datasets import load_wine
-    >>> study = nested_cv(*load_wine(return_X_y=True), kernel="linear")
+    >>> study = nested_cv(*load_wine(return_X_y=True), kernel="linear", repeats=1)
     >>> study.to_frame("folds")["n_test"].tolist()
     [36, 36, 36, 35, 35]
     >>> study.report("wine.html").name

@@ -67,7 +67,7 @@ def test_the_manual_gives_a_familys_true_default(family, name):
 
 def test_a_docstring_has_keywords_and_no_links():
     text = OPTIONS["cv.share_folds"].docstring({"cv.inner": "inner"})
-    assert text == "The inner folds are the other outer folds, in place of `inner`."
+    assert text == "The inner folds are the other outer folds, in place of `inner`. Default: true where it applies."
 
 
 def test_a_registrys_new_name_passes_and_a_misspelling_does_not():

@@ -92,7 +92,7 @@ def search(comparison: Comparison) -> Iterator[str]:
     yield "The final model came from the same selection on all examples."
     which = (" of the same repeat", "of the first repeat") if record.folds[-1].repeat else ("", "themselves")
     yield from _of_those(entries, lambda entry: entry.run.config.cv.share_folds, SHARED.format(*which))
-    yield from _of_those(entries, lambda entry: entry.run.config.search.race, RACED)
+    yield from _of_those(entries, _has_raced, RACED)
     # One that several learners share comes after those of any of them alone.
     own = [sentence for entry in entries for sentence in entry.record.account.sentences]
     yield from reversed(dict.fromkeys(reversed(own)))
@@ -162,6 +162,11 @@ def at_most(items: list[str]) -> str:
 
 def _values(grid: Any) -> str:
     return "{" + ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in listed(grid)) + "}"
+
+
+def _has_raced(entry: Entry) -> bool:
+    """A model's parts do not when it has probabilities."""
+    return bool(entry.run.config.search.race) and not (entry.record.account.part and entry.record.probability)
 
 
 def _of_those(entries: Sequence[Entry], applies: Callable[[Entry], object], text: str) -> Iterator[str]:

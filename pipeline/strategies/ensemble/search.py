@@ -123,7 +123,7 @@ def _round(
 
 
 def _is_large(design: Design, fold: InnerFold) -> bool:
-    return np.count_nonzero(design.sample.row_weights[design.split_of(fold).train]) > COMPARED_ROWS
+    return int(np.count_nonzero(design.sample.row_weights[design.split_of(fold).train])) > COMPARED_ROWS
 
 
 def _refitted(

@@ -159,7 +159,7 @@ class LocalSVM(Strategy, SVM):
         rows = min(self.cell_size, len(design.sample)) * 4 // 5
         for selection in selections:
             for fold in design.scored_folds(selection):
-                share = RACED_SHARE if design.search.race and fold.number else 1.0
+                share = RACED_SHARE if design.search.race and fold.number and not design.search.probability else 1.0
                 yield rows, share * len(design.split_of(fold).train) / rows
             yield rows, len(design.training_rows(selection)) / len(self.batches) / rows
 

@@ -48,7 +48,8 @@ class CellSearch(ABC):
 
     def __init__(self, search: Search, train: TrainingSet) -> None:
         """`train` holds the rows of all cells."""
-        self.search, self.steps = search, train.steps
+        # In a race, a first fold's outputs are calibrated on one other fold. That noise flattens probabilities.
+        self.search, self.steps = replace(search, race=search.race and not search.probability), train.steps
 
     def run(self, sample: Sample, folds: Sequence[CellSplit], workspace: Workspace) -> SearchedCell:
         """`sample` holds the cell's rows after the steps."""

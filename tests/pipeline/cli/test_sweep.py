@@ -28,13 +28,13 @@ def test_the_main_command(tmp_path, finished):
     done = finished(process.returncode, process.stdout, process.stderr, tmp_path / "outputs")
     assert done.status == 0, done.stderr
     noise = [line for line in done.stderr.splitlines() if not line.startswith(("Compiling", "breast_cancer", "  "))]
-    assert noise == ["Nested accuracy 0.977 (0.958 to 0.996), baseline 0.627. The summary follows."]
+    assert noise == ["Nested accuracy 0.974 (0.953 to 0.987), baseline 0.627. The summary follows."]
     assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
     assert "python -m pipeline ui" in done.stdout
 
     (result,), (parent, child) = done.results, done.runs
     final, metrics = result["final"], child.data.metrics
-    assert result["score"]["mean"] == pytest.approx(0.977, abs=0.005)
+    assert result["score"]["mean"] == pytest.approx(0.975, abs=0.005)
     assert (result["format"], result["solver"], result["unconverged_fits"]) == (2, "osqp", 0)
     assert (parent.info.status, child.info.status) == ("FINISHED", "FINISHED")
     assert (child.info.run_id, child.info.run_name) == (result["mlflow_run_id"], "#0 breast_cancer rbf osqp")

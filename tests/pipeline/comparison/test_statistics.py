@@ -27,7 +27,7 @@ from pipeline.sweeps.builder import build_search
 from pipeline.tasks.class_metrics import METRICS
 from pipeline.tasks.classification import Classification
 from pipeline.tasks.task import Prediction
-from tests.quick import nested_cv
+from tests.quick import EXACT, nested_cv
 
 X, Y = make_moons(noise=0.352, random_state=1, n_samples=100)
 
@@ -93,7 +93,7 @@ def test_the_floor_is_mcnemars_and_enough_rows_settle_either_way():
 
 @pytest.mark.parametrize("options", [{"repeats": 2}, {"outer": LeaveOneGroupOut(), "groups": np.arange(100) % 7}])
 def test_the_honest_score_is_that_of_choosing_in_the_inner_loop(options):
-    kernels = [RBF(scale=0.1), Linear(), RBF(scale=1)]
+    kernels, options = [RBF(scale=0.1), Linear(), RBF(scale=1)], options | EXACT
     runs = [nested_cv(X, Y, kernel=kernel, C=1, **options).held_out for kernel in kernels]
     chosen, winners = chosen_in_each_fold(runs)
     assert len(set(winners)) > 1

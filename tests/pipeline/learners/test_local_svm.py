@@ -35,7 +35,7 @@ def cells_of(study, rows):
 
 
 def test_each_cell_is_what_grid_search_finds_on_its_rows():
-    study = nested_cv(X, Y, **EXACT | {"inner": FOLDS})
+    study = nested_cv(X, Y, **EXACT | {"inner": FOLDS, "criterion": "metric", "race": False})
     cells = cells_of(study, X)
     assert len(cells) >= 4
     for cell, rows in cells:

@@ -17,7 +17,7 @@ from pipeline.reporting.heat_map import ColourScale, view_search
 from pipeline.reporting.plane import choose_plane, outputs_at
 from pipeline.reporting.plots import write_plots
 from solvers import SMO
-from tests.quick import nested_cv
+from tests.quick import EXACT, nested_cv
 
 
 def text_of(path):
@@ -66,7 +66,8 @@ def test_shuffled_labels_cannot_pass_for_a_finding(tmp_path):
 
 def test_heat_maps_that_stand_together_have_one_scale():
     X, y = make_circles(90, noise=0.15, factor=0.4, random_state=0)
-    results = [nested_cv(X, y, kernel=kernel, outer=2, inner=2)._run.fitting.result for kernel in ("linear", "rbf")]
+    studies = [nested_cv(X, y, kernel=kernel, outer=2, inner=2, **EXACT) for kernel in ("linear", "rbf")]
+    results = [study._run.fitting.result for study in studies]
     views, metric = [view_search(result) for result in results], results[0].held_out.metric
     poor, good = (result.search.best.mean_score for result in results)
     scale = ColourScale.of(views, metric)

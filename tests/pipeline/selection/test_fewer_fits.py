@@ -60,7 +60,7 @@ def test_a_fit_that_two_folds_share_is_done_and_counted_once(monkeypatch):
         (X, Y, SMALL),
         (X, Y, SMALL | {"metric": "roc_auc", "select": [2, 4]}),
         (X, Y, SMALL | {"criterion": "smooth", "solver": "osqp"}),
-        (X, Y, {"learner": "boosting", "params": {"max_leaf_nodes": 4, "min_samples_leaf": 20, "max_iter": [1, 9]}}),
+        (X, Y, {"learner": "boosting", "params": {"max_leaf_nodes": 4, "learning_rate": [0.2, 0.0001], "max_iter": 9}}),
         (Z, T, SMALL),
     ],
 )
@@ -74,7 +74,7 @@ def test_a_folds_test_rows_have_no_say_in_its_race(rows, target, options):
     before, after = (searched(study).filter(regex="score|dropped|selected").astype(float) for study in (first, second))
     np.testing.assert_allclose(before, after, rtol=1e-9)
     assert before.dropped_after.notna().any()
-    assert not np.allclose(*(searched(study, fold=1).score_0 for study in (first, second)))
+    assert not np.allclose(*(searched(study, fold=1).mean_score.max() for study in (first, second)))
 
 
 def test_racing_changes_no_score_that_it_keeps():

@@ -20,12 +20,12 @@ from pipeline import (
     compare,
     load_model,
     load_study,
-    nested_cv,
     save_model,
 )
 from pipeline.kernels import RBF, Laplace
 from pipeline.selection.search import Search
 from solvers import SMO
+from tests.quick import nested_cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 Y = np.arange(60) % 2
