@@ -12,6 +12,7 @@ from benchmarks import (
     backends,
     baselines,
     commands,
+    confounds,
     coverage,
     criterion,
     data,
@@ -67,6 +68,8 @@ def _parser() -> argparse.ArgumentParser:
     covering.add_argument("--store", type=Path, default=Path("outputs/coverage"), help="its studies are not run again")
     covering.add_argument("--sets", type=int, default=400, help="for the verdicts; a regression gets half")
     covering.add_argument("--parts", nargs="+", default=coverage.PARTS, choices=coverage.PARTS)
+    confounded = kinds.add_parser("confounds", help="false claims beside confounds, and what their removal leaves")
+    confounded.add_argument("--seeds", type=int, default=20)
     sweep = kinds.add_parser("long-sweep", help="time and memory per job over a long sweep")
     sweep.add_argument("--jobs", type=int, default=200)
     published = kinds.add_parser("validation", help="published figures beside ours")
@@ -158,6 +161,8 @@ def main() -> None:
             graphs.compare(options.path)
         case "coverage":
             coverage.measure(options.folder or Path(), options.parts, options.studies, options.sets, options.store)
+        case "confounds":
+            confounds.measure(options.seeds)
         case "long-sweep":
             long_sweep.measure(options.jobs)
         case "validation":

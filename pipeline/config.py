@@ -131,6 +131,11 @@ class DatasetConfig(Section):
         takes=Takes.PARAMS,
         only=_BLOCKS,
     )
+    confounds: Any = _names(
+        "columns that [must not explain the result](confounds.md), such as the age or the site",
+        "They are no features, and may be in the labels file",
+        only=_BLOCKS,
+    )
     set: int | str | None = _column("the column of their ids", usually="the first column", only=["sets"])
     labels: str | None = _file("a separate file of labels", only=["file", "gram"])
     test_labels: str | None = _file("a separate file of the test file's labels", only=["file", "gram"])
@@ -390,6 +395,11 @@ class PreprocessConfig(Section):
         choices=["standard", "minmax", "quantile", "none"],
         takes=Takes.GRID,
         keyword="preprocess",
+    )
+    deconfound: str = option(
+        "none",
+        "how [the confounds are removed](confounds.md#removing-them) from the features",
+        choices=["none", "linear", "combat"],
     )
     select: Any = _grid("how many features [to keep](features.md#steps), by their F-scores", check=each(count))
     pca: Any = _grid("how many [principal components](features.md#steps) to keep", check=each(count))

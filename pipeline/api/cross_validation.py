@@ -148,8 +148,9 @@ def nested_cv(
     config, unnamed = without_objects(config, design)
     unnamed += ["the subgroups"] * ("by" in per_row)
     origin = Origin.of_call(_as_called(given), started)
-    run = Run.of(config, _worded(dataset, data), design, result, origin, given_in_python=unnamed)
-    _warn([*filter(None, [run.record.failure]), *(run.fitting.unlike if run.fitting else ())])
+    run = Run.of(config, dataset := _worded(dataset, data), design, result, origin, given_in_python=unnamed)
+    _warn([text for text in run.record.warnings if text not in (*dataset.warnings, *result.warnings)])
+    run = run.noting(warnings=[str(worded(text, SPELLING)) for text in run.record.warnings])
     return Study(run, data.digests if data else {})
 
 

@@ -134,8 +134,9 @@ class GivenRows:
         if self.others is None:
             dataset = self._without_additions(assemble("data", table, asked))
         else:
-            if asked.blocks or asked.text is not None or asked.molecules is not None:
-                raise UserError("blocks=, text= and molecules= name columns, so X must be a DataFrame or an array.")
+            if asked.blocks or asked.confounds or asked.text is not None or asked.molecules is not None:
+                keywords = "blocks=, confounds=, text= and molecules="
+                raise UserError(f"{keywords} name columns, so X must be a DataFrame or an array.")
             (X, layout), roles = self.others, Roles.of(table, asked, has_features=False)
             dataset = label_table("data", table, asked, roles)
             X = X if len(dataset.rows) == len(table) else X[dataset.rows]

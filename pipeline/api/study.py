@@ -21,6 +21,7 @@ from pipeline.kernels.families import title_of
 from pipeline.learners.model import Model
 from pipeline.results import tables
 from pipeline.results.breakdown import AtThreshold, Rates, SeparateTest
+from pipeline.results.confounds import ConfoundFacts
 from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs, is_one_page
 from pipeline.results.provenance import describe_files
 from pipeline.results.record import Fold
@@ -35,6 +36,7 @@ from pipeline.results.wording import (
     describe_own_input,
     describe_rates,
     describe_test,
+    new_sites_command,
     scoring_notes,
 )
 from pipeline.selection import breakdown
@@ -140,8 +142,13 @@ class Study:
 
     @property
     def failure(self) -> str | None:
-        """If the model did clearly worse on the test rows, how. `score` is then not one to publish."""
+        """If the control has failed, or the model did clearly worse on the test rows. Do not publish `score` then."""
         return self._run.record.failure
+
+    @property
+    def confounds(self) -> ConfoundFacts | None:
+        """As in result.json: `alone`, `added` with its `verdict`, `within`, `errors` and `control`."""
+        return self._run.record.confounds
 
     @property
     def rates(self) -> Rates | None:
@@ -182,14 +189,19 @@ class Study:
         ----------
         table
             "folds" for the outer folds, "candidates" for every search, "predictions" for the held-out rows, "by" for
-            the scores of groups or subgroups, or "learning_curve".
+            the scores of groups or subgroups, "within" for those within each level of the confounds, or
+            "learning_curve".
 
         Returns
         -------
         DataFrame
         """
-        check_choice("table", table, ("folds", "candidates", "predictions", "by", "learning_curve"))
+        check_choice("table", table, ("folds", "candidates", "predictions", "by", "within", "learning_curve"))
         record = self._run.record
+        if table == "within":
+            if not (record.confounds and record.confounds.by):
+                raise UserError("This study has no such table. Run it with a categorical column in confounds=.")
+            return pd.DataFrame(level.as_line(one.column) for one in record.confounds.by for level in one.levels)
         if table in ("by", "learning_curve"):
             if not (found := getattr(record, table)):
                 needed = "groups or by=" if table == "by" else "learning_curve=True"
@@ -408,6 +420,7 @@ class Study:
         title = ("nested " if self.failure else "") + held_out.metric.title
         facts = {
             "FAILED": self.failure or "",
+            "CONFOUNDED": record.confounding or "",
             title: f"{shown(score.mean)}, 95% interval {shown(score.low)} to {shown(score.high)}{mark}",
             "baseline": f"{shown(record.baseline)}, by {held_out.task.baseline_rule}",
             "scoring": " ".join(scoring_notes(record, self._run.config)),
@@ -419,6 +432,8 @@ class Study:
             "found": " ".join(data.findings.values()),
             "input": describe_own_input(record) or "",
             "final model": f"{subject}: {describe_model(record)}",
+            "confounds": " ".join(record.confounds.findings(held_out.metric)) if record.confounds else "",
+            "for new sites": new_sites_command(record) or "",
             "blocks": describe_blocks(record, self._run.config.report.margin),
             "importance": describe_importance(record.importance) if record.importance else "",
         }
@@ -430,8 +445,9 @@ class Study:
         return "\n".join(["Study", *(f"  {title:{width}}  {text}" for title, text in facts.items())])
 
     def _repr_html_(self) -> str:
+        facts = self._facts()
         rows, left = (
-            [*self._facts().items(), *(("warning", text) for text in self.warnings if text != self.failure)],
+            [*facts.items(), *(("warning", text) for text in self.warnings if text not in facts.values())],
             'style="text-align: left"',
         )
         lines = (

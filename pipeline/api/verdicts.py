@@ -34,7 +34,7 @@ class Verdicts:
 
     @property
     def failure(self) -> str | None:
-        """If the recommended study has failed its validation, how. `score` is then not one to publish."""
+        """If the recommended study has failed its control or validation, how. `score` is then not one to publish."""
         return self._comparison.failure
 
     def to_frame(self) -> pd.DataFrame:
@@ -71,6 +71,7 @@ class Verdicts:
         if self.failure:
             return f"{comparison.recommended.name} scored best during tuning. {self.failure}"
         mark = " It is unreliable, because a model's fit did not converge." if comparison.unreliable else ""
+        mark += f" {confounding}" if (confounding := comparison.recommended.record.confounding) else ""
         return (
             f"Use {comparison.recommended.name}. The {comparison.metric.title} to publish is {shown(score.mean)} (95% "
             f"interval {shown(score.low)} to {shown(score.high)}), which allows for the choice among these.{mark}"
@@ -124,6 +125,8 @@ def compare(*studies: Study, margin: float | None = None) -> Verdicts:
 
 def _mismatch(first: Run, other: Run) -> str:
     a, b = first.record, other.record
+    if bool(a.leak) != bool(b.leak):
+        return f"the score of {(first if a.leak else other).tag} is not valid. {a.leak or b.leak}"
     if labels_mark(first) != labels_mark(other):
         return "their rows, labels, weights or groups differ."
     if a.metric != b.metric:

@@ -18,12 +18,14 @@ from pipeline.results.sweep_folder import PlannedJob, SweepFolder
 from pipeline.results.wording import (
     describe_blocks,
     describe_choice,
+    describe_confounds,
     describe_importance,
     describe_own_input,
     describe_rates,
     describe_score,
     describe_test,
     describe_wins,
+    new_sites_command,
     scoring_notes,
 )
 from pipeline.steps.step import step_kinds
@@ -42,7 +44,7 @@ def first_look(record: Record, *, alone: bool) -> str:
     parts = [f"{subject} {score}, baseline {record.shown(record.baseline)}."]
     if record.unreliable:
         parts.append("This score is unreliable, because the fit of a selected model did not converge.")
-    if caution := record.failure or record.doubt:
+    if caution := record.alarm or record.doubt:
         parts.append(caution)
     return " ".join([*parts, "The summary follows" + (", with warnings." if record.warnings else ".")])
 
@@ -50,7 +52,7 @@ def first_look(record: Record, *, alone: bool) -> str:
 def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report, store: str) -> None:
     jobs, records = sweep.manifest.jobs, [run.record() for run in sweep.runs]
     _print_problems(sweep, records, already_shown, report.headlines)
-    failures = report.headlines[: sum(bool(one.failure) for one in report.comparisons)]
+    failures = report.headlines[: sum(bool(one.recommended.record.alarm) for one in report.comparisons)]
     for line in failures:
         terminal.alarm(f"\n{line}")
     if any(records):
@@ -63,12 +65,15 @@ def print_summary(sweep: SweepFolder, already_shown: set[str], report: Report, s
     else:
         output_dir = quoted(sweep.output_dir)
         lines.append("Next: python -m pipeline ui" + (f" --output-dir {output_dir}" if output_dir != "outputs" else ""))
-    is_usable = report.comparisons and not report.comparisons[0].failure
-    if is_usable and config.dataset.path and (report.recommended[0] / "model").is_dir():
-        run, new = report.recommended[0], "FOLDER" if config.dataset.name == "graphs" else "NEW.csv"
+    sound = [at for at, one in enumerate(report.comparisons) if not one.recommended.record.leak][:1]
+    best = report.comparisons[sound[0]].recommended.record if sound else None
+    if best and (command := new_sites_command(best)):
+        lines.append(f"To test on new sites: {command}")
+    if best and not best.failure and config.dataset.path and (report.recommended[sound[0]] / "model").is_dir():
+        run, new = report.recommended[sound[0]], "FOLDER" if config.dataset.name == "graphs" else "NEW.csv"
         if len(files := files_of(config.dataset.path)) > 1:
             new = " ".join(quoted(Path(f"NEW_{block}.csv")) for block in block_names(list(map(Path, files))))
-        verb = find_task(report.comparisons[0].recommended.record.task).words.verb
+        verb = find_task(best.task).words.verb
         flags = trust_flags(needs_trust(run / "model")) + (" --transpose" if config.dataset.transpose else "")
         lines.append(f"To {verb} new rows: python -m pipeline predict {quoted(run)} {new} -o predictions.csv{flags}")
     terminal.say("\n".join(lines))
@@ -142,6 +147,8 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
             footnotes.append(tag + describe_wins(record.family_wins))
         if record and (worth := describe_blocks(record, jobs[number].config.report.margin)):
             footnotes.append(tag + worth)
+        if record and number in recommended:
+            footnotes += [tag + text for text in describe_confounds(record)]
         if record and (found := record.importance):
             stability = "" if found.stability is None else f" Stability of the selection: {found.stability:.2f}."
             footnotes.append(tag + describe_importance(found) + stability)
@@ -158,7 +165,8 @@ def _metric(job: PlannedJob) -> str:
 
 def _result_cells(record: Record, score_column: str, with_support: bool) -> dict[str, str]:
     score, shown, flag = record.score, record.shown, " !" if record.unreliable else ""
-    cells = {score_column: shown(score.mean) + flag, "95% interval": f"{shown(score.low)} to {shown(score.high)}"}
+    cells = {score_column: "FAILED " * bool(record.leak) + shown(score.mean) + flag}
+    cells["95% interval"] = f"{shown(score.low)} to {shown(score.high)}"
     cells["baseline"] = shown(record.baseline)
     for metric in map(find_metric, find_task(record.task).beside_score):
         if metric.name != record.metric and metric.name in record.scores:
@@ -168,7 +176,7 @@ def _result_cells(record: Record, score_column: str, with_support: bool) -> dict
     if record.permutation:
         cells["permutation p"] = f"{record.permutation.p_value:.3g}"
     if record.test:
-        cells["test"] = ("FAILED " if record.failure else "") + describe_test(record) + flag
+        cells["test"] = ("FAILED " if record.test.failed else "") + describe_test(record) + flag
     cells["chosen"] = describe_choice(record, record.final).replace(" = ", "=")
     if not step_kinds().keys() & record.final.params.keys():  # Those are words, which need their commas.
         cells["chosen"] = cells["chosen"].replace(", ", " ")

@@ -42,9 +42,11 @@ def labels_mark(run: Run) -> str:
 
 
 def _footing(run: Run) -> tuple[Any, ...]:
+    """A run whose control has failed would win by its leak, so it must not compete with the others."""
     record = run.record
     positive = record.dataset.positive if record.metric == "average_precision" else None
-    return labels_mark(run), record.design.fingerprints["outer"], record.pooled, record.metric, positive
+    folds = record.design.fingerprints["outer"], record.pooled
+    return labels_mark(run), folds, record.metric, positive, bool(record.leak)
 
 
 def _signs(run: Run) -> set[Any]:

@@ -20,8 +20,12 @@ from pipeline.support.arrays import Indices
 from pipeline.support.messages import series
 from pipeline.tasks.task import Metric
 
-RECOMMENDED, FAILED = "recommended", "failed validation"
+RECOMMENDED, FAILED, LEAKED = "recommended", "failed validation", "failed control"
 GROWTH_FACTORS = (2, 3, 5, 10, 20, 50, 100)
+
+
+def failed_as(record: Record) -> str | None:
+    return LEAKED if record.leak else FAILED if record.failure else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +42,8 @@ class Entry:
 
     @property
     def outcome(self) -> str:
-        """The verdict to show. What the test rows said outranks the comparison."""
-        return FAILED if self.record.failure else self.verdict
+        """The verdict to show. What the control or the test rows said outranks the comparison."""
+        return failed_as(self.record) or self.verdict
 
     @property
     def name(self) -> str:
@@ -96,7 +100,7 @@ class Comparison:
 
     @property
     def failure(self) -> str | None:
-        """If the winner has failed its validation, the headline. There is then no score to publish."""
+        """If the winner has failed its control or its validation, the headline. There is then no score to publish."""
         return self.recommended.record.failure
 
     @cached_property
@@ -245,7 +249,8 @@ def _titles(groups: list[list[Run]]) -> list[str]:
         within = {word for at in places for words in data_names(groups[at]) for word in words}
         rests = distinctions([groups[at][0] for at in places], lambda key: is_about_data(key) or key == "search.metric")
         for at, rest in zip(places, rests, strict=True):
-            titles[at] = ", ".join([name, *(word for word in rest if word not in within)])
+            leaked = [LEAKED] if groups[at][0].record.leak else []
+            titles[at] = ", ".join([name, *(word for word in rest if word not in within), *leaked])
     return [
         f"{title} (data {runs[0].record.dataset.fingerprint[:6]})" if titles.count(title) > 1 else title
         for title, runs in zip(titles, groups, strict=True)

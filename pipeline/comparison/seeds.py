@@ -10,6 +10,7 @@ import numpy as np
 from pipeline.comparison.names import is_about_data, settings_of
 from pipeline.comparison.runs import Comparison, compared
 from pipeline.results.breakdown import failed_metric
+from pipeline.results.record import Record
 from pipeline.results.run import Run
 from pipeline.selection.held_out import HeldOut
 from pipeline.tasks.calibration import probability_losses
@@ -34,7 +35,8 @@ def _but_for_the_seed(comparison: Comparison) -> Any:
     grids = sorted(
         repr([*(one.python for one in entry.record.kernel_grid), entry.record.grid]) for entry in comparison.entries
     )
-    return run.record.dataset.fingerprint, run.record.metric, repr(folding), tuple(methods), tuple(grids), tested
+    scoring = run.record.metric, bool(run.record.leak)
+    return run.record.dataset.fingerprint, scoring, repr(folding), tuple(methods), tuple(grids), tested
 
 
 def _pooled(parts: list[Comparison]) -> Comparison:
@@ -71,7 +73,7 @@ def _as_one_run(runs: list[Run]) -> Run:
         "unconverged_fits": sum(record.unconverged_fits for record in records),
         "permutation": None,  # Each seed shuffles the labels in its own way.
         "probability": first.record.probability and probability_losses(held_out.prediction),
-        "warnings": list(dict.fromkeys(w for record in records for w in record.warnings if w != record.failure)),
+        "warnings": list(dict.fromkeys(w for one in records for w in one.warnings if w not in _about_its_scores(one))),
         "seconds": {name: sum(record.seconds[name] for record in records) for name in first.record.seconds},
     }
     record = first.record.model_copy(update=changes)
@@ -83,5 +85,9 @@ def _as_one_run(runs: list[Run]) -> Run:
         first.having(held_out=held_out),
         tag="+".join([first.tag, *(tags if len(tags) < 4 else ["…", tags[-1]])]),
         config=replace(first.config, cv=replace(first.config.cv, repeats=repeats * len(runs))),
-        record=record.with_warning(record.failure),
+        record=record.with_warning(record.confounding).with_warning(record.failure),
     )
+
+
+def _about_its_scores(record: Record) -> tuple[str | None, ...]:
+    return record.failure, record.confounding

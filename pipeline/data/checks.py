@@ -90,7 +90,8 @@ def warn_of_giveaways(sample: Sample) -> Iterator[Message]:
         return
     rows = np.random.default_rng(0).permutation(len(sample))[:size]  # Shuffled, or ties would keep the file's order.
     noun, find = sample.target.noun, GIVEAWAYS[sample.target.kind]
-    for column in find(sample.take(rows))[:MAX_GIVEAWAYS]:
+    found = [at for at in find(sample.take(rows)) if sample.layout.features[at] not in sample.layout.confounds]
+    for column in found[:MAX_GIVEAWAYS]:
         yield Message(
             f"Column {sample.layout.features[column]!r} alone predicts the {noun} almost perfectly. If it is derived "
             f"from the {noun}, or will not be known when you predict, leave it out ",

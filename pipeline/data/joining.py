@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.data.cells import Cells, as_text
 from pipeline.data.columns import ROW_NUMBER_NAME
-from pipeline.data.label_files import NAME_COLUMNS, are_names, could_name_rows, plain_name
+from pipeline.data.label_files import are_names, could_name_rows, plain_name, where_ids_stand
 from pipeline.data.names import is_id
 from pipeline.data.readers import ReadOptions, only_tables, read_whole
 from pipeline.data.table import NameIndex, Table
@@ -116,7 +116,7 @@ def _counts_rows(table: Table, name: str) -> bool:
 
 
 def _ids(table: Table) -> dict[str, set[str]]:
-    names = [name for name in table.names[:NAME_COLUMNS] if could_name_rows(table, name) or is_id(name)]
+    names = [name for name in where_ids_stand(table) if could_name_rows(table, name) or is_id(name)]
     return {name: set(map(plain_name, as_text(table[name]))) - {""} for name in names}
 
 

@@ -84,7 +84,7 @@ def _agree(name: str, other: str) -> bool:
 
 def with_labels(table: Table, options: ReadOptions) -> Table:
     """With the columns of the labels file, which are no features. Its last one is the target."""
-    candidates = [name for name in table.names[:NAME_COLUMNS] if could_name_rows(table, name)]
+    candidates = [name for name in where_ids_stand(table) if could_name_rows(table, name)]
     labels = read_labels(
         options, table.origin, len(table), {name: list(as_text(table[name])) for name in candidates}, table
     )
@@ -135,6 +135,12 @@ def _shared(data: Table | None, labels: Table) -> dict[str, list[str]]:
         return {}
     both = [name for name in labels.names if name in data.positions and name not in labels.unnamed]
     return {name: list(as_text(data[name])) for name in both}
+
+
+def where_ids_stand(table: Table) -> list[str]:
+    """The first columns, the last, and any that is named like one."""
+    named = filter(IDENTIFIER_NAME.fullmatch, table.names)
+    return list(dict.fromkeys([*table.names[:NAME_COLUMNS], *itertools.islice(named, NAME_COLUMNS), *table.names[-1:]]))
 
 
 def could_name_rows(table: Table, name: str) -> bool:

@@ -142,6 +142,10 @@ class Layout:
         is_confound = np.array([name in self.confounds for name in self.features], dtype=bool)
         return Columns(np.arange(len(self.features)), blocks, is_confound)
 
+    @property
+    def n_features(self) -> int:
+        return len(self.features) - len(self.confounds)
+
     def object_column(self, kind: str) -> int | None:
         first = len(self.features) - len(self.objects)
         return next((at for at, own in enumerate(self.objects.values(), first) if own == kind), None)
@@ -189,11 +193,13 @@ class Layout:
         if (position := NameIndex(self.features).get(name)) is None:
             known = f"{suggestion(name, self.features)} The features are {listing(self.features)}."
             raise UserError(f"The kernel names column {name!r}, which is not a feature.{known}")
+        if self.features[position] in self.confounds:
+            raise UserError(f"The kernel names column {name!r}, which is a confound, and so is not a feature.")
         return position
 
     def find_all(self, column: int | str) -> list[int]:
         """The same for a name with a `*`."""
-        found = set(matching(column, self.features))
+        found = set(matching(column, self.features)) - set(self.confounds)
         return [at for at, name in enumerate(self.features) if name in found] if found else [self.find(column)]
 
     def named(self, table: Table) -> Table:

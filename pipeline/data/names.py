@@ -52,6 +52,13 @@ def is_category(name: str) -> bool:
     return bool(re.fullmatch(rf"{_CATEGORY}( ?{_NUMBERING})?", words_of(name))) and words_of(name) != "post"
 
 
+def is_site(name: str) -> bool:
+    """Where or with what a row was measured. A tumour's site is none."""
+    of_what = r"study|trial|clinical|assessment|recruit\w*|collection|acquisition|scan\w*|imaging|mri|seq\w*"
+    place = r"site|cent(er|re)|hospital|clinic|batch|scanner"
+    return bool(re.fullmatch(rf"(({of_what}) ?)?({place})( ?{_NUMBERING}| model| type)?", words_of(name)))
+
+
 def is_time(name: str) -> bool:
     stamped = r"(\w+ )*(date|datetime|timestamp)( \w+)*|\w+ed (at|on)"
     return bool(re.fullmatch(rf"{_TIME}( ?{_NUMBERING}| ?(s|ms|sec|min|step|stamp|time))?|{stamped}", words_of(name)))

@@ -3,6 +3,7 @@
 The other columns go into the matrix, where `Columns` gives each the role of a feature or a confound.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -33,7 +34,8 @@ from pipeline.support.messages import Message, Setting, counted, listing
 
 Column = int | str
 SPECIAL = ("groups", "weights", "time", "text", "molecules", "set", "folds", "row_id")
-LISTS = ("drop", "keep", "categorical", "ignore_case")
+LISTS = ("confounds", "drop", "keep", "categorical", "ignore_case")
+MOST_CONFOUNDS = 100
 ID_COLUMNS = 50  # Identifiers are looked for among the first so many.
 
 
@@ -55,6 +57,7 @@ class Instructions:
     row_id: Column | None = None
     by: Column | None = None  # `report.by`, whose column stays a feature.
     positives: tuple[Any, ...] | None = None  # `dataset.positive`, if it is a list.
+    confounds: tuple[Column, ...] = ()
     drop: tuple[Column, ...] = ()
     keep: tuple[Column, ...] = ()
     categorical: tuple[Column, ...] = ()
@@ -80,6 +83,7 @@ class Instructions:
             for column in named[key]:
                 names = table.find_all(column, setting_of(key))
                 found[key] += [name for name in names if name not in taken] if matching(column, table.names) else names
+            taken |= set(found[key]) if key == "confounds" else set()
         return found
 
 
@@ -108,6 +112,7 @@ class Roles:
         if target in taken:
             role = next((Setting(f"dataset.{key}") for key, column in special.items() if column == target), None)
             raise UserError(f"Column {target!r} is the target, so it cannot also be ", role or "dropped", ".")
+        kept |= set(_checked_confounds(named, target))
         kept -= {special.get("text"), special.get("molecules")}
         others = [name for name in table.names if name != target and (name not in taken or name in kept)]
         wordy = {*named.get("categorical", []), *table.nominal, *(table.asides.keys() - kept)}
@@ -121,6 +126,19 @@ class Roles:
             mark = Decimals(trained=mark).mark(table, [target])
         notation = Notation(mark, table.markers(asked.missing), asked.not_missing)
         return cls(named, special, target, others, notation, decimals)
+
+
+def _checked_confounds(named: dict[str, list[str]], target: str) -> list[str]:
+    """One may give the groups or the time too."""
+    confounds, key = named.get("confounds", []), setting_of("confounds")
+    if target in confounds:
+        raise UserError(f"Column {target!r} is the target, so it cannot also be in ", key, ".")
+    for role, name in itertools.product(("drop", "text", "molecules"), confounds):
+        if name in named.get(role, ()):
+            raise UserError(f"Column {name!r} is in both ", key, " and ", setting_of(role), ". Choose one.")
+    if len(set(confounds)) > MOST_CONFOUNDS:
+        raise UserError(key, f" names {len(set(confounds)):,} columns, and the limit is {MOST_CONFOUNDS}.")
+    return confounds
 
 
 def label_table(name: str, table: Table, asked: Instructions, roles: Roles) -> Dataset:

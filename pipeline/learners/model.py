@@ -133,7 +133,7 @@ class Model(BaseEstimator):
             f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in params.items()
         ]
         target = find_task(self.task).words.summary.format(classes=len(self.classes))
-        shape = f"{counted(len(self.layout.features), 'feature')}, {target}"
+        shape = f"{counted(self.layout.n_features, 'feature')}, {target}"
         return f"Model({', '.join([self.learner, *words])}; {shape})"
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -16,6 +16,14 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class Logged(Part):
+    """A fact of a run that MLflow shows."""
+
+    def metrics(self) -> dict[str, Any]:
+        """Numbers by name. The entries of an inner dict are logged as `name/key`."""
+        raise NotImplementedError
+
+
 class Document(Part):
     """A JSON file with a `format`. Reading never changes it on disk."""
 

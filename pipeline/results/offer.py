@@ -19,7 +19,7 @@ def offers_ensemble(record: Record, config: Config) -> bool:
     """Another kernel is a choice that the user has made for a reason."""
     data, metric = record.dataset, find_metric(record.metric)
     is_plain = (record.learner, config.kernel.name, data.kind) == ("svm", "rbf", VECTORS)
-    if not is_plain or data.rows not in ROWS or data.features not in COLUMNS or record.failure or record.unreliable:
+    if not is_plain or data.rows not in ROWS or data.features not in COLUMNS or record.alarm or record.unreliable:
         return False
     perfect = metric.highest if metric.larger_is_better else metric.lowest
     is_real = record.score.beats(record.baseline, metric)

@@ -16,8 +16,9 @@ from pipeline.learners.learner import Account, Learner, learners
 from pipeline.results import provenance
 from pipeline.results.blocks import BlockFacts, block_facts
 from pipeline.results.breakdown import Breakdown, SeparateTest, breakdown_of
+from pipeline.results.confounds import ConfoundFacts
 from pipeline.results.files import plain
-from pipeline.results.formats import Document, Part
+from pipeline.results.formats import Document, Logged, Part
 from pipeline.results.provenance import Hardware, Origin
 from pipeline.selection import permutation
 from pipeline.selection.design import Design
@@ -44,18 +45,19 @@ class Fitting:
     dataset: Dataset
     design: Design
     result: NestedResult
+    margin: float  # The difference in score that does not matter.
     test: HeldOut | None = None
     unlike: tuple[str, ...] = ()  # Warnings about test rows that are unlike the training rows.
 
     @classmethod
-    def of(cls, dataset: Dataset, design: Design, result: NestedResult) -> Self:
+    def of(cls, dataset: Dataset, design: Design, result: NestedResult, margin: float) -> Self:
         design = replace(design, sample=result.sample)  # Without the matrices that the folds shared.
         if dataset.test is None or dataset.test_rows is None:
-            return cls(dataset, design, result)
+            return cls(dataset, design, result, margin)
         watch = result.model.watch()
         prediction = design.task.prediction(dataset.test, *result.model.decide(dataset.test.X, watch))
         test = HeldOut.of_test_set(prediction, dataset.test_rows, design.task, design.search.metric)
-        return cls(dataset, design, result, test, tuple(watch.warnings("the test set")))
+        return cls(dataset, design, result, margin, test, tuple(watch.warnings("the test set")))
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,6 @@ class From:
     """Marks a field of `Record` that some runs have. Where `find` gives nothing, result.json lacks the key."""
 
     find: Callable[[Fitting], Any]
-
-
-class Logged(Part):
-    """A fact of a run that MLflow shows."""
-
-    def metrics(self) -> dict[str, Any]:
-        """Numbers by name. The entries of an inner dict are logged as `name/key`."""
-        raise NotImplementedError
 
 
 class TargetFacts(Part):
@@ -290,6 +284,10 @@ def _test(fitting: Fitting) -> SeparateTest | None:
     return SeparateTest.of_model(fitting.result.model, fitting.test, fitting.result.scores) if fitting.test else None
 
 
+def _confounds(fitting: Fitting) -> ConfoundFacts | None:
+    return ConfoundFacts.of(fitting.dataset, fitting.design, fitting.result, fitting.margin)
+
+
 def _transformer(fitting: Fitting) -> str | None:
     """The user's own, as Python prints it."""
     return transformer.title if (transformer := fitting.design.search.recipe.steps.find(OwnTransformer)) else None
@@ -340,6 +338,7 @@ class Record(Breakdown, Document):
     importance: Annotated[ImportanceFacts | None, From(ImportanceFacts.of)] = None
     learning_curve: Annotated[list[CurvePoint] | None, From(lambda fitting: fitting.result.learning_curve)] = None
     blocks: Annotated[list[BlockFacts], From(lambda fitting: block_facts(fitting.result))] = []
+    confounds: Annotated[ConfoundFacts | None, From(_confounds)] = None
     transformer: Annotated[str | None, From(_transformer)] = None
     as_given: Annotated[str | None, From(_as_given)] = None
     warnings: list[str]
@@ -409,7 +408,9 @@ class Record(Breakdown, Document):
             finished=time.time(),
             **about,
         )
-        return record.with_warning(record.failure)
+        if record.confounds:
+            record = record.with_warning(record.confounds.warning(design.search.metric, record.baseline))
+        return record.with_warning(record.confounding).with_warning(record.failure)
 
     def with_warning(self, warning: str | None) -> Self:
         """It comes first."""
@@ -423,8 +424,21 @@ class Record(Breakdown, Document):
 
     @property
     def failure(self) -> str | None:
-        """If the test set's score is clearly worse than the nested one, a headline that says so."""
-        return None if self.test is None else self.test.failure(self.scores)
+        """If the control has failed, or the test set's score is clearly worse, why there is no score to publish."""
+        return self.leak or (self.test.failure(self.scores) if self.test else None)
+
+    @property
+    def leak(self) -> str | None:
+        return self.confounds.failure if self.confounds else None
+
+    @property
+    def confounding(self) -> str | None:
+        return self.confounds.headline(find_metric(self.metric)) if self.confounds else None
+
+    @property
+    def alarm(self) -> str | None:
+        """What must be read before the score."""
+        return self.failure or self.confounding
 
     @property
     def doubt(self) -> str | None:
@@ -472,9 +486,9 @@ def _data_facts(dataset: Dataset, study: NestedResult) -> DataFacts:
         name=dataset.name,
         kind=layout.kind,
         rows=len(sample),
-        features=len(layout.features),
+        features=layout.n_features,
         target=layout.target,
-        categorical=list(layout.categories),
+        categorical=[name for name in layout.categories if name not in layout.confounds],
         missing_values=dataset.missing_values,
         left_out=dataset.left_out,
         exclusions=dataset.exclusions,

@@ -82,7 +82,8 @@ class Run:
         cls, config: Config, dataset: Dataset, design: Design, result: NestedResult, origin: Origin, **about: Any
     ) -> Self:
         """`about` holds any further entries of the record on where it comes from."""
-        fitting, about = Fitting.of(dataset, design, result), {"job": 0, "mlflow_run_id": None} | about
+        fitting = Fitting.of(dataset, design, result, config.report.margin)
+        about = {"job": 0, "mlflow_run_id": None} | about
         return cls(config, Record.of(fitting, origin=origin, **about).described(config), fitting)
 
     @classmethod

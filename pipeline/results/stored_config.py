@@ -43,6 +43,7 @@ WHEN_ABSENT: dict[str, Any] = {
     "search.race": False,
     "cv.independent": False,
     "cv.share_folds": False,
+    "preprocess.deconfound": "none",
     "preprocess.relevance": False,
     "preprocess.as_given": False,
     "report.importance": False,

@@ -35,7 +35,8 @@ def run(whole: Run) -> Run:
         folds=[fold.model_copy(update={"name": fold.name and str(fold.fold)}) for fold in record.folds],
         by=record.by if has_subgroups(held_out) else None,
         test=record.test and findings_on(record.test, test),
-        warnings=warnings(record.warnings, record.failure),
+        confounds=record.confounds and record.confounds.without_levels(),
+        warnings=warnings(record.warnings, record.alarm),
         origin=_origin(record.origin),
     )
 

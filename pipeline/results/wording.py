@@ -132,6 +132,23 @@ def describe_blocks(record: Record, margin: float) -> str:
     return f"What the score loses without each block: {listing(findings, 8)}." if findings else ""
 
 
+def describe_confounds(record: Record) -> list[str]:
+    """What its warnings do not say already."""
+    found = record.confounds.findings(find_metric(record.metric)) if record.confounds else ()
+    return [text for text in found if not any(warning.startswith(text) for warning in record.warnings)]
+
+
+def new_sites_command(record: Record) -> str | None:
+    """What tests on sites that training has not seen: the run's own command if the settings can be added to it."""
+    if not (settings := record.confounds.for_new_sites if record.confounds else []):
+        return None
+    command, words = record.origin.command, " ".join(one.as_typed() for one in settings)
+    if command.startswith("nested_cv("):
+        return ", ".join(f"{one.key.rpartition('.')[2]}={one.value!r}" for one in settings)
+    can_add = re.search(r"\bdataset[.=]", command) and not re.search(r"(groups|stem|scheme|folds|test_where)=", command)
+    return f"{command if can_add and ' reproduce ' not in command else 'python -m pipeline …'} {words}"
+
+
 def describe_importance(found: ImportanceFacts) -> str:
     if not found.clear:
         return "No single column clearly matters: every interval reaches down to 0."

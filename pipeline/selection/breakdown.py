@@ -72,6 +72,19 @@ def estimate_on(held_out: HeldOut, lines: Indices | Callable[[Prediction], Indic
     return held_out.extended(score, ends, metric, part_of)
 
 
+def estimate_from(
+    held_out: HeldOut, lines: Indices, value: float, influences: Floats, metric: Metric = UNBOUNDED
+) -> Estimate:
+    """For any statistic of these lines, from how much it moves with each."""
+    return covering(value, _ends(held_out, lines, value, influences, metric, AMONG_REPEATS), metric)
+
+
+def ranked_among(held_out: HeldOut, lines: Indices) -> Indices:
+    """Ranks in a fold that lacks a class say nothing about how the classes are ordered."""
+    complete = np.array([fold.truth.class_counts().all() for fold in held_out.by_fold])
+    return np.asarray(lines[complete[held_out.folds[lines]]])
+
+
 def _ends(
     held_out: HeldOut, lines: Indices, value: float, influences: Floats, metric: Metric, factor: float
 ) -> list[float]:
@@ -80,7 +93,7 @@ def _ends(
         contributions_of(influences, held_out.prediction.truth.take(lines)),
         len(held_out.inner_scores),
     )
-    by_fold = folds * np.bincount(held_out.folds[lines], contributions, folds)
+    by_fold = np.bincount(held_out.folds[lines], contributions, folds) * float(folds)
     spreads = held_out.with_repeats(contributions, lines, by_fold, factor)
     if held_out.whole_repeats > 1:
         return [end for one in spreads for end in ends_around(value, one.half_width, metric, one.lean)]
@@ -121,10 +134,9 @@ def divided_by(held_out: HeldOut) -> list[str]:
 
 def subgroups(held_out: HeldOut, header: str) -> list[Subgroup]:
     truth, task, metric, found = held_out.prediction.truth, held_out.task, held_out.metric, []
-    # Ranks in a fold that lacks a class say nothing about how the classes are ordered.
-    complete = np.array([fold.truth.class_counts().all() for fold in held_out.by_fold])
+    is_ranked = np.isin(every := np.arange(len(truth)), ranked_among(held_out, every))
     for name, lines in tags.rows_by_name(truth.tags[header]):
-        ranked = lines[complete[held_out.folds[lines]]]
+        ranked = lines[is_ranked[lines]]
         scores = {}
         for one in task.metrics.values():
             part = held_out.comparable.take(ranked if one.ranks else lines)

@@ -10,7 +10,7 @@ from pipeline.selection.grid import strategy_of
 from pipeline.selection.result import SearchedFold
 from pipeline.selection.search import SearchTable, Trial
 
-FORMAT = 6  # Parts of another format are made again.
+FORMAT = 7  # Parts of another format are made again.
 
 
 class Storage(Protocol):

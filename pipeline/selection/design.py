@@ -18,6 +18,7 @@ from pipeline.selection import blocks, importance
 from pipeline.selection.class_shares import evening_factors
 from pipeline.selection.resampling import Resampling, Split, check_shareable, shared_splits
 from pipeline.selection.search import Search
+from pipeline.steps.deconfounding import Deconfounding
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import Either, Message, Setting
 from pipeline.support.resources import GIGABYTE
@@ -109,6 +110,27 @@ class Design:
 
     def on_blocks(self, names: blocks.Subset) -> Self:
         return replace(self._for_scores_alone(), sample=with_blocks(self.sample, names))
+
+    @property
+    def compares_confounds(self) -> bool:
+        """Not in the studies that are run again for their scores alone."""
+        return bool(self.final and self.sample.layout.confounds)
+
+    @property
+    def has_control(self) -> bool:
+        return self.search.recipe.steps.find(Deconfounding) is not None
+
+    def with_shuffled_features(self) -> Self:
+        """The confounds stay with the target."""
+        X, rows, columns = self.sample.X.copy(), np.flatnonzero(self.sample.row_weights), self.sample.layout.columns
+        donors = np.random.default_rng(self.search.recipe.seed).permutation(rows)
+        X[np.ix_(rows, columns.features)] = X[np.ix_(donors, columns.features)]
+        return replace(self._for_scores_alone(), sample=replace(self.sample, X=X))
+
+    @property
+    def further_studies(self) -> int:
+        """On the same folds."""
+        return len(self.block_subsets) + self.has_control
 
     def _for_scores_alone(self) -> Self:
         search = replace(self.search, importance=False) if self.search.importance else self.search
@@ -275,7 +297,7 @@ class Design:
 
     def total_ticks(self, permutations: int = 0) -> int:
         curve = sum(design.outer_ticks for design in self.smaller)
-        return self.ticks([None]) + (1 + permutations + len(self.block_subsets)) * self.outer_ticks + curve
+        return self.ticks([None]) + (1 + permutations + self.further_studies) * self.outer_ticks + curve
 
     @property
     def fingerprints(self) -> dict[str, str]:

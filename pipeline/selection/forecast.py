@@ -94,7 +94,7 @@ def _forecast(design: Design, repeats: int, permutations: int, short: float) -> 
     learner, sample, strategy = design.search.learner, design.sample, strategy_of(design.search)
     work = list(strategy.work(design, [None]))
     for one, times in [
-        (design, repeats * (1 + permutations + len(design.block_subsets))),
+        (design, repeats * (1 + permutations + design.further_studies)),
         *((part, repeats) for part in design.smaller),
     ]:
         work += [(rows, share * times) for rows, share in strategy.work(one, range(len(one.outer)))]

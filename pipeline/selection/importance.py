@@ -85,7 +85,7 @@ def shuffle_columns(model: Model, held_out: Sample, task: Task, metric: Metric, 
         places = [[at] for at, column in enumerate(given) if not column.withheld]
     elif model.layout.objects:  # A text or a molecule is shuffled whole, before the steps.
         features, later = held_out.X, model.steps
-        places = [[at] if own else [] for at, own in enumerate(_places(apart))]
+        places = [[at] if apart.columns.places(at) else [] for at in model.layout.columns.features.tolist()]
     else:
         features = dense(apart.transform(held_out.X))
         places = _places(apart)

@@ -14,6 +14,7 @@ from pipeline.objects import rows_of
 from pipeline.selection.advice import advise
 from pipeline.selection.blocks import Subset, gain_with, worths
 from pipeline.selection.checkpoints import Checkpoints, Storage
+from pipeline.selection.confounds import Control, beside_confounds
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor, InlineExecutor
 from pipeline.selection.grid import strategy_of
@@ -56,6 +57,7 @@ def run_study(
             for at, one in enumerate(design.block_subsets)
         )
         of_subsets = dict(zip(design.block_subsets, executor.in_order(again), strict=True))
+        control = _control(executor, checkpoints, advance) if design.has_control else None
     assert final is not None
     table, model = final
     tables: dict[Selection, SearchTable] = {number: fold.search for number, fold in enumerate(folds)}
@@ -76,6 +78,7 @@ def run_study(
         importance=_importance(design, held_out, folds, model),
         learning_curve=[*filter(None, curve), _point(design, held_out)] if curve else [],
         worths=worths(design.sample, of_subsets) if of_subsets else {},
+        control=control,
     )
     return replace(study, warnings=advise(study, design))
 
@@ -127,6 +130,10 @@ def _permute(executor: Executor, number: int, checkpoints: Checkpoints, advance:
     )
 
 
+def _control(executor: Executor, checkpoints: Checkpoints, advance: Advance) -> Control:
+    return Control(**_repeat(executor, "control", executor.design.outer_ticks, checkpoints, advance, score_control))
+
+
 def _on_part(executor: Executor, number: int, checkpoints: Checkpoints, advance: Advance) -> CurvePoint | None:
     ticks = executor.design.smaller[number].outer_ticks
     content = _repeat(executor, f"curve-{number}", ticks, checkpoints, advance, score_part, number)
@@ -153,6 +160,11 @@ def score_permutation(
     held_out = _held_out(design, folds)
     scores = held_out.scores.tolist() if held_out.pools_folds else [fold.score for fold in folds]
     return asdict(Permuted(held_out.mean, scores, [fold.inner_score for fold in folds]))
+
+
+def score_control(design: Design, workspace: Workspace, advance: Advance = lambda: None) -> dict[str, Any]:
+    design = design.with_shuffled_features()
+    return asdict(Control.of(design, _held_out(design, _all_folds(design, workspace, advance))))
 
 
 def score_part(design: Design, workspace: Workspace, number: int, advance: Advance = lambda: None) -> dict[str, Any]:
@@ -188,17 +200,18 @@ def _all_folds(design: Design, workspace: Workspace, advance: Advance) -> list[S
     return _select_and_test(InlineExecutor(design, workspace), Checkpoints(design, None), advance)[1]
 
 
-def _model(design: Design, workspace: Workspace, searched: Searched) -> Model:
-    return calibrated(design, searched.selection, *strategy_of(design.search).refit(design, workspace, searched))
-
-
 def final_model(design: Design, workspace: Workspace, searched: Searched) -> Model:
-    return _model(design, workspace, searched).finished(design.sample)
+    model, out_of_fold = strategy_of(design.search).refit(design, workspace, searched)
+    return calibrated(design, None, model, out_of_fold).finished(design.sample)
 
 
 def tested_fold(design: Design, workspace: Workspace, number: int, searched: Searched) -> SearchedFold:
     """The model's one look at the test rows."""
-    split, table, model = design.outer[number], searched.table, _model(design, workspace, searched)
+    model, out_of_fold = strategy_of(design.search).refit(design, workspace, searched)
+    beside = None
+    if design.compares_confounds:
+        beside = beside_confounds(design, number, model, out_of_fold := list(out_of_fold))
+    split, table, model = design.outer[number], searched.table, calibrated(design, number, model, out_of_fold)
     held_out = design.sample.take(split.test)
     predicted, decisions = model.decide(held_out.X)
     scores = design.task.scores(design.task.prediction(held_out, predicted, decisions))
@@ -220,4 +233,5 @@ def tested_fold(design: Design, workspace: Workspace, number: int, searched: Sea
         predicted=predicted,
         decisions=decisions,
         shuffled_columns=shuffled_columns,
+        beside_confounds=beside,
     )

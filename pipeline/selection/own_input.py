@@ -130,7 +130,7 @@ def _takes_numbers(own: Any, sample: Sample) -> bool:
     """Whether it is a pipeline that needs nothing from us for these features."""
     parts = list(_of_features(own))
     steps = [step for part in parts if isinstance(part, Pipeline) for _, step in part.steps[:-1]]
-    if sample.layout.categories or all(step in (None, "passthrough") for step in steps):
+    if sample.layout.categories or sample.layout.confounds or all(step in (None, "passthrough") for step in steps):
         return False
     if not (isinstance(sample.X, np.ndarray) and np.isnan(sample.X).any()):
         return True

@@ -9,6 +9,7 @@ from pipeline.data.sample import Sample
 from pipeline.learners.learner import Diagnostics, Learner
 from pipeline.learners.model import Model
 from pipeline.selection.blocks import Worth
+from pipeline.selection.confounds import Control
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
 from pipeline.selection.intervals import Estimate
@@ -34,6 +35,7 @@ class SearchedFold:
     predicted: NDArray[Any]  # Positions in the study's classes, or numbers.
     decisions: Floats | None  # [class, test row]
     shuffled_columns: dict[str, Any] | None  # Its part of the importance.
+    beside_confounds: Floats | None = None  # What the confounds' own model says with this one's help.
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class NestedResult:
     importance: Importance | None = None
     learning_curve: list[CurvePoint] = field(default_factory=list)
     worths: dict[str, Worth] = field(default_factory=dict)  # By block.
+    control: Control | None = None  # If confounds were removed.
 
     @property
     def metric(self) -> str:

@@ -42,6 +42,7 @@ class Stored(NamedTuple):
 class Transform(ABC):
     name: ClassVar[str]  # As a saved model calls it.
     by_name: ClassVar[dict[str, type["Transform"]]] = {}
+    reads_confounds: ClassVar[bool] = False  # Whether the features that it gives depend on them.
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -161,5 +162,7 @@ class Chain:
         """For new rows, which need not have the features that were dropped."""
         if not any(isinstance(one, Subset) for one in self.transforms):
             return self.layout
-        needed = np.union1d(self.split()[0].columns.sources, self.layout.columns.confounds)
+        needed = np.unique(self.split()[0].columns.sources)
+        if any(one.reads_confounds for one in self.transforms):
+            needed = np.union1d(needed, self.layout.columns.confounds)
         return replace(self.layout, needed=[self.layout.features[at] for at in needed])

@@ -76,7 +76,12 @@ class Preprocessing(Step):
             has_no_effect = sample.layout.kind != Sets.kind and len(self.values) > 1
             return super().prepared(sample, width) if has_no_effect else sample
         if self.unchanged and sample.layout.confounds:
-            raise UserError("A pipeline that does its own preprocessing would get the confounds among its features.")
+            raise UserError(
+                "A pipeline that does its own preprocessing would get the confounds among its features, so it cannot "
+                "go with ",
+                Setting("dataset.confounds"),
+                ". Give the estimator alone.",
+            )
         if sparse.issparse(sample.X) and stays_sparse(sample):
             if "quantile" in self.values:
                 quantile, standard = (replace(self.key, value=scaling) for scaling in ("quantile", "standard"))

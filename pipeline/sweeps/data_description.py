@@ -29,11 +29,12 @@ def describe(dataset: Dataset) -> list[str]:
     numeric = [
         name
         for name in layout.features
-        if name not in layout.categories and name not in layout.objects and has_features
+        if has_features and not any(name in other for other in (layout.categories, layout.objects, layout.confounds))
     ]
     categorical = [
         f"{name} ({len(set(values) - {''})}{' and missing' if '' in values else ''})"
         for name, values in layout.categories.items()
+        if name not in layout.confounds
     ]
     facts = {
         "target": layout.target,
@@ -42,12 +43,13 @@ def describe(dataset: Dataset) -> list[str]:
         "categorical": listing(categorical),
         "missing": (missing := dataset.missing_values) and f"{missing:,} numbers, filled in within each fold",
         **dataset.roles,
+        "confounds": listing([name + " (categories)" * (name in layout.categories) for name in layout.confounds]),
         "blocks": len(layout.blocks) > 1 and listing([f"{name} ({len(own):,})" for name, own in layout.blocks.items()]),
     }
     sizes = [f"{len(sample):,} {layout.kind if layout.kind in COUNTED_BY_KIND else 'rows'}"]
     sizes += [sample.X.summary()] if layout.kind != VECTORS else []
     if has_features:
-        sizes.append(counted(len(layout.features), "feature"))
+        sizes.append(counted(layout.n_features, "feature"))
     lines = [f"{dataset.name}: {', '.join(sizes)}"]
     lines += [f"  {title:12}{fact}" for title, fact in facts.items() if fact]
     by_reason = defaultdict(list)

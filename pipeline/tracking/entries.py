@@ -6,11 +6,12 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from pipeline.comparison.runs import FAILED, RECOMMENDED, Comparison, Entry
+from pipeline.comparison.runs import FAILED, RECOMMENDED, Comparison, Entry, failed_as
 from pipeline.config import GROUPS
 from pipeline.learners.learner import Learner, learners
 from pipeline.results.breakdown import Breakdown, SeparateTest
-from pipeline.results.record import Logged, Record
+from pipeline.results.formats import Logged
+from pipeline.results.record import Record
 from pipeline.results.sweep_folder import Manifest
 from pipeline.results.wording import describe_member, describe_model
 from pipeline.tracking.runs import Metric
@@ -113,7 +114,8 @@ def tags(record: Record) -> dict[str, str]:
         "members": "\n".join(map(describe_member, record.final.members)),
         "converged": str(not record.unreliable).lower(),
         "validation": record.test.validation if record.test and record.test.estimates else None,
-        "verdict": FAILED if record.failure else None,  # At once. Any other is known only when the sweep ends.
+        "verdict": failed_as(record),  # At once. Any other is known only when the sweep ends.
+        "confounds": record.confounds.verdict if record.confounds else None,
         **{f"version.{package}": version for package, version in record.versions.items()},
         "warnings": "\n".join(record.warnings),
     }
@@ -166,11 +168,12 @@ def sweep_tags(comparisons: Sequence[Comparison], failed_later: Collection[int])
 
     def advice(comparison: Comparison) -> str:
         best = comparison.recommended
-        return f"{FAILED}: {best.name}" if comparison.failure or best.record.job in failed_later else f"use {best.name}"
+        failed = failed_as(best.record) or (best.record.job in failed_later and FAILED)
+        return f"{failed}: {best.name}" if failed else f"use {best.name}"
 
     values = {
         "metric": ", ".join(dict.fromkeys(comparison.metric.name for comparison in comparisons)),
-        "verdict": ", ".join(sorted(map(advice, comparisons), key=lambda text: not text.startswith(FAILED))),
+        "verdict": ", ".join(sorted(map(advice, comparisons), key=lambda text: text.startswith("use "))),
         "converged": str(not any(comparison.unreliable for comparison in comparisons)).lower(),
     }
     return {key: value[:MAX_VALUE_LENGTH] for key, value in values.items() if comparisons}
@@ -183,7 +186,7 @@ def verdicts(comparisons: Sequence[Comparison]) -> dict[int, str]:
         for entry in comparison.entries:
             for place, member in enumerate(comparison.members(entry)):
                 verdict = "other seed" if entry.outcome == RECOMMENDED and place else entry.outcome
-                found[member.record.job] = FAILED if member.record.failure else verdict
+                found[member.record.job] = failed_as(member.record) or verdict
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.comparison.runs import FAILED
+from pipeline.comparison.runs import FAILED, LEAKED
 from pipeline.errors import UserError
 from pipeline.results.breakdown import SeparateTest
 from pipeline.results.evaluation import FILE, Evaluation
@@ -69,8 +69,8 @@ def later_failures(runs: Runs) -> dict[str, str]:
 
 
 def failure_of(store: Store, run: "Run") -> str | None:
-    """On its own test set, or in an evaluation since."""
-    if run.data.tags.get("validation") == "failed":
+    """In its control, on its own test set, or in an evaluation since."""
+    if run.data.tags.get("validation") == "failed" or run.data.tags.get("verdict") == LEAKED:
         return _headline(run.data.tags)
     return later_failures(Runs(store, run.info.experiment_id)).get(run.info.run_id)
 

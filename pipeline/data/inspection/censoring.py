@@ -68,7 +68,7 @@ def censored_events(evidence: Evidence) -> None:
 def _columns(evidence: Evidence) -> list[tuple[str, Floats]]:
     if (X := evidence.columns) is None:
         return []
-    features, kept = evidence.sample.layout.features, evidence.named("keep")
+    features, kept = evidence.sample.layout.features, evidence.kept
     return [
         (name, X[:, at])
         for at, name in enumerate(features)

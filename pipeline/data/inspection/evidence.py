@@ -54,7 +54,12 @@ class Evidence:
     @property
     def settled(self) -> set[str]:
         """The columns of which the user has said what they are."""
-        return {*self.named("keep"), *self.named("categorical")}
+        return {*self.kept, *self.named("categorical")}
+
+    @property
+    def kept(self) -> list[str]:
+        """The columns that no finding may leave out."""
+        return [*self.named("keep"), *self.sample.layout.confounds]
 
     @property
     def has_found_groups(self) -> bool:

@@ -39,7 +39,7 @@ def _found(evidence: Evidence, find: Callable[[Evidence], Iterator[tuple[int, st
     """By column: how it gives the target away."""
     if evidence.columns is None:
         return {}
-    features, kept = evidence.sample.layout.features, evidence.named("keep")
+    features, kept = evidence.sample.layout.features, evidence.kept
     return {features[at]: how for at, how in sorted(find(evidence)) if features[at] not in kept}
 
 

@@ -209,7 +209,7 @@ def _ask_about_parts(evidence: Evidence, likeness: Likeness) -> None:
     called = {names.words_of(name): name for name in table.names if name != evidence.target}
     found = [next((called[word] for word in words if word in called), None) for words in PARTS]
     parts = [name for name in found if name is not None]
-    if found[0] is None or len(parts) < 2 or set(evidence.named("keep")) & set(parts):
+    if found[0] is None or len(parts) < 2 or set(evidence.kept) & set(parts):
         return
     values = np.column_stack([_part(table[name], notation.of(name)) for name in parts])
     known, times = ~np.isnan(values).any(axis=1), np.full(len(values), np.nan)

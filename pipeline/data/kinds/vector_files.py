@@ -19,6 +19,7 @@ from pipeline.data.joining import read_joined
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.label_files import IN_LABELS_FILE, WrongCount, with_labels
 from pipeline.data.layout import Layout
+from pipeline.data.names import is_category, is_site
 from pipeline.data.object_columns import MOLECULES, TEXT, with_objects
 from pipeline.data.readers import ReadOptions, libsvm, read_chunks, read_whole
 from pipeline.data.roles import Column, Instructions, Roles, label_table, setting_of
@@ -116,16 +117,21 @@ class OnlyMolecules(UserError):
 
 def with_features(dataset: Dataset, table: Table, roles: Roles, blocks: Named = NO_BLOCKS) -> Dataset:
     """`table` holds the rows to encode."""
-    named = roles.named
-    choices = Choices(named.get("keep", []), named.get("categorical", []), named.get("drop", []))
+    named, confounds = roles.named, list(dict.fromkeys(roles.named.get("confounds", [])))
+    codes = [name for name in confounds if (is_site(name) or is_category(name)) and name not in named.get("keep", [])]
+    kept, categorical = [*named.get("keep", []), *confounds], [*named.get("categorical", []), *codes]
+    choices = Choices(kept, categorical, named.get("drop", []))
     features = Features(table, roles.notation, roles.decimals, choices)
     X, layout = features.encode(roles.others)
     left_out = features.left_out | dict.fromkeys(choices.drop, "dropped")
     objects = {roles.special[kind]: kind for kind in (MOLECULES, TEXT) if kind in roles.special}
     X, names = with_objects(X, table, objects), [*layout.features, *objects]
-    layout = replace(layout, features=names, objects=objects, blocks=find_blocks(table, blocks, names, objects))
-    if not layout.features:
-        raise _nothing_to_learn_from(table, left_out)
+    if empty := [name for name in confounds if name not in names]:
+        raise UserError(setting_of("confounds"), f" names column {empty[0]!r}, which is empty.")
+    if not (shown := [name for name in names if name not in confounds]):
+        raise _nothing_to_learn_from(table, left_out | dict.fromkeys(confounds, "a confound"))
+    in_blocks = find_blocks(table, blocks, shown, objects)
+    layout = replace(layout, features=names, objects=objects, blocks=in_blocks, confounds=confounds)
     warnings, notes = list(dataset.warnings), [*dataset.notes, *features.notes]
     if layout.units:
         notes.append(f"Numbers with a unit: {listing([f'{name} ({unit})' for name, unit in layout.units.items()])}.")
@@ -177,7 +183,7 @@ def _from_sparse(name: str, data: SparseTable, asked: Instructions) -> Dataset:
     if asked.target == 0:
         asked = replace(asked, target=table.target)
     for key, columns in asked.columns().items():
-        if key in ("drop", "keep") or any(not isinstance(c, str) or c not in table.names for c in columns):
+        if key in ("drop", "keep", "confounds") or any(not isinstance(c, str) or c not in table.names for c in columns):
             raise UserError(
                 setting_of(key), f" names a column, but {data.origin} has only a label and numbered features."
             )

@@ -122,5 +122,5 @@ def sentences(record: Record, config: Config) -> Iterator[str]:
     if record.test and record.test.estimates:
         units = f"its {record.test.groups:,} groups" if (record.test.groups or 0) > 1 else "its examples"
         yield f"Its intervals come from the variance among {units}."
-    if record.failure:
+    if record.test and record.test.failed:
         yield "On it, the chosen model did clearly worse than the nested estimate."

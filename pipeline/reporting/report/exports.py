@@ -46,6 +46,8 @@ def latex_table(comparisons: Sequence[Comparison]) -> str:
         remarks += " Test is the final model's score on a separate test set."
     if any(test.failed for test in tests):
         remarks += " An asterisk marks a failed validation: the model did clearly worse there than in the study."
+    if any(comparison.recommended.record.leak for comparison in comparisons):
+        remarks += " Scores under a failed control are not valid: shuffled features beat chance too."
     titles = ["Run", "Score", "Interval", *(["Test", "Interval"] if tests else [])]
     titles += [*(["Support vectors"] if with_support else []), "Verdict" if compared else ""]
     lines = [
@@ -106,7 +108,7 @@ def _cells(score: Estimate, unreliable: bool, metric: Metric) -> list[str]:
 def _test_cells(record: Record, metric: Metric) -> list[str]:
     if record.test is None or record.test.score is None:
         return ["", ""]
-    mark, estimate = "^*" if record.failure else "", record.test.estimates.get(metric.name)
+    mark, estimate = "^*" if record.test.failed else "", record.test.estimates.get(metric.name)
     return [
         f"${_as_math(metric.shown(record.test.score))}{mark}$",
         _cells(estimate, False, metric)[1] if estimate else "",
@@ -151,7 +153,7 @@ def _line(entry: Entry, comparison: Comparison) -> dict[str, Any]:
         "test_score": record.test and record.test.score,
         "test_low": record.test and record.test.low,
         "test_high": record.test and record.test.high,
-        "validation_failed": bool(record.failure) if record.test and record.test.estimates else None,
+        "validation_failed": bool(record.test.failed) if record.test and record.test.estimates else None,
         "honest_score": None if comparison.failure else comparison.honest.mean,
         "permutation_p": record.permutation and record.permutation.p_value,
         "verdict": entry.outcome,

@@ -28,8 +28,9 @@ def flagged_score(record: Record) -> str:
 
 
 def score_title(comparison: Comparison) -> str:
-    """After a failed validation, the nested score is not the one to publish."""
-    return "Nested estimate" if comparison.recommended.record.failure else "Score to publish"
+    """After a failed control or validation, the nested score is not the one to publish."""
+    record = comparison.recommended.record
+    return "Not a valid score" if record.leak else "Nested estimate" if record.failure else "Score to publish"
 
 
 def on_test_rows(record: Record) -> tuple[str, str]:

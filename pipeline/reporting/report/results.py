@@ -9,7 +9,16 @@ from pipeline.comparison.runs import Comparison, Entry
 from pipeline.reporting.evidence_plots import plot_learning_curve
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
 from pipeline.reporting.plots import quantity_of
-from pipeline.reporting.report import data_blocks, data_table, importance, members, numbers, significance, validation
+from pipeline.reporting.report import (
+    confounds,
+    data_blocks,
+    data_table,
+    importance,
+    members,
+    numbers,
+    significance,
+    validation,
+)
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
 from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.figures import plot_curves, plot_forest, with_every_class
@@ -39,6 +48,7 @@ def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]
         yield from _leaderboard(comparison)
         if number < MAX_DETAILED:
             yield gallery.draw("forest", "The scores with their intervals", plot_forest, comparison)
+        yield from confounds.section(comparison)
         if len(comparison.entries) > 1:
             yield from significance.paired_tests(comparison)
         yield from _seeds(comparison)

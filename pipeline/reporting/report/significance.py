@@ -17,13 +17,15 @@ MAX_LISTED_FOLDS = 15
 
 def paired_tests(comparison: Comparison) -> Iterator[Block]:
     best, top, honest = comparison.recommended, comparison.top, comparison.honest
+    advice = "It holds only for rows like the study's." if best.record.failure else "Publish this one."
+    advice = "It is not valid, since the control failed." if best.record.leak else advice
     yield Heading(3, "The optimism of picking the best run")
     rows = [
         (
             "In each outer fold, the run with the best inner score",
             numbers.honest(comparison),
             None,
-            "It holds only for rows like the study's." if best.record.failure else "Publish this one.",
+            advice,
         ),
         (
             f"Top row by nested score: {top.name}",

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from pipeline.comparison.runs import GROWTH_FACTORS, Comparison, Entry
+from pipeline.comparison.runs import GROWTH_FACTORS, Comparison, Entry, failed_as
 from pipeline.comparison.statistics import ALPHA, BETTER, EQUIVALENT, INCONCLUSIVE, WORSE
 from pipeline.learners.learner import Account
 from pipeline.reporting.report import diagnostics, numbers
 from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Paragraph, Table, Tile, Tiles
 from pipeline.results.breakdown import Rates, SeparateTest
+from pipeline.results.record import Record
 from pipeline.results.run import Unfinished
-from pipeline.results.wording import describe_model, describe_rates, describe_test
+from pipeline.results.wording import describe_confounds, describe_model, describe_rates, describe_test
 from pipeline.selection.resampling import Resampling
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_metric
@@ -33,18 +34,18 @@ def title(comparisons: Sequence[Comparison]) -> str:
 
 
 def headlines(comparisons: Sequence[Comparison]) -> list[str]:
-    """Those of failed validations come first."""
+    """Those with an alarm come first, and have no other."""
     lines = []
-    for comparison in sorted(comparisons, key=lambda one: not one.failure):
+    for comparison in sorted(comparisons, key=lambda one: not one.recommended.record.alarm):
         named, record = len(comparisons) > 1 or comparison.parts, comparison.recommended.record
         where = f"{comparison.title}: " if named else ""
         if (
-            not record.failure
+            not record.alarm
             and len(comparisons) <= MAX_SPELLED_OUT
             and (len(comparison.entries) > 1 or comparison.parts)
         ):
             lines.append(where + _headline(comparison))
-        if trouble := record.failure or record.doubt:
+        if trouble := record.alarm or record.doubt:
             lines.append(where + (f"{comparison.recommended.name}: " if len(comparison.entries) > 1 else "") + trouble)
     return lines
 
@@ -70,8 +71,9 @@ def section(comparisons: Sequence[Comparison], unfinished: Sequence[Unfinished])
     if len(comparisons) == 1:
         yield from _spelled_out(comparisons[0])
     elif comparisons:
-        if failed := [comparison.title for comparison in comparisons if comparison.recommended.record.failure]:
-            yield Paragraph(f"The external validation failed on {listing(failed)}.", "alarm")
+        alarms = {comparison.title: _alarm(comparison.recommended.record) for comparison in comparisons}
+        for alarm in filter(None, dict.fromkeys(alarms.values())):
+            yield Paragraph(f"{alarm} {listing([title for title, own in alarms.items() if own == alarm])}.", "alarm")
         yield Table([_overview(comparison) for comparison in comparisons], stressed=SCORE)
         yield Paragraph(
             "Each score is what to expect on new rows. Runs are compared only with those that have the same data, "
@@ -84,12 +86,18 @@ def section(comparisons: Sequence[Comparison], unfinished: Sequence[Unfinished])
                 yield from blocks
 
 
+def _alarm(record: Record) -> str | None:
+    if record.failure:
+        return "There is no score to publish for" if record.leak else "The external validation failed on"
+    return record.confounding and "The features are not shown to add to the confounds on"
+
+
 def _overview(comparison: Comparison) -> dict[str, str]:
     warned, record = any(cautions(comparison)), comparison.recommended.record
     return {
         "Data": Link(comparison.title, ("results", comparison)),
         "Metric": comparison.metric.title,
-        SCORE: "failed validation" if record.failure else numbers.honest(comparison),
+        SCORE: failed_as(record) or numbers.honest(comparison),
         "95% interval": "–" if record.failure else numbers.interval(comparison.honest, comparison.metric),
         "On test rows": numbers.on_test_rows(record)[0],
         RUN: "–" if record.failure else comparison.recommended.name,
@@ -105,12 +113,16 @@ def _spelled_out(comparison: Comparison) -> Iterator[Block]:
     )
     failure, nested = best.record.failure, Tile(numbers.score_title(comparison), numbers.honest(comparison), score)
     on_test = [test_tile(best.record.test, comparison.metric)] if best.record.test else []
-    if failure:
-        yield Paragraph(failure, "alarm")
+    if alarm := best.record.alarm:
+        yield Paragraph(alarm, "alarm")
     run = Tile("Run" if failure else RUN, best.name, _model(comparison))
     yield Tiles([*on_test, nested, run] if failure else [nested, *on_test, run])
-    yield from (caution for caution in cautions(comparison) if not (failure and str(caution.text).endswith(failure)))
+    yield from (caution for caution in cautions(comparison) if not (alarm and str(caution.text).endswith(alarm)))
+    if best.record.leak:  # All that follows would explain a score that is not valid.
+        return
     yield Paragraph(meaning(comparison))
+    if findings := describe_confounds(best.record):
+        yield Paragraph([" ".join(findings) + " ", Link("The details", ("confounds", comparison)), " are below."])
     for entry in [entry for entry in comparison.ranked if entry.record.account.caveat][:1]:
         yield Paragraph((f"{entry.name}: " if others else "") + entry.record.account.caveat)
     if rates := Rates.of(best.run.held_out):

@@ -87,3 +87,18 @@ def test_test_files_and_evaluate_take_the_same_files_in_any_order(tmp_path):
     assert study.test.score == study.evaluate(test).score.mean == expected > 0.8
     with pytest.raises(UserError, match="its block's name"):
         study.evaluate(written(tmp_path, a=new["mrna"], b=new["protein"], c=new["pheno"]))
+
+
+@pytest.mark.parametrize("place", [25, 30])
+def test_ids_are_found_far_into_a_wide_file(tmp_path, place):
+    frame, ids = (
+        pd.DataFrame(np.random.default_rng(0).normal(size=(40, 30))).add_prefix("g"),
+        [f"S{row}" for row in range(40)],
+    )
+    frame.insert(place, "sample_id" if place < 30 else "who", ids)
+    frame.to_csv(wide := tmp_path / "wide.csv", index=False)
+    pd.DataFrame({"name": ids, "y": frame["g0"] + frame["g1"]})[::-1].to_csv(
+        other := tmp_path / "other.csv", index=False
+    )
+    for data in (read_data([wide, other], target="y"), read_data(wide, labels=other)):
+        np.testing.assert_allclose(data.y, frame["g0"] + frame["g1"])

@@ -13,7 +13,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from pipeline import UserError, load_study, read_data
 from pipeline.kernels import RBF
 from pipeline.reporting import plots
-from pipeline.results.record import From, Logged, Record
+from pipeline.results.formats import Logged
+from pipeline.results.record import From, Record
 from pipeline.results.run import TABLES
 from pipeline.tracking import entries
 from tests.quick import nested_cv
