@@ -57,6 +57,8 @@ nav:
       - Evidence for a paper: docs/evidence.md
       - The report: docs/report.md
       - Using the model: docs/models.md
+      - Each prediction: docs/predictions.md
+      - Confounds and sites: docs/confounds.md
       - Many rows, little time: docs/large-data.md
       - Several kinds of data: docs/blocks.md
       - Molecules: docs/molecules.md

@@ -20,6 +20,7 @@ from benchmarks import (
     graphs,
     local,
     long_sweep,
+    predictions,
     reading,
     search,
     size,
@@ -70,6 +71,10 @@ def _parser() -> argparse.ArgumentParser:
     covering.add_argument("--parts", nargs="+", default=coverage.PARTS, choices=coverage.PARTS)
     confounded = kinds.add_parser("confounds", help="false claims beside confounds, and what their removal leaves")
     confounded.add_argument("--seeds", type=int, default=20)
+    sure = kinds.add_parser("predictions", help="how well each prediction's interval and flag hold, and their time")
+    sure.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
+    sure.add_argument("--seeds", type=int, default=5)
+    sure.add_argument("--parts", nargs="+", default=list(predictions.PARTS), choices=predictions.PARTS)
     sweep = kinds.add_parser("long-sweep", help="time and memory per job over a long sweep")
     sweep.add_argument("--jobs", type=int, default=200)
     published = kinds.add_parser("validation", help="published figures beside ours")
@@ -163,6 +168,9 @@ def main() -> None:
             coverage.measure(options.folder or Path(), options.parts, options.studies, options.sets, options.store)
         case "confounds":
             confounds.measure(options.seeds)
+        case "predictions":
+            for part in options.parts:
+                predictions.PARTS[part](options.folder or Path(), options.seeds)
         case "long-sweep":
             long_sweep.measure(options.jobs)
         case "validation":

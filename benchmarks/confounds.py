@@ -22,6 +22,7 @@ class Case:
     curved: bool = False  # Whether the target has a curve and a step in the age, and a slope for each site.
     noise: float = 1.0  # Of the features.
     risk: float = 1.0  # How much the target follows the confounds.
+    spreads: bool = True  # Whether that differs by site, which linear removal leaves.
     signal: float = 0.0
     binary: bool = False
     numbers: bool = False
@@ -35,7 +36,7 @@ class Case:
         risk = of_age + np.linspace(-1.5, 1.5, self.sites)[site]
         target = self.risk * risk + self.signal * hidden + rng.normal(size=ROWS)
         X = rng.normal(size=(self.sites, COLUMNS))[site] + np.outer(age, rng.normal(size=COLUMNS))
-        X += self.noise * rng.normal(size=X.shape) * rng.uniform(0.7, 1.4, self.sites)[site, None]
+        X += self.noise * rng.normal(size=X.shape) * rng.uniform(0.7, 1.4, self.sites)[site, None] ** self.spreads
         X[:, :5] += np.outer(hidden, [1, -1, 1, -1, 1]) * bool(self.signal)
         X[:, -1] += risk * self.curved  # So that a rival which misses the curve would lose.
         frame = pd.DataFrame(rng.integers(2, size=X.shape) if self.binary else X).add_prefix("x")
@@ -50,6 +51,7 @@ CASES = (
     Case("the same, a regression, by R²", {"metric": "r2"}, curved=True, numbers=True),
     Case("confounds that tell nothing of the target", AUC, risk=0),
     Case("confounds only, linear removal", AUC | {"deconfound": "linear"}, share=0.5),
+    Case("the same, with equal spreads at all sites", AUC | {"deconfound": "linear"}, spreads=False, share=0.5),
     Case("confounds only, ComBat", AUC | {"deconfound": "combat"}, share=0.5),
     Case("a signal", AUC, signal=1.5, share=0.5),
     Case("a signal, linear removal", AUC | {"deconfound": "linear"}, signal=1.5, share=0.25),

@@ -440,6 +440,12 @@ class ModelConfig(Section):
     specificity: float | None = option(
         None, "the specificity that [the threshold](evidence.md#the-operating-point) is to reach", check=rate
     )
+    coverage: float | None = option(
+        None,
+        "the share of rows whose [interval or set of labels](predictions.md#intervals-and-sets) is to hold the truth",
+        usually="0.9 for regression; none for classes",
+        check=rate,
+    )
 
 
 @dataclass

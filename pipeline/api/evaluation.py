@@ -31,6 +31,7 @@ from pipeline.results.breakdown import Rates
 from pipeline.results.outputs import OVERWRITE, Output, is_one_page
 from pipeline.results.run import Run, data_files
 from pipeline.results.wording import describe_evaluation
+from pipeline.selection.coverage import Coverage
 from pipeline.selection.intervals import Estimate
 from pipeline.support.messages import as_keywords, worded
 from pipeline.sweeps import evaluate
@@ -72,6 +73,11 @@ class Validation:
     def nested(self) -> Estimate | None:
         """The study's own estimate of that metric, if the two can be compared."""
         return self._evaluated.evaluation.nested
+
+    @property
+    def coverage(self) -> Coverage | None:
+        """How often these rows' intervals or sets held the truth."""
+        return self._evaluated.found.coverage
 
     @property
     def failure(self) -> str | None:

@@ -30,6 +30,7 @@ from pipeline.results.run_folder import RunFolder
 from pipeline.results.sweep_folder import Manifest, PlannedJob, SweepFolder, new_name
 from pipeline.results.wording import (
     describe_blocks,
+    describe_coverage,
     describe_folds,
     describe_importance,
     describe_model,
@@ -40,6 +41,7 @@ from pipeline.results.wording import (
     scoring_notes,
 )
 from pipeline.selection import breakdown
+from pipeline.selection.coverage import Coverage
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.support.messages import as_keywords, listing
@@ -149,6 +151,11 @@ class Study:
     def confounds(self) -> ConfoundFacts | None:
         """As in result.json: `alone`, `added` with its `verdict`, `within`, `errors` and `control`."""
         return self._run.record.confounds
+
+    @property
+    def coverage(self) -> Coverage | None:
+        """How often the held-out rows' intervals or sets held the truth: `mean`, `low`, `high`, `width` and `parts`."""
+        return self._run.record.coverage
 
     @property
     def rates(self) -> Rates | None:
@@ -427,6 +434,7 @@ class Study:
             "permutation p": "" if self.p_value is None else f"{self.p_value:.3g}",
             "on the test set": describe_test(record),
             "rates": describe_rates(self.rates, data.positive, record.threshold) if self.rates else "",
+            "coverage": describe_coverage(record, "held-out rows"),
             "data": f"{data.name}: {data.rows:,} rows, {target}, {describe_folds(record)}",
             "left out": listing([*data.exclusions, *(f"{name} ({why})" for name, why in data.left_out.items())]),
             "found": " ".join(data.findings.values()),

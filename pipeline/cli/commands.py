@@ -216,13 +216,38 @@ def run_predict(options: Namespace) -> int:
                 terminal.warn(record.failure)
     with errors_worded(_as_flag), terminal.reading() as progress:
         read = replace(_read_options(options, model), progress=progress)
-        rows, remarks = predict_file(
+        rows, unusual, remarks = predict_file(
             model, files[0], output, options.id, read, decimal_mark(options.decimal), anyway=options.anyway
         )
     written.note([output.resolve().name])
     for remark in remarks:
         terminal.warn(worded(remark, _as_flag))
     terminal.say(f"Wrote {rows:,} predictions to {output}")
+    if unusual:
+        terminal.say(f"Unlike the training rows, and marked in the column unusual: {unusual:,}")
+    return 0
+
+
+def run_explain(options: Namespace) -> int:
+    from pipeline.results.new_rows import read_encoded
+    from pipeline.sweeps import explain
+    from pipeline.sweeps.datasets import decimal_mark
+
+    files, others = ([path.expanduser() for path in paths] for paths in (options.data, options.background))
+    with _opened(options) as (model, saved), errors_worded(_as_flag), tempfile.TemporaryDirectory() as scratch:
+        output = explain.checked_output(options.output, saved, [*files, *others], options.overwrite)
+        read, decimal, background = _read_options(options, model), decimal_mark(options.decimal), None
+        if others and model.layout.kind == "vectors":
+            given = replace(read, beside=tuple(others[1:]))
+            background = [X for X, _ in read_encoded(model, others[0], [], given, decimal, anyway=options.anyway)[0]]
+        explainer = explain.explainer_of(model, saved, background, options.label)
+        chunks, remarks = read_encoded(model, files[0], options.id, read, decimal, anyway=options.anyway)
+        for remark in remarks:
+            terminal.warn(worded(remark, _as_flag))
+        rows = explain.write(Path(scratch), explainer, chunks, files[0].name, command_line(options.argv), terminal.note)
+        output.take_all(Path(scratch))
+    terminal.say(f"Wrote the contributions of {rows:,} rows to {options.output / explain.CONTRIBUTIONS}")
+    terminal.say(f"They describe the model, and not causes.\nReport: {options.output / 'report.html'}")
     return 0
 
 
@@ -260,7 +285,7 @@ def run_evaluate(options: Namespace) -> int:
 
 def _as_flag(setting: Setting) -> str | None:
     """How the commands take what other interfaces have as keys or keywords."""
-    if setting.key in SWITCHES:
+    if setting.key in (*SWITCHES, "background", "label"):
         return f"--{setting.key}"
     section, _, name = setting.key.partition(".")
     if section != "dataset" or name not in READING_FLAGS:

@@ -31,6 +31,7 @@ Most people want one of these
     python -m pipeline predict RUN new.csv -o predictions.csv
   Validate a run's model on other labelled rows
     python -m pipeline evaluate RUN other_site.csv -o validation
+    python -m pipeline explain RUN new.csv -o explanation
   Browse and compare runs in MLflow
     python -m pipeline ui
 

@@ -22,6 +22,7 @@ _RUNNING = [key for key, option in OPTIONS.items() if option.shapes is Shapes.NO
 COMMANDS: dict[str, tuple[str, ...]] = {
     "ui": (),
     "predict": (),
+    "explain": (),
     "evaluate": (
         *(f"dataset.{key}" for key in ("target", "labels", "positive", "drop_classes", "groups", "weights", "row_id")),
         *("dataset.missing", "dataset.not_missing"),
@@ -41,7 +42,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A terminal without σ still gets its table.
-    handle_interrupts(exclusive=argv[:1] not in (["ui"], ["predict"], ["report"]))
+    handle_interrupts(exclusive=argv[:1] not in (["ui"], ["predict"], ["explain"], ["report"]))
     try:
         status = run(argv)
     except KeyboardInterrupt:
@@ -89,7 +90,8 @@ def _parser() -> argparse.ArgumentParser:
     predict = add("predict", commands.run_predict, "Predict new rows with a run's model.")
     about = "Score a run's model on labelled rows, and write a report."
     evaluate = add("evaluate", commands.run_evaluate, about)
-    for one in (predict, evaluate):
+    explain = add("explain", commands.run_explain, "Divide each row's prediction among its columns.")
+    for one in (predict, evaluate, explain):
         one.add_argument("run", metavar="RUN", help="a run's folder, its MLflow run id, or a models:/ or runs:/ URI")
         one.add_argument(
             "data", metavar="DATA", type=Path, nargs="+", help="in any format that training reads; a file per block"
@@ -101,9 +103,14 @@ def _parser() -> argparse.ArgumentParser:
                 f"--{name.replace('_', '-')}", help=without_markup(OPTIONS[f"dataset.{name}"].help), **details
             )
     predict.add_argument("-o", "--output", metavar="FILE", type=Path, required=True, help="the CSV file to write")
-    predict.add_argument("--id", metavar="COLUMN", action="append", default=[], help="a column to copy to the output")
-    predict.add_argument("--anyway", action="store_true", help="go on with rows that are unlike the training rows")
-    evaluate.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True, help="the folder to write")
+    for one in (predict, explain):
+        one.add_argument("--id", metavar="COLUMN", action="append", default=[], help="a column to copy to the output")
+        one.add_argument("--anyway", action="store_true", help="go on with rows that are unlike the training rows")
+    for one in (evaluate, explain):
+        one.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True, help="the folder to write")
+    about = "rows to compare with, once per block (default: the model's summary of its training rows)"
+    explain.add_argument("--background", metavar="FILE", type=Path, action="append", default=[], help=about)
+    explain.add_argument("--label", help="the class to explain (default: the positive or the predicted one)")
 
     register = add("register", commands.run_register, "Put a run's model into MLflow's model registry.")
     register.add_argument("run", metavar="RUN", help="a run's folder, or its MLflow run id")
@@ -118,7 +125,7 @@ def _parser() -> argparse.ArgumentParser:
         "-o", "--output", metavar="FOLDER", type=Path, help="default: the sweep, or a new one in outputs/reports"
     )
 
-    for one in (predict, evaluate, report):
+    for one in (predict, evaluate, explain, report):
         one.add_argument("--overwrite", action="store_true", help="replace other files than its own earlier output")
 
     about = "Run a sweep or a run again in a new folder, and compare. Exits with 0 only if all matches."
@@ -131,6 +138,6 @@ def _parser() -> argparse.ArgumentParser:
     resume.add_argument("--no-launcher", action="store_true", help="run the jobs in this process")
 
     about = "a function of yours, or a type in a model, to allow; for resume also `launcher`, for its stored settings"
-    for one in (predict, evaluate, reproduce, resume):
+    for one in (predict, evaluate, explain, reproduce, resume):
         one.add_argument("--trust", metavar="NAME", action="append", default=[], help=about)
     return parser

@@ -19,6 +19,7 @@ from pipeline.results.wording import (
     describe_blocks,
     describe_choice,
     describe_confounds,
+    describe_coverage,
     describe_importance,
     describe_own_input,
     describe_rates,
@@ -149,6 +150,7 @@ def _print_table(jobs: list[PlannedJob], records: list[Record | None], recommend
             footnotes.append(tag + worth)
         if record and number in recommended:
             footnotes += [tag + text for text in describe_confounds(record)]
+            footnotes += [tag + text] if (text := describe_coverage(record, "held-out rows")) else []
         if record and (found := record.importance):
             stability = "" if found.stability is None else f" Stability of the selection: {found.stability:.2f}."
             footnotes.append(tag + describe_importance(found) + stability)

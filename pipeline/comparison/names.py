@@ -12,7 +12,12 @@ from pipeline.results.run import Run
 from pipeline.support.messages import counted
 
 KERNEL_KEYS = ("prior.", "search.C", "search.epsilon")  # Beside the groups, whose keys count within one choice.
-BY_CLASSES = ("model.class_weight", "model.threshold", "model.probability")  # Their defaults depend on the classes.
+BY_CLASSES = (
+    "model.class_weight",
+    "model.threshold",
+    "model.probability",
+    "model.coverage",
+)  # Their defaults depend on the classes.
 BY_FOLDS = ("search.criterion", "search.race", "cv.share_folds")  # And theirs on the target and the folds.
 Settings = dict[str, Any]
 

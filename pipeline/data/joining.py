@@ -158,11 +158,11 @@ def _without(table: Table, column: str | None) -> Table:
 
 def _side_by_side(tables: dict[str, Table], complete: Indices, options: ReadOptions) -> Table:
     """A column that several files have alike is there once. Namesakes that differ get their block's name in front."""
-    first, *others = tables.values()
-    label = _common_last(first, [table for table in others if table.names], complete)
+    first = next(iter(tables.values()))
+    labelled = _ending_alike({block: table for block, table in tables.items() if table.names}, complete)
     owners: dict[str, list[tuple[str, Cells]]] = {}
     for block, table in tables.items():
-        for name in table.names[: -1 if label else None]:
+        for name in table.names[: -1 if block in labelled else None]:
             owners.setdefault(name, []).append((block, table[name]))
     sources, expected, dotted = dict[str, tuple[str, str]](), set(options.expected), defaultdict(list)
     for name in options.expected:
@@ -185,8 +185,9 @@ def _side_by_side(tables: dict[str, Table], complete: Indices, options: ReadOpti
     order = {(block, name): (at, place) for at, block in enumerate(tables) for name, place in _places(tables[block])}
     sources = dict(sorted(sources.items(), key=lambda item: order[item[1]]))
     blocks = {block: [name for name, (owner, _) in sources.items() if owner == block] for block in tables}
-    if label:
-        sources[label if first.has_header and label not in sources else "label"] = next(iter(tables)), label
+    for block in labelled[:1]:
+        label = tables[block].names[-1]
+        sources[label if tables[block].has_header and label not in sources else "label"] = block, label
     return replace(
         first,
         origin=" + ".join(table.origin for table in tables.values()),
@@ -200,7 +201,7 @@ def _side_by_side(tables: dict[str, Table], complete: Indices, options: ReadOpti
         nominal=frozenset(new for new, (block, name) in sources.items() if name in tables[block].nominal),
         asides={new: why for new, (block, name) in sources.items() if (why := tables[block].asides.get(name))},
         value_labels={new: one for new, (b, name) in sources.items() if (one := tables[b].value_labels.get(name))},
-        target=None if label or not first.target else first.target if first.target in sources else None,
+        target=None if labelled or not first.target else first.target if first.target in sources else None,
         notes=[note for table in tables.values() for note in table.notes],
         blocks=blocks,
     )
@@ -210,17 +211,20 @@ def _places(table: Table) -> list[tuple[str, int]]:
     return [(name, place) for place, name in enumerate(table.names)]
 
 
-def _common_last(first: Table, others: Sequence[Table], rows: Indices) -> str | None:
-    """The first's last column, if every file ends with it under whatever name. It is then likely to be the target."""
-    last, name = first.columns[-1], first.names[-1]
-    if others and all(_are_equal(last, table.columns[-1], rows) for table in others):
-        return name if all(table.names[-1] == name or table.names[-1][0].isdigit() for table in others) else None
-    counts = Counter(as_text(last[rows]))
-    are_labels = 1 < len(counts) <= min(MOST_LABELS, len(rows) / 2)
-    # The same labels in another order show that the rows are not matched.
-    if are_labels and others and all(Counter(as_text(table.columns[-1][rows])) == counts for table in others):
-        raise _disagreement(name, first)
-    return None
+def _ending_alike(tables: dict[str, Table], rows: Indices) -> list[str]:
+    """The blocks that end with one column, by one name or by a number, if several do. It is likely to be the target."""
+    for block, table in tables.items():
+        last, name = table.columns[-1], table.names[-1]
+        namesakes = (other for other, one in tables.items() if one.names[-1] == name or one.names[-1][0].isdigit())
+        others = {other: tables[other] for other in namesakes if other != block}
+        if alike := [other for other, one in others.items() if _are_equal(last, one.columns[-1], rows)]:
+            return [block, *alike]
+        counts = Counter(as_text(last[rows]))
+        are_labels = 1 < len(counts) <= min(MOST_LABELS, len(rows) / 2)
+        # The same labels in another order show that the rows are not matched.
+        if are_labels and any(Counter(as_text(one.columns[-1][rows])) == counts for one in others.values()):
+            raise _disagreement(name, table)
+    return []
 
 
 def _are_equal(cells: Cells, others: Cells, rows: Indices) -> bool:

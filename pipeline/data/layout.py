@@ -166,6 +166,12 @@ class Layout:
         return self.features + [name for name in self.unencoded if name in self.source] if self.given else self.features
 
     @cached_property
+    def is_required(self) -> Mask:
+        """For each of the features."""
+        required = set(self.required)
+        return np.array([name in required for name in self.features], dtype=bool)
+
+    @cached_property
     def inputs(self) -> list[str]:
         """The columns that the model is shown."""
         return [column.name for column in self.given if not column.withheld] or self.features

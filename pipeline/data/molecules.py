@@ -40,6 +40,7 @@ PROBES = (
     "N=C(N)NCCCC(N)C(=O)O",
     "N[Pt](N)(Cl)Cl",
 )
+_ATOM = re.compile(r"\[\d*([A-Za-z][a-z]?|\*)[^\]]*\]|(Cl|Br|[A-Za-z*])")
 _SMILES = re.compile(r"(\[[^\[\]]+\]|Cl|Br|[BCNOPSFIbcnops])(\[[^\[\]]+\]|Cl|Br|[BCNOPSFIbcnops\d()=#%/\\.:-])*")
 
 
@@ -101,6 +102,11 @@ def features_of(molecules: Sequence[str]) -> tuple[Any, Floats]:
     places, counts, descriptors = zip(*map(_features, molecules), strict=True)
     parts = np.concatenate(counts), np.concatenate(places), np.cumsum([0, *map(len, places)])
     return sparse.csr_matrix(parts, (len(molecules), PLACES), dtype=np.float64), np.array(descriptors, dtype=np.float64)
+
+
+def elements_of(smiles: str) -> set[str]:
+    """For a canonical one."""
+    return {(inside or bare).capitalize() for inside, bare in _ATOM.findall(smiles)}
 
 
 def scaffold_of(smiles: str) -> str:

@@ -54,15 +54,22 @@ def _spelled(cells: Cells, kind: str) -> list[str | None]:
 
 def with_objects(X: Floats, table: Table, kinds: Mapping[str, str]) -> Floats:
     """`X` with a further column for each of these."""
-    columns, catalogues = [], dict[int, Catalogue]()
+    columns = []
     for name, kind in kinds.items():
         if None in (spelled := _spelled(table[name], kind)):
             text = as_text(table[name])[row := spelled.index(None)]
             raise UserError(f"{table.place(row, name)}: RDKit cannot read {text[:80]!r} as SMILES. Correct that row.")
-        columns.append(hashes_of(map(str, spelled)))
-        hashes, firsts = np.unique(columns[-1], return_index=True)
-        catalogues[X.shape[1] + len(catalogues)] = CATALOGUES[kind](hashes, [str(spelled[at]) for at in firsts])
-    return RowsWithObjects.of(np.column_stack([X, *columns]), catalogues) if kinds else X
+        columns.append((kind, list(map(str, spelled))))
+    return with_spelled(X, columns)
+
+
+def with_spelled(X: Floats, columns: Sequence[tuple[str, Sequence[str]]]) -> Floats:
+    """Each column is given as its kind, and its objects in their one spelling."""
+    cells, catalogues = [hashes_of(spelled) for _, spelled in columns], dict[int, Catalogue]()
+    for place, (kind, spelled) in enumerate(columns):
+        hashes, firsts = np.unique(cells[place], return_index=True)
+        catalogues[X.shape[1] + place] = CATALOGUES[kind](hashes, [spelled[at] for at in firsts])
+    return RowsWithObjects.of(np.column_stack([X, *cells]), catalogues) if columns else X
 
 
 def with_unreadable_marked(table: Table, name: str | None) -> Table:

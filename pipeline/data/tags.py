@@ -17,6 +17,7 @@ Tags = Mapping[str, Cells]  # By their headers in predictions.csv.
 GROUP, SUBGROUP, FOLD = "group_name", "subgroup", "fold_name"
 HEADERS = {"groups": GROUP, "by": SUBGROUP, "folds": FOLD}  # By role. Ids keep their column's name.
 OWN_HEADERS = ("row", "repeat", "fold", "label", "prediction", "decision", "weight", "group")
+MARKS = ("low", "high", "set", "unusual")  # Also ours, but versions 0.1 and 0.2 let ids have these names.
 NO_VALUE = "(missing)"
 MAX_SUBGROUPS = 100
 BY = Setting("report.by")
@@ -48,7 +49,7 @@ def read_tags(table: Table, columns: Mapping[str, str], notation: Notation, stem
     if SUBGROUP in tags and columns["by"] != columns.get("groups"):
         check_subgroups(tags[SUBGROUP], f"column {columns['by']!r}")
     if (ids := columns.get("row_id")) is not None:
-        is_taken = is_own_header(ids) or ids in HEADERS.values() or ids in table.unnamed
+        is_taken = is_own_header(ids) or ids in (*HEADERS.values(), *MARKS) or ids in table.unnamed
         tags["row_id" if is_taken else ids] = as_text(table[ids])
     return tags
 

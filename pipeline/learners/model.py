@@ -1,9 +1,11 @@
 """A fitted model: its input columns, its steps, its predictor and any calibration."""
 
 import math
+import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,12 +16,16 @@ from scipy import sparse, special
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, check_array
 
+from pipeline.data.decimals import Decimals
 from pipeline.data.layout import Layout
 from pipeline.data.python_input import check_finite, new_objects
 from pipeline.data.sample import Classes, Numbers, Sample, Target
 from pipeline.data.typed import table_of
 from pipeline.errors import UserError, errors_worded
 from pipeline.kernels.kernel import Kernel
+from pipeline.learners.conformal import Band, Clues, LabelSets
+from pipeline.learners.explanation import Background, Explainer
+from pipeline.learners.familiarity import Familiarity
 from pipeline.learners.kernel.expansion import KernelExpansion
 from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.logistic import LinearScores
@@ -36,6 +42,7 @@ from pipeline.support.workspace import Workspace
 from pipeline.tasks import find_task
 from pipeline.tasks.calibration import SMALLEST, Calibration, probabilities
 from pipeline.tasks.operating_point import Cutoff
+from pipeline.tasks.task import HIGH, LOW, REMOTENESS, SET, UNUSUAL, Marks, as_columns, joined_marks
 
 LINEAR = (LinearScores, LinearValues)
 # As scikit-learn's own estimators have them.
@@ -89,6 +96,12 @@ class Model(BaseEstimator):
     cutoff: Cutoff | None = None
     profile: Profile | None = None  # Of the training rows. Only a final model has one.
     task: str = field(kw_only=True)
+    # Models of a study have these, unless an earlier version made them.
+    familiarity: Familiarity | None = field(default=None, kw_only=True)
+    band: Band | None = field(default=None, kw_only=True)
+    label_sets: LabelSets | None = field(default=None, kw_only=True)
+    background: Background | None = field(default=None, kw_only=True)
+    positive: int = field(default=1, kw_only=True)  # With two classes: the one that an explanation is about.
 
     @classmethod
     def trained(cls, learner: Learner, train: TrainingSet, candidate: Candidate, workspace: Workspace) -> Self:
@@ -139,6 +152,54 @@ class Model(BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """A label for each row, or a number in the target's units."""
         return self._collect(X, lambda outputs: self.labels(self.predictions(outputs)))
+
+    def predict_frame(self, X: Any) -> pd.DataFrame:
+        """What `predict` writes as a command: with any probabilities, `low` and `high` or `set`, and `unusual`."""
+        with self._watched(X) as (rows, watch):
+            columns = self.columns(*self.assess(rows, watch))
+        return pd.DataFrame(columns, _index_of(X, len(columns["prediction"])))
+
+    def columns(self, predicted: NDArray[Any], decisions: Floats | None, marks: Marks) -> dict[str, NDArray[Any]]:
+        """What `assess` gives, as the user gets it."""
+        columns = {"prediction": self.labels(predicted)}
+        if self.calibration and decisions is not None:
+            columns |= dict(zip(probability_columns(self.classes), probabilities(decisions), strict=True))
+        return columns | as_columns(marks)
+
+    @property
+    def coverage(self) -> float | None:
+        """The level of its intervals or sets."""
+        return found.level if (found := self.band or self.label_sets) else None
+
+    def explain(self, X: Any, background: Any = None, label: Any = None) -> pd.DataFrame:
+        """Each row's Shapley values: `base`, a contribution for each column, and `output`, which is their sum.
+
+        They describe the model, and not causes. `background` has rows to compare with, in place of the model's summary
+        of its training rows. `label` names the class to explain, in place of the positive or the predicted one.
+        """
+        with self._watched(X) as (rows, watch):
+            given = (
+                None if background is None else Background.given(self.layout, [self.encoded(self.checked(background))])
+            )
+            explainer, encoded = Explainer(self, given, label), self.encoded(rows, watch)
+            if cost := explainer.cost(encoded, encoded.shape[0]):
+                print(cost, file=sys.stderr)
+            frame = explainer.explain(encoded).to_frame()
+        return frame.set_axis(_index_of(X, len(frame)) if isinstance(X, pd.DataFrame) else frame.index)
+
+    def __call__(self, X: Any) -> Floats:
+        """What `explain` divides among the columns, so that `shap.Explainer` takes the model."""
+        with errors_worded(as_keywords({})):
+            outputs = self.explained_outputs(np.hstack(list(self.in_blocks(self.checked(X)))))
+        return outputs.T if len(self.classes) > 2 else np.asarray(outputs[self.positive if len(self.classes) else 0])
+
+    def explained_outputs(self, outputs: Floats) -> Floats:
+        """[output, row]: the number, or for each class its probability, else its decision value, else 1 or 0."""
+        if not len(self.classes):
+            return self.predictions(outputs)[None]
+        if (decisions := self.class_decisions(outputs)) is None:
+            return np.asarray(self.predictions(outputs) == np.arange(len(self.classes))[:, None], np.float64)
+        return probabilities(decisions) if self.calibration else decisions
 
     def labels(self, predicted: NDArray[Any]) -> NDArray[Any]:
         """What `decide` predicts, as the user knows it."""
@@ -269,8 +330,9 @@ class Model(BaseEstimator):
         return self.predictor
 
     def finished(self, training: Sample) -> Self:
-        """For use: with no tie to the other training objects, and with a summary of the training columns."""
-        return replace(self, predictor=self.predictor.detached(), profile=Profile.of(training))
+        """For use: with no tie to the other training objects, and with summaries of the training rows."""
+        background = Background.summarising(training, self.steps)
+        return replace(self, predictor=self.predictor.detached(), profile=Profile.of(training), background=background)
 
     def watch(self) -> Watch:
         return Watch(self.profile, self.layout)
@@ -281,6 +343,31 @@ class Model(BaseEstimator):
         parts = [(self.predictions(outputs), self.class_decisions(outputs)) for outputs in blocks]
         ranked = [decisions for _, decisions in parts if decisions is not None]
         return np.concatenate([codes for codes, _ in parts]), np.hstack(ranked) if ranked else None
+
+    def assess(self, encoded: Any, watch: Watch | None = None) -> tuple[NDArray[Any], Floats | None, Marks]:
+        """As `decide`, with how sure the model is of each row."""
+        parts = []
+        for block, features, outputs in self._through(encoded, watch):
+            predicted, decisions = self.predictions(outputs), self.class_decisions(outputs)
+            parts.append((predicted, decisions, marks := self._marks(block, features, predicted, decisions)))
+            if watch and UNUSUAL in marks:
+                watch.see_unusual(block, marks[UNUSUAL])
+        answers, ranked, every = zip(*parts, strict=True)
+        return np.concatenate(answers), None if ranked[0] is None else np.hstack(ranked), joined_marks(every)
+
+    def _marks(self, encoded: Any, features: Any, predicted: NDArray[Any], decisions: Floats | None) -> Marks:
+        marks, clues = dict[str, Any](), Clues(predicted, np.empty((0, len(predicted))), None)
+        if known := self.familiarity:
+            distances = known.summary.distances(features := known.features(encoded, features))
+            marks[REMOTENESS] = known.remoteness(distances)
+            marks[UNUSUAL] = known.are_unusual(marks[REMOTENESS], encoded, self.layout)
+            clues = Clues(predicted, distances / known.far[:, None], features)
+        if self.band:
+            half = self.band.half_widths(clues)
+            marks |= {LOW: predicted - half, HIGH: predicted + half}
+        if self.label_sets and decisions is not None:
+            marks[SET] = self.label_sets.labels(probabilities(decisions), predicted, list(map(str, self.classes)))
+        return marks
 
     def predictions(self, outputs: Floats) -> NDArray[Any]:
         if self.calibration is None:
@@ -306,38 +393,51 @@ class Model(BaseEstimator):
 
     def in_blocks(self, X: Any, watch: Watch | None = None) -> Iterator[Floats]:
         """The predictor's outputs, for encoded rows or a DataFrame. Working memory does not grow with the rows."""
+        return (outputs for *_, outputs in self._through(X, watch))
+
+    def encoded(self, X: Any, watch: Watch | None = None, start: int = 0, decimals: Decimals | None = None) -> Any:
+        """Rows that have been `checked`. `start` is the first one's number."""
+        if isinstance(X, pd.DataFrame):
+            table = table_of(X, "The DataFrame", start)
+            notation = self.layout.notation_in_python(table, decimals or self.layout.decimals())
+            X = self.layout.encode(table, notation, watch.surprises if watch else None, X)
+        elif not isinstance(X, Objects):
+            check_finite(X := X.astype(np.float64), self.layout, allow_missing=True, first_row=start)
+        if watch:
+            watch.see(X)
+        return X
+
+    def _through(self, X: Any, watch: Watch | None) -> Iterator[tuple[Any, Any, Floats]]:
+        """Each block as it is encoded, after the steps, and as outputs."""
         step, known = self.predictor.block_length(X, self.steps.n_features), self.predictor.known_rows()
         if isinstance(known, Objects):
             known.check_comparable(X)
         decimals = self.layout.decimals()
         for start in range(0, X.shape[0], step):
-            if isinstance(X, Objects):
-                block = X[start : start + step]
-            elif isinstance(X, pd.DataFrame):
-                table = table_of(frame := X.iloc[start : start + step], "The DataFrame", start)
-                notation = self.layout.notation_in_python(table, decimals)
-                block = self.layout.encode(table, notation, watch.surprises if watch else None, frame)
-            else:
-                block = X[start : start + step].astype(np.float64)
-                check_finite(block, self.layout, allow_missing=True, first_row=start)
-            if watch:
-                watch.see(block)
-            outputs = self.predictor.outputs(self.steps.transform(block))
+            rows = (X.iloc if isinstance(X, pd.DataFrame) else X)[start : start + step]
+            block = self.encoded(rows, watch, start, decimals)
+            outputs = self.predictor.outputs(features := self.steps.transform(block))
             if not np.isfinite(outputs).all():
                 row = start + np.isfinite(outputs).all(axis=0).argmin()
                 raise UserError(f"The model overflows on row {row}: its values are far outside the training data.")
-            yield outputs
+            yield block, features, outputs
+
+    @contextmanager
+    def _watched(self, X: Any, depth: int = 0) -> Iterator[tuple[Any, Watch | None]]:
+        """A user's rows. What was odd about them becomes warnings at the end, for the caller `depth` further up."""
+        with errors_worded(as_keywords({"background": "background", "label": "label"})):
+            yield self.checked(X), (watch := self.watch() if self.profile else None)
+        for warning in watch.warnings("X") if watch else []:
+            warnings.warn(warning, stacklevel=4 + depth)
 
     def _collect(self, X: Any, summarise: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
-        with errors_worded(as_keywords({})):
-            X, start, watch = self.checked(X), 0, self.watch() if self.profile else None
+        start = 0
+        with self._watched(X, depth=1) as (X, watch):
             for part in map(summarise, self.in_blocks(X, watch)):
                 if start == 0:
                     result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
                 result[start : start + len(part)] = part
                 start += len(part)
-        for warning in watch.warnings("X") if watch else []:
-            warnings.warn(warning, stacklevel=3)
         return result
 
     def checked(self, X: Any) -> Any:
@@ -363,6 +463,15 @@ class Model(BaseEstimator):
         if X.shape[1] != len(features):
             raise UserError(f"The model takes {len(features)} features, but these rows have {X.shape[1]}.")
         return pd.DataFrame(X, columns=features) if table_like else self.layout.encode_numbers(X)
+
+
+def probability_columns(classes: Iterable[Any]) -> list[str]:
+    return [f"probability_{label}" for label in classes]
+
+
+def _index_of(X: Any, rows: int) -> pd.Index | None:
+    """The points of sets are a table too, but with several lines for each prediction."""
+    return X.index if isinstance(X, pd.DataFrame | pd.Series) and len(X) == rows else None
 
 
 def _has_text(X: Any) -> bool:

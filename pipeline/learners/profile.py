@@ -28,6 +28,7 @@ LEAST_MOVED = 5  # Rows, to warn of values that are outside the range but not fa
 RARE = 1e-3  # How seldom chance may cause a warning about the shares of missing or outlying values.
 LEAST_MISFITS = 3  # Rows. Fewer may be unusual cases, and say nothing of their column.
 MARGIN = 0.1  # Of the range. A column that stays this close to it, as next year does, is not refused.
+MOST_UNUSUAL = 0.05  # Of rows like the training rows. With few of those, a model's limit can be that far off.
 MAX_NAMED = 3
 NOTABLE_SHIFT = 0.2  # Cohen's "small".
 
@@ -148,6 +149,7 @@ class Watch:
     def __init__(self, profile: Profile | None, layout: Layout) -> None:
         self._profile, self._layout, self._rows = profile, layout, 0
         self.surprises = Surprises()  # For `Layout.encode`.
+        self.unusual = 0  # Rows.
         self._foreign: list[str] = []  # The surprises that are about whole strings or graphs.
         if profile is None:
             return
@@ -156,6 +158,7 @@ class Watch:
         self._numeric = self._used.copy()
         self._numeric[list(layout.categorical)] = False
         self._missing, self._beyond = np.zeros(width, np.int64), np.zeros((4, width), np.int64)
+        self._flagged = np.zeros(width, np.int64)  # Those of the far values that are in unusual rows.
         self._extremes = np.full((2, width), np.nan)
         margin, far = MARGIN * (profile.high - profile.low), REACH if len(required) <= WIDE else WIDE_REACH
         self._fences: list[Any] = [
@@ -182,6 +185,12 @@ class Watch:
                 if "" in (keys := layout.categories[layout.features[column]]):
                     self._missing[column] += (block[:, column] == keys.index("")).sum()
 
+    def see_unusual(self, encoded: Any, unusual: Mask) -> None:
+        self.unusual += int(unusual.sum())
+        if self._profile is not None and self._layout.kind == VECTORS and unusual.any():
+            X, (low, high) = dense(rows_of(encoded).coordinates[np.flatnonzero(unusual)]), self._fences[2]
+            self._flagged += ((low > X) | (high < X)).sum(axis=0)
+
     def see_foreign(self, counts: Mapping[str, int]) -> None:
         self.surprises.update(counts)
         self._foreign = list(counts)
@@ -189,14 +198,27 @@ class Watch:
     def warnings(self, origin: object) -> list[str]:
         profile = self._profile
         if profile is None or not self._rows:
-            return self.surprises.sentences(origin)
-        counts = np.where(self._have_moved(profile, self._outside), self._outside, self._far) * self._numeric
+            return [*self._many_unusual(origin, []), *self.surprises.sentences(origin)]
+        moved = self._have_moved(profile, self._outside)
+        counts = np.where(moved, self._outside, self._far) * self._numeric
+        # A few far values need no warning of their own if each of their rows is marked as unusual.
+        marked = (counts > 0) & ~moved & (self._flagged == self._far) & (2 * self._far <= self._rows)
         return [
-            *self._out_of_range(profile, counts, origin),
+            *self._out_of_range(profile, counts * ~marked, origin),
+            *self._many_unusual(origin, [repr(self._layout.features[at]) for at in np.flatnonzero(marked)]),
             *self._emptier(profile, self._are_emptier(profile), origin),
             # Whether a gap is odd depends on the training rows.
             *self.surprises.sentences(origin, without=set(map(all_missing, self._layout.required))),
         ]
+
+    def _many_unusual(self, origin: object, columns: list[str]) -> Iterator[str]:
+        is_many = special.bdtrc(self.unusual - 1, self._rows, MOST_UNUSUAL) < RARE
+        if columns or (is_many and self._layout.kind != Sets.kind):
+            far = f" Some have values far outside the training range in {listing(columns, MAX_NAMED)}." * bool(columns)
+            yield (
+                f"{self._some(self.unusual, origin)} {'is' if self.unusual == 1 else 'are'} marked as unusual, against "
+                f"about 1% of rows like the training rows.{far} The model has hardly been tested on such rows."
+            )
 
     def check(self, origin: object, anyway: str, reading: Iterable[str] = ()) -> None:
         """Refuses rows that have a column most of which is out of range, empty or unseen.

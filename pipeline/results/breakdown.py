@@ -10,11 +10,13 @@ from pipeline.learners.profile import Shift
 from pipeline.results.formats import Part
 from pipeline.selection import breakdown
 from pipeline.selection.breakdown import Subgroup
+from pipeline.selection.coverage import SUBGROUP, Coverage
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.support.messages import listing
 from pipeline.tasks import find_metric
 from pipeline.tasks.calibration import probability_losses
+from pipeline.tasks.task import UNUSUAL
 
 MAX_SHIFTS = 10
 # If the study's own metric shows no fall, these may: accuracy can stay level while the ranking collapses.
@@ -44,9 +46,26 @@ class Breakdown(Part):
     operating_point: AtThreshold | None = None
     calibration: dict[str, Estimate] | None = None
     by: list[Subgroup] | None = None
+    coverage: Coverage | None = None
+    unusual: float | None = None  # The share of the rows that are marked so.
+
+    def shortfall(self, rows: str) -> str | None:
+        """If the intervals or sets clearly hold fewer of these rows than they should."""
+        if (found := self.coverage) is None or not found.falls_short(found):
+            return None
+        return (
+            f"On the {rows}, the {found.level * 100:g}% {found.noun} hold the truth in only {found.mean:.1%} "
+            f"({found.low:.1%} to {found.high:.1%}). So they are too narrow for rows like these."
+        )
+
+    def without_names(self) -> dict[str, Any]:
+        """The changes that leave out the coverage of named subgroups."""
+        if self.coverage is None:
+            return {}
+        return {"coverage": replace(self.coverage, parts=[one for one in self.coverage.parts if one.kind != SUBGROUP])}
 
 
-def breakdown_of(held_out: HeldOut, *, calibrated: bool, threshold: float | None) -> dict[str, Any]:
+def breakdown_of(held_out: HeldOut, calibrated: bool, threshold: float | None, level: float | None) -> dict[str, Any]:
     """Those of the fields of `Breakdown` that have a meaning here."""
     found: dict[str, Any] = {}
     if rates := Rates.of(held_out):
@@ -57,6 +76,10 @@ def breakdown_of(held_out: HeldOut, *, calibrated: bool, threshold: float | None
             found["calibration"] = breakdown.calibration(held_out)
     if headers := breakdown.divided_by(held_out):
         found["by"] = breakdown.subgroups(held_out, headers[0])
+    if level:
+        found["coverage"] = Coverage.measured(held_out, level)
+    if UNUSUAL in (marks := held_out.prediction.marks):
+        found["unusual"] = float(marks[UNUSUAL][held_out.prediction.truth.row_weights > 0].mean())
     return found
 
 
@@ -94,6 +117,7 @@ class SeparateTest(Breakdown):
         *,
         calibrated: bool,
         threshold: float | None = None,
+        level: float | None = None,
         shifts: Sequence[Shift] | None = None,
     ) -> Self:
         truth, estimates = test.prediction.truth, test.estimates()
@@ -110,13 +134,16 @@ class SeparateTest(Breakdown):
             class_counts=truth.class_counts().tolist(),
             failed=failed_metric(test, estimates, nested),
             shifts=None if shifts is None else [ColumnShift(**one._asdict()) for one in shifts[:MAX_SHIFTS]],
-            **breakdown_of(test, calibrated=calibrated, threshold=threshold),
+            **breakdown_of(test, calibrated, threshold, level),
         )
 
     @classmethod
     def of_model(cls, model: Model, test: HeldOut, nested: Mapping[str, Estimate]) -> Self:
         shifts = model.profile.shifts(test.prediction.truth) if model.profile else None
-        return cls.of(test, nested, calibrated=bool(model.calibration), threshold=model.threshold, shifts=shifts)
+        calibrated = bool(model.calibration)
+        return cls.of(
+            test, nested, calibrated=calibrated, threshold=model.threshold, level=model.coverage, shifts=shifts
+        )
 
     @property
     def validation(self) -> str:

@@ -55,7 +55,7 @@ class Fitting:
         if dataset.test is None or dataset.test_rows is None:
             return cls(dataset, design, result, margin)
         watch = result.model.watch()
-        prediction = design.task.prediction(dataset.test, *result.model.decide(dataset.test.X, watch))
+        prediction = design.task.marked(dataset.test, *result.model.assess(dataset.test.X, watch))
         test = HeldOut.of_test_set(prediction, dataset.test_rows, design.task, design.search.metric)
         return cls(dataset, design, result, margin, test, tuple(watch.warnings("the test set")))
 
@@ -398,7 +398,7 @@ class Record(Breakdown, Document):
             unconverged_fits=study.unconverged_fits,
             worst=worst,
             **{key: value for name, value in worst.items() if (key := f"worst_{name}") in cls.model_fields},
-            **breakdown_of(study.held_out, calibrated=bool(model.calibration), threshold=model.threshold),
+            **breakdown_of(study.held_out, bool(model.calibration), model.threshold, model.coverage),
             **{name: fact for name, fact in found.items() if fact},
             warnings=[*dataset.warnings, *fitting.unlike, *study.warnings],
             seconds={"study": study.seconds, "total": study.seconds},
@@ -408,6 +408,8 @@ class Record(Breakdown, Document):
             finished=time.time(),
             **about,
         )
+        short = [record.shortfall("held-out rows"), record.test and record.test.shortfall("test rows")]
+        record = record.model_copy(update={"warnings": [*record.warnings, *filter(None, short)]})
         if record.confounds:
             record = record.with_warning(record.confounds.warning(design.search.metric, record.baseline))
         return record.with_warning(record.confounding).with_warning(record.failure)

@@ -9,13 +9,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, field_serializer
 
 from pipeline.data.layout import Layout
 from pipeline.errors import UserError
+from pipeline.learners.conformal import Band, LabelSets
+from pipeline.learners.explanation import Background
+from pipeline.learners.familiarity import Familiarity
 from pipeline.learners.learner import Diagnostics, learners
 from pipeline.learners.model import Model
 from pipeline.learners.predictor import Frame, Predictor
@@ -32,6 +35,7 @@ from pipeline.support.packing import Unsaveable
 from pipeline.support.trust import Trusted
 from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import Cutoff
+from pipeline.tasks.task import HIGH, LOW, SET, UNUSUAL
 
 # What zipfile and NumPy raise for changed bytes.
 ARCHIVE_ERRORS = (EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
@@ -55,6 +59,7 @@ class Description(Document):
     params: dict[str, Any]
     diagnostics: Diagnostics
     cutoff: Cutoff | None = None
+    positive: Literal[0, 1] = 1  # Of two classes, unless the cutoff says which.
 
     @classmethod
     def migrated(cls, content: dict[str, Any], written_as: int) -> dict[str, Any]:
@@ -69,6 +74,12 @@ class Description(Document):
     @field_serializer("layout", mode="wrap")
     def _without_empty_parts(self, layout: Layout, usual: Any) -> Any:
         return {key: value for key, value in usual(layout).items() if value or key not in OPTIONAL_IN_LAYOUT}
+
+    @property
+    def marks(self) -> list[str]:
+        """The columns that its predictions have for how sure it is."""
+        parts = {"band": [LOW, HIGH], "label_sets": [SET], "familiarity": [UNUSUAL]}
+        return [name for part, names in parts.items() if part in (self.model_extra or {}) for name in names]
 
     @property
     def has_archived_trees(self) -> bool:
@@ -98,9 +109,12 @@ def save_model(model: Model, folder: Path) -> None:
                 "texts nor numbers. The scores are unaffected. Convert them, for example with astype(str)."
             )
     parts = [*(transform.stored() for transform in model.steps.transforms), model.predictor.stored()]
+    parts += [one.stored() for one in (model.familiarity, model.band, model.label_sets, model.background) if one]
     summaries = [summary.arrays() for summary in (model.profile, model.calibration) if summary]
     arrays, files = _joined(*(part.arrays for part in parts), *summaries), _joined(*(part.files for part in parts))
     entries = _joined(*(part.description for part in parts))
+    entries |= {"cutoff": model.cutoff} if model.cutoff else {}
+    entries |= {"positive": 0} if len(model.classes) == 2 and not (model.positive or model.cutoff) else {}
     folder.mkdir(exist_ok=True)
     with replacing(folder / "arrays.npz") as file:
         np.savez_compressed(file, **arrays)
@@ -117,7 +131,6 @@ def save_model(model: Model, folder: Path) -> None:
         files=list(files),
         params=plain(model.params),
         diagnostics=model.diagnostics,
-        **({"cutoff": model.cutoff} if model.cutoff else {}),
         **entries,
     ).write(folder / "model.json")
 
@@ -172,8 +185,15 @@ def load_model(run_folder: str | os.PathLike[str], trusted: Trusted = ()) -> Mod
         profile, cutoff = Profile.from_arrays(stored.arrays, layout), description.cutoff
         if cutoff and (calibration is None or len(classes) != 2 or cutoff.positive not in (0, 1)):
             raise ValueError(MISMATCH)
+        sureness: dict[str, Any] = {
+            "familiarity": Familiarity.from_stored(stored, steps, predictor),
+            "band": Band.from_stored(stored),
+            "label_sets": LabelSets.from_stored(stored, len(classes)),
+            "background": Background.from_stored(stored, layout),
+        }
+    positive = cutoff.positive if cutoff else description.positive
     parts = layout, steps, predictor, description.params, description.diagnostics, calibration, cutoff, profile
-    return Model(description.learner, classes, *parts, task=description.task)
+    return Model(description.learner, classes, *parts, task=description.task, positive=positive, **sureness)
 
 
 def saved_support(folder: Path) -> Indices:

@@ -24,7 +24,7 @@ from pipeline.selection.search import Line, SearchTable
 from pipeline.support.arrays import Indices
 from pipeline.tasks import find_metric, find_task
 from pipeline.tasks.calibration import probabilities
-from pipeline.tasks.task import Prediction, Task
+from pipeline.tasks.task import HIGH, LOW, SET, UNUSUAL, Prediction, Task, as_columns
 
 Table = tuple[list[str], Iterable[Sequence[Any]]]  # The header, and the lines.
 Columns = dict[str, NDArray[Any]]
@@ -61,6 +61,7 @@ def _columns(prediction: Prediction, calibrated: bool) -> Columns:
         columns |= {f"decision_{name}": values for name, values in zip(names, decisions, strict=True)}
     if calibrated and decisions is not None:
         columns |= {f"probability_{name}": values for name, values in zip(names, probabilities(decisions), strict=True)}
+    columns |= as_columns(prediction.marks)
     roles = {"weight": truth.weights, "group": truth.groups, **truth.tags}
     return columns | {name: values for name, values in roles.items() if values is not None}
 
@@ -201,7 +202,9 @@ def _prediction(table: pd.DataFrame, record: Record) -> tuple[Task, Prediction]:
     kind, data = find_task(record.task), record.dataset
     classes = np.array(data.labels) if data.labels else np.array(data.classes, dtype=str)
     y, predicted = (kind.target.encode(list(map(as_written, table[key])), classes) for key in ("label", "prediction"))
-    tags = {as_written(name): table[name].map(as_written).to_numpy(object) for name in table if not is_own_header(name)}
+    marks = _marks(table) if record.coverage or record.unusual is not None else {}
+    others = (name for name in table if not is_own_header(name) and name not in marks)
+    tags = {as_written(name): table[name].map(as_written).to_numpy(object) for name in others}
     weights, groups = _column(table, "weight", float), _column(table, "group", int)
     truth, decisions = Sample(np.empty((len(y), 0)), y, classes, weights, groups, tags=tags, target=kind.target), None
     if "decision" in table:
@@ -210,7 +213,12 @@ def _prediction(table: pd.DataFrame, record: Record) -> tuple[Task, Prediction]:
     elif names := [name for name in table if name.startswith("decision_")]:
         decisions = np.array(table[names].to_numpy().tolist(), dtype=float).T
     task = kind.of(truth, data.positive)
-    return task, task.prediction(truth, predicted, decisions)
+    return task, task.marked(truth, predicted, decisions, marks)
+
+
+def _marks(table: pd.DataFrame) -> Columns:
+    readers: dict[str, Any] = {LOW: float, HIGH: float, SET: as_written, UNUSUAL: "True".__eq__}
+    return {name: np.array(list(map(read, table[name]))) for name, read in readers.items() if name in table}
 
 
 def _column(table: pd.DataFrame, name: str, kind: type) -> Any:

@@ -38,6 +38,7 @@ def run(whole: Run) -> Run:
         confounds=record.confounds and record.confounds.without_levels(),
         warnings=warnings(record.warnings, record.alarm),
         origin=_origin(record.origin),
+        **record.without_names(),
     )
 
 
@@ -84,7 +85,7 @@ def has_subgroups(rows: HeldOut | None) -> bool:
 
 def findings_on(found: SeparateTest, rows: HeldOut | None) -> SeparateTest:
     """`rows` come from `scored_rows`."""
-    return found.model_copy(update={"by": found.by if has_subgroups(rows) else None})
+    return found.model_copy(update={"by": found.by if has_subgroups(rows) else None, **found.without_names()})
 
 
 def warnings(texts: Sequence[str], failure: str | None) -> list[str]:

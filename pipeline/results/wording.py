@@ -10,13 +10,13 @@ from pipeline.data.tags import SUBGROUP
 from pipeline.errors import listed
 from pipeline.kernels.families import title_of
 from pipeline.objects import VECTORS
-from pipeline.results.breakdown import Rates
+from pipeline.results.breakdown import Breakdown, Rates
 from pipeline.results.evaluation import Evaluation
 from pipeline.results.record import Fit, ImportanceFacts, Member, Record
 from pipeline.selection.breakdown import RATE_TITLES
 from pipeline.selection.intervals import Estimate
 from pipeline.steps.step import step_kinds
-from pipeline.support.messages import counted, listing
+from pipeline.support.messages import counted, listing, significant
 from pipeline.tasks import find_metric
 from pipeline.tasks.class_defaults import describe_imbalance
 from pipeline.tasks.task import Metric
@@ -84,6 +84,7 @@ def describe_evaluation(evaluation: Evaluation, threshold: float | None) -> Iter
         yield f"The study's nested estimate: {describe_score(evaluation.nested, metric)}."
     if evaluation.rates:
         yield describe_rates(evaluation.rates, evaluation.positive, threshold)
+    yield from filter(None, [describe_coverage(evaluation, "rows")])
 
 
 def divider_name(header: str, roles: Mapping[str, str]) -> str:
@@ -130,6 +131,17 @@ def describe_blocks(record: Record, margin: float) -> str:
     judged = [(one, one.added) for one in record.blocks if one.added]
     findings = [f"{one.name} {record.shown(added.mean)} ({one.verdict(margin)})" for one, added in judged]
     return f"What the score loses without each block: {listing(findings, 8)}." if findings else ""
+
+
+def describe_coverage(found: Breakdown, rows: str) -> str:
+    """Empty without intervals or sets."""
+    if (one := found.coverage) is None:
+        return ""
+    size = f"have {one.width:.2f} labels" if one.noun == "sets" else f"are {significant(one.width)} wide"
+    return (
+        f"Each prediction's {one.level * 100:g}% {one.noun[:-1]} holds the truth in {one.mean:.1%} ({one.low:.1%} to "
+        f"{one.high:.1%}) of the {rows}. On average they {size}."
+    )
 
 
 def describe_confounds(record: Record) -> list[str]:

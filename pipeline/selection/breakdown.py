@@ -93,7 +93,7 @@ def _ends(
         contributions_of(influences, held_out.prediction.truth.take(lines)),
         len(held_out.inner_scores),
     )
-    by_fold = np.bincount(held_out.folds[lines], contributions, folds) * float(folds)
+    by_fold = folds * np.bincount(held_out.folds[lines], contributions, folds).astype(np.float64)
     spreads = held_out.with_repeats(contributions, lines, by_fold, factor)
     if held_out.whole_repeats > 1:
         return [end for one in spreads for end in ends_around(value, one.half_width, metric, one.lean)]

@@ -11,6 +11,7 @@ from pipeline.selection.result import SearchedFold
 from pipeline.selection.search import SearchTable, Trial
 
 FORMAT = 7  # Parts of another format are made again.
+MARK = "mark_"
 
 
 class Storage(Protocol):
@@ -53,13 +54,15 @@ class Checkpoints:
         if (content := self.load(f"fold-{number}")) is None:
             return None
         content |= {"diagnostics": Diagnostics(*content["diagnostics"]), "search": self._table(content["search"])}
-        return SearchedFold(**content)
+        marks = {name.removeprefix(MARK): content.pop(name) for name in list(content) if name.startswith(MARK)}
+        return SearchedFold(**content, marks=marks)
 
     def save_fold(self, number: int, fold: SearchedFold) -> None:
         if self._storage is not None:
             content = {field.name: getattr(fold, field.name) for field in fields(fold)}
             content |= {"diagnostics": astuple(fold.diagnostics), "search": _plain_table(fold.search)}
-            self.save(f"fold-{number}", content)
+            marks = {MARK + name: values for name, values in content.pop("marks").items()}
+            self.save(f"fold-{number}", content | marks)
 
     def _table(self, plain: list[Any]) -> SearchTable:
         folds: list[dict[int, Trial]] = [{} for _ in max(plain, key=len)]

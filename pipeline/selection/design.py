@@ -112,9 +112,17 @@ class Design:
         return replace(self._for_scores_alone(), sample=with_blocks(self.sample, names))
 
     @property
+    def is_whole(self) -> bool:
+        """Not a single search, nor a study that is run again for its scores alone."""
+        return bool(self.final and self.outer)
+
+    @property
     def compares_confounds(self) -> bool:
-        """Not in the studies that are run again for their scores alone."""
-        return bool(self.final and self.sample.layout.confounds)
+        return self.is_whole and bool(self.sample.layout.confounds)
+
+    @property
+    def refits_inner_folds(self) -> bool:
+        return self.search.probability or self.compares_confounds or (self.is_whole and bool(self.search.coverage))
 
     @property
     def has_control(self) -> bool:

@@ -62,7 +62,7 @@ class Grid(Strategy):
             raced = search.race and all(fold.number and not _stays_whole(design, fold.selection) for fold in folds)
             yield len(design.split_of(folds[0]).train), RACED_SHARE if raced else 1.0
         for selection in selections:
-            fits = 1 + (search.probability or design.compares_confounds) * len(design.held_out_splits(selection))
+            fits = 1 + design.refits_inner_folds * len(design.held_out_splits(selection))
             yield len(design.training_rows(selection)), fits / len(search.batches)
 
     def inner_fits(self, design: Design, tables: Mapping[Selection, SearchTable]) -> list[Diagnostics]:

@@ -25,6 +25,7 @@ from pipeline.selection.permutation import shuffled
 from pipeline.selection.result import CurvePoint, NestedResult, Permuted, SearchedFold
 from pipeline.selection.search import SearchTable
 from pipeline.selection.strategy import Searched
+from pipeline.selection.sureness import with_sureness
 from pipeline.support.messages import series
 from pipeline.support.workspace import Workspace
 
@@ -202,7 +203,9 @@ def _all_folds(design: Design, workspace: Workspace, advance: Advance) -> list[S
 
 def final_model(design: Design, workspace: Workspace, searched: Searched) -> Model:
     model, out_of_fold = strategy_of(design.search).refit(design, workspace, searched)
-    return calibrated(design, None, model, out_of_fold).finished(design.sample)
+    model = calibrated(design, None, model, out_of_fold).finished(design.sample)
+    model = replace(model, positive=design.task.prediction(design.sample, design.sample.y, None).positive)
+    return with_sureness(design, searched, model, out_of_fold) if design.is_whole else model
 
 
 def tested_fold(design: Design, workspace: Workspace, number: int, searched: Searched) -> SearchedFold:
@@ -212,8 +215,9 @@ def tested_fold(design: Design, workspace: Workspace, number: int, searched: Sea
     if design.compares_confounds:
         beside = beside_confounds(design, number, model, out_of_fold := list(out_of_fold))
     split, table, model = design.outer[number], searched.table, calibrated(design, number, model, out_of_fold)
+    model = with_sureness(design, searched, model, out_of_fold) if design.is_whole else model
     held_out = design.sample.take(split.test)
-    predicted, decisions = model.decide(held_out.X)
+    predicted, decisions, marks = model.assess(held_out.X)
     scores = design.task.scores(design.task.prediction(held_out, predicted, decisions))
     search, shuffled_columns = design.search, None
     if search.importance:
@@ -234,4 +238,5 @@ def tested_fold(design: Design, workspace: Workspace, number: int, searched: Sea
         decisions=decisions,
         shuffled_columns=shuffled_columns,
         beside_confounds=beside,
+        marks=marks,
     )

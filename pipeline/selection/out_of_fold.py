@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.data.sample import Sample
+from pipeline.learners.conformal import LabelSets
 from pipeline.learners.model import Model
 from pipeline.learners.predictor import LogProbabilities, NumericOutput
 from pipeline.selection.class_shares import evened
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.resampling import Split
 from pipeline.support.arrays import Floats
-from pipeline.tasks.calibration import Calibration, Scale, on_final_scale
+from pipeline.tasks.calibration import Calibration, Scale, on_final_scale, probabilities
 from pipeline.tasks.operating_point import Cutoff
 
 SCALE_ROWS = 500
@@ -41,7 +42,7 @@ def scores_of(design: Design, reader: LogProbabilities | NumericOutput, folds: S
 
 
 def calibrated(design: Design, selection: Selection, model: Model, folds: Iterable[OutOfFold]) -> Model:
-    """With the probabilities and the threshold that the study asks for. If it asks for none, `folds` is not read."""
+    """With the probabilities, threshold and sets that the study asks for. If it asks for none, `folds` is not read."""
     search = design.search
     if not search.probability:
         return model
@@ -60,7 +61,11 @@ def calibrated(design: Design, selection: Selection, model: Model, folds: Iterab
     fit = Calibration.with_one_slope if model.predictor.has_one_scale else Calibration.fit
     calibration = fit(decisions, truth, class_weights)
     cutoff = _cutoff(design, calibration, decisions, truth)
-    return replace(model, diagnostics=diagnostics, calibration=calibration, cutoff=cutoff)
+    sets = None
+    if search.coverage:
+        held_out = probabilities(calibration.class_decisions(decisions, len(truth.classes)))
+        sets = LabelSets.fit(search.coverage, held_out, truth)
+    return replace(model, diagnostics=diagnostics, calibration=calibration, cutoff=cutoff, label_sets=sets)
 
 
 def _scale(model: Model, sample: Sample) -> Scale:

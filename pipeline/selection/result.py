@@ -15,6 +15,7 @@ from pipeline.selection.importance import Importance
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.search import SearchTable
 from pipeline.support.arrays import Floats, Indices
+from pipeline.tasks.task import Marks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +37,7 @@ class SearchedFold:
     decisions: Floats | None  # [class, test row]
     shuffled_columns: dict[str, Any] | None  # Its part of the importance.
     beside_confounds: Floats | None = None  # What the confounds' own model says with this one's help.
+    marks: Marks = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from pipeline.data.sample import Sample
 from pipeline.learners.predictor import LogProbabilities, NumericOutput
 from pipeline.selection.design import Design
 from pipeline.support.arrays import Floats, Indices
+from pipeline.support.ridge import Moments
 from pipeline.tasks.regression import MAE
 from pipeline.tasks.task import Prediction
 from solvers.cancellation import checkpoint
@@ -80,30 +81,6 @@ def _matern(distances: Floats) -> Floats:
     return np.asarray((1 + np.sqrt(3) * distances) * np.exp(-np.sqrt(3) * distances))
 
 
-@dataclass(frozen=True, eq=False)
-class _Ridge:
-    """The weighted moments of some rows, from which the fits of every shape and penalty follow."""
-
-    centre: Floats
-    means: Floats
-    gram: Floats
-    products: Floats
-
-    @classmethod
-    def of(cls, X: Floats, targets: Floats, weights: Floats) -> Self:
-        centre, means = weights @ X / weights.sum(), weights @ targets / weights.sum()
-        weighted = (X - centre).T * weights
-        return cls(centre, means, weighted @ (X - centre), weighted @ (targets - means))
-
-    def predict(self, X: Floats, scales: Floats, penalties: Floats) -> Floats:
-        """[penalty, row, output]"""
-        used = np.flatnonzero(scales)
-        values, vectors = np.linalg.eigh(self.gram[np.ix_(used, used)] * np.outer(scales[used], scales[used]))
-        vectors *= scales[used, None]
-        coef = vectors.T @ self.products[used] / (np.maximum(values, 0) + penalties[:, None])[:, :, None]
-        return np.asarray(self.means + (X[:, used] - self.centre[used]) @ vectors @ coef)
-
-
 def rival_outputs(design: Design, number: int, confounds: Confounds, beside: Floats | None = None) -> Floats:
     """[output, test row] for an outer fold, tuned on its inner folds. `beside` has further columns for all rows."""
     split, labels = design.outer[number], design.sample.labels_only()
@@ -121,10 +98,10 @@ def rival_outputs(design: Design, number: int, confounds: Confounds, beside: Flo
     inner = [[np.flatnonzero(np.isin(rows, own)) for own in (one.train, one.test)] for one in design.inner[number]]
     scales, penalty, factors = _tuned(design, train, X, shapes, [one for one in inner if all(map(len, one))])
     targets, weights = train.target.columns(train), train.row_weights
-    ridge = _Ridge.of(X, targets, weights)
+    ridge = Moments.of(X, targets, weights)
     for _ in range(MEDIAN_STEPS if design.search.metric == MAE else 0):  # Its best prediction is the median.
         errors = np.abs(ridge.predict(X, scales, penalty)[0] - targets)[:, 0]
-        ridge = _Ridge.of(X, targets, weights * max(errors.mean(), SMALL_ERROR) / np.maximum(errors, SMALL_ERROR))
+        ridge = Moments.of(X, targets, weights * max(errors.mean(), SMALL_ERROR) / np.maximum(errors, SMALL_ERROR))
     blocks = (np.hstack(basis.parts(codes[own], numbers[own])) for own in _in_blocks(split.test))
     # Rounded, so that rows with the same confounds tie.
     outputs = np.vstack([ridge.predict(block, scales, penalty)[0] for block in blocks]).round(10)
@@ -143,7 +120,7 @@ def _tuned(
 ) -> tuple[Floats, Floats, Floats]:
     """The scales and the penalty with the least squared error, and the classes' factors that suit the metric."""
     targets, weights = train.target.columns(train), train.row_weights
-    ridges, errors = [_Ridge.of(X[fit], targets[fit], weights[fit]) for fit, _ in folds], []
+    ridges, errors = [Moments.of(X[fit], targets[fit], weights[fit]) for fit, _ in folds], []
     for scales in shapes:
         checkpoint()
         paths = (

@@ -21,7 +21,7 @@ from pipeline.support.messages import Setting
 from pipeline.support.workspace import Workspace
 from pipeline.tasks import find_metric, smooth_loss, task_of
 from pipeline.tasks.operating_point import OperatingPoint
-from pipeline.tasks.task import NEGLIGIBLE, Metric, Prediction
+from pipeline.tasks.task import BAR, NEGLIGIBLE, Metric, Prediction
 
 MOST_PAIRS = 100_000  # Of a list of steps and a candidate, if there are several lists.
 LEAST_SMOOTH_GAIN = 1e-3  # Where the classes are apart, a loss near 0 can go on falling to no purpose.
@@ -41,6 +41,7 @@ class Search:
     learning_curve: bool = False
     race: bool = False
     scores_blocks: bool = False
+    coverage: float | None = None
 
     def __post_init__(self) -> None:
         if self.operating_point:  # A threshold is a probability.
@@ -62,6 +63,7 @@ class Search:
             learning_curve=config.report.learning_curve,
             race=bool(config.search.race),
             scores_blocks=config.report.blocks,
+            coverage=config.model.coverage,
         )
 
     @cached_property
@@ -96,6 +98,8 @@ class Search:
         if self.operating_point:
             self.operating_point.check_suits(sample)
         task.check_settings([Setting("model.probability")] if self.probability else [])
+        if self.coverage and (barred := [name for name in sample.names if BAR in name]):
+            raise UserError(Setting("model.coverage"), f" joins labels by {BAR}, so {barred[0]!r} must be renamed.")
         self.recipe.class_weights(sample)  # It refuses labels that the data lacks.
         needs = [
             *([Setting("search.metric", self.metric.name)] if self.metric.ranks else []),

@@ -28,7 +28,7 @@ METRIC, THRESHOLD, WEIGHTS = FOR_A_RARE_CLASS = "search.metric", "model.threshol
 REPEATS, SHARE, CRITERION, RACE = "cv.repeats", "cv.share_folds", "search.criterion", "search.race"
 # The plainest study. It stands in for one whose folds cannot be laid out, and which says so in its turn.
 PLAIN: Changes = {REPEATS: 1, SHARE: False, CRITERION: "metric", RACE: False}
-SCALE = "preprocess.scale"
+SCALE, COVERAGE, USUAL_COVERAGE = "preprocess.scale", "model.coverage", 0.9
 TRIED_REPEATS = 10
 
 
@@ -129,6 +129,10 @@ def _for_task(config: Config, sample: Sample, typed: Collection[str]) -> Config:
         if value  # A constant target gives a margin of 0. It is the design that refuses that target, and says why.
         if (config[key] is None or (key not in typed and config[key] == OPTIONS[key].default)) and uses(key, config)
     }
+    if config.model.coverage is None and not len(sample.classes) and COVERAGE not in typed:
+        changes[COVERAGE] = USUAL_COVERAGE
+    if config.model.coverage and len(sample.classes):  # A set is made of probabilities.
+        changes["model.probability"] = True
     is_tanimoto = config.kernel.name in (Tanimoto.name, Tanimoto()) and not sample.layout.molecules
     if is_tanimoto and SCALE not in typed:  # The columns are the user's own fingerprints.
         changes[SCALE] = "none"

@@ -155,7 +155,7 @@ class Evaluated:
         test = without_rows.scored_rows(self.test)
         found = without_rows.findings_on(self.found, test)
         warnings = without_rows.warnings(self.evaluation.warnings, found.failure(self.nested))
-        evaluation = self.evaluation.model_copy(update={"warnings": warnings, "by": found.by})
+        evaluation = self.evaluation.model_copy(update={"warnings": warnings, "by": found.by, **found.without_names()})
         return replace(self, evaluation=evaluation, found=found, test=test)
 
 
@@ -189,7 +189,7 @@ def scored(
         dataset, notes = subject.new_rows(dataset, training)
     assert dataset.test is not None and dataset.test_rows is not None
     task, watch = _task(subject, dataset.test, changes), model.watch()
-    prediction = task.prediction(dataset.test, *model.decide(dataset.test.X, watch))
+    prediction = task.marked(dataset.test, *model.assess(dataset.test.X, watch))
     metric = find_metric(changes.get("search.metric") or (run.record.metric if run else task.default_metric))
     task.check_metric(metric)
     notes += _note_choices(subject, dataset, prediction.positive, changes)
@@ -204,6 +204,7 @@ def scored(
     # A model of version 0.1 does not describe its training rows.
     described = replace(model, profile=model.profile or (Profile.of(training.sample) if training else None))
     found = SeparateTest.of_model(described, test, nested)
+    warnings += filter(None, [found.shortfall("new rows")])
     optional = {name: getattr(found, name) for name in Breakdown.model_fields if name in found.model_fields_set}
     if model.calibration:
         optional["probability"] = probability_losses(prediction)

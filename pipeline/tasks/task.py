@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +19,10 @@ UPPER_TAIL = 0.975  # Of a 95% interval.
 MARGIN = 0.01
 NEGLIGIBLE = 0.01  # Of the error that remains.
 TINY_FOLD = 10  # On fewer rows, an RMSE is more than 2.5% too small on average. On one, it is the MAE.
+# What a model says of each row beside its prediction. All but the remoteness are columns of its files.
+LOW, HIGH, SET, UNUSUAL, REMOTENESS = "low", "high", "set", "unusual", "remoteness"
+Marks = Mapping[str, NDArray[Any]]
+BAR = "|"  # Between the labels of a set.
 TASKS: dict[str, type["Task"]] = {}
 
 
@@ -30,6 +34,7 @@ class Prediction:
     predicted: NDArray[Any]  # In the form of `truth.y`.
     decisions: Floats | None = None  # [class, row], if the model ranks the rows.
     positive: int = 0  # With two classes, the one that ranking metrics look for.
+    marks: Marks = field(default_factory=dict)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -41,13 +46,28 @@ class Prediction:
 
     def take(self, rows: Indices) -> Self:
         decisions = None if self.decisions is None else self.decisions[:, rows]
-        return replace(self, truth=self.truth.take(rows), predicted=self.predicted[rows], decisions=decisions)
+        marks = {name: values[rows] for name, values in self.marks.items()}
+        return type(self)(self.truth.take(rows), self.predicted[rows], decisions, self.positive, marks)
 
     def with_answers_of(self, parts: Sequence[Any]) -> Self:
-        """The `predicted` and `decisions` of these parts, one after the other, for the same truth."""
+        """The `predicted`, `decisions` and `marks` of these parts, one after the other, for the same truth."""
         ranked = [part.decisions for part in parts if part.decisions is not None]
         decisions = np.hstack(ranked) if len(ranked) == len(parts) else None
-        return replace(self, predicted=np.concatenate([part.predicted for part in parts]), decisions=decisions)
+        predicted, marks = (
+            np.concatenate([part.predicted for part in parts]),
+            joined_marks([one.marks for one in parts]),
+        )
+        return replace(self, predicted=predicted, decisions=decisions, marks=marks)
+
+
+def joined_marks(parts: Sequence[Marks]) -> Marks:
+    """Those that all have."""
+    shared = [name for name in parts[0] if all(name in part for part in parts)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in shared}
+
+
+def as_columns(marks: Marks) -> dict[str, NDArray[Any]]:
+    return {name: marks[name] for name in (LOW, HIGH, SET, UNUSUAL) if name in marks}
 
 
 @dataclass(frozen=True)
@@ -159,6 +179,9 @@ class Task(ABC):
 
     def prediction(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None) -> Prediction:
         return Prediction(truth, predicted, decisions)
+
+    def marked(self, truth: Sample, predicted: NDArray[Any], decisions: Floats | None, marks: Marks) -> Prediction:
+        return replace(self.prediction(truth, predicted, decisions), marks=marks)
 
     def check_learnable(self, sample: Sample) -> None:
         sample.check_learnable()

@@ -91,6 +91,8 @@ def _findings(found: Breakdown) -> dict[str, float | None]:
     return {
         **{name: rate.mean for name, rate in found.rates or () if rate},
         **{f"calibration_{name}": one.mean for name, one in (found.calibration or {}).items()},
+        **({"coverage": found.coverage.mean, "coverage_width": found.coverage.width} if found.coverage else {}),
+        "unusual": found.unusual,
         **_flat({"by": {one.name: one.score for one in groups}}),
     }
 

@@ -27,14 +27,13 @@ from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.readers import ReadOptions, only_tables, read_chunks
 from pipeline.data.table import NameIndex, Table
 from pipeline.errors import UserError
-from pipeline.learners.model import Model
+from pipeline.learners.model import Model, probability_columns
 from pipeline.objects import VECTORS, GramRows, Graphs, Sets, Strings
 from pipeline.results.files import write_text
-from pipeline.results.new_rows import probability_columns
 from pipeline.results.saved_model import Description, has_probabilities, load_model
 from pipeline.support.trust import Untrusted
 from pipeline.tasks import find_task
-from pipeline.tasks.calibration import probabilities
+from pipeline.tasks.task import SET, UNUSUAL
 from pipeline.tracking.environment import PYTHON_ENV, write_environment
 
 COLUMN_TYPES = {float: "double", str: "string"}
@@ -63,6 +62,7 @@ def write_mlmodel(folder: Path, **ids: str) -> None:
         *map(_column, _set_id(layout)),
         _column("prediction", COLUMN_TYPES[find_task(saved.task).target.cell_type]),
         *(_column(name, "double") for name in probability_columns(saved.classes if has_probabilities(folder) else [])),
+        *(_column(name, {SET: "string", UNUSUAL: "boolean"}.get(name, "double")) for name in saved.marks),
     ]
     params = [{"name": ANYWAY, "default": False, "shape": None, "type": "boolean"}]
     signature = {"inputs": _inputs(layout), "outputs": outputs, "params": params}
@@ -136,7 +136,7 @@ class _Predictor:
         with _as_bad_request():
             rows = _as_the_model_takes(model_input, model.layout)
             X = model.checked(rows)
-            predicted, decisions = model.decide(X, watch)
+            answers = model.assess(X, watch)
             watch.see_foreign(model.count_foreign(X))
             # A client never sees the log. A signature without this parameter leaves it no way to insist.
             if not (params or {}).get(ANYWAY, True):
@@ -144,9 +144,7 @@ class _Predictor:
         for warning in watch.warnings(REQUEST):
             LOG.warning(warning)  # `warnings` would show a repeated one only once.
         columns = {name: rows[name].unique() for name in _set_id(model.layout)}
-        columns["prediction"] = model.labels(predicted)
-        if model.calibration and decisions is not None:
-            columns |= dict(zip(probability_columns(model.classes), probabilities(decisions), strict=True))
+        columns |= model.columns(*answers)
         one_per_row = isinstance(rows, pd.DataFrame) and not _set_id(model.layout)
         return pd.DataFrame(columns, rows.index if one_per_row else None)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.comparison.runs import Comparison
 from pipeline.comparison.statistics import ALPHA
 from pipeline.config import Config, PreprocessConfig
-from pipeline.reporting.report import confounds, data_blocks, evidence_methods, search_methods
+from pipeline.reporting.report import confounds, data_blocks, evidence_methods, search_methods, sureness
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.results import MAX_DETAILED
 from pipeline.results.record import DataFacts, Record
@@ -48,6 +48,7 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
     yield from search_methods.fitting(comparison.entries)
     yield from _inference(comparison)
     yield from confounds.sentences(record)
+    yield from sureness.sentences(record)
     yield from _importance(record)
     yield from evidence_methods.sentences(record, config)
     versions = record.versions

@@ -17,6 +17,7 @@ from pipeline.reporting.report import (
     members,
     numbers,
     significance,
+    sureness,
     validation,
 )
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
@@ -60,6 +61,7 @@ def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]
             for name in entry.run.held_out.task.sections:
                 yield from SECTIONS[name](comparison, gallery)
             yield from _evidence(entry, entry.run.held_out, gallery).subgroups(entry.name)
+            yield from sureness.section(entry.record, entry.name, "held-out rows")
             yield from _learning_curve(comparison, gallery)
             yield from data_blocks.section(comparison)
             yield from importance.section(comparison, gallery)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
-from pipeline.reporting.report import numbers
+from pipeline.reporting.report import numbers, sureness
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
 from pipeline.reporting.report.evidence import ScoredRows
 from pipeline.reporting.report.figures import plot_test_curves
@@ -34,6 +34,7 @@ def blocks(
         if "roc_auc" in found.estimates:
             yield evidence.draw("curves", "ROC and precision-recall curves", plot_test_curves, held_out)
     yield from evidence.risks()
+    yield from sureness.section(found, "the test rows", "test rows")
     yield from evidence.subgroups("The test rows")
 
 

@@ -102,3 +102,14 @@ def test_ids_are_found_far_into_a_wide_file(tmp_path, place):
     )
     for data in (read_data([wide, other], target="y"), read_data(wide, labels=other)):
         np.testing.assert_allclose(data.y, frame["g0"] + frame["g1"])
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_the_column_with_which_two_files_end_is_the_target_though_a_third_lacks_it(tmp_path, place):
+    rng, y = np.random.default_rng(0), np.random.default_rng(1).choice(["ill", "well"], 40)
+    paths = [tmp_path / f"{name}.csv" for name in "abc"]
+    for at, path in enumerate(paths):
+        frame = pd.DataFrame(rng.normal(size=(40, 3))).add_prefix(path.stem)
+        (frame if at == place else frame.assign(status=y)).to_csv(path, index=False)
+    data = read_data(paths)
+    assert data.y.tolist() == y.tolist() and data.X.shape == (40, 9)

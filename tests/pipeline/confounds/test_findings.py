@@ -38,7 +38,10 @@ def test_features_that_only_carry_the_confounds_add_nothing_and_that_is_the_head
 
 @pytest.mark.parametrize("method", ["linear", "combat"])
 def test_after_removal_they_score_chance_and_a_planted_signal_survives(method):
-    empty, real = (study_of(Case("", signal=size), deconfound=method, metric="roc_auc") for size in (0, 2))
+    empty, real = (
+        study_of(Case("", signal=size, spreads=method == "combat"), deconfound=method, metric="roc_auc")
+        for size in (0, 2)
+    )
     assert empty.score.low < 0.5 < empty.score.high and real.score.low > 0.6
     assert real.confounds.verdict == "adds" and not real.confounds.control.failed and real.failure is None
 
