@@ -70,7 +70,7 @@ nav:
       - Intervals: docs/intervals.md
       - Solvers: docs/solvers.md
       - Validation: docs/validation.md
-      - Performance: docs/performance.md
+      - Accuracy and speed: docs/performance.md
       - References: docs/references.md
   - Reference:
       - Configuration: docs/configuration.md

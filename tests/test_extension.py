@@ -133,7 +133,7 @@ def test_a_learner_is_one_module_and_one_config_file(tmp_path):
 from pathlib import Path
 from pipeline.cli.main import run
 from pipeline.tracking.store import open_store
-assert run("-m learner=centroids,bayes dataset=file dataset.path=rows.csv cv.outer=3".split()) == 0
+assert run("-m learner=centroids,bayes dataset=file dataset.path=rows.csv cv.outer=3 cv.repeats=1".split()) == 0
 (first,) = Path().glob("outputs/sweeps/*/0-*")
 assert run(["predict", str(first), "rows.csv", "-o", "out.csv"]) == 0
 client = open_store(Path("outputs").resolve(), None).client()
@@ -377,7 +377,7 @@ def test_every_run_is_scored_by_a_new_tasks_metric(counted):
 def test_a_new_tasks_saved_model_predicts_what_was_scored(counted):
     (run,) = counted[0].glob("outputs/sweeps/*/0-*")
     predicted, tested = pd.read_csv(counted[0] / "out.csv"), pd.read_csv(run / "test_predictions.csv")
-    assert list(predicted) == ["prediction"]
+    assert list(predicted) == ["prediction", "low", "high", "unusual"]
     np.testing.assert_allclose(predicted.prediction, tested.prediction)
     assert json.loads((run / "result.json").read_text())["test"]["score"] == pytest.approx(deviance(tested))
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,6 @@ from pipeline.steps.chain import MISMATCH, Chain, Stored
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting, duration
 from solvers.cancellation import checkpoint
-
-if TYPE_CHECKING:
-    from pipeline.learners.model import Model
 
 BACKGROUND, LABEL = Setting("background"), Setting("label")
 CLUSTERS, MOST_GIVEN_ROWS = 12, 100
@@ -113,7 +110,8 @@ class Explained(NamedTuple):
 class Explainer:
     """A column that is switched off takes the background's values, and the model's outputs for those are averaged."""
 
-    def __init__(self, model: "Model", background: Background | None, label: Any) -> None:
+    def __init__(self, model: Any, background: Background | None, label: Any) -> None:
+        """`model` is a `Model`, whose module imports this one."""
         layout = model.layout
         _check_explainable(layout)
         if (background := background or model.background) is None:

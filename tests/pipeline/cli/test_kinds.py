@@ -152,7 +152,7 @@ def test_a_linear_gram_gives_the_nested_predictions_of_its_features(command, sca
     command("dataset=file", "dataset.path=features.csv", "kernel=linear", "kernel.gamma=1", *options)
     done = command("dataset=gram", "dataset.path=gram.npy", "dataset.labels=labels.txt", *options)
     features, gram = (pd.read_csv(folder / "predictions.csv") for folder in done.folders)
-    pd.testing.assert_frame_equal(gram, features, atol=1e-5)
+    pd.testing.assert_frame_equal(gram, features.drop(columns="unusual"), atol=1e-5)
     new = scaled_cancer[0][1::4]
     np.savetxt("new.txt", new @ Z.T)
     expected = load_model(done.folders[0]).predict(new).astype(int)

@@ -41,7 +41,7 @@ def test_predict_replaces_only_its_own_unchanged_output(run, command):
         before, refused = contents(), command("predict", run, "new.csv", "-o", name)
         assert (refused.status, "add --overwrite" in refused.stderr, contents()) == (2, True, before)
         assert command("predict", run, "new.csv", "-o", name, "--overwrite").status == 0
-        assert list(pd.read_csv(name)) == ["prediction"]
+        assert list(pd.read_csv(name)) == ["prediction", "unusual"]
 
 
 @pytest.mark.parametrize("flags", [(), ("--overwrite",)])

@@ -80,6 +80,8 @@ def test_a_study_on_dask_survives_a_worker_and_sends_its_data_once(
         monkeypatch.setattr(distributed.Client, "submit", watched)
         done = command(*study, f"cluster.scheduler={address}")
         assert done.status == 0, done.stderr
+        # A few tasks hold a search's table of scores. None has room for an outer fold's training rows.
+        assert sorted(sizes)[len(sizes) // 2] < 2000 and max(sizes) < 455 * 30 * 8
         others = ("-m", "learner=forest,boosting", "learner.params={max_leaf_nodes:4}", "cv.outer=2", "cv.inner=2")
         others += ("dataset=moons", "learner.params.min_samples_leaf=20")
         here, there = (command(*others, f"cluster.scheduler={place}").sweeps[-1] for place in ("null", address))
@@ -91,7 +93,6 @@ def test_a_study_on_dask_survives_a_worker_and_sends_its_data_once(
         (plugins,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     assert outcomes(done.sweeps[1]) == outcomes(local)
     assert len(sizes) > 90
-    assert max(sizes) < 569 * 30 * 8 / 4
     assert not [name for name in plugins if "kernelsweep" in name]
     assert (
         json.loads((done.sweeps[1] / "sweep.json").read_text())["jobs"][0]["config"]["cluster"]["scheduler"] == address

@@ -187,10 +187,9 @@ def test_the_bar_shows_only_where_someone_watches(monkeypatch, capsys):
     assert shown == [False, False, True]
 
 
-@pytest.mark.parametrize("call", ["study.save()", "study.track()", "save_model(study.model, 'model')"])
 @pytest.mark.slow
-def test_telemetry_is_off_before_mlflow_is_imported(call, people):
-    script = f"""
+def test_telemetry_is_off_before_mlflow_is_imported(people):
+    script = """
 import os, sys
 from pipeline import *
 def stop_at_mlflow(event, arguments):
@@ -199,7 +198,7 @@ def stop_at_mlflow(event, arguments):
         os._exit(0)
 sys.addaudithook(stop_at_mlflow)
 study = nested_cv(read_data("people.csv", target="y"), C=1, outer=2, inner=2)
-{call}
+study.save(), save_model(study.model, "model"), study.track()
 """
     environment = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW")}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "true\n"

@@ -46,9 +46,9 @@ def test_the_numbers_follow_from_the_run_folders_and_can_be_rebuilt(command, mon
     tables = (pd.read_csv(done.folders[job] / "predictions.csv") for job in (0, best))
     by_row = np.subtract(*((table.label == table.prediction).groupby(table.row).mean() for table in tables))
     parts = by_row.var(ddof=0) / 300, lead.reshape(3, 3).mean(axis=1).var(ddof=1)
-    assert abs(lead.mean()) / np.sqrt(sum(parts)) < abs(t)  # So the variance among rows and repeats is the larger.
-    degrees = 4 * (sum(parts) / parts[1]) ** 2
-    assert summary.p[0] == pytest.approx(2 * stats.t.sf(abs(lead.mean()) / np.sqrt(sum(parts)), degrees), rel=1e-4)
+    tests = (abs(t), 8), (abs(lead.mean()) / np.sqrt(sum(parts)), 4 * (sum(parts) / parts[1]) ** 2)
+    widest = max(tests, key=lambda test: stats.t.ppf(0.975, test[1]) / test[0])
+    assert summary.p[0] == pytest.approx(2 * stats.t.sf(*widest), rel=1e-4)
     assert 2 * summary.p[0] * 0.999 <= summary.p_adjusted[0] < 0.05
     assert f"Score to publish: {honest:.3f}" in text
     assert f"Recommended: #{best}" in done.stdout

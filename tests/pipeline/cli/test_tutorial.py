@@ -42,7 +42,7 @@ def test_each_command_prints_what_the_tutorial_shows(command, capsys):
     assert len(STEPS) == 8
 
     report = Path("outputs/sweeps", sweep, "report.md").read_text()
-    assert re.search(r"logistic regression: worse.*−0\.190.*p = 0\.015", report)
+    assert re.search(r"logistic regression: worse.*−0\.195.*p &lt; 0\.001", report)
     assert "median heuristic" in report
     assert "by patient" not in report
     ungrouped = command("dataset=file", "dataset.path=clinic.csv", "cv.independent=true", as_typed=True).results[-1]

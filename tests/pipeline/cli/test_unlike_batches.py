@@ -43,7 +43,7 @@ def predict(tmp_path, monkeypatch):
         Path("out.csv").unlink(missing_ok=True)
         rows.to_csv("new.csv", index=False)
         reading = ReadOptions(expected=model.layout.header)
-        remarks = predict_file(model, Path("new.csv"), Path("out.csv"), [], reading, None, **options)[1]
+        remarks = predict_file(model, Path("new.csv"), Path("out.csv"), [], reading, None, **options)[2]
         return pd.read_csv("out.csv").prediction.tolist(), remarks
 
     return run

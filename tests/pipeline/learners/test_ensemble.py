@@ -339,7 +339,8 @@ def test_it_is_saved_as_plain_arrays_with_the_rows_once(rows, y, tmp_path):
     pd.testing.assert_frame_equal(loaded.members, model.members)
     with np.load(path, allow_pickle=False) as stored:
         arrays = dict(stored)
-    (name,) = (name for name, array in arrays.items() if array.shape[1:] == rows.shape[1:] and len(array) > 20)
+    own = {name: array for name, array in arrays.items() if not name.startswith(("familiarity/", "background/"))}
+    (name,) = (name for name, array in own.items() if array.shape[1:] == rows.shape[1:] and len(array) > 20)
     np.testing.assert_array_equal(arrays[name], model.steps.transform(rows)[model.support])
 
     places = next(name for name in arrays if name.endswith("member0/places"))

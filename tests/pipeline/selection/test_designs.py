@@ -50,7 +50,7 @@ def test_no_group_is_on_both_sides_of_any_split(monkeypatch):
 
     monkeypatch.setattr(TrainingSets, "__init__", watching)
     nested_cv(X, y, groups=GROUPS, outer=4, inner=3, probability=True, **SMALL)
-    assert len(fitted) == 5 * (3 + 1 + 3)  # Per selection: inner folds, the refit, calibration folds.
+    assert len(fitted) == 5 * (3 + 1 + 3 + 3)  # Per selection: inner folds, the refit, calibration, familiarity.
     assert set(np.ravel(fitted)) == {0, 5}
 
 

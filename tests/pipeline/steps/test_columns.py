@@ -41,7 +41,7 @@ def test_selection_works_within_each_block_and_never_takes_a_confound():
     kept = sorted(own[at] for own in PLACES for at in SelectKBest(k=2).fit(X[:, own], Y).get_support(indices=True))
     np.testing.assert_allclose(train.sample.X, SCALED[:, kept])
     assert train.steps.columns.sources.tolist() == kept
-    assert train.steps.narrowed_layout.required == [*np.array(SAMPLE.layout.features)[kept], "h"]
+    assert train.steps.narrowed_layout.required == list(np.array(SAMPLE.layout.features)[kept])
 
 
 def test_components_are_found_within_each_block():

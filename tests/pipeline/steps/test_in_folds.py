@@ -82,8 +82,13 @@ def test_a_grid_of_steps_scores_as_grid_search_does(n_jobs):
 
 @pytest.mark.parametrize("y", [Y, np.arange(60) % 3, NUMBERS], ids=["two", "three", "numbers"])
 def test_nothing_that_a_fold_learns_depends_on_its_test_rows(y, monkeypatch):
-    models, fit = [], Search.fit
-    monkeypatch.setattr(Search, "fit", lambda *arguments: models.append(fit(*arguments)) or models[-1])
+    models, fit = {}, Search.fit
+
+    def watching(search, sample, *rest):
+        models[len(sample.X)] = model = fit(search, sample, *rest)
+        return model
+
+    monkeypatch.setattr(Search, "fit", watching)
     outer = [(np.arange(45), np.arange(45, 60)), (np.arange(20, 60), np.arange(20))]
     steps = {"select": [8, 12], "pca": [3, 5], "relevance": True, "criterion": "smooth", "importance": True}
 
@@ -92,7 +97,7 @@ def test_nothing_that_a_fold_learns_depends_on_its_test_rows(y, monkeypatch):
         fold = nested_cv(
             X, y, kernel=Laplace(scale=[1, 4]), C=[1, 8], outer=outer, inner=3, **options
         )._run.fitting.result.folds[0]
-        final, first, _ = ([dict(one.stored().arrays) for one in model.steps.transforms] for model in models)
+        final, first = ([dict(one.stored().arrays) for one in models[rows].steps.transforms] for rows in (60, 45))
         return final, [first, fold.params, [fold.search.gain(line) for line in fold.search.lines]]
 
     other_X, other_y = X.copy(), y.copy()
@@ -113,8 +118,9 @@ def test_your_own_transformer_sees_training_rows_alone():
 
     y, outer = np.arange(60) + 0.5, [(np.arange(45), np.arange(45, 60)), (np.arange(15, 60), np.arange(15))]
     nested_cv(X, y, learner="ridge", preprocess=Spy(), outer=outer, inner=3)
-    assert sorted(map(len, seen)) == [30] * 6 + [40] * 3 + [45] * 2 + [60]
-    assert sum(rows <= set(y[:45]) for rows in seen if len(rows) != 40) == 4
+    # Each inner fold is fitted for the search, and again to learn what an unusual row is.
+    assert sorted(map(len, seen)) == [30] * 12 + [40] * 6 + [45] * 2 + [60]
+    assert sum(rows <= set(y[:45]) for rows in seen if len(rows) != 40) == 7
 
 
 def test_selection_inside_the_folds_scores_chance_on_noise_and_beforehand_does_not():

@@ -53,7 +53,7 @@ class Residuals(Step):
 class Subtracted(Transform):
     given: Columns
     slopes: np.ndarray
-    name = "residuals"
+    name, reads_confounds = "residuals", True
 
     def transform(self, X):
         return X[:, self.given.features] - X[:, self.given.confounds] @ self.slopes[:-1] - self.slopes[-1]
@@ -103,24 +103,17 @@ class Divided(Transform):
 """,
 }
 GENES, CLINICAL = [f"g{number}" for number in range(8)], ["dose", "arm"]
-# No key names confounds or blocks, so the reader is made to.
-COMMANDS = f"""
-from dataclasses import replace
+COMMANDS = """
 from pathlib import Path
 from pipeline.cli.main import run
-from pipeline.data.columns import Features
 
-def encode(*arguments, usual=Features.encode):
-    X, layout = usual(*arguments)
-    return X, replace(layout, confounds=["age", "site"], blocks={{"genes": {GENES}, "clinical": {CLINICAL}}})
-
-Features.encode = encode
 study = "dataset=file dataset.path=rows.csv learner=ridge learner.params.alpha=20 cv.outer=3 cv.inner=3 cv.repeats=1"
 steps = "preprocess.residuals=[none,linear],none preprocess.balance=[false,true] report.importance=true"
-assert run(["-m", *study.split(), *steps.split()]) == 0
+roles = "dataset.confounds=[age,site] dataset.blocks={genes:[g*],clinical:[dose,arm]}"
+assert run(["-m", *study.split(), *steps.split(), *roles.split()]) == 0
 for number in "01":
-    (folder,) = Path().glob(f"outputs/sweeps/*/{{number}}-*")
-    assert run(["predict", str(folder), "new.csv", "-o", f"{{number}}.csv"]) == 0
+    (folder,) = Path().glob(f"outputs/sweeps/*/{number}-*")
+    assert run(["predict", str(folder), "new.csv", "-o", f"{number}.csv"]) == 0
 """
 
 
