@@ -128,8 +128,9 @@ class Explainer:
         self.orders = int(np.clip(STEPS // (2 * len(self.sources) + 1), 2, MOST_ORDERS))
         self._shap = _library()
         # The steps that treat each column by itself need not be repeated for every combination.
-        is_joint = layout.objects or layout.given or any(one.reads_confounds for one in model.steps.transforms)
-        self._apart, self._later = (Chain(layout), model.steps) if is_joint else model.steps.split()
+        steps: Chain = model.steps
+        is_joint = layout.objects or layout.given or any(one.reads_confounds for one in steps.transforms)
+        self._apart, self._later = (Chain(layout), steps) if is_joint else steps.split()
         self._owners = np.searchsorted(self.sources, self._apart.columns.sources).clip(max=len(self.sources) - 1)
 
     @property
