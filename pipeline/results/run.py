@@ -209,7 +209,10 @@ class Run:
         if not record.first_format:
             return self
         if self.config.cv.repeats > 1 or record.design.groups:
-            old, scores = record.score, record.scores | self.held_out.estimates()
+            old, scores = record.score, self.held_out.estimates()
+            for name, stored in record.scores.items():  # An interval that may have been published only grows.
+                found = scores.get(name, stored)
+                scores[name] = replace(found, low=min(found.low, stored.low), high=max(found.high, stored.high))
             record = record.model_copy(update={"score": scores[record.metric], "scores": scores})
             if record.score.high - record.score.low > old.high - old.low + TIE:
                 note = (
