@@ -211,8 +211,8 @@ class Run:
         if self.config.cv.repeats > 1 or record.design.groups:
             old, scores = record.score, self.held_out.estimates()
             for name, stored in record.scores.items():  # An interval that may have been published only grows.
-                found = scores.get(name, stored)
-                scores[name] = replace(found, low=min(found.low, stored.low), high=max(found.high, stored.high))
+                now = scores.get(name, stored)
+                scores[name] = replace(now, low=min(now.low, stored.low), high=max(now.high, stored.high))
             record = record.model_copy(update={"score": scores[record.metric], "scores": scores})
             if record.score.high - record.score.low > old.high - old.low + TIE:
                 note = (
