@@ -99,7 +99,7 @@ class ConfoundFacts(Logged):
         metric = find_metric(self.control.metric)
         return (
             f"The control failed: with the features shuffled among the rows, the {metric.title} is still "
-            f"{_shown(self.control, metric)}, where chance is {metric.shown(self.control.chance)}. Removing the "
+            f"{self.control.shown(metric)}, where chance is {metric.shown(self.control.chance)}. Removing the "
             "confounds has written them into the features, as it does with binary or skewed columns, and the learner "
             "finds them there. Do not publish this score. Set preprocess.deconfound=none, and report what the features "
             "add to the confounds."
@@ -107,8 +107,8 @@ class ConfoundFacts(Logged):
 
     def _scores(self, metric: Metric) -> str:
         alone = f"The {metric.title} from {'the confounds' if self.named else self.subject} alone is "
-        alone += _shown(self.alone, metric)
-        return alone + (f", and the model's outputs improve it by {_shown(self.added, metric)}." if self.added else ".")
+        alone += self.alone.shown(metric)
+        return alone + (f", and the model's outputs improve it by {self.added.shown(metric)}." if self.added else ".")
 
     def findings(self, metric: Metric) -> Iterator[str]:
         """Beside the `headline`, which has the scores if there is one."""
@@ -116,14 +116,14 @@ class ConfoundFacts(Logged):
             yield (f"The features add to {self.subject}. " if self.named else "") + self._scores(metric)
         if one := self.within:
             yield (
-                f"Within the levels of {one.column!r}, the {metric.title} is {_shown(one, metric)}, against "
+                f"Within the levels of {one.column!r}, the {metric.title} is {one.shown(metric)}, against "
                 f"{metric.shown(one.baseline)} for their own baselines. The model beats that in {one.better:,} of "
                 f"{one.scored:,}."
             )
         if (control := self.control) and not control.failed:
             own = find_metric(control.metric)
             yield (
-                f"The control passed: with the features shuffled, the {own.title} is {_shown(control, own)}, where "
+                f"The control passed: with the features shuffled, the {own.title} is {control.shown(own)}, where "
                 f"chance is {own.shown(control.chance)}."
             )
 
@@ -152,7 +152,3 @@ class ConfoundFacts(Logged):
 def _is_shared(design: Design, confounds: Confounds, name: str) -> bool:
     codes = confounds.codes(name)
     return any(np.isin(codes[split.test], codes[split.train]).any() for split in design.outer)
-
-
-def _shown(estimate: Estimate, metric: Metric) -> str:
-    return f"{metric.shown(estimate.mean)} ({metric.shown(estimate.low)} to {metric.shown(estimate.high)})"

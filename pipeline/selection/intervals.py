@@ -22,6 +22,9 @@ class Estimate:
     low: float
     high: float
 
+    def shown(self, metric: Metric) -> str:
+        return f"{metric.shown(self.mean)} ({metric.shown(self.low)} to {metric.shown(self.high)})"
+
     def beats(self, score: float, metric: Metric) -> bool:
         """Whether its whole interval does."""
         return self.low > score if metric.larger_is_better else self.high < score

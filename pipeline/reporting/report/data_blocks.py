@@ -47,7 +47,7 @@ def section(comparison: Comparison) -> Iterator[Block]:
 
 def _line(block: BlockFacts, metric: Metric, margin: float) -> dict[str, str]:
     def shown(one: Estimate | None) -> str:
-        return "" if one is None else f"{metric.shown(one.mean)} ({metric.shown(one.low)} to {metric.shown(one.high)})"
+        return "" if one is None else one.shown(metric)
 
     return {
         "Block": block.name,
