@@ -150,7 +150,7 @@ def _sheet(workbook: CalamineWorkbook, content: bytes, name: str, source: Source
     for (row, column), text in facts.errors.items():
         if exists((row, column)):
             grid[row][column] = text
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or facts.merged:
+    for (top, column), (bottom, _) in (sheet.merged_cell_ranges or []) if facts.merged is None else facts.merged:
         if exists((top, column)):
             for cells in grid[top + 1 : bottom + 1]:
                 cells[column] = grid[top][column]

@@ -5,7 +5,7 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from xml.etree import ElementTree
 
 import xlrd
@@ -32,7 +32,7 @@ class FarCell(Exception):
 @dataclass
 class Facts:
     errors: dict[Reference, str] = field(default_factory=dict)
-    merged: list[tuple[Reference, Reference]] = field(default_factory=list)  # Where calamine has none.
+    merged: list[tuple[Reference, Reference]] | None = None  # Only for OpenDocument, where calamine cannot tell.
     uncomputed: list[Reference] = field(default_factory=list)  # Formulas that were saved without their values.
 
 
@@ -87,7 +87,7 @@ def _of_xls(content: bytes, name: str) -> Facts:
 
 def _of_ods(archive: zipfile.ZipFile, name: str) -> Facts:
     sheets = ElementTree.fromstring(archive.read("content.xml")).iter(f"{_TABLE}table")
-    facts, filled, row = Facts(), [], 0
+    facts, merged, filled, row = Facts(), [], [], 0
     for line in next(sheet for sheet in sheets if sheet.get(f"{_TABLE}name") == name).iter(f"{_TABLE}table-row"):
         rows, column = int(line.get(f"{_TABLE}number-rows-repeated", 1)), 0
         for cell in line:
@@ -102,11 +102,11 @@ def _of_ods(archive: zipfile.ZipFile, name: str) -> Facts:
             if cell.get(f"{_TABLE}formula") and not len(cell) and not any("value" in key for key in cell.attrib):
                 facts.uncomputed.append((row, column))
             if span > 1:
-                facts.merged += [((row, at), (row + span - 1, at)) for at in range(column, column + columns)]
+                merged += [((row, at), (row + span - 1, at)) for at in range(column, column + columns)]
             column += columns
         row += rows
     _check_extent(filled, len(filled))
-    return facts
+    return replace(facts, merged=merged)
 
 
 def _check_extent(cells: Iterable[Reference], count: int) -> None:
