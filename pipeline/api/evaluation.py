@@ -28,7 +28,7 @@ from pipeline.errors import UserError, check_choice, errors_worded
 from pipeline.objects import Objects
 from pipeline.results import tables
 from pipeline.results.breakdown import Rates
-from pipeline.results.outputs import OVERWRITE, Output, is_one_page
+from pipeline.results.outputs import OVERWRITE, Output, one_file_of
 from pipeline.results.run import Run, data_files
 from pipeline.results.wording import describe_evaluation
 from pipeline.selection.coverage import Coverage
@@ -122,10 +122,7 @@ class Validation:
         if table == "predictions":
             return tables.as_frame(tables.predictions_on_test_set(self._evaluated.test, bool(evaluation.probability)))
         if table == "scores":
-            return pd.DataFrame(
-                {"metric": name, "score": one.mean, "low": one.low, "high": one.high}
-                for name, one in self.scores.items()
-            )
+            return tables.scores(self.scores)
         if not evaluation.by:
             raise UserError("These rows have no such table. Evaluate them with groups= or by=.")
         return pd.DataFrame(map(asdict, evaluation.by))
@@ -136,28 +133,28 @@ class Validation:
         Parameters
         ----------
         path
-            A name that ends in .html gives one file. Any other is a folder, which gets all files of the `evaluate`
-            command: also evaluation.json, the predictions, Markdown and LaTeX.
+            A name that ends in .html or .docx gives one file. Any other is a folder, which gets all files of the
+            `evaluate` command: also evaluation.json, the predictions, Markdown and LaTeX.
         overwrite
             Whether to replace files other than an unchanged report of this model on these rows.
 
         Returns
         -------
         Path
-            The HTML file.
+            That file, or the folder's HTML file.
         """
         target, evaluated, run = Path(path).expanduser(), self._evaluated, self._evaluated.subject.run
         assert run is not None
         inputs = [Path(evaluated.evaluation.data), *data_files(run.config, run.folder)]
         subject = repr([run.record.dataset.fingerprint, run.record.final, evaluated.evaluation.fingerprint])
         with TemporaryDirectory() as draft, errors_worded(SPELLING):
-            one_file = is_one_page(target)
+            form = one_file_of(target)
             evaluated.write(Path(draft))
-            if not one_file:
+            if form is None:
                 Output.within(target, evaluate.AUTHOR, overwrite, inputs, subject).take_all(Path(draft))
                 return target / "report.html"
             output = replace(Output.file(target, evaluate.AUTHOR, overwrite, inputs), subject=subject)
-            output.take({target.resolve().name: Path(draft, "report.html")})
+            output.take({target.resolve().name: Path(draft, form)})
         return target
 
     def _lines(self) -> list[str]:

@@ -22,7 +22,7 @@ from pipeline.learners.model import Model
 from pipeline.results import tables
 from pipeline.results.breakdown import AtThreshold, Rates, SeparateTest
 from pipeline.results.confounds import ConfoundFacts
-from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs, is_one_page
+from pipeline.results.outputs import OVERWRITE, Output, check_outside_runs, one_file_of
 from pipeline.results.provenance import describe_files
 from pipeline.results.record import Fold
 from pipeline.results.run import Run, Source, load_run, read_sources
@@ -195,16 +195,18 @@ class Study:
         Parameters
         ----------
         table
-            "folds" for the outer folds, "candidates" for every search, "predictions" for the held-out rows, "by" for
-            the scores of groups or subgroups, "within" for those within each level of the confounds, or
-            "learning_curve".
+            "scores" for each metric with its interval, "folds" for the outer folds, "candidates" for every search,
+            "predictions" for the held-out rows, "by" for the scores of groups or subgroups, "within" for those within
+            each level of the confounds, or "learning_curve".
 
         Returns
         -------
         DataFrame
         """
-        check_choice("table", table, ("folds", "candidates", "predictions", "by", "within", "learning_curve"))
+        check_choice("table", table, ("scores", "folds", "candidates", "predictions", "by", "within", "learning_curve"))
         record = self._run.record
+        if table == "scores":
+            return tables.scores(record.scores)
         if table == "within":
             if not (record.confounds and record.confounds.by):
                 raise UserError("This study has no such table. Run it with a categorical column in confounds=.")
@@ -230,15 +232,15 @@ class Study:
         )
 
     def plot(self, name: str) -> "Figure":
-        """One of the study's plots.
+        """One of the study's plots, or any figure of its report.
 
         Parameters
         ----------
         name
-            For classes "boundary", "search" or "confusion"; with probabilities "reliability" and "decision_curve"; for
-            a linear model of three features "boundary_3d". For regression "predicted", "residuals", "fit" or "search".
-            If they were asked for, "importance", "learning_curve" and "by". With "test_" before its name, a plot of
-            held-out rows shows the test rows.
+            For classes "boundary", "search", "roc" or "confusion"; with probabilities "reliability" and
+            "decision_curve"; for a linear model of three features "boundary_3d". For regression "predicted",
+            "residuals", "fit" or "search". If they were asked for, "importance", "learning_curve" and "by" ("by_2" for
+            the groups, beside `by=`). With "test_" before it, a plot of held-out rows shows the external test set.
 
         Returns
         -------
@@ -246,11 +248,6 @@ class Study:
         """
         from pipeline.reporting.plots import figure_of
 
-        record = self._run.record
-        if name == "reliability" and name in self.held_out.task.plots and not record.probability:
-            raise UserError("This study has no probabilities, so no reliability plot. Run it with probability=True.")
-        if name == "importance" and not record.importance:
-            raise UserError("This study did not measure importance. Run it with importance=True.")
         return figure_of(self._run, name)
 
     def evaluate(
@@ -367,14 +364,15 @@ class Study:
         Parameters
         ----------
         path
-            A name that ends in .html gives one file. Any other is a folder, which also gets Markdown, CSV and LaTeX.
+            A name that ends in .html or .docx gives one file. Any other is a folder, which gets both, and also
+            Markdown, CSV and LaTeX.
         overwrite
             Whether to replace files other than an earlier report that is unchanged.
 
         Returns
         -------
         Path
-            The HTML file.
+            That file, or the folder's HTML file.
         """
         return write_report_of([self], path, None, overwrite)
 
@@ -468,13 +466,13 @@ def write_report_of(studies: Sequence[Study], path: PathName, margin: float | No
     from pipeline.reporting.report import AUTHOR, export_report, write_report
 
     target = Path(path).expanduser()
-    one_file = is_one_page(target)
+    form = one_file_of(target)
     with TemporaryDirectory() as scratch, errors_worded(as_keywords({OVERWRITE.key: "overwrite"})):
         sources = [_as_source(study._run, f"#{number}") for number, study in enumerate(studies)]
-        if not one_file:
+        if form is None:
             return export_report(sources, target, margin, overwrite=overwrite, same_rows=True).files[0]
-        report = write_report(sources, Path(scratch), margin, same_rows=True)
-        Output.file(target, AUTHOR, overwrite).take({target.resolve().name: report.files[0]})
+        write_report(sources, Path(scratch), margin, same_rows=True)
+        Output.file(target, AUTHOR, overwrite).take({target.resolve().name: Path(scratch, form)})
     return target
 
 

@@ -4,15 +4,19 @@ import html
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from pipeline.api.study import PathName, Study, write_report_of
 from pipeline.comparison.pairing import labels_mark
 from pipeline.comparison.runs import Comparison, find_comparisons
-from pipeline.errors import UserError, checked_number
+from pipeline.errors import UserError, check_choice, checked_number
 from pipeline.results.run import Run
 from pipeline.selection.intervals import Estimate
+
+if TYPE_CHECKING:
+    from pipeline.reporting.plots import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,20 +53,39 @@ class Verdicts:
             lines[comparison.entries.index(entry)] = line
         return pd.DataFrame.from_dict(lines, orient="index")
 
+    def plot(self, name: str) -> "Figure":
+        """A figure of the report that shows several studies.
+
+        Parameters
+        ----------
+        name
+            "forest" or "searches"; for classes "roc" and "boundaries"; for regression "fits".
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from pipeline.reporting.report.gallery import shared_drawings
+
+        drawings = shared_drawings(self._comparison)
+        check_choice("The plot's name", name, list(drawings))
+        return drawings[name].figure(self._comparison.title)
+
     def report(self, path: PathName = "report.html", *, overwrite: bool = False) -> Path:
         """Write the report.
 
         Parameters
         ----------
         path
-            A name that ends in .html gives one file. Any other is a folder, which also gets Markdown, CSV and LaTeX.
+            A name that ends in .html or .docx gives one file. Any other is a folder, which gets both, and also
+            Markdown, CSV and LaTeX.
         overwrite
             Whether to replace files other than an earlier report that is unchanged.
 
         Returns
         -------
         Path
-            The HTML file.
+            That file, or the folder's HTML file.
         """
         return write_report_of(self._studies, path, self._comparison.margin, overwrite)
 

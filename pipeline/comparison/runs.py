@@ -125,6 +125,17 @@ class Comparison:
         return chosen_in_each_fold([entry.run.held_out for entry in self.entries])
 
     @cached_property
+    def chosen(self) -> HeldOut:
+        """The predictions behind the honest score, with the recommended run's positive class."""
+        rows, own = self._chosen[0], self.recommended.run.held_out
+        return replace(rows, task=own.task, prediction=own.prediction.with_answers_of([rows.prediction]))
+
+    @property
+    def winners(self) -> list[Entry]:
+        """The run with the best inner score, in each outer fold."""
+        return [self.entries[winner] for winner in self._chosen[1]]
+
+    @cached_property
     def honest(self) -> Estimate:
         """The score of running all of these and taking the one with the best inner score."""
         return self._chosen[0].estimate()
@@ -132,11 +143,8 @@ class Comparison:
     @property
     def unreliable(self) -> bool:
         """Whether a refit behind the honest score, or the recommended model, did not converge."""
-        chosen = (self.entries[winner].record.folds[fold] for fold, winner in enumerate(self._chosen[1]))
+        chosen = (winner.record.folds[fold] for fold, winner in enumerate(self.winners))
         return not all(fit.converged for fit in [*chosen, self.recommended.record.final])
-
-    def folds_won(self, entry: Entry) -> int:
-        return int((self._chosen[1] == self.entries.index(entry)).sum())
 
     @cached_property
     def permuted_scores(self) -> list[float]:

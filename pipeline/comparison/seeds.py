@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.comparison.names import is_about_data, settings_of
 from pipeline.comparison.runs import Comparison, compared
-from pipeline.results.breakdown import failed_metric
+from pipeline.results.breakdown import breakdown_of, failed_metric
 from pipeline.results.record import Record
 from pipeline.results.run import Run
 from pipeline.selection.held_out import HeldOut
@@ -58,6 +58,7 @@ def _as_one_run(runs: list[Run]) -> Run:
     wins: Counter[str] = Counter()
     for record in records:
         wins.update(record.family_wins)
+    level = first.record.coverage.level if first.record.coverage else None
     changes = {
         "score": scores[first.record.metric],
         "scores": scores,
@@ -71,6 +72,7 @@ def _as_one_run(runs: list[Run]) -> Run:
         "family_wins": dict(wins),
         "fits": sum(record.fits for record in records),
         "unconverged_fits": sum(record.unconverged_fits for record in records),
+        **breakdown_of(held_out, bool(first.record.probability), first.record.threshold, level),
         "permutation": None,  # Each seed shuffles the labels in its own way.
         "probability": first.record.probability and probability_losses(held_out.prediction),
         "warnings": list(dict.fromkeys(w for one in records for w in one.warnings if w not in _about_its_scores(one))),

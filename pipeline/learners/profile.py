@@ -89,29 +89,39 @@ class Profile:
         if other is None:
             return []
         X, required, found = rows_of(new.X).coordinates, set(layout.required), []
-        least = -special.ndtri(0.025 / len(required)) * np.sqrt(1 / self.rows + 1 / other.rows)
+        by_chance = -special.ndtri(0.025 / len(required))
         for column, name in enumerate(layout.features):
             if name in required and name not in layout.objects:
                 ways = self._ways_to_differ(other, X, layout, column)
-                found.append(max(ways, key=lambda shift: shift.size))
-        return sorted((one for one in found if one.size > max(least, NOTABLE_SHIFT)), key=lambda one: -one.size)
+                clear = [
+                    shift
+                    for shift, old, new in ways
+                    if shift.size > max(by_chance * np.sqrt(1 / old + 1 / new), NOTABLE_SHIFT)
+                ]
+                found += [max(clear, key=lambda shift: shift.size)] if clear else []
+        return sorted(found, key=lambda one: -one.size)
 
-    def _ways_to_differ(self, other: "Profile", X: Any, layout: Layout, column: int) -> Iterator[Shift]:
-        name = layout.features[column]
+    def _ways_to_differ(
+        self, other: "Profile", X: Any, layout: Layout, column: int
+    ) -> Iterator[tuple[Shift, Any, Any]]:
+        """Each with the numbers of rows behind it. A category's share is among the rows that have a value."""
+        name, gaps = layout.features[column], (self.missing[column], other.missing[column])
         if name in layout.categories:
-            titles = [
-                "share of unseen values",
-                *(f"share of {key!r}" if key else "share missing" for key in layout.categories[name]),
-            ]
-            before = np.append(0, self.categories(layout, column))
-            for title, old, new in zip(titles, before, _category_shares(X, layout, column), strict=True):
-                yield _of_shares(name, title, old, new)
+            keys = [None, *layout.categories[name]]
+            shares = np.array([np.append(0, self.categories(layout, column)), _category_shares(X, layout, column)])
+            gaps = tuple(shares[:, keys.index("")]) if "" in keys else (0.0, 0.0)
+        yield _of_shares(name, "share missing", *gaps), self.rows, other.rows
+        if max(gaps) == 1:
             return
-        yield _of_shares(name, "share missing", self.missing[column], other.missing[column])
-        old, new = self.mean[column], other.mean[column]
-        if np.isfinite([old, new]).all():
-            size = _standardised(new - old, self.sd[column] ** 2, other.sd[column] ** 2)
-            yield Shift(name, size, "mean", significant(old), significant(new))
+        known = self.rows * (1 - gaps[0]), other.rows * (1 - gaps[1])
+        if name in layout.categories:
+            for key, (old, new) in zip(keys, shares.T / (1 - np.array(gaps)), strict=True):
+                if key != "":
+                    title = f"share of {key!r}" if key else "share of unseen values"
+                    yield _of_shares(name, title, min(old, 1), min(new, 1)), *known
+        elif np.isfinite(means := [self.mean[column], other.mean[column]]).all():
+            size = _standardised(means[1] - means[0], self.sd[column] ** 2, other.sd[column] ** 2)
+            yield Shift(name, size, "mean", *map(significant, means)), *known
 
 
 @np.errstate(invalid="ignore", over="ignore")

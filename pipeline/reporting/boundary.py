@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from pipeline.reporting import style
 from pipeline.reporting.boundary_view import BoundaryView
-from pipeline.reporting.style import GREY, INK, Target, class_styles
-from pipeline.results.wording import shorten, shorten_apart
+from pipeline.reporting.drawing import Drawing
+from pipeline.reporting.style import GREY, INK, class_styles
+from pipeline.results.wording import capitalised, shorten, shorten_apart
 
 MAX_PANELS = 4  # Of one figure, so that it fits on a page.
 MAX_NAMED_CLASSES = 30  # With more, styles repeat too often for a key.
@@ -23,34 +25,37 @@ TRAINING_ROWS = "The points are training rows, so they look better separated tha
 WRONG = "wrong when held out"
 
 
-def plot_boundary(target: Target, dataset_name: str, view: BoundaryView) -> None:
-    about = [f"{view.nested}. {view.params}", " ".join([TRAINING_ROWS, *view.projection, *view.remarks])]
-    heading = style.heading_of(f"{shorten(dataset_name, 28)}: {view.model}", [about[0]], style.RUN_WIDTH)
-    heading = heading[0], f"{heading[1]}\n{style.wrapped(about[1], style.characters(style.RUN_WIDTH), 6)}"
+def plot_boundary(view: BoundaryView) -> Drawing:
     handles, labels = _key([view])
-    height = 3.6 + style.height_of(heading) + style.legend_shape(labels, style.RUN_WIDTH)[1]
-    with style.plot(target, style.RUN_WIDTH, height) as axes:
-        figure: Any = axes.figure
-        style.set_figure_heading(figure, heading)
-        _draw(axes, view, 1)
+
+    def paint(figure: Figure) -> None:
+        _draw(figure.add_subplot(), view, 1)
         style.add_legend(figure, handles, labels)
 
+    about = [
+        describe_view(view.model, view.params, view.nested),
+        " ".join([TRAINING_ROWS, *view.projection, *view.remarks]),
+    ]
+    height = 3.4 + style.legend_shape(labels, style.RUN_WIDTH)[1]
+    return Drawing("boundary of the final model", about, style.RUN_WIDTH, height, paint)
 
-def plot_boundaries(target: Target, title: str, names: Sequence[str], views: Sequence[BoundaryView]) -> None:
+
+def describe_view(model: str, params: str, nested: str) -> str:
+    return f"{capitalised(model)}{params and f', with {params}'}. {nested}."
+
+
+def plot_boundaries(names: Sequence[str], views: Sequence[BoundaryView]) -> Drawing:
     """Panels in one plane share their axes."""
     rows, width = math.ceil(len(views) / 2), style.PAGE_WIDTH / 2 - 0.45
     projections = list(dict.fromkeys(line for view in views for line in view.projection))
-    heading = style.heading_of(title, [" ".join([TRAINING_ROWS, *projections])], style.PAGE_WIDTH)
     headings = [
         style.heading_of(name, [view.nested, shorten(view.params or view.model, 96), *view.remarks], width)
         for name, view in zip(names, views, strict=True)
     ]
     handles, labels = _key(views)
-    around = style.height_of(heading) + style.legend_shape(labels, style.PAGE_WIDTH)[1]
-    height = min(around + rows * (2.6 + max(map(style.height_of, headings))), style.PAGE_HEIGHT)
     one_plane = all((view.limits, view.axis_names) == (views[0].limits, views[0].axis_names) for view in views)
-    with style.figure_at(target, style.PAGE_WIDTH, height) as figure:
-        style.set_figure_heading(figure, heading)
+
+    def paint(figure: Figure) -> None:
         for place, (view, own_heading) in enumerate(zip(views, headings, strict=True)):
             axes = figure.add_subplot(rows, 2, place + 1)
             _draw(axes, view, 0.6)
@@ -60,6 +65,10 @@ def plot_boundaries(target: Target, title: str, names: Sequence[str], views: Seq
             if one_plane and place + 2 < len(views):
                 axes.set(xlabel="", xticklabels=[])
         style.add_legend(figure, handles, labels)
+
+    height = 0.3 + style.legend_shape(labels, style.PAGE_WIDTH)[1] + rows * (2.2 + max(map(style.height_of, headings)))
+    about = [" ".join([TRAINING_ROWS, *projections])]
+    return Drawing("boundaries of the final models", about, style.PAGE_WIDTH, min(height, style.PAGE_HEIGHT), paint)
 
 
 def _draw(axes: Axes, view: BoundaryView, size: float) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from pipeline.objects import VECTORS
@@ -10,7 +11,8 @@ from pipeline.objects.collection import dense
 from pipeline.reporting import style
 from pipeline.reporting.boundary import MAX_VECTOR_POINTS, TRAINING_ROWS, WRONG, class_key, wrong_mark
 from pipeline.reporting.boundary_view import nested_score, wrong_when_held_out
-from pipeline.reporting.style import GREY, Target, class_styles
+from pipeline.reporting.drawing import Drawing
+from pipeline.reporting.style import GREY, class_styles
 from pipeline.results.formats import Document
 from pipeline.results.wording import shorten
 from pipeline.selection.result import NestedResult
@@ -66,14 +68,12 @@ def view_space(study: NestedResult) -> SpaceView | None:
     )
 
 
-def plot_boundary_3d(target: Target, dataset_name: str, view: SpaceView) -> None:
+def plot_boundary_3d(view: SpaceView) -> Drawing:
     points, codes = np.array(view.points), np.array(view.codes)
     (x, y, z), (handles, labels) = points.T, class_key(view.classes)
     handles, labels = [*handles, wrong_mark(), Patch(color=GREY, alpha=0.3)], [*labels, WRONG, "boundary"]  # type: ignore[list-item]
-    title = f"{shorten(dataset_name, 22)}: a plane in three dimensions"
-    heading = style.heading_of(title, [f"{view.nested}.", TRAINING_ROWS], style.RUN_WIDTH)
-    with style.figure_at(target, style.RUN_WIDTH, 5.4) as figure:
-        style.set_figure_heading(figure, heading)
+
+    def paint(figure: Figure) -> None:
         axes: Any = figure.add_subplot(projection="3d", computed_zorder=False, elev=14, azim=-58)
         _draw_bowl(axes, x, y, z)
         xs, ys = np.meshgrid(np.linspace(x.min(), x.max(), 40), np.linspace(y.min(), y.max(), 40))
@@ -92,6 +92,9 @@ def plot_boundary_3d(target: Target, dataset_name: str, view: SpaceView) -> None
         axes.locator_params(nbins=4)
         axes.set_box_aspect((1, 1, 0.95), zoom=0.98)
         style.add_legend(figure, handles, labels)
+
+    about = [f"{view.nested}.", TRAINING_ROWS]
+    return Drawing("the final model's plane in three dimensions", about, style.RUN_WIDTH, 4.7, paint)
 
 
 def _draw_bowl(axes: Any, x: Floats, y: Floats, z: Floats) -> None:

@@ -13,9 +13,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from pipeline.reporting import style
-from pipeline.reporting.boundary import MAX_VECTOR_POINTS, support_mark
+from pipeline.reporting.boundary import MAX_VECTOR_POINTS, describe_view, support_mark
+from pipeline.reporting.drawing import Drawing
 from pipeline.reporting.fit_view import FitView
-from pipeline.reporting.style import COLOURS, GREY, INK, Target
+from pipeline.reporting.style import COLOURS, GREY, INK
 from pipeline.results.wording import shorten
 
 TRAINING_ROWS = "The points are training rows, so they lie closer to the fit than new rows would."
@@ -24,32 +25,27 @@ TUBE: Any = {"color": COLOURS[1], "alpha": 0.3, "linewidth": 0}
 MOST_RINGS = 150  # More would hide the colours.
 
 
-def plot_fit(target: Target, dataset_name: str, view: FitView) -> None:
-    about = " ".join([*_about([view]), *view.remarks])
-    title, details = style.heading_of(
-        f"{shorten(dataset_name, 28)}: {view.model}", [f"{view.nested}. {view.params}"], style.RUN_WIDTH
-    )
-    heading = title, f"{details}\n{style.wrapped(about, style.characters(style.RUN_WIDTH), 7)}"
-    with style.plot(target, style.RUN_WIDTH, 3.9 + style.height_of(heading)) as axes:
-        figure: Any = axes.figure
-        style.set_figure_heading(figure, heading)
-        _draw(axes, view, 1)
+def plot_fit(view: FitView) -> Drawing:
+    def paint(figure: Figure) -> None:
+        _draw(figure.add_subplot(), view, 1)
         _add_key(figure, [view])
 
+    about = [describe_view(view.model, view.params, view.nested), " ".join([*_about([view]), *view.remarks])]
+    return Drawing("fit of the final model", about, style.RUN_WIDTH, 3.6, paint)
 
-def plot_fits(target: Target, title: str, names: Sequence[str], views: Sequence[FitView]) -> None:
+
+def plot_fits(names: Sequence[str], views: Sequence[FitView]) -> Drawing:
     """The panels share their colour scale, and their axes if they are in one plane."""
     rows, width = math.ceil(len(views) / 2), style.PAGE_WIDTH / 2 - 0.75
-    heading = style.heading_of(title, [" ".join(_about(views))], style.PAGE_WIDTH)
     headings = [
         style.heading_of(name, [view.nested, shorten(view.params or view.model, 96), *view.remarks], width)
         for name, view in zip(names, views, strict=True)
     ]
-    height = style.height_of(heading) + 0.3 + rows * (2.6 + max(map(style.height_of, headings)))
+    height = min(0.5 + rows * (2.2 + max(map(style.height_of, headings))), style.PAGE_HEIGHT)
     one_plane = all((view.limits[0], view.axis_names) == (views[0].limits[0], views[0].axis_names) for view in views)
     heights = [height for view in views for height in view.limits[1]]
-    with style.figure_at(target, style.PAGE_WIDTH, min(height, style.PAGE_HEIGHT)) as figure:
-        style.set_figure_heading(figure, heading)
+
+    def paint(figure: Figure) -> None:
         for place, (view, own_heading) in enumerate(zip(views, headings, strict=True)):
             axes = figure.add_subplot(rows, 2, place + 1)
             _draw(axes, view, 0.6)
@@ -60,6 +56,8 @@ def plot_fits(target: Target, title: str, names: Sequence[str], views: Sequence[
                 axes.yaxis.label.set_visible(place % 2 == 0)
                 axes.xaxis.label.set_visible(place + 2 >= len(views))
         _add_key(figure, views)
+
+    return Drawing("fits of the final models", [" ".join(_about(views))], style.PAGE_WIDTH, height, paint)
 
 
 def _about(views: Sequence[FitView]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
@@ -15,7 +16,8 @@ from pipeline.kernels.families import title_of
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.vector_kernels import DistanceKernel
 from pipeline.reporting import style
-from pipeline.reporting.style import INK, Target
+from pipeline.reporting.drawing import Drawing
+from pipeline.reporting.style import INK
 from pipeline.results.formats import Document
 from pipeline.results.wording import SYMBOLS, describe_params, number, shorten, shorten_apart
 from pipeline.selection.result import NestedResult
@@ -50,6 +52,10 @@ class SearchView(Document):
     prior: str = ""  # What m is in the rows' names.
     prior_row: float | None = None
     remarks: list[str]
+
+    @property
+    def is_a_choice(self) -> bool:
+        return len(self.cells) + len(self.dropped) > 1
 
     def gains(self, metric: Metric) -> list[float]:
         return [metric.sign * score for *_, score in (*self.cells, *self.estimates) if score is not None]
@@ -157,26 +163,23 @@ def _describe_tubes(table: SearchTable, metric: Metric) -> list[str]:
     return [f"Each cell shows its best ε. The winner's has {series(scores)} SD."]
 
 
-def plot_search(target: Target, dataset_name: str, view: SearchView, scale: ColourScale) -> None:
+def plot_search(view: SearchView, scale: ColourScale) -> Drawing:
     about = (
         f"These scores chose the model, so they are optimistic. Held out, it scores {scale.metric.shown(view.nested)}."
     )
-    if len(view.cells) + len(view.dropped) == 1:
+    if not view.is_a_choice:
         about = f"There was nothing to choose. Held out, the model scores {scale.metric.shown(view.nested)}."
     labelled = max(map(len, view.rows)) / style.characters(1) + 0.6
     width = float(
         np.clip(labelled + _cell_width(view, scale.metric) * len(view.columns), style.RUN_WIDTH, style.PAGE_WIDTH)
     )
-    heading = style.heading_of(f"{shorten(dataset_name, 24)}: {view.subject}", [about, *view.remarks], width)
-    _plot_maps(target, width, heading, [("", "")], [view], scale)
+    return _plot_maps(view.subject, [about, *view.remarks], width, [("", "")], [view], scale)
 
 
-def plot_searches(
-    target: Target, title: str, names: Sequence[str], views: Sequence[SearchView], scale: ColourScale
-) -> None:
-    heading = style.heading_of(title, ["These scores chose the models, so they are optimistic."], style.PAGE_WIDTH)
+def plot_searches(names: Sequence[str], views: Sequence[SearchView], scale: ColourScale) -> Drawing:
+    about = ["These scores chose the models, so they are optimistic."]
     headings = [style.heading_of(name, view.remarks, 4.2) for name, view in zip(names, views, strict=True)]
-    _plot_maps(target, style.PAGE_WIDTH, heading, headings, views, scale)
+    return _plot_maps("the searches, on one colour scale", about, style.PAGE_WIDTH, headings, views, scale)
 
 
 def _cell_width(view: SearchView, metric: Metric) -> float:
@@ -189,19 +192,19 @@ def panel_height(view: SearchView) -> float:
 
 
 def _plot_maps(
-    target: Target,
+    title: str,
+    about: Sequence[str],
     width: float,
-    heading: tuple[str, str],
     headings: Sequence[tuple[str, str]],
     views: Sequence[SearchView],
     scale: ColourScale,
-) -> None:
-    height = style.height_of(heading) + sum(map(panel_height, views)) + 0.8
+) -> Drawing:
+    height = sum(map(panel_height, views)) + 0.8
     length = style.characters(width / 2.2, style.SMALLEST)
     names = [shorten_apart(view.rows, length) for view in views]
     room = width - 0.5 - max(len(name) for rows in names for name in rows) / style.characters(1, style.SMALLEST)
-    with style.figure_at(target, width, min(height, style.PAGE_HEIGHT)) as figure:
-        style.set_figure_heading(figure, heading)
+
+    def paint(figure: Figure) -> None:
         ratios = [max(len(view.rows), 1.5) for view in views]
         panels = figure.subplots(len(views), squeeze=False, height_ratios=ratios)[:, 0]
         key: dict[str, Any] = {}
@@ -223,6 +226,8 @@ def _plot_maps(
             pad=0.06 / height,
         )
         style.add_legend(figure, list(key.values()), list(key))
+
+    return Drawing(title, about, width, min(height, style.PAGE_HEIGHT), paint)
 
 
 def _draw_map(axes: Axes, view: SearchView, scale: ColourScale, cell_width: float) -> dict[str, Any]:

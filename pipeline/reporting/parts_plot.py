@@ -5,17 +5,19 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from pipeline.kernels.families import title_of
 from pipeline.reporting import style
+from pipeline.reporting.drawing import Drawing
 from pipeline.reporting.heat_map import MAX_ROWS, ROW_HEIGHT
-from pipeline.reporting.style import INK, Target
-from pipeline.results.wording import describe_params, shorten, shorten_apart
+from pipeline.reporting.style import INK
+from pipeline.results.wording import describe_params, shorten_apart
 from pipeline.selection.search import Parts
 from pipeline.support.messages import counted
 
 
-def plot_parts(target: Target, dataset_name: str, parts: Parts) -> None:
+def plot_parts(parts: Parts) -> Drawing:
     chosen, noun = [params for params in parts.choices if params], parts.noun
     kernels, grid = list(map(_kernel, chosen)), [{"kernel": one.family, **one} for one in parts.candidates]
     wins = Counter(dict.fromkeys(map(_kernel, grid), 0))
@@ -29,11 +31,8 @@ def plot_parts(target: Target, dataset_name: str, parts: Parts) -> None:
     about = [f"Each {noun} has its own search. The numbers count the {noun}s that chose these parameters."]
     if constant := len(parts.choices) - len(chosen):
         about.append(f"Another {constant:,} predict a constant.")
-    title = f"{shorten(dataset_name, 24)}: the choices of {counted(len(chosen), noun)}"
-    heading = style.heading_of(title, about, style.RUN_WIDTH)
-    height = style.height_of(heading) + 0.75 + ROW_HEIGHT * max(len(rows), 2)
-    with style.figure_at(target, style.RUN_WIDTH, height) as figure:
-        style.set_figure_heading(figure, heading)
+
+    def paint(figure: Figure) -> None:
         axes = figure.subplots()
         axes.imshow(counts, cmap="Blues", vmin=0, aspect="auto")
         for row, column in np.argwhere(counts):
@@ -44,6 +43,9 @@ def plot_parts(target: Target, dataset_name: str, parts: Parts) -> None:
         axes.set_yticks(range(len(rows)), shorten_apart(names, 30), size=style.SMALLEST)
         axes.set_xticks(range(len(Cs)), [f"{C:g}" for C in Cs])
         axes.set_xlabel("C")
+
+    height = 0.75 + ROW_HEIGHT * max(len(rows), 2)
+    return Drawing(f"the choices of {counted(len(chosen), noun)}", about, style.RUN_WIDTH, height, paint)
 
 
 def _kernel(params: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:

@@ -7,32 +7,31 @@ which is saved beside the picture. Where an earlier version saved no view, the p
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
+from pipeline.comparison.names import method_names
 from pipeline.errors import UserError, check_choice
+from pipeline.reporting import style
 from pipeline.reporting.boundary import plot_boundary
 from pipeline.reporting.boundary_3d import SpaceView, plot_boundary_3d, view_space
 from pipeline.reporting.boundary_view import BoundaryView, view_boundary
-from pipeline.reporting.evidence_plots import plot_decision_curve, plot_importance, plot_learning_curve, plot_subgroups
+from pipeline.reporting.drawing import FORMATS, SCREEN_DPI, Drawing, ShownFigure
+from pipeline.reporting.evidence_plots import plot_importance, plot_learning_curve
 from pipeline.reporting.fit import plot_fit
 from pipeline.reporting.fit_view import FitView, view_fit
 from pipeline.reporting.heat_map import ColourScale, SearchView, plot_search, view_search
-from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_reliability, plot_residuals
 from pipeline.reporting.parts_plot import plot_parts
-from pipeline.reporting.style import FORMATS, ShownFigure, Target, fallbacks
+from pipeline.reporting.scored_rows import BY, ScoredRows
 from pipeline.results.files import damaged, replacing
 from pipeline.results.formats import Document
 from pipeline.results.record import Fitting
 from pipeline.results.run import Run
 from pipeline.results.run_folder import RunFolder
-from pipeline.results.wording import describe_target, divider_name
-from pipeline.selection import breakdown
-from pipeline.selection.held_out import HeldOut
+from pipeline.results.wording import describe_target, shorten
 from pipeline.support.messages import series
 from pipeline.tasks import find_task
 
@@ -40,10 +39,12 @@ View = TypeVar("View", bound=Document)
 NEEDS = {
     "reliability": ["probability=True"],
     "decision_curve": ["two classes", "probability=True"],
+    "roc": ["a model that ranks the rows", "every class in most folds"],
     "by": ["groups or by="],
+    "by_2": ["both groups and by="],
+    "importance": ["importance=True"],
     "learning_curve": ["learning_curve=True"],
 }
-Painter = Callable[[Target], None]
 
 
 class Viewed(NamedTuple):
@@ -51,15 +52,11 @@ class Viewed(NamedTuple):
 
     kind: type[Document]
     make: Callable[[Fitting], Any]  # None where it has no meaning.
-    paint: Callable[[Target, Run, Any], None]
+    draw: Callable[[Run, Any], Drawing]
 
 
-def _search(target: Target, run: Run, view: SearchView) -> None:
-    plot_search(target, run.record.dataset.name, view, ColourScale.of([view], run.held_out.metric))
-
-
-def _titled(paint: Callable[[Target, str, Any], None]) -> Callable[[Target, Run, Any], None]:
-    return lambda target, run, view: paint(target, run.record.dataset.name, view)
+def _search(run: Run, view: SearchView) -> Drawing:
+    return plot_search(view, ColourScale.of([view], run.held_out.metric))
 
 
 def _one_search(fitting: Fitting) -> SearchView | None:
@@ -74,17 +71,43 @@ def _fit(fitting: Fitting) -> FitView:
 
 VIEWED = {
     "search": Viewed(SearchView, _one_search, _search),
-    "fit": Viewed(FitView, _fit, _titled(plot_fit)),
-    "boundary": Viewed(BoundaryView, lambda fitting: view_boundary(fitting.result), _titled(plot_boundary)),
-    "boundary_3d": Viewed(SpaceView, lambda fitting: view_space(fitting.result), _titled(plot_boundary_3d)),
+    "fit": Viewed(FitView, _fit, lambda _, view: plot_fit(view)),
+    "boundary": Viewed(
+        BoundaryView, lambda fitting: view_boundary(fitting.result), lambda _, view: plot_boundary(view)
+    ),
+    "boundary_3d": Viewed(
+        SpaceView, lambda fitting: view_space(fitting.result), lambda _, view: plot_boundary_3d(view)
+    ),
 }
-OF_ROWS = ("confusion", "predicted", "residuals", "reliability", "decision_curve", "by")
+
+
+def _stored_plots(run: Run) -> list[str]:
+    """Those that the folder of a run of its task may have."""
+    own = find_task(run.record.task).plots
+    return [
+        *own,
+        "search",
+        "importance",
+        "learning_curve",
+        "by",
+        *(f"test_{plot}" for plot in own if plot not in VIEWED),
+    ]
 
 
 def plot_names(run: Run) -> list[str]:
-    """Those that a run of its task may have."""
-    own = [*find_task(run.record.task).plots, "search", "importance", "learning_curve", "by"]
-    return [*own, *(f"test_{plot}" for plot in own if plot in OF_ROWS)]
+    further = [*find_task(run.record.task).report_plots, *BY]
+    return list(dict.fromkeys([*_stored_plots(run), *further, *(f"test_{plot}" for plot in further)]))
+
+
+def method_of(run: Run) -> str:
+    """With the learner, which a sweep of one learner leaves unsaid."""
+    (method,), record = method_names([run]), run.record
+    return method if record.learner_title in method else f"{method} {record.account.noun.removesuffix('s')}"
+
+
+def name_of(run: Run) -> str:
+    """For its plots, which are seen apart from its folder."""
+    return f"#{run.record.job} {shorten(method_of(run), 40)} on {shorten(run.record.dataset.name, 28)}"
 
 
 def _view(run: Run, plot: str) -> Any:
@@ -96,13 +119,13 @@ def _view(run: Run, plot: str) -> Any:
 
 def view_of(run: Run, kind: type[View]) -> View | None:
     (plot,) = (plot for plot, viewed in VIEWED.items() if viewed.kind is kind)
-    with _dispensable(run, plot):
+    with dispensable(run, plot):
         return cast(View | None, _view(run, plot))
     return None
 
 
 @contextmanager
-def _dispensable(run: Run, plot: str) -> Iterator[None]:
+def dispensable(run: Run, plot: str) -> Iterator[None]:
     """A plot that cannot be drawn costs a report only that plot. A damaged file or a full disk is an error."""
     try:
         yield
@@ -112,41 +135,21 @@ def _dispensable(run: Run, plot: str) -> Iterator[None]:
         warnings.warn(_failed(plot, error), stacklevel=2)
 
 
-def _painter(run: Run, plot: str) -> Painter | None:
+def drawing_of(run: Run, plot: str) -> Drawing | None:
     """None if the run does not have what that plot needs."""
-    record, name = run.record, run.record.dataset.name
+    record = run.record
+    if plot not in plot_names(run):
+        return None
     if plot == "search" and (parts := run.part("parts", lambda fitting: fitting.result.search.parts, lambda _: None)):
-        return partial(plot_parts, dataset_name=name, parts=parts)
+        return plot_parts(parts)
     if plot in VIEWED:
-        return (lambda target: VIEWED[plot].paint(target, run, view)) if (view := _view(run, plot)) else None
-    if plot == "importance" and (found := record.importance):
-        return lambda target: plot_importance(target, name, found, run.held_out.metric)
-    if plot == "learning_curve" and (curve := record.learning_curve):
-        return lambda target: plot_learning_curve(target, name, curve, run.held_out.metric)
+        return VIEWED[plot].draw(run, view) if (view := _view(run, plot)) else None
+    if plot == "importance" and record.importance:
+        return plot_importance(record.importance, run.held_out.metric)
+    if plot == "learning_curve" and record.learning_curve:
+        return plot_learning_curve(record.learning_curve, run.held_out.metric)
     rows = run.test if plot.startswith("test_") else run.held_out
-    paint = _of_rows(run, rows).get(plot.removeprefix("test_")) if rows else None
-    return paint and partial(paint, dataset_name=name, held_out=rows)
-
-
-def _of_rows(run: Run, rows: HeldOut) -> dict[str, Callable[..., None]]:
-    """Those that need only the predictions of the held-out rows, or of the test rows."""
-    record, quantity = run.record, quantity_of(run)
-    painters: dict[str, Callable[..., None]] = {
-        "confusion": plot_confusion,
-        "predicted": partial(plot_predicted, quantity=quantity),
-        "residuals": partial(plot_residuals, quantity=quantity),
-    }
-    if record.probability:
-        painters["reliability"] = plot_reliability
-    if record.probability and len(record.dataset.classes) == 2:
-        painters["decision_curve"] = partial(plot_decision_curve, threshold=record.threshold)
-    for header in breakdown.divided_by(rows)[:1]:
-        painters["by"] = partial(_plot_by, header=header, by=divider_name(header, record.dataset.roles))
-    return painters
-
-
-def _plot_by(target: Target, dataset_name: str, held_out: HeldOut, header: str, by: str) -> None:
-    plot_subgroups(target, dataset_name, held_out, breakdown.subgroups(held_out, header), by)
+    return ScoredRows.of(run, rows, method_of(run)).drawing(plot.removeprefix("test_")) if rows else None
 
 
 def write_plots(folder: Path, run: Run) -> list[str]:
@@ -156,17 +159,17 @@ def write_plots(folder: Path, run: Run) -> list[str]:
     named = features if len(features) <= 3 else []
     if run.record.importance:
         named = [one.feature for one in run.record.importance.top]
-    if missing := fallbacks("".join([data.name, *(data.classes or [data.target or ""]), *named]))[1]:
+    if missing := style.fallbacks("".join([data.name, *(data.classes or [data.target or ""]), *named]))[1]:
         remarks.append(
             f"No installed font has {missing[:10]}, so the PNG plots show boxes there. Use the SVG plots, or install "
             "such a font (Noto covers most scripts) and run the study again."
         )
-    for plot in plot_names(run):
+    for plot in _stored_plots(run):
         try:
             if plot in VIEWED and (view := _view(run, plot)):
                 view.write(folder / f"{plot}.json", indent=None)
-            if paint := _painter(run, plot):
-                paint(folder / f"{plot}.png")
+            if drawing := drawing_of(run, plot):
+                drawing.save(folder / f"{plot}.png", name_of(run))
         except OSError:  # The disk's fault, which a second attempt may not meet.
             raise
         except Exception as error:
@@ -189,28 +192,10 @@ def copy_pictures(run: Run, plot: str, path: Path) -> bool:
     return True
 
 
-def copy_plot(run: Run, plot: str, path: Path) -> bool:
-    """Whether the run has it. It is written in every format."""
-    if copy_pictures(run, plot, path):
-        return True
-    with _dispensable(run, plot):
-        if paint := _painter(run, plot):
-            paint(path)
-            return True
-    return False
-
-
-def quantity_of(run: Run) -> str:
-    data = run.record.dataset
-    return describe_target(data.target, data.values.unit if data.values else None)
-
-
 def figure_of(run: Run, plot: str) -> Figure:
     check_choice("The plot's name", plot, plot_names(run))
-    if paint := _painter(run, plot):
-        figures: list[Figure] = []
-        paint(figures.append)
-        return figures[0]
+    if drawing := drawing_of(run, plot):
+        return drawing.figure(name_of(run))
     if run.folder and (picture := run.folder.plots / f"{plot}.png").exists():
         return _showing(picture)
     if plot == "search" and run.record.final.members:
@@ -220,7 +205,7 @@ def figure_of(run: Run, plot: str) -> Figure:
 
 def _showing(picture: Path) -> Figure:
     try:
-        pixels, dpi = imread(picture), FORMATS["png"]["dpi"]
+        pixels, dpi = imread(picture), SCREEN_DPI
     except (OSError, SyntaxError, ValueError) as error:  # Pillow calls a wrong header a syntax error.
         raise damaged(picture, error, "Restore it.") from None
     figure = ShownFigure(figsize=(pixels.shape[1] / dpi, pixels.shape[0] / dpi))

@@ -1,42 +1,31 @@
 """The look that all plots share, with installed fonts for the characters that matplotlib's own lacks."""
 
 import functools
-import io
 import itertools
-import logging
 import math
 import textwrap
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any, BinaryIO, cast
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
-import matplotlib
-import numpy as np
 from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.image import imsave
-from matplotlib.text import Text
-from numpy.typing import NDArray
 
-from pipeline.results.files import replacing
 from pipeline.results.wording import printable
 
 # Okabe and Ito's palette, which stays distinct with colour blindness. Marker shapes repeat the distinction.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#B8AC1C")
+RUN_COLOURS = ("#332288", "#882255", "#117733", "#777777", "#661100", "#000000")  # None is a class's colour.
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
 INK, GREY = "#222222", "#555555"
 # Figures are drawn at the size at which they print, so a font size is what the reader gets.
-PAGE_WIDTH, PAGE_HEIGHT = 7.0, 9.0  # Inches, within the report's margins on A4 or Letter.
+PAGE_WIDTH, PAGE_HEIGHT = 7.0, 8.5  # Inches: within the margins of A4 or Letter, with room for a caption.
 RUN_WIDTH = 5.4  # Of one run's plots, which MLflow shows side by side.
+HALF_WIDTH = 3.4  # Two of these stand side by side on a page.
 SMALLEST = 7.5  # Points.
 LINE = 0.135  # Inches, for a line of 8-point text.
 
-Target = Path | Callable[[Figure], None]  # Where a figure goes.
 SETTINGS: Any = {
     "font.size": 8.5,
     "xtick.labelsize": 8,
@@ -52,72 +41,11 @@ SETTINGS: Any = {
     "svg.fonttype": "none",  # Text stays text, so a reader's fonts can show what ours cannot.
     "svg.hashsalt": "kernelsweep",
 }
-FORMATS: dict[str, dict[str, Any]] = {
-    "png": {"dpi": 200, "pil_kwargs": {"compress_level": 3}},
-    "svg": {"dpi": 150, "metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
-}
 DEFAULT_FONT = "DejaVu Sans"
-
-
-class ShownFigure(Figure):
-    """A notebook shows it even if pyplot was never imported."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(buffer := io.BytesIO(), format="png", dpi=110)
-        return buffer.getvalue()
 
 
 def class_styles(n_classes: int) -> list[tuple[str, str]]:
     return list(itertools.islice(zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS)), n_classes))
-
-
-@contextmanager
-def figure_at(path: Target, width: float, height: float) -> Iterator[Figure]:
-    """On leaving it is saved in every format, or handed over. No window system and no global figure is involved."""
-    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # A fallback font may have no bold.
-    with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        # Laid out at another resolution, small text would come out wider than its room.
-        figure = ShownFigure(figsize=(width, height), dpi=FORMATS["png"]["dpi"], layout="constrained")
-        FigureCanvasAgg(figure)
-        yield figure
-        if isinstance(path, Path):
-            _save(figure, path)
-        else:
-            _lay_out(figure)
-            figure.draw_without_rendering()  # Ticks are made late, and must get these settings too.
-            path(figure)
-
-
-def _lay_out(figure: Figure) -> None:
-    for text in figure.findobj(Text):
-        if families := fallbacks(text.get_text())[0]:
-            text.set_fontfamily([DEFAULT_FONT, *families, "sans-serif"])
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    figure.set_layout_engine(None)  # Otherwise each format would be drawn twice.
-
-
-def _save(figure: Figure, path: Path) -> None:
-    _lay_out(figure)
-    figure.savefig(io.BytesIO(), format="rgba", dpi=FORMATS["png"]["dpi"])
-    pixels = np.array(cast(FigureCanvasAgg, figure.canvas).buffer_rgba())
-    with ThreadPoolExecutor(1) as thread:  # Compression is the one part of drawing that lets go of Python's lock.
-        compressed = thread.submit(_write_png, pixels, path.with_suffix(".png"))
-        with replacing(path.with_suffix(".svg")) as file:
-            figure.savefig(file, format="svg", **FORMATS["svg"])
-        compressed.result()
-
-
-def _write_png(pixels: NDArray[np.uint8], path: Path) -> None:
-    with replacing(path) as file:
-        imsave(cast(BinaryIO, file), pixels, format="png", origin="upper", **FORMATS["png"])
-
-
-@contextmanager
-def plot(path: Target, width: float, height: float) -> Iterator[Axes]:
-    with figure_at(path, width, height) as figure:
-        yield figure.add_subplot()
 
 
 def characters(inches: float, points: float = 8) -> int:
@@ -129,8 +57,10 @@ def wrapped(text: str, length: int, lines: int = 3) -> str:
     return textwrap.fill(printable(text), length, max_lines=lines, placeholder=" …", break_on_hyphens=False)
 
 
-def heading_of(title: str, details: Sequence[str], inches: float) -> tuple[str, str]:
-    return wrapped(title, characters(inches, 11)), "\n".join(wrapped(line, characters(inches)) for line in details)
+def heading_of(title: str, details: Sequence[str], inches: float, lines: int = 3) -> tuple[str, str]:
+    """`lines` is the most that each of the details may take."""
+    below = "\n".join(wrapped(line, characters(inches), lines) for line in details)
+    return wrapped(title, characters(inches, 11)), below
 
 
 def height_of(heading: tuple[str, str]) -> float:
@@ -142,14 +72,6 @@ def set_heading(axes: Axes, heading: tuple[str, str]) -> None:
     axes.set_title(details, color=GREY)
     above = (0, 8 + 9.7 * len(details.splitlines()))
     axes.annotate(title, (0, 1), above, xycoords="axes fraction", textcoords="offset points", size=9.5, weight="bold")
-
-
-def set_figure_heading(figure: Figure, heading: tuple[str, str]) -> None:
-    """From the figure's left edge, where long tick labels would push the axes' own heading off it."""
-    height, (title, details) = figure.get_figheight(), heading
-    figure.text(0.01, 1 - 0.05 / height, title, va="top", size=9.5, weight="bold")
-    figure.text(0.01, 1 - (0.08 + 1.2 * LINE * len(title.splitlines())) / height, details, va="top", size=8, color=GREY)
-    figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - height_of(heading) / height))
 
 
 def legend_shape(labels: Sequence[str], inches: float) -> tuple[int, float]:

@@ -95,12 +95,12 @@ class Output:
             return hashlib.file_digest(file, lambda: signed).hexdigest()
 
 
-def is_one_page(path: Path) -> bool:
-    """Whether a report is asked for as one HTML file, and not as a folder."""
-    one_page = path.suffix.lower() in (".html", ".htm")
-    if path.suffix and not one_page and not path.is_dir():
-        raise UserError(f"A report is one .html file, or a folder that also has its other forms. {path} is neither.")
-    return one_page
+def one_file_of(path: Path) -> str | None:
+    """Which file of a report is asked for. None for the whole folder."""
+    form = {".html": "report.html", ".htm": "report.html", ".docx": "report.docx"}.get(path.suffix.lower())
+    if path.suffix and not form and not path.is_dir():
+        raise UserError(f"A report is one .html or .docx file, or a folder with all its forms. {path} is neither.")
+    return form
 
 
 def check_outside_runs(folder: Path) -> None:

@@ -19,11 +19,11 @@ from pipeline.results.breakdown import Breakdown, SeparateTest, breakdown_of
 from pipeline.results.confounds import ConfoundFacts
 from pipeline.results.files import plain
 from pipeline.results.formats import Document, Logged, Part
+from pipeline.results.importance import ImportanceFacts
 from pipeline.results.provenance import Hardware, Origin
 from pipeline.selection import permutation
 from pipeline.selection.design import Design
 from pipeline.selection.held_out import HeldOut
-from pipeline.selection.importance import SHUFFLES
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.own_input import describe_input
 from pipeline.selection.resampling import never_tested
@@ -32,8 +32,6 @@ from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.support.messages import significant
 from pipeline.tasks import find_metric, find_task
 from pipeline.tasks.calibration import probability_losses
-
-TOP_COLUMNS, LOGGED_COLUMNS = 20, 10
 
 GIVEN_ROWS = "the rows"  # In `given_in_python`, if they came from no file.
 
@@ -241,38 +239,8 @@ class PermutationTest(Logged):
         return {"permutation_p": self.p_value}
 
 
-class ColumnFacts(Part):
-    """A line of importance.csv."""
-
-    feature: str
-    importance: float
-    low: float
-    high: float
-    selected_share: float | None = None
-    weight: float | None = None
-    weight_norm: float | None = None
-    relevance: float | None = None
-
-
-class ImportanceFacts(Logged):
-    shuffles: int
-    columns: int
-    clear: int  # The columns whose interval lies above 0.
-    stability: float | None
-    top: list[ColumnFacts]
-
-    @classmethod
-    def of(cls, fitting: Fitting) -> Self | None:
-        if (found := fitting.result.importance) is None:
-            return None
-        table = found.table
-        top = [ColumnFacts(**line) for line in plain(table.head(TOP_COLUMNS).to_dict("records"))]
-        clear = int((table["low"] > 0).sum())
-        return cls(shuffles=SHUFFLES, columns=len(table), clear=clear, stability=found.stability, top=top)
-
-    def metrics(self) -> dict[str, Any]:
-        top = {one.feature: one.importance for one in self.top[:LOGGED_COLUMNS]}
-        return {"importance": top, "selection_stability": self.stability}
+def _importance(fitting: Fitting) -> ImportanceFacts | None:
+    return ImportanceFacts.of(found, fitting.margin) if (found := fitting.result.importance) else None
 
 
 def _probability(fitting: Fitting) -> dict[str, float] | None:
@@ -335,7 +303,7 @@ class Record(Breakdown, Document):
     # Versions 0.1 and 0.2 calibrated with any class weights.
     unweighted_calibration: Annotated[bool, From(lambda fitting: bool(fitting.result.model.calibration))] = False
     test: Annotated[SeparateTest | None, From(_test)] = None
-    importance: Annotated[ImportanceFacts | None, From(ImportanceFacts.of)] = None
+    importance: Annotated[ImportanceFacts | None, From(_importance)] = None
     learning_curve: Annotated[list[CurvePoint] | None, From(lambda fitting: fitting.result.learning_curve)] = None
     blocks: Annotated[list[BlockFacts], From(lambda fitting: block_facts(fitting.result))] = []
     confounds: Annotated[ConfoundFacts | None, From(_confounds)] = None

@@ -74,7 +74,6 @@ class Run:
     place: str | None = None  # That folder's name, if a report may give it.
     tag: str = "#0"  # "#3", or "B3" for job 3 of the second of several sweeps.
     trusted: Trusted = ()  # What its stored model may import.
-    just_drawn: bool = False  # Whether this command drew its folder's plots, so that a report would draw the same.
     _parts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod

@@ -23,7 +23,7 @@ from pipeline.results.stored_config import StoredConfig
 from pipeline.support.workspace import Memo
 
 MANIFEST = "sweep.json"
-REPORT_FILES = ("report.html", "report.md", "summary.csv", "results.tex", "figures")
+REPORT_FILES = ("report.html", "report.md", "summary.csv", "results.tex", "report.docx", "figures")
 
 
 class PlannedJob(Part):

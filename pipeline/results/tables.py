@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from pipeline.results.files import as_written, damaged
 from pipeline.results.record import Record
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.importance import Importance
+from pipeline.selection.intervals import Estimate
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import Line, SearchTable
 from pipeline.support.arrays import Indices
@@ -89,6 +90,12 @@ def candidates(study: NestedResult) -> Table:
         for place, candidate, found in lines
     )
     return [*places, *titles, *results], list(found_cells)
+
+
+def scores(estimates: Mapping[str, Estimate]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"metric": name, "score": one.mean, "low": one.low, "high": one.high} for name, one in estimates.items()
+    )
 
 
 def importance(found: Importance) -> Table:

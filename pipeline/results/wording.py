@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from pathlib import PurePath
 from typing import Any
 
-from pipeline.config import Config
+from pipeline.config import Config, files_of
 from pipeline.data.tags import SUBGROUP
 from pipeline.errors import listed
 from pipeline.kernels.families import title_of
 from pipeline.objects import VECTORS
 from pipeline.results.breakdown import Breakdown, Rates
 from pipeline.results.evaluation import Evaluation
-from pipeline.results.record import Fit, ImportanceFacts, Member, Record
+from pipeline.results.importance import ImportanceFacts
+from pipeline.results.record import Fit, Member, Record
 from pipeline.selection.breakdown import RATE_TITLES
 from pipeline.selection.intervals import Estimate
 from pipeline.steps.step import step_kinds
@@ -65,6 +67,15 @@ def describe_test(record: Record) -> str:
         return "" if test is None else "undefined"
     interval = "" if test.low is None or test.high is None else f" ({shown(test.low)} to {shown(test.high)})"
     return shown(test.score) + interval
+
+
+def external_name(config: Config) -> str:
+    """What picks the rows of the external test set, or its file."""
+    data = config.dataset
+    names = listed(data.test_where) if data.test_where else [PurePath(path).name for path in files_of(data.test_path)]
+    return (
+        shorten(" or ".join(map(str, names)) if data.test_where else " + ".join(names), 60) or "the external test set"
+    )
 
 
 def describe_rates(rates: Rates, positive: str | None, threshold: float | None) -> str:
@@ -163,8 +174,8 @@ def new_sites_command(record: Record) -> str | None:
 
 def describe_importance(found: ImportanceFacts) -> str:
     if not found.clear:
-        return "No single column clearly matters: every interval reaches down to 0."
-    names = [shorten(one.feature, 32) for one in found.top if one.low > 0][:NAMED_COLUMNS]
+        return "No single column clearly matters: every interval reaches down to about 0."
+    names = [shorten(one.feature, 32) for one in found.top if one.low > found.least][:NAMED_COLUMNS]
     led = f"{', led by' if found.clear > len(names) else ':'} {listing(names)}" if names else ""
     return (
         f"{found.clear:,} of {counted(found.columns, 'column')} clearly matter{'s' if found.clear == 1 else ''}{led}."

@@ -127,8 +127,8 @@ def warn_of_duplicates(sample: Sample, splits: Sequence[Split]) -> Iterator[str]
     share = np.concatenate([np.isin(identities[s.test], identities[s.train]) for s in splits]).mean()
     if share >= NOTABLE_DUPLICATES:
         yield Message(
-            f"Duplicates cross folds: {share:.0%} of the test rows have a copy among their training rows. If copies "
-            "are repeats of one case, the score is too high: keep them together ",
+            f"Duplicates cross folds: {share:.0%} of the held-out rows have a copy among their training rows. If "
+            "copies are repeats of one case, the score is too high: keep them together ",
             Either(Message("with ", Setting("cv.group_duplicates", True)), "by giving them one group"),
             ".",
         )

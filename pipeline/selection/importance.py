@@ -26,6 +26,7 @@ from pipeline.support.messages import Either, Message, Setting
 from pipeline.tasks.task import UPPER_TAIL, Metric, Prediction, Task
 
 SHUFFLES = 5
+IN_MODEL = "in_final_model"
 KEY = Setting("report.importance", True)
 
 
@@ -145,6 +146,11 @@ class Importance:
         columns = {"feature": _names(model.layout), "importance": mean, "low": mean - half, "high": mean + half}
         columns |= {"selected_share": used.mean(axis=0)} if selects else {}
         table = pd.DataFrame(columns | _weights(model, positive) | _relevance(model))
+        apart, sizes = model.steps.split()[0], table.get("weight_norm", table.get("weight"))
+        kept = np.array(list(map(bool, _places(apart)))) if selects else np.ones(count, bool)
+        kept &= True if sizes is None else (sizes != 0).to_numpy()
+        if selects or not kept.all():
+            table[IN_MODEL] = kept
         # Where the score does not tell columns apart, the one that moves the model's outputs more comes first.
         order = np.lexsort([-moves.mean(axis=0), -mean.round(12 - int(np.log10(np.abs(mean).max() or 1)))])
         return cls(table.iloc[order].reset_index(drop=True), stability(used) if selects else None, blocks)

@@ -50,7 +50,7 @@ if TYPE_CHECKING:
 
 AUTHOR = "an evaluation of this model on this data"
 PREDICTIONS = "predictions.csv"
-OUTPUTS = (FILE, PREDICTIONS, "report.html", "report.md", "results.tex")
+OUTPUTS = (FILE, PREDICTIONS, "report.html", "report.md", "report.docx", "results.tex")
 UNGROUPED = Message(
     "The study's rows had groups, and these have none. So it was not checked whether their subjects are new, and the "
     "interval takes them to be independent. Name them with ",

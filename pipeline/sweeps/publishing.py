@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -30,8 +29,7 @@ def publish(sweep: SweepFolder, tracker: Tracker, just_run: Collection[int] = ()
     """Write the report, and give MLflow all that it lacks and may have. `just_run` holds the numbers of jobs."""
     with tracker.syncing(max(just_run)) if just_run else nullcontext():
         sources = read_sources([sweep.path])
-        runs = [replace(run, just_drawn=run.record.job in just_run) for run in sources[0].runs]
-        sent = report = write_report([replace(sources[0], runs=runs)], sweep.path)
+        sent = report = write_report(sources, sweep.path)
     tracker.catch_up()
     with TemporaryDirectory() as scratch:
         if not tracker.destination.with_rows and tracker.problem is None:

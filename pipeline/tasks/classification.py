@@ -55,7 +55,7 @@ class Classification(Task):
     )
     refuses = (Setting("search.epsilon"),)
     plots = ("boundary", "confusion", "reliability", "boundary_3d", "decision_curve")
-    sections = ("operating_point", "boundaries", "searches", "curves", "classes")
+    report_plots = ("roc",)
     # Labels flip at the least change, so repeats differ more than training sets make models differ.
     among_repeats_of_difference = 1.0
 

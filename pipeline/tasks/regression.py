@@ -81,7 +81,6 @@ class Regression(Task):
         paired="examples' paired errors",
         weight="raises the prediction",
         direction="Direction in which the target rises",
-        scoring="Scores were {scored}, and the baseline predicted the training examples' mean.",
     )
     refuses = (
         Setting("model.class_weight"),
@@ -91,7 +90,6 @@ class Regression(Task):
         Setting("model.specificity"),
     )
     plots = ("predicted", "residuals", "fit")
-    sections = ("predictions", "fits", "searches")
     beside_score = (R2.name,)
     tolerance = 5e-4
 

@@ -131,7 +131,6 @@ class Wording:
     paired: str  # What `least_error` rests on, as in "the variance of their …".
     weight: str  # What a positive weight does. `{positive}` is that class.
     direction: str  # The axis along which the target changes most.
-    scoring: str = ""  # A sentence for the methods. `{scored}` says how the folds' scores became one.
 
 
 class Task(ABC):
@@ -143,8 +142,8 @@ class Task(ABC):
     metrics: ClassVar[Mapping[str, Metric]]
     default_metric: ClassVar[str]
     refuses: ClassVar[tuple[Setting, ...]]
-    plots: ClassVar[tuple[str, ...]]  # By name, beside those that every task has.
-    sections: ClassVar[tuple[str, ...]]  # Of the report, likewise, in their order.
+    plots: ClassVar[tuple[str, ...]]  # By name, beside those that every task has. The report shows them too.
+    report_plots: ClassVar[tuple[str, ...]] = ()  # Those that a run's folder does not keep.
     beside_score: ClassVar[tuple[str, ...]] = ()  # The metrics that a sweep's table shows too.
     # Relative. A score that moves with every rounding in the fits is reproduced only so far.
     tolerance: ClassVar[float] = 0.0

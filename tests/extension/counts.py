@@ -34,7 +34,7 @@ DEVIANCE = Metric(
 class Counts(Regression):
     name, default_metric, metrics = "counts", "deviance", {"deviance": DEVIANCE, "mae": MAE}
     words = replace(Regression.words, summary="counts", baseline="the mean count", verb="count")
-    plots, sections, beside_score = ("predicted", "residuals"), ("predictions",), ("mae",)
+    plots, beside_score = ("predicted", "residuals"), ("mae",)
 
     def check_learnable(self, sample):
         super().check_learnable(sample)

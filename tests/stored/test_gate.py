@@ -21,9 +21,9 @@ from pipeline.cli.arguments import parse_arguments
 from pipeline.cli.composition import compose_sweep
 from pipeline.cli.main import COMMANDS, run
 from pipeline.comparison.differences import beyond_tolerance
-from pipeline.reporting import style
 from pipeline.results.run import read_sources
 from pipeline.tracking.store import open_store
+from tests.quick import leave_plots_blank
 
 MADE = Path(os.environ.get("KERNELSWEEP_GATE", "nowhere")).resolve()
 INDEX = {path.parts[-3]: json.loads(path.read_text()) for path in sorted(MADE.glob("*/studies/index.json"))}
@@ -58,9 +58,7 @@ def each(kind):
 @pytest.fixture
 def blank_plots(monkeypatch):
     """Drawing takes most of a small study's time."""
-    monkeypatch.setattr(
-        style, "_save", lambda _figure, path: [path.with_suffix(f".{end}").touch() for end in style.FORMATS]
-    )
+    leave_plots_blank(monkeypatch)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from pipeline.comparison.runs import Comparison, find_comparisons
 from pipeline.comparison.seeds import pool_seeds
 from pipeline.reporting.report import across, diagnostics, methods, origin, results, verdict
-from pipeline.reporting.report.blocks import Block, Code, Details, Heading
+from pipeline.reporting.report.blocks import Block, Code, Details
 from pipeline.reporting.report.exports import latex_table, write_summary
 from pipeline.reporting.report.gallery import FOLDER
 from pipeline.reporting.report.render import as_excerpt, write_pages
@@ -56,13 +56,12 @@ def write_report(
     blocks: list[Block] = [
         *opening,
         *diagnostics.unfinished_section(unfinished),
+        *diagnostics.warnings_section(by_seed, opening),
         *across.section(comparisons, figures),
         *results.sections(comparisons, figures),
-        *diagnostics.warnings_section(by_seed),
-        *diagnostics.solver_section(by_seed),
         *methods.section(comparisons),
+        *diagnostics.solver_section(by_seed),
         *([Details("The results table as LaTeX (also in results.tex)", [Code(table)])] if comparisons else []),
-        Heading(2, "Provenance"),
         *origin.section(sources, by_seed),
     ]
     files = [folder / name for name in REPORT_FILES]

@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from pipeline.comparison.runs import Comparison, one_score_each
 from pipeline.comparison.statistics import ALPHA, Ranking
+from pipeline.reporting.drawing import Drawing
 from pipeline.reporting.report import numbers
-from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Picture, Table
-from pipeline.reporting.style import INK, PAGE_HEIGHT, PAGE_WIDTH, plot, wrapped
+from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
+from pipeline.reporting.report.gallery import Gallery
+from pipeline.reporting.style import INK, PAGE_HEIGHT, PAGE_WIDTH, wrapped
 from pipeline.results.wording import shorten_apart
 from pipeline.support.messages import listing
 
-FEW_DATA_SETS = 6
+LEAST_TESTED, FEW_DATA_SETS = 3, 6  # On two data sets, Friedman's test could hardly find anything.
 MAX_COLUMNS = 6
 
 
@@ -39,11 +42,13 @@ def section(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]:
                     for row, name in columns
                 }
                 for at in np.argsort(ranking.mean_ranks, kind="stable")
-            ]
+            ],
+            caption=f"Each method's {titles} on the held-out rows, and its mean rank.",
         )
-        name = "ranks" + (f"-{number + 1}" if number > 0 else "")
-        _plot_ranks(folder / f"{name}.png", ranking, methods)
-        yield Picture(name, f"The critical-difference diagram of the methods' ranks by {titles}")
+        if len(scores) >= LEAST_TESTED:
+            yield Gallery(folder, f"-{number + 1}" if number else "").picture(
+                "ranks", _plot_ranks(ranking, methods), ""
+            )
         left_out = [method for method in every if method not in methods]
         yield Paragraph(
             "Each data set gives each method one score: its nested score, averaged over any solvers, seeds and other "
@@ -73,6 +78,8 @@ def _finding(ranking: Ranking, methods: list[str], sets: int) -> str:
     text = f"The best mean rank over {sets} data sets goes to {listing(leaders, 4)}. "
     if len(leaders) == len(methods):
         text = f"All methods have the same mean rank over {sets} data sets. "
+    if sets < LEAST_TESTED:
+        return text.strip()
     if ranking.p < ALPHA:
         text += f"Friedman's test finds that the methods differ ({test}). "
         text += f"Two differ by Nemenyi's test if their mean ranks are {ranking.critical_difference:.2f} apart."
@@ -81,12 +88,14 @@ def _finding(ranking: Ranking, methods: list[str], sets: int) -> str:
     return text + (" With so few data sets, the test has little power." if sets < FEW_DATA_SETS else "")
 
 
-def _plot_ranks(path: Path, ranking: Ranking, methods: list[str]) -> None:
+def _plot_ranks(ranking: Ranking, methods: list[str]) -> Drawing:
     order, count, cliques = np.argsort(ranking.mean_ranks, kind="stable"), len(methods), ranking.cliques()
     half, top = -(-count // 2), 0.6 + 0.4 * len(cliques)
     labels = [wrapped(name, 24, 2) for name in shorten_apart(methods, 40)]
     step = 0.3 if any("\n" in label for label in labels) else 0.2
-    with plot(path, PAGE_WIDTH, min(0.9 + step * (top + half), PAGE_HEIGHT)) as axes:
+
+    def paint(figure: Figure) -> None:
+        axes = figure.add_subplot()
         for place, at in enumerate(order):
             rank, on_left = ranking.mean_ranks[at], place < half
             depth, edge = top + (place if on_left else count - 1 - place), 1 if on_left else count
@@ -99,9 +108,15 @@ def _plot_ranks(path: Path, ranking: Ranking, methods: list[str]) -> None:
         axes.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[], xticks=range(1, count + 1, 1 + count // 16))
         axes.xaxis.tick_top()
         axes.spines[["left", "right", "bottom"]].set_visible(False)
-        critical = ranking.critical_difference
-        title = (
-            "Mean rank; 1 is the best. Bars join methods that cannot be told apart. Critical difference: "
-            f"{critical:.2f}"
-        )
-        axes.figure.suptitle(title, size=8.5)
+
+    about = (
+        "1 is the best. Bars join methods that cannot be told apart: the critical difference is "
+        f"{ranking.critical_difference:.2f}."
+    )
+    return Drawing(
+        "the methods' mean ranks on the held-out rows",
+        [about],
+        PAGE_WIDTH,
+        min(0.6 + step * (top + half), PAGE_HEIGHT),
+        paint,
+    )

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 _NUMERIC = re.compile(r"([-+−–<>\d.,%!() ]|(?<=\d)e(?=[-+])| to | of | s\b|not finite)*")
 
 
 class Link(str):
-    """Words that lead to the heading whose `key` is the `target`."""
+    """Words that lead to the heading or the details whose `key` is the `target`."""
 
     target: object
 
@@ -61,6 +61,16 @@ class Table:
     rows: Sequence[dict[str, str]]
     highlighted: int | None = None
     stressed: str | None = None  # A column.
+    caption: str = ""  # It says whose numbers these are, and on which rows.
+    label: str = ""  # As in "Table 2."
+
+    def on(self, data: str) -> Self:
+        return replace(self, caption=self.caption and f"{data}. {self.caption}")
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is kept on one page."""
+        return len(self.rows) <= 16
 
     @property
     def columns(self) -> list[str]:
@@ -75,8 +85,17 @@ class Table:
 @dataclass(frozen=True)
 class Picture:
     name: str  # In the figures' folder, as .png and .svg.
-    description: str  # For those who cannot see it.
-    caption: str = ""
+    title: str  # Whose it is, and what it shows.
+    details: str
+    width: float  # Inches.
+    label: str = ""  # As in "Figure 2."
+
+    def on(self, data: str) -> Self:
+        return replace(self, title=f"{data}. {self.title}")
+
+    @property
+    def caption(self) -> str:
+        return f"{self.title}. {self.details}".strip()
 
 
 @dataclass(frozen=True)
@@ -84,10 +103,18 @@ class Code:
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Details:
+    """Folded away. In a report it goes to the appendix, which is not printed."""
+
     summary: str
     blocks: Sequence["Block"]
+    key: object = None
+    for_paper: bool = False  # Whether the Word file has it, as a supplement.
+
+    def on(self, data: str) -> Self:
+        blocks = [one.on(data) if isinstance(one, Table | Picture) else one for one in self.blocks]
+        return replace(self, summary=f"{data}. {self.summary}", blocks=blocks)
 
 
 Block = Heading | Tiles | Paragraph | Bullets | Table | Picture | Code | Details

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pipeline.comparison.runs import Comparison
+from pipeline.comparison.runs import Comparison, Entry
 from pipeline.reporting.report import numbers
 from pipeline.reporting.report.blocks import Block, Code, Heading, Paragraph, Table
 from pipeline.results.confounds import ConfoundFacts
@@ -12,7 +12,6 @@ from pipeline.selection.confounds import Dependence, Trend, Within
 from pipeline.selection.intervals import Estimate
 from pipeline.support.messages import listing, significant
 from pipeline.tasks import find_metric, find_task
-from pipeline.tasks.task import Metric
 
 SHOWN_LEVELS = 30
 ON_ADDED = (
@@ -31,8 +30,8 @@ def section(comparison: Comparison) -> Iterator[Block]:
     if (found := entry.record.confounds) is None:
         return
     title = f"{entry.name} and its confounds" if found.named else f"What {found.subject} alone can predict"
-    yield Heading(3, title, ("confounds", comparison))
-    yield Table(list(_scores(entry.record, found)))
+    yield Heading(2, title, ("confounds", comparison))
+    yield Table(list(_scores(entry.record, found)), caption=f"{entry.name} on the held-out rows, with 95% intervals.")
     if found.named:
         yield Paragraph(ON_ADDED, "note")
     if len(comparison.entries) > 1 and found.named:
@@ -42,15 +41,14 @@ def section(comparison: Comparison) -> Iterator[Block]:
         yield Code(command)
     for within in (one for one in found.by if one.levels):
         yield Heading(3, f"{entry.name} within each {within.column}")
-        yield from _levels(within, entry.record)
+        yield from _levels(within, entry)
     if found.errors:
         yield Heading(3, f"What the errors of {entry.name} depend on")
-        yield Table([_dependence(one, entry.record) for one in found.errors])
+        yield Table(
+            [_dependence(one, entry.record) for one in found.errors],
+            caption=f"The errors of {entry.name} on the held-out rows.",
+        )
         yield Paragraph(ON_ERRORS, "note")
-
-
-def _shown(one: Estimate | None, metric: Metric) -> str:
-    return "–" if one is None else f"{numbers.score(one.mean, metric)} ({numbers.interval(one, metric)})"
 
 
 def _scores(record: Record, found: ConfoundFacts) -> Iterator[dict[str, str]]:
@@ -58,7 +56,7 @@ def _scores(record: Record, found: ConfoundFacts) -> Iterator[dict[str, str]]:
 
     def line(title: str, one: Estimate, against: float | None, verdict: str = "") -> dict[str, str]:
         baseline = "" if against is None else numbers.score(against, metric)
-        return {"": title, metric.title: _shown(one, metric), "Baseline": baseline, "Verdict": verdict}
+        return {"": title, metric.title: numbers.estimate(one, metric), "Baseline": baseline, "Verdict": verdict}
 
     yield line("The model", record.score, record.baseline)
     yield line(f"{listing(found.columns, 6)} alone", found.alone, record.baseline)
@@ -70,7 +68,11 @@ def _scores(record: Record, found: ConfoundFacts) -> Iterator[dict[str, str]]:
     if control := found.control:
         own = find_metric(control.metric)
         title = "Control with shuffled features" + ("" if own is metric else f" ({own.title})")
-        cells = _shown(control, own), numbers.score(control.chance, own), "failed" if control.failed else "passed"
+        cells = (
+            numbers.estimate(control, own),
+            numbers.score(control.chance, own),
+            "failed" if control.failed else "passed",
+        )
         yield dict(zip(("", metric.title, "Baseline", "Verdict"), (title, *cells), strict=True))
 
 
@@ -80,28 +82,31 @@ def _of_each_run(comparison: Comparison) -> Iterator[Block]:
         [
             {
                 "Run": name,
-                "Added by the features": _shown(found.added, comparison.metric),
+                "Added by the features": numbers.estimate(found.added, comparison.metric),
                 "Verdict": str(found.verdict),
             }
             for name, found in judged
-        ]
+        ],
+        caption="What the features add to the confounds in each run, on the held-out rows.",
     )
     yield Paragraph("These intervals are not adjusted for their number. The verdict is the first run's.", "note")
 
 
-def _levels(within: Within, record: Record) -> Iterator[Block]:
+def _levels(within: Within, entry: Entry) -> Iterator[Block]:
+    record = entry.record
     metric, rmse = find_metric(record.metric), find_metric("rmse")
     yield Table(
         [
             {
                 f"{within.column} ": level.name,  # The space keeps a column called Rows apart from the next.
                 "Rows": f"{level.rows:,}",
-                metric.title: _shown(level.score, metric),
+                metric.title: numbers.estimate(level.score, metric),
                 "Own baseline": numbers.score(level.baseline, metric),
-                "Mean error": _shown(level.error, rmse) if level.error else "",
+                "Mean error": numbers.estimate(level.error, rmse) if level.error else "",
             }
             for level in within.levels[:SHOWN_LEVELS]
-        ]
+        ],
+        caption=f"{entry.name} on the held-out rows of each {within.column}, with 95% intervals.",
     )
     note = f"A level's own baseline always predicts {find_task(record.task).words.baseline} of its rows."
     if any(level.score is None for level in within.levels):

@@ -36,10 +36,13 @@ def section(comparison: Comparison) -> Iterator[Block]:
     entries = [comparison.members(entry)[0] for entry in comparison.ranked]
     for entry in [entry for entry in entries if entry.record.blocks][:MAX_RUNS]:
         blocks, margin = entry.record.blocks, comparison.margin
-        yield Heading(3, f"The blocks of {entry.name}")
+        yield Heading(2, f"The blocks of {entry.name}")
         if finding := describe_blocks(entry.record, margin):
             yield Paragraph(finding)
-        yield Table([_line(block, comparison.metric, margin) for block in blocks])
+        yield Table(
+            [_line(block, comparison.metric, margin) for block in blocks],
+            caption=f"{entry.name} on the held-out rows: each block, with 95% intervals.",
+        )
         notes = {ON_WORTH: blocks[0].added, ON_IMPORTANCE: blocks[0].importance, ON_WEIGHT: blocks[0].weight}
         text = " ".join(note for note, fact in notes.items() if fact is not None)
         yield Paragraph(text if finding else f"{text} report.blocks=true measures what each adds.".strip(), "note")

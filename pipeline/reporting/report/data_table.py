@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipeline.objects import VECTORS
-from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Table
+from pipeline.reporting.report.blocks import Block, Details, Paragraph, Table
 from pipeline.results.data_summary import ALL, CLASS, TEST
 from pipeline.results.run import Run
 from pipeline.results.wording import divider_name
 from pipeline.support.messages import significant
 
 MAX_COLUMNS = 30
+MAX_PARTS = 6  # Side by side, so that a table fits on a page.
 
 
 def section(run: Run) -> Iterator[Block]:
@@ -25,11 +26,12 @@ def section(run: Run) -> Iterator[Block]:
     note = Paragraph(
         f"Numbers are given as mean (SD), and categories as count (share of those with a value).{cut}", "note"
     )
-    yield Heading(3, "The data")
-    yield note
     for kind, table in tables.items():
-        division = "" if kind == ALL else f" by {kind if kind == CLASS else divider_name(kind, data.roles)}"
-        yield Details(f"Each column{division}, with its missing values", [table])
+        title = "The data" + ("" if kind == ALL else f" by {kind if kind == CLASS else divider_name(kind, data.roles)}")
+        first, *parts = table.columns
+        pieces = [[first, *parts[start : start + MAX_PARTS]] for start in range(0, len(parts), MAX_PARTS)]
+        narrow = [[{name: row.get(name, "") for name in names} for row in table.rows] for names in pieces]
+        yield Details(title, [*(Table(rows, caption=f"{title}.") for rows in narrow), note], for_paper=True)
 
 
 def _table(summary: Any, kind: str) -> Table:
@@ -39,7 +41,7 @@ def _table(summary: Any, kind: str) -> Table:
     incomplete = set(lines["column"][lines["missing"] != 0])
     for line in lines.to_dict("records"):
         # The space keeps a class called Column or All apart from those titles.
-        title = {ALL: "All", TEST: "Test rows"}.get(line["divided_by"], f"{line['part']} ")
+        title = {ALL: "All training rows", TEST: "External test set"}.get(line["divided_by"], f"{line['part']} ")
         name, level, size, missing = line["column"], line["level"], int(line["rows"]), int(line["missing"])
         if kind == CLASS and name == columns[0] and line["divided_by"] == CLASS:
             continue

@@ -10,7 +10,7 @@ from pipeline.comparison.names import settings_of
 from pipeline.comparison.runs import Comparison, Entry
 from pipeline.learners.learner import Solving
 from pipeline.reporting.report import numbers
-from pipeline.reporting.report.blocks import Block, Bullets, Heading, Paragraph, Table
+from pipeline.reporting.report.blocks import Block, Bullets, Details, Heading, Paragraph, Table
 from pipeline.results.run import Unfinished
 from pipeline.support.messages import listing, series
 from pipeline.tasks import find_task
@@ -31,22 +31,32 @@ def unfinished_section(jobs: Sequence[Unfinished]) -> Iterator[Block]:
 
 
 def warnings_of(comparisons: Sequence[Comparison]) -> dict[str, list[str]]:
-    """Each with the tags of the runs that have it."""
+    """Each with the tags of the runs that have it. A run's failure is its verdict, so it is not among them."""
     tags = defaultdict(list)
     for entry in (entry for comparison in comparisons for entry in comparison.ranked):
         for warning in entry.record.warnings:
-            tags[warning].append(entry.run.tag)
+            if warning != entry.record.failure:
+                tags[warning].append(entry.run.tag)
     return tags
 
 
-def warnings_section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
-    if comparisons:
-        tags = warnings_of(comparisons)
-        yield Heading(2, "Warnings", WARNINGS)
-        yield Bullets([(f"{listing(found)}:", text) for text, found in tags.items()]) if tags else Paragraph("None.")
+def warnings_section(comparisons: Sequence[Comparison], opening: Sequence[Block]) -> Iterator[Block]:
+    """Those that the `opening` has no room for."""
+    said = [block.text for block in opening if isinstance(block, Paragraph) and isinstance(block.text, str)]
+    rest = {
+        text: tags for text, tags in warnings_of(comparisons).items() if not any(one.endswith(text) for one in said)
+    }
+    if rest:
+        yield Heading(2, "Further warnings", WARNINGS)
+        yield Bullets([(f"{listing(tags)}:", text) for text, tags in rest.items()])
 
 
 def solver_section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
+    if blocks := list(_convergence(comparisons)):
+        yield Details("Convergence of the solvers", blocks)
+
+
+def _convergence(comparisons: Sequence[Comparison]) -> Iterator[Block]:
     every = [entry for comparison in comparisons for entry in comparison.entries]
     ways = {entry: way for entry in every if (way := entry.record.account.solving)}
     if not (entries := list(ways)):
@@ -54,7 +64,6 @@ def solver_section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
     fits, unconverged = (sum(getattr(entry.record, key) for entry in entries) for key in ("fits", "unconverged_fits"))
     nouns = dict.fromkeys(entry.record.account.noun.removesuffix("s") for entry in entries)
     counted = f"{fits:,} fits" if len(entries) == len(every) else f"{fits:,} {series(list(nouns))} fits"
-    yield Heading(2, "Convergence of the solvers")
     yield Paragraph(
         (f"{unconverged:,} of {counted} did not converge. " if unconverged else f"All {counted} converged. ")
         + "Each solution was checked independently of its solver. A candidate with an unconverged fit could not win."
@@ -67,8 +76,7 @@ def solver_section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         _agreement(entry, twins[0]) for comparison in comparisons for twins in _twins(comparison) for entry in twins[1:]
     ]:
         inexact = any(find_task(entry.record.task).tolerance for entry in entries)
-        yield Heading(3, "How far the solvers agree")
-        yield Table(rows)
+        yield Table(rows, caption="How far the solvers agree.")
         yield Paragraph(
             "Objectives and support vectors are those of the final models, where both chose the same parameters. "
             "Where rows repeat, exact solvers can differ in their support vectors." + (SAME_NUMBERS if inexact else ""),

@@ -1,123 +1,144 @@
-"""The blocks that held-out rows and test rows both get: rates, calibration, and scores by site or subgroup."""
+"""What held-out rows and an external test set both get: each class, the probabilities, and each site or subgroup."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from pipeline.data.tags import GROUP
-from pipeline.reporting.evidence_plots import MAX_SUBGROUPS, largest, plot_decision_curve, plot_subgroups
-from pipeline.reporting.held_out_plots import plot_reliability
-from pipeline.reporting.report import numbers
-from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Picture, Table
+from pipeline.reporting.drawing import Drawing
+from pipeline.reporting.evidence_plots import MAX_SUBGROUPS, largest
+from pipeline.reporting.held_out_plots import counts_of
+from pipeline.reporting.report import numbers, risks, sureness
+from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Picture, Table
+from pipeline.reporting.report.gallery import Gallery
+from pipeline.reporting.scored_rows import ScoredRows
+from pipeline.results.breakdown import Breakdown, SeparateTest
 from pipeline.results.wording import divider_name
-from pipeline.selection import breakdown
 from pipeline.selection.breakdown import Subgroup
-from pipeline.selection.held_out import HeldOut
 from pipeline.support.messages import counted, listing, series
+from pipeline.tasks.class_metrics import confusion
 
 FEW_ROWS = 10  # The scores of many groups that are all smaller, such as patients, are only noise.
-MEANINGS = {
-    "sensitivity": ("Sensitivity", "the rows of {positive} that are predicted correctly"),
-    "specificity": ("Specificity", "the rows of {negative} that are predicted correctly"),
-    "ppv": ("PPV", "the predictions of {positive} that are right"),
-    "npv": ("NPV", "the predictions of {negative} that are right"),
-}
-CALIBRATION = {
-    "slope": ("1", "Below 1, the probabilities are too extreme. Below 0, they point the wrong way."),
-    "intercept": ("0", "Above 0, they are too low on average."),
-}
+MAX_IN_A_TABLE = 8  # More subgroups are easier to compare in a figure.
 
 
 @dataclass(frozen=True)
-class ScoredRows:
-    """Scored rows, and what is needed to show them."""
+class Evidence:
+    scored: ScoredRows
+    where: str  # The rows, as in "the held-out rows".
+    gallery: Gallery
 
-    rows: HeldOut
-    data: str  # Its name.
-    roles: Mapping[str, str]
-    calibrated: bool
-    threshold: float | None
-    paint: Callable[..., Picture]  # As `Gallery.draw`.
-
-    def draw(self, name: str, description: str, painter: Callable[..., None], *arguments: Any) -> Picture:
-        prefix, where = ("test_", "the test rows") if self.rows.external else ("", "the held-out rows")
-        return self.paint(prefix + name, f"{description} on {where}", painter, self.data, self.rows, *arguments)
-
-    def rates(self) -> Iterator[Block]:
-        """For two classes."""
-        prediction = self.rows.prediction
-        names = {"positive": prediction.truth.names[prediction.positive]}
-        names["negative"] = prediction.truth.names[1 - prediction.positive]
-        yield Table(
-            [
-                {
-                    "Measure": MEANINGS[name][0],
-                    "Value": numbers.score(rate.mean if rate else None),
-                    "95% interval": numbers.interval(rate) if rate else "–",
-                    "It is the share of": MEANINGS[name][1].format(**{key: f"“{text}”" for key, text in names.items()}),
-                }
-                for name, rate in breakdown.rates(self.rows).items()
-            ]
+    def blocks(self, found: Breakdown, support: Sequence[int] = (), roc: Drawing | None = None) -> Iterator[Block]:
+        """`support` counts each class's support vectors, and `roc` may show other runs too."""
+        yield from self._classes(support)
+        yield from self._pictures("predicted", "residuals")
+        yield from [self.gallery.picture("roc", roc, "")] if roc else self._pictures("roc")
+        yield from self._pictures("reliability", "decision_curve")
+        if self.scored.has_risks:
+            yield Paragraph(f"On {self.where}, {risks.calibration(self.scored)} {risks.benefit(self.scored)}")
+        yield from sureness.section(
+            found, self.scored.whose, f"rows of {self.where}" if self.scored.rows.external else "held-out rows"
         )
-        totals = prediction.truth.class_totals()
-        yield Paragraph(
-            f"PPV and NPV hold only where {totals[prediction.positive] / totals.sum():.0%} of the rows are "
-            f"“{names['positive']}”, as here.",
-            "note",
-        )
+        for plot, (header, parts) in self.scored.subgroups.items():
+            are_subjects = header == GROUP and len(parts) > MAX_SUBGROUPS and max(one.rows for one in parts) < FEW_ROWS
+            if len(parts) > 1 and not are_subjects:
+                yield from self._subgroups(plot, parts, divider_name(header, self.scored.roles))
 
-    def risks(self) -> Iterator[Block]:
-        if not self.calibrated:
-            return
-        yield self.draw("reliability", "How reliable the probabilities are", plot_reliability)
-        if len(self.rows.prediction.truth.classes) != 2:
-            return
-        if line := breakdown.calibration(self.rows):
-            yield Table(
-                [
-                    {
-                        "Calibration": name,
-                        "Value": numbers.score(line[name].mean) if name in line else "–",
-                        "95% interval": numbers.interval(line[name]) if name in line else "–",
-                        "Ideal": ideal,
-                        "Reading": reading if name in line else "It has no value where the classes do not overlap.",
-                    }
-                    for name, (ideal, reading) in CALIBRATION.items()
-                ]
-            )
-        yield self.draw("decision_curve", "The decision curve", plot_decision_curve, self.threshold)
-        yield Paragraph("The model is of use at the thresholds where its curve lies above both others.", "note")
+    @property
+    def _subject(self) -> str:
+        return f"{self.scored.whose} on {self.where}"
 
-    def subgroups(self, whose: str) -> Iterator[Block]:
-        for place, header in enumerate(breakdown.divided_by(self.rows)):
-            found, by = breakdown.subgroups(self.rows, header), divider_name(header, self.roles)
-            are_subjects = header == GROUP and len(found) > MAX_SUBGROUPS and max(one.rows for one in found) < FEW_ROWS
-            if len(found) < 2 or are_subjects:
-                continue
-            yield Heading(3, f"{whose} by {by}")
-            yield Table([self._line(one, by) for one in largest(found)])
-            yield Paragraph(" ".join(self._notes(found)), "note")
-            yield self.draw("by" + ("_2" if place else ""), f"The scores by {by}", plot_subgroups, found, by)
+    def _pictures(self, *plots: str) -> Iterator[Picture]:
+        prefix, whose = ("test_", self._subject) if self.scored.rows.external else ("", self.scored.whose)
+        for plot in plots:
+            if drawing := self.scored.drawing(plot):
+                yield self.gallery.picture(prefix + plot, drawing, whose)
+
+    def _classes(self, support: Sequence[int]) -> Iterator[Block]:
+        """For two classes the table holds the confusion matrix too."""
+        rows, lines = self.scored.rows, []
+        if not (names := rows.prediction.truth.names):
+            return
+        table, counts = confusion(rows.prediction), counts_of(rows)
+        for code, name in enumerate(names):
+            right, true, claimed = table[code, code], table[code].sum(), table[:, code].sum()
+            mistakes = np.where(np.arange(len(table)) == code, 0, table[code])
+            line = {"Class": name, "Rows": _count(counts[code].sum())}
+            if len(names) == 2:
+                line |= {f"Predicted “{one}”": _count(count) for one, count in zip(names, counts[code], strict=True)}
+            line |= {
+                "Recall": numbers.score(right / true if true else None),
+                "Precision": numbers.score(right / claimed if claimed else None),
+                "F1": numbers.score(2 * right / (true + claimed) if true else None),
+                "Most often taken for": names[mistakes.argmax()] if mistakes.any() and len(names) > 2 else "",
+                "Final model's support vectors": f"{support[code]:,}" if support else "",
+            }
+            lines.append(line)
+        repeats = " The counts are means over the repeats." if rows.repeats > 1 else ""
+        weighted = "" if rows.prediction.truth.weights is None else " The shares are weighted, and the counts are not."
+        yield Table(lines, caption=f"{self._subject}: each class.{repeats}{weighted}")
+        if len(names) > 2:
+            yield from self._pictures("confusion")
+
+    def _subgroups(self, plot: str, parts: list[Subgroup], by: str) -> Iterator[Block]:
+        title = f"{self._subject}: scores by {by}"
+        table = Table([self._line(one, by) for one in largest(parts)], caption=f"{title}, with 95% intervals.")
+        yield Heading(3, f"By {by}")
+        if len(parts) > MAX_IN_A_TABLE:
+            yield from self._pictures(plot)
+            yield Details(title, [table], for_paper=True)
+        else:
+            yield table
+        yield Paragraph(" ".join(_notes(parts)), "note")
 
     def _line(self, one: Subgroup, by: str) -> dict[str, str]:
-        metric, has_interval = self.rows.metric, one.low is not None and one.high is not None
+        metric = self.scored.rows.metric
+        ends = f" ({numbers.score(one.low, metric)} to {numbers.score(one.high, metric)})"
         line = {
             f"{by} ": one.name,  # The space keeps a column called Rows apart from the next.
             "Rows": f"{one.rows:,}",
-            metric.title: numbers.score(one.score, metric),
-            "95% interval": f"{numbers.score(one.low, metric)} to {numbers.score(one.high, metric)}"
-            if has_interval
-            else "–",
+            metric.title: numbers.score(one.score, metric) + ("" if one.low is None or one.high is None else ends),
         }
-        for other in self.rows.task.metrics.values():
+        for other in self.scored.rows.task.metrics.values():
             if other.name in ("accuracy", "roc_auc", "rmse", "mae") and other != metric:
                 line[other.title] = numbers.score(one.scores[other.name], other) if other.name in one.scores else ""
         return line | {"Absent class": listing(one.lacks, 3)}
 
-    def _notes(self, found: list[Subgroup]) -> Iterator[str]:
-        if (shown := len(largest(found))) < len(found):
-            yield f"These are the largest {shown} of {len(found):,}."
-        if lacking := [one.name for one in found if one.lacks]:
-            names = series(lacking) if len(lacking) < 5 else counted(len(lacking), "group")
-            yield f"A class is absent from {names}, so metrics that need it, such as the AUC, are not defined there."
-        yield "The intervals are not adjusted for their number, so one may stand out by chance."
+
+def _count(rows: float) -> str:
+    return f"{rows:,.1f}".removesuffix(".0")
+
+
+def _notes(parts: list[Subgroup]) -> Iterator[str]:
+    if (shown := len(largest(parts))) < len(parts):
+        yield f"These are the largest {shown} of {len(parts):,}."
+    if lacking := [one.name for one in parts if one.lacks]:
+        names = series(lacking) if len(lacking) < 5 else counted(len(lacking), "group")
+        yield f"A class is absent from {names}, so metrics that need it, such as the AUC, are not defined there."
+    yield "The intervals are not adjusted for their number, so one may stand out by chance."
+
+
+def shifts(found: SeparateTest, where: str) -> Iterator[Block]:
+    if found.shifts is None:
+        return
+    if not found.shifts:
+        yield Paragraph(f"No column has clearly shifted from the training rows to {where}.")
+        return
+    yield Heading(3, "How these rows differ from the training rows")
+    yield Table(
+        [
+            {
+                "Column": shift.column,
+                "What differs most": shift.what,
+                "Training rows": shift.training,
+                "External test set": shift.new,
+                "Standardised difference": f"{shift.size:.2f}",
+            }
+            for shift in found.shifts
+        ],
+        caption=f"The columns that shifted most in {where}.",
+    )
+    yield Paragraph(
+        "A difference of 0.2 is small, and one of 0.8 large. A shift need not be the cause of a worse score.", "note"
+    )

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from pipeline.config import Config
+from pipeline.reporting.scored_rows import ScoredRows
+from pipeline.results.breakdown import SeparateTest
 from pipeline.results.record import Record
-from pipeline.results.wording import untested_periods
-from pipeline.selection.held_out import HeldOut
+from pipeline.results.wording import divider_name, untested_periods
+from pipeline.selection.breakdown import OF_CALIBRATION
+from pipeline.selection.held_out import ACROSS_FOLDS, AMONG_REPEATS, LEAST_DEGREES, SHARE_OF_CONSENSUS, HeldOut
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_task
 from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
@@ -73,29 +76,43 @@ def _prescribed(record: Record) -> str:
 
 
 def intervals(held_out: HeldOut) -> str:
-    truth = held_out.prediction.truth
+    truth, floor = held_out.prediction.truth, held_out.task.words.narrowest
     units = "examples" if truth.groups is None else "groups"
     if not held_out.degrees:
         return (
-            f"Intervals (95%) come from the variance among the test {units}. Score and interval describe the model "
-            "that was fitted to the training examples, and not the final one, which had the test examples too."
+            f"Intervals (95%) come from the variance among the held-out {units}. Score and interval describe the model "
+            "that was fitted to the training examples, and not the final one, which had the held-out examples too."
         )
     variance = "a bootstrap over groups" if held_out.resamples_groups else "the corrected variance of Nadeau and Bengio"
-    if held_out.whole_repeats > 1:
-        variance = f"the variance among the {units} and among the repeats, allow for the final model's further rows"
-    floor = held_out.task.words.narrowest
     text = f"Intervals (95%) are approximate: they use {variance}, and are no narrower than {floor}."
+    if held_out.whole_repeats > 1:
+        text = _with_repeats(held_out)
+    elif truth.groups is not None:
+        text += f" They also contain the interval from {ACROSS_FOLDS:g} × the cluster-robust variance."
     if held_out.pools_folds:
         text = (
             f"The folds were too small to be scored one by one, so the {held_out.metric.title} was taken over all "
             f"held-out predictions together, and each fold's pseudo-value stood for its score. {text}"
         )
-    if truth.groups is not None and held_out.whole_repeats == 1:
-        text += " Where a cluster-robust interval was wider, they were widened to contain it."
     return text
 
 
-def sentences(record: Record, config: Config) -> Iterator[str]:
+def _with_repeats(held_out: HeldOut) -> str:
+    truth = held_out.prediction.truth
+    units = "examples" if truth.groups is None else "examples or, if that gave a wider interval, the groups"
+    scale, agreed = "by Wilson's formula with the equivalent number of examples", "majority vote or mean rank"
+    if not truth.names:
+        scale, agreed = "on the logarithmic scale, with Cornish and Fisher's correction", "mean prediction"
+    return (
+        f"Intervals (95%) are approximate. Their variance was that among the {units} (from influence values, averaged "
+        f"over the repeats) plus {AMONG_REPEATS:g} × that among the repeats' scores, with Satterthwaite's degrees of "
+        f"freedom (at least {LEAST_DEGREES} for the repeats). They were formed {scale}, and are no narrower than "
+        f"{held_out.task.words.narrowest}. Since the final model has more examples, their better end was extended by "
+        f"{SHARE_OF_CONSENSUS:.0%} of any gain from scoring each example's {agreed} over the repeats."
+    )
+
+
+def threshold(record: Record, config: Config) -> Iterator[str]:
     if (point := OperatingPoint.of(config.model)) and record.threshold is not None:
         where = " on each training set's inner held-out predictions" if point.threshold in (None, YOUDEN) else ""
         yield (
@@ -104,23 +121,50 @@ def sentences(record: Record, config: Config) -> Iterator[str]:
         )
     elif record.threshold is not None:
         yield f"The class weights set the probability threshold; the final model's is {record.threshold:.3g}."
-    if len(record.dataset.classes) == 2:
+
+
+def measures(scored: ScoredRows) -> Iterator[str]:
+    """How each number beside the score follows from the predictions."""
+    rows, names = scored.rows, scored.rows.prediction.truth.names
+    pooled = "" if rows.external else " over all held-out predictions together"
+    if len(names) == 2:
         yield (
-            f"The positive class was {record.dataset.positive!r}. Sensitivity, specificity and the predictive values "
-            "were taken over all held-out predictions, with intervals by the same method."
+            f"The positive class was {names[rows.prediction.positive]!r}. Sensitivity, specificity and the predictive "
+            f"values were taken{pooled or ' from the predicted labels'}, with intervals by the same method."
         )
-    if record.calibration:
-        yield "Calibration slope and intercept come from a logistic regression on the held-out log-odds."
-    if record.learning_curve:
-        yield "For the learning curve, the whole selection was repeated on parts of each outer training set."
-    if record.test:
-        source = "A separate test set"
-        if config.dataset.test_where is not None:
-            conditions = config.dataset.test_where
-            source += f" ({' or '.join(map(str, conditions)) if isinstance(conditions, list) else conditions})"
-        yield f"{source} of {record.test.rows:,} examples was scored once by each final model."
-    if record.test and record.test.estimates:
-        units = f"its {record.test.groups:,} groups" if (record.test.groups or 0) > 1 else "its examples"
-        yield f"Its intervals come from the variance among {units}."
-    if record.test and record.test.failed:
-        yield "On it, the chosen model did clearly worse than the nested estimate."
+    elif names:
+        yield (
+            "ROC AUC and average precision were means over the classes, each against the rest. Each class's recall and "
+            f"precision were taken{pooled or ' from the predicted labels'}."
+        )
+    if scored.calibrated:
+        brier = "of the positive class" if scored.has_risks else "added up over the classes"
+        yield f"The log loss and the Brier score ({brier}) were means{pooled or ' over the examples'}."
+    if scored.has_risks:
+        repeats = f", and their intervals take {OF_CALIBRATION:g} × the variance among the repeats"
+        yield (
+            "The calibration slope came from a logistic regression of the outcome on the log-odds, and the intercept "
+            f"from one with the slope held at 1{repeats if rows.whole_repeats > 1 else ''}. Net benefit at a "
+            "threshold t was the share of true positives less t / (1 − t) times that of false positives."
+        )
+    if by := [
+        repr(divider_name(header, scored.roles)) for header, parts in scored.subgroups.values() if len(parts) > 1
+    ]:
+        ranks = "" if rows.external or not names else ", after ranking the decision values within each outer fold"
+        yield f"The same predictions were also scored for each value of {series(by)}{ranks}; no model was fitted anew."
+
+
+def external(found: SeparateTest, name: str, has_estimate: bool) -> Iterator[str]:
+    yield f"The final model predicted an external test set ({name}) of {found.rows:,} examples once."
+    if found.estimates:
+        units = f"its {found.groups:,} groups" if (found.groups or 0) > 1 else "its examples"
+        scale = "(DeLong's for the AUC), by Wilson's formula" if found.class_counts else "on the logarithmic scale"
+        yield f"Its intervals were formed from the variance among {units} {scale}."
+    if found.estimates and has_estimate:
+        yield (
+            "The validation counted as failed if its score was worse than the nested estimate by more than the two "
+            "intervals allow (by Newcombe's method) and than the default margin; "
+            f"it {'failed' if found.failed else 'did not fail'}."
+        )
+    if found.shifts:
+        yield "A column's shift was its difference in a mean or a share, divided by the root of the mean variance."

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
 from pipeline.learners.explanation import Explained, Explainer
 from pipeline.reporting import style
-from pipeline.reporting.report.blocks import Block, Code, Details, Heading, Paragraph, Picture, Table
-from pipeline.reporting.report.gallery import FOLDER
+from pipeline.reporting.drawing import Drawing
+from pipeline.reporting.report.blocks import Block, Code, Details, Heading, Paragraph, Table
+from pipeline.reporting.report.gallery import FOLDER, Gallery
 from pipeline.reporting.report.render import as_html
 from pipeline.results.files import write_text
 from pipeline.results.wording import describe_target, printable, shorten, shorten_apart
@@ -32,7 +34,7 @@ def write_explanation(
     (figures := folder / FOLDER).mkdir(exist_ok=True)
     what, sizes = _quantity(explainer), np.abs(found.values).mean(axis=0)
     order = np.argsort(-sizes, kind="stable")
-    _plot_summary(figures / "summary.png", found, order[:TOP_COLUMNS], what)
+    gallery = Gallery(figures)
     blocks: list[Block] = [
         Heading(2, "What this shows"),
         Paragraph(
@@ -41,7 +43,7 @@ def write_explanation(
         Paragraph(NOT_CAUSES, "caution"),
         Paragraph(" ".join(_method(explainer)), "note"),
         Heading(2, "All rows"),
-        Picture("summary", "Each row's contribution, for the columns that contribute most"),
+        gallery.picture("summary", _plot_summary(found, order[:TOP_COLUMNS], what), ""),
         Table([{"Column": found.columns[at], "Mean size": significant(sizes[at])} for at in order[:TOP_COLUMNS]]),
         Heading(2, "Single rows"),
     ]
@@ -49,8 +51,7 @@ def write_explanation(
         about = f" for “{found.classes[row]}”" if found.classes else ""
         title, steps = f"{name}: {significant(found.output[row])}{about}", list(_steps(found, row))
         if row < DRAWN_ROWS:
-            _plot_row(figures / f"row-{row}.png", title, steps, found.base[row], what)
-            blocks.append(Picture(f"row-{row}", f"The contributions of {name}"))
+            blocks += [Heading(3, title), gallery.picture(f"row-{row}", _plot_row(steps, found.base[row], what), name)]
         else:
             lines = [{"Column": label, "Contribution": _signed(value)} for label, value in steps]
             blocks.append(
@@ -103,12 +104,11 @@ def _cell(value: Any) -> str:
     return "(missing)" if np.isnan(value) else f"{value:.4g}"
 
 
-def _plot_row(path: Path, title: str, steps: Sequence[tuple[str, float]], base: float, what: str) -> None:
-    heading = style.heading_of(title, [f"From the base of {significant(base)}, at the bottom."], style.PAGE_WIDTH)
+def _plot_row(steps: Sequence[tuple[str, float]], base: float, what: str) -> Drawing:
     labels, values = zip(*reversed(steps), strict=True)
     ends = base + np.cumsum(values)
-    with style.figure_at(path, style.PAGE_WIDTH, style.height_of(heading) + 0.6 + ROW_HEIGHT * len(steps)) as figure:
-        style.set_figure_heading(figure, heading)
+
+    def paint(figure: Figure) -> None:
         axes, colours = figure.add_subplot(), [UP if value > 0 else DOWN for value in values]
         bars = axes.barh(range(len(steps)), values, 0.6, ends - values, color=colours)
         axes.bar_label(bars, list(map(_signed, values)), padding=3, size=style.SMALLEST)
@@ -119,13 +119,16 @@ def _plot_row(path: Path, title: str, steps: Sequence[tuple[str, float]], base: 
         axes.margins(x=0.15)
         axes.set_xlabel(shorten(what, 60))
 
+    about = f"They start from the base of {significant(base)}, at the bottom."
+    return Drawing("contributions", [about], style.PAGE_WIDTH, 0.6 + ROW_HEIGHT * len(steps), paint)
 
-def _plot_summary(path: Path, found: Explained, top: Any, what: str) -> None:
+
+def _plot_summary(found: Explained, top: Any, what: str) -> Drawing:
     about = "A dot for each row. Red is a high value of the column, blue a low one, and grey a category or a gap."
-    heading, rng = style.heading_of("What moves the model", [about], style.PAGE_WIDTH), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     rows = rng.permutation(len(found.values))[:DOTS]
-    with style.figure_at(path, style.PAGE_WIDTH, style.height_of(heading) + 0.8 + ROW_HEIGHT * len(top)) as figure:
-        style.set_figure_heading(figure, heading)
+
+    def paint(figure: Figure) -> None:
         axes = figure.add_subplot()
         axes.axvline(0, color=style.INK, linewidth=0.6)
         for place, at in enumerate(top):
@@ -138,6 +141,8 @@ def _plot_summary(path: Path, found: Explained, top: Any, what: str) -> None:
             range(len(top)), shorten_apart([found.columns[at] for at in top], 30), size=style.SMALLEST + 0.5
         )
         axes.set(ylim=(len(top) - 0.4, -0.6), xlabel=shorten(f"Contribution to {what}", 70))
+
+    return Drawing("what moves the model", [about], style.PAGE_WIDTH, 0.8 + ROW_HEIGHT * len(top), paint)
 
 
 def _shades(cells: Sequence[Any]) -> Floats:

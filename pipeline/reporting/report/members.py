@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.comparison.runs import Comparison
 from pipeline.kernels.families import title_of
-from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
+from pipeline.reporting.report.blocks import Block, Paragraph, Table
 from pipeline.results.record import Member
 from pipeline.results.wording import describe_model, describe_params
 from pipeline.support.messages import series
@@ -19,9 +19,8 @@ def section(comparison: Comparison) -> Iterator[Block]:
     if entry is None:
         return
     record, members = entry.record, entry.record.final.members
-    yield Heading(3, f"The members of {entry.name}")
     yield Paragraph(
-        f"The final model is {describe_model(record)}{_by_kernel(members)}. It keeps "
+        f"The final model of {entry.name} is {describe_model(record)}{_by_kernel(members)}. It keeps "
         f"{record.final.facts['n_support']:,} of the {record.dataset.rows:,} rows as support vectors."
     )
     yield Table(
@@ -34,7 +33,8 @@ def section(comparison: Comparison) -> Iterator[Block]:
                 "Parameters": describe_params(one.params),
             }
             for one in members
-        ]
+        ],
+        caption=f"The members of {entry.name}'s final model.",
     )
     note = "Similar members stand in for one another, so another sample would give other weights."
     if any(one.loss == "squares" for one in members):

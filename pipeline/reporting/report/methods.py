@@ -1,4 +1,4 @@
-"""A methods paragraph for a paper, from what the runs recorded."""
+"""The methods section of a paper, from what the runs recorded."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,11 +6,14 @@ from dataclasses import replace
 from pipeline.comparison.runs import Comparison
 from pipeline.comparison.statistics import ALPHA
 from pipeline.config import Config, PreprocessConfig
+from pipeline.reporting.plots import method_of
 from pipeline.reporting.report import confounds, data_blocks, evidence_methods, search_methods, sureness
 from pipeline.reporting.report.blocks import Block, Heading, Paragraph
 from pipeline.reporting.report.results import MAX_DETAILED
+from pipeline.reporting.scored_rows import ScoredRows
 from pipeline.results.record import DataFacts, Record
-from pipeline.results.wording import capitalised
+from pipeline.results.wording import capitalised, describe_model, external_name
+from pipeline.selection.held_out import HeldOut
 from pipeline.steps.grid import clauses, explanations
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks.class_defaults import describe_imbalance
@@ -22,10 +25,10 @@ def section(comparisons: Sequence[Comparison]) -> Iterator[Block]:
     for comparison in comparisons[:MAX_DETAILED]:
         if len(comparisons) > 1:
             yield Heading(3, comparison.title)
-        yield Paragraph(" ".join(_sentences(comparison)))
+        yield from (Paragraph(" ".join(part(comparison))) for part in (_design, _models, _statistics))
 
 
-def _sentences(comparison: Comparison) -> Iterator[str]:
+def _design(comparison: Comparison) -> Iterator[str]:
     entry, several = comparison.recommended, len(comparison.entries) > 1
     record, config = entry.record, entry.run.config
     yield f"{search_methods.subject(comparison.entries)} evaluated on {_data(record)} by nested cross-validation."
@@ -40,17 +43,40 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
     if several:
         named = search_methods.at_most([one.method for one in comparison.entries])
         yield f"On identical outer folds, {len(comparison.entries)} configurations were compared ({named})."
+
+
+def _models(comparison: Comparison) -> Iterator[str]:
+    entry = comparison.recommended
+    record, config = entry.record, entry.run.config
     yield from search_methods.search(comparison)
     varied = len({repr([one.run.config.preprocess, one.run.config.model]) for one in comparison.entries}) > 1
     yield from _preparation(record, config, varied)
     yield from _other_steps(comparison)
     yield from data_blocks.sentences(record, config)
     yield from search_methods.fitting(comparison.entries)
+    yield from evidence_methods.threshold(record, config)
+    chosen = (
+        "The chosen configuration had the best inner score on all examples. It"
+        if len(comparison.entries) > 1
+        else "The final model"
+    )
+    method = method_of(entry.run)
+    method += "" if entry.method in method else f" ({entry.method})"
+    support = f" and {counted(count, 'support vector')}" if (count := record.final.facts.get("n_support")) else ""
+    yield f"{chosen} was {method}, with {describe_model(record)}{support}."
+
+
+def _statistics(comparison: Comparison) -> Iterator[str]:
+    run, record = comparison.recommended.run, comparison.recommended.record
     yield from _inference(comparison)
+    yield from evidence_methods.measures(ScoredRows.of(run, run.held_out, ""))
     yield from confounds.sentences(record)
     yield from sureness.sentences(record)
     yield from _importance(record)
-    yield from evidence_methods.sentences(record, config)
+    if record.learning_curve:
+        yield "For the learning curve, the whole selection was repeated on parts of each outer training set."
+    if record.test:
+        yield from evidence_methods.external(record.test, external_name(run.config), True)
     versions = record.versions
     yield (
         f"The analysis used kernelsweep {versions['kernelsweep']} with Python {versions['python']} and scikit-learn "
@@ -132,11 +158,20 @@ def _steps(record: Record, config: PreprocessConfig) -> list[str]:
 def _importance(record: Record) -> Iterator[str]:
     if found := record.importance:
         yield (
-            f"A column's importance was the mean loss of score when it was permuted among each outer fold's test "
+            f"A column's importance was the mean loss of score when it was permuted among each outer fold's held-out "
             f"examples ({found.shuffles} times), with the corrected variance and no adjustment for multiplicity."
         )
     if found and found.stability is not None:
         yield "The stability of the selection across outer folds is the index of Nogueira, Sechidis and Brown."
+
+
+def _paired_variance(held_out: HeldOut) -> str:
+    if held_out.whole_repeats < 2:
+        return "that variance"
+    return (
+        "the corrected variance of Nadeau and Bengio or, where it gave a wider interval, the variance among the "
+        f"examples plus {held_out.task.among_repeats_of_difference:g} × that among the repeats"
+    )
 
 
 def _inference(comparison: Comparison) -> Iterator[str]:
@@ -144,13 +179,14 @@ def _inference(comparison: Comparison) -> Iterator[str]:
     held_out = comparison.recommended.run.held_out
     words = held_out.task.words
     scored = "taken over all held-out predictions" if held_out.scores_rows_together else "averaged over the outer folds"
-    yield from filter(None, [words.scoring.format(scored=scored)])
+    whose = "" if record.dataset.classes else " of the training examples"
+    yield f"Scores were {scored}, and the baseline predicted {words.baseline}{whose}."
     yield evidence_methods.intervals(held_out)
     if len(comparison.entries) > 1:
         yield (
             "The reported score takes, in each outer fold, the configuration with the best inner score. Configurations "
-            f"were compared by two-sided paired t-tests with that variance (or, if larger, that of their "
-            f"{words.paired}), at the {ALPHA} level after Holm's adjustment over all pairs, and called "
+            f"were compared by two-sided paired t-tests with {_paired_variance(held_out)} (or, if larger, that of "
+            f"their {words.paired}), at the {ALPHA} level after Holm's adjustment over all pairs, and called "
             f"equivalent if their difference lay within ±{comparison.margin:g} with a probability of at least "
             f"{1 - ALPHA}."
         )

@@ -9,6 +9,8 @@ from pipeline.selection.intervals import Estimate
 from pipeline.tasks import find_metric
 from pipeline.tasks.task import Metric
 
+WHOLE_SWEEP = "The whole sweep"
+
 
 def score(value: float | None, metric: Metric | None = None, digits: int = 3) -> str:
     """Without a metric, it is a number of about unit size."""
@@ -23,23 +25,27 @@ def digits_apart(values: Iterable[float], metric: Metric) -> int:
     return next((n for n in range(3, 6) if len({metric.shown(one, n) for one in distinct}) == len(distinct)), 6)
 
 
-def flagged_score(record: Record) -> str:
-    return score(record.score.mean, find_metric(record.metric)) + (" !" if record.unreliable else "")
-
-
 def score_title(comparison: Comparison) -> str:
     """After a failed control or validation, the nested score is not the one to publish."""
     record = comparison.recommended.record
     return "Not a valid score" if record.leak else "Nested estimate" if record.failure else "Score to publish"
 
 
-def on_test_rows(record: Record) -> tuple[str, str]:
-    """The score and its interval. They are empty without a test set."""
+def on_test_set(record: Record) -> str:
+    """Empty without an external test set."""
     test, metric = record.test, find_metric(record.metric)
     if test is None:
-        return "", ""
-    estimate = test.estimates.get(record.metric)
-    return score(test.score, metric), interval(estimate, metric) if estimate else "–"
+        return ""
+    return estimate(test.estimates[metric.name], metric) if metric.name in test.estimates else score(test.score, metric)
+
+
+def estimate(found: Estimate | None, metric: Metric | None = None, unreliable: bool = False) -> str:
+    return "–" if found is None else f"{score(found.mean, metric)}{' !' * unreliable} ({interval(found, metric)})"
+
+
+def apart_from_zero(value: float, metric: Metric) -> str:
+    """With more digits if it would look like 0, for a finding that turns on its sign."""
+    return score(value, metric, 5 if 0 < abs(value) < 0.0005 and not metric.in_target_units else 3)
 
 
 def honest(comparison: Comparison) -> str:
@@ -77,10 +83,7 @@ def tiny(value: float | None) -> str:
 def difference_interval(difference: Difference, comparison: Comparison) -> str:
     """An end that is all but 0 keeps its sign, on which the verdict turns."""
     ends, metric = difference.interval(difference.level(comparison.margin)), comparison.metric
-    return " to ".join(
-        signed(end, metric) if metric.in_target_units or abs(end) >= 0.0005 else f"{end:+.5f}".replace("-", "−")
-        for end in ends
-    )
+    return " to ".join("+" * (end > 0) + apart_from_zero(end, metric) for end in ends)
 
 
 def level(difference: Difference, margin: float) -> str:

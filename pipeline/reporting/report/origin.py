@@ -14,17 +14,20 @@ from pipeline.results.run import Run, Source
 
 
 def section(sources: Sequence[Source], comparisons: Sequence[Comparison]) -> Iterator[Block]:
+    yield Heading(2, "Provenance")
+    tables: list[Block] = []
     for source in sources:
-        if len(sources) > 1:
-            yield Heading(3, f"{source.letter}: {source.path.name}" if _is_kept(source) else source.letter)
+        name = f"{source.letter}: {source.path.name}" if _is_kept(source) else source.letter
+        yield from [Paragraph(name)] if len(sources) > 1 else []
         yield Code(source.origin.command)
-        yield Table([{"What": what, "Value": value} for what, value in _facts(source).items() if value])
+        facts = [{"What": what, "Value": value} for what, value in _facts(source).items() if value]
+        tables.append(Table(facts, caption=name if len(sources) > 1 else ""))
+    if any(run.place and not run.record.given_in_python for source in sources for run in source.runs):
+        yield Paragraph("“python -m pipeline reproduce FOLDER” runs a sweep again, and compares the results.", "note")
+    tables += [Table([_fingerprints(comparison) for comparison in comparisons])] if comparisons else []
+    yield Details("Versions, hardware and fingerprints", tables)
     if not comparisons:
         return
-    yield Table([_fingerprints(comparison) for comparison in comparisons])
-    if any(run.place and not run.record.given_in_python for source in sources for run in source.runs):
-        yield Paragraph("To run a sweep again and compare the results:")
-        yield Code("python -m pipeline reproduce FOLDER")
     first, *others = (run for source in sources for run in source.runs)
     blocks: list[Block] = [
         Code(

@@ -4,6 +4,7 @@ import base64
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -21,10 +22,12 @@ from pipeline.reporting.report.blocks import (
     Tiles,
 )
 from pipeline.reporting.report.gallery import FOLDER
+from pipeline.reporting.report.word import write_word
 from pipeline.results.files import write_text
 from pipeline.results.wording import printable
 
 Anchors = dict[object, str]  # By a heading, and by its key.
+NOT_PRINTED = "This part is not printed. The Word file has its numbered tables and figures."
 WITHOUT_ROWS = (
     "This is the copy for a remote store. It leaves out the names and scores of groups, the table of the data, and all "
     "warnings and remarks that could quote the data, also in the methods. Write your paper from the full report."
@@ -36,8 +39,9 @@ def anchors_of(blocks: Sequence[Block]) -> Anchors:
     anchors: Anchors = {}
     seen: Counter[str] = Counter()
     for heading in blocks:
-        if isinstance(heading, Heading):
-            name = re.sub(r"[^\w -]", "", printable(heading.text).lower()).replace(" ", "-")
+        if isinstance(heading, Heading | Details):
+            text = heading.text if isinstance(heading, Heading) else heading.summary
+            name = re.sub(r"[^\w -]", "", printable(text).lower()).replace(" ", "-")
             anchors[heading] = anchors[heading.key] = f"{name}-{seen[name]}" if seen[name] else name
             seen[name] += 1
     return anchors
@@ -61,7 +65,7 @@ def escape_markdown(text: str) -> str:
 
 
 def _inline(text: str, anchors: Anchors) -> str:
-    if isinstance(text, Link) and anchors:
+    if isinstance(text, Link) and text.target in anchors:
         return f"[{escape_markdown(text)}](#{anchors[text.target]})"
     before, after = (" " if text[end:][:1] == " " else "" for end in (0, -1))
     return before + escape_markdown(text) + after
@@ -82,10 +86,9 @@ def _block(block: Block, anchors: Anchors) -> str:
             columns, numeric = block.columns, block.numeric_columns
             rule = "|" + "".join("---:|" if column in numeric else "---|" for column in columns)
             lines = (_row((row.get(column, "") for column in columns), anchors) for row in rows)
-            return "\n".join([_row(columns, anchors), rule, *lines])
-        case Picture(name, description, caption):
-            image = f"![{escape_markdown(description)}]({FOLDER}/{name}.png)"
-            return f"{escape_markdown(caption)}\n\n{image}" if caption else image
+            return "\n".join([*([_caption(block), ""] if block.caption else []), _row(columns, anchors), rule, *lines])
+        case Picture(name, title):
+            return f"![{escape_markdown(title)}]({FOLDER}/{name}.png)\n\n{_caption(block)}"
         case Code(text):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
             return f"{fence}\n{text.rstrip()}\n{fence}"
@@ -93,21 +96,48 @@ def _block(block: Block, anchors: Anchors) -> str:
             return "\n\n".join(_block(one, anchors) for one in [Heading(3, summary), *blocks])
 
 
+def _caption(block: Table | Picture) -> str:
+    return (block.label and f"**{block.label}** ") + escape_markdown(block.caption)
+
+
 def _row(cells: Iterable[str], anchors: Anchors) -> str:
     return f"| {' | '.join(_inline(cell, anchors).strip() for cell in cells)} |"
 
 
 def write_pages(folder: Path, title: str, blocks: Sequence[Block], *, with_rows: bool) -> None:
-    """report.html and report.md. Without rows, no SVG is left, since one lists the coordinates of each point."""
+    """As HTML, Markdown and Word. Without rows, no SVG is left, since one lists the coordinates of each point."""
     if not with_rows:
         blocks = [Paragraph(WITHOUT_ROWS, "note"), *blocks]
         for picture in (folder / FOLDER).glob("*.svg"):
             picture.unlink()
-    write_text(folder / "report.html", as_html(title, blocks, folder / FOLDER, pixels=not with_rows))
-    write_text(folder / "report.md", as_markdown(title, blocks))
+    body = _numbered([one for one in blocks if not isinstance(one, Details)], "")
+    folded = [one for one in blocks if isinstance(one, Details)]
+    supplement = _numbered([one for one in folded if one.for_paper], "S")
+    appendix = [*supplement, *(one for one in folded if not one.for_paper)]
+    appendix = [Heading(2, "Appendix"), Paragraph(NOT_PRINTED, "note"), *appendix] if appendix else []
+    write_text(folder / "report.html", as_html(title, body, folder / FOLDER, appendix, pixels=not with_rows))
+    write_text(folder / "report.md", as_markdown(title, [*body, *appendix]))
+    heading = [Heading(2, "Supplement")] if supplement else []
+    write_word(folder / "report.docx", title, [*body, *heading, *supplement], folder / FOLDER)
 
 
-def as_html(title: str, blocks: Sequence[Block], figures: Path, *, pixels: bool = False) -> str:
+def _numbered(blocks: Sequence[Block], prefix: str) -> list[Block]:
+    counts: Counter[str] = Counter()
+
+    def labelled(block: Block) -> Block:
+        if isinstance(block, Details):
+            return replace(block, blocks=list(map(labelled, block.blocks)))
+        if not (isinstance(block, Table | Picture) and block.caption):
+            return block
+        counts[noun := "Table" if isinstance(block, Table) else "Figure"] += 1
+        return replace(block, label=f"{noun} {prefix}{counts[noun]}.")
+
+    return list(map(labelled, blocks))
+
+
+def as_html(
+    title: str, blocks: Sequence[Block], figures: Path, appendix: Sequence[Block] = (), *, pixels: bool = False
+) -> str:
     """One file that loads nothing and runs nothing. With `pixels`, its pictures are PNG."""
 
     def embedded(name: str) -> str:
@@ -122,5 +152,9 @@ def as_html(title: str, blocks: Sequence[Block], figures: Path, *, pixels: bool 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = {"embedded": embedded, "kind": lambda block: type(block).__name__, "anchors": anchors_of(blocks)}
-    return environment.get_template("page.html.jinja").render(title=title, blocks=blocks, pixels=pixels, **helpers)
+    helpers = {
+        "embedded": embedded,
+        "kind": lambda block: type(block).__name__,
+        "anchors": anchors_of([*blocks, *appendix]),
+    }
+    return environment.get_template("page.html.jinja").render(title=title, blocks=blocks, appendix=appendix, **helpers)

@@ -1,201 +1,144 @@
 """The tables and figures behind each verdict."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from pipeline.comparison.runs import Comparison, Entry
-from pipeline.reporting.evidence_plots import plot_learning_curve
-from pipeline.reporting.held_out_plots import plot_confusion, plot_predicted, plot_residuals
-from pipeline.reporting.plots import quantity_of
 from pipeline.reporting.report import (
     confounds,
     data_blocks,
     data_table,
+    evidence,
     importance,
     members,
     numbers,
+    scores,
     significance,
-    sureness,
-    validation,
+    tuning,
 )
-from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
-from pipeline.reporting.report.evidence import ScoredRows
-from pipeline.reporting.report.figures import plot_curves, plot_forest, with_every_class
-from pipeline.reporting.report.gallery import Gallery
+from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Picture, Table
+from pipeline.reporting.report.evidence import Evidence
+from pipeline.reporting.report.forest import plot_forest
+from pipeline.reporting.report.gallery import Gallery, roc_of
+from pipeline.reporting.report.numbers import WHOLE_SWEEP
+from pipeline.reporting.scored_rows import ScoredRows
 from pipeline.results.record import shared_fact
-from pipeline.results.wording import describe_folds, describe_model
-from pipeline.selection.held_out import HeldOut
-from pipeline.selection.intervals import Estimate
-from pipeline.support.messages import counted
-from pipeline.tasks import find_metric
-from pipeline.tasks.class_metrics import confusion
+from pipeline.results.wording import describe_folds, describe_model, external_name
 from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
 
-MAX_DETAILED = 8  # Comparisons. Beyond these, only the tables follow.
+MAX_DETAILED = 8  # Comparisons. Beyond these, only the table of the runs follows.
+HELD_OUT = "Held-out rows"
 
-CHOICE = " Inner scores order the runs. For the score to publish, each outer fold uses its run with the best one."
+INNER = (
+    "An inner score is that of the candidate that won the tuning on all rows. It orders the runs, and is optimistic."
+)
 STACKED = " An ensemble's is not: each inner fold is scored with members and weights that were chosen without it."
-TUBE = " An SVR ignores errors within ε. Its C and ε are for the target in standard deviations (SD)."
+TUBE = "An SVR ignores errors within ε. Its C and ε are for the target in standard deviations (SD)."
 
 
 def sections(comparisons: Sequence[Comparison], folder: Path) -> Iterator[Block]:
-    for number, comparison in enumerate(comparisons):
-        gallery = Gallery(folder, comparison, f"-{number + 1}" if len(comparisons) > 1 else "")
-        if number < MAX_DETAILED:
-            yield from _validation(comparison, gallery, several=len(comparisons) > 1)
-        yield Heading(2, f"Results on {comparison.title}", ("results", comparison))
-        yield from _leaderboard(comparison)
-        if number < MAX_DETAILED:
-            yield gallery.draw("forest", "The scores with their intervals", plot_forest, comparison)
-        yield from confounds.section(comparison)
-        if len(comparison.entries) > 1:
-            yield from significance.paired_tests(comparison)
-        yield from _seeds(comparison)
-        for part in comparison.parts or [comparison]:
-            yield from significance.permutations(part, of_one_seed=bool(comparison.parts))
-        if number < MAX_DETAILED:
-            yield from members.section(comparison)
-            entry = comparison.recommended
-            for name in entry.run.held_out.task.sections:
-                yield from SECTIONS[name](comparison, gallery)
-            yield from _evidence(entry, entry.run.held_out, gallery).subgroups(entry.name)
-            yield from sureness.section(entry.record, entry.name, "held-out rows")
-            yield from _learning_curve(comparison, gallery)
-            yield from data_blocks.section(comparison)
-            yield from importance.section(comparison, gallery)
-            yield from significance.stability(comparison)
-            yield from data_table.section(entry.run)
-
-
-def _evidence(entry: Entry, rows: HeldOut, gallery: Gallery) -> ScoredRows:
-    record = entry.record
-    return ScoredRows(
-        rows, record.dataset.name, record.dataset.roles, bool(record.probability), record.threshold, gallery.draw
-    )
-
-
-def _validation(comparison: Comparison, gallery: Gallery, *, several: bool) -> Iterator[Block]:
-    entry = comparison.recommended
-    record, test = entry.record, entry.run.test
-    if record.test and test:
-        yield Heading(2, "External validation" + (f" on {comparison.title}" if several else ""), ("test", comparison))
-        if len(comparison.entries) > 1:
-            yield Paragraph(f"This is the final model of {entry.name}. The test rows had no part in choosing it.")
-        evidence = _evidence(entry, test, gallery)
-        yield from validation.blocks(evidence, record.test, record.scores, entry.run.held_out, quantity_of(entry.run))
-
-
-def _learning_curve(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
-    entry = next((one for one in comparison.ranked if one.record.learning_curve), None)
-    if entry is None or not (points := entry.record.learning_curve):
+    if len(comparisons) == 1:
+        yield from _detailed(comparisons[0], Gallery(folder))
         return
-    metric, name = comparison.metric, entry.record.dataset.name
-    yield Heading(3, f"The learning curve of {entry.name}")
-    yield gallery.draw(
-        "learning_curve", f"The learning curve of {entry.name}", plot_learning_curve, name, points, metric
-    )
-    yield Table(
-        [
-            {
-                "Training rows": f"{point.rows:,}",
-                f"Nested {metric.title}": numbers.score(point.score, metric),
-                "95% interval": numbers.interval(Estimate(point.score, point.low, point.high), metric),
-            }
-            for point in points
-        ]
-    )
-    yield Paragraph(
-        "If the curve is still improving at its right end, more rows would help, and the final model, which has all "
-        "rows, is probably somewhat better than its nested score.",
-        "note",
-    )
+    for number, comparison in enumerate(comparisons):
+        yield Heading(2, f"Results on {comparison.title}", ("results", comparison))
+        blocks = (
+            _detailed(comparison, Gallery(folder, f"-{number + 1}")) if number < MAX_DETAILED else _brief(comparison)
+        )
+        yield from (_within(comparison.title, block) for block in blocks)
 
 
-def _operating_point(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
-    entry = comparison.recommended
-    record, evidence = entry.record, _evidence(entry, entry.run.held_out, gallery)
-    if len(record.dataset.classes) == 2:
-        yield Heading(3, f"Sensitivity and specificity of {entry.name}")
-        yield Paragraph(_about_threshold(entry))
-        yield from evidence.rates()
-    if record.probability:
-        yield Heading(3, f"The probabilities of {entry.name}")
-        yield from evidence.risks()
+def _within(title: str, block: Block) -> Block:
+    """In a report on several comparisons."""
+    if isinstance(block, Heading):
+        return replace(block, level=block.level + 1)
+    return block.on(title) if isinstance(block, Details | Table | Picture) else block
 
 
-def _about_threshold(entry: Entry) -> str:
+def _brief(comparison: Comparison) -> Iterator[Block]:
+    yield from _leaderboard(comparison)
+    yield from confounds.section(comparison)
+    yield from significance.section(comparison)
+
+
+def _detailed(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
+    entry, several = comparison.recommended, len(comparison.entries) > 1
+    run, record = entry.run, entry.record
+    own = ScoredRows.of(run, run.held_out, entry.name)
+    external = ScoredRows.of(run, run.test, entry.name) if run.test else None
+    yield from scores.section(list(_columns(comparison, own, external)), *_about_threshold(entry))
+    yield from confounds.section(comparison)
+    if external and record.test:
+        name = external_name(run.config)
+        yield Heading(2, f"External validation on {name}")
+        yield from Evidence(external, name, gallery).blocks(record.test)
+        yield from evidence.shifts(record.test, name)
+    if several:
+        yield Heading(2, "Comparison of the runs")
+        yield from _leaderboard(comparison)
+        yield gallery.picture("forest", plot_forest(comparison), "")
+    yield from significance.section(comparison)
+    yield Heading(2, f"Held-out rows: {entry.name}")
+    yield Paragraph(f"Each row was predicted by models that had not seen it, in {describe_folds(record)}.")
+    support, roc = record.final.facts.get("n_support_per_class") or (), roc_of(comparison) if several else None
+    yield from Evidence(own, "the held-out rows", gallery).blocks(record, support, roc)
+    for measured in [one for one in comparison.ranked if one.record.learning_curve][:1]:
+        yield from gallery.of_run(measured, "learning_curve", "learning_curve")
+        yield Paragraph("If the curve is still improving at its right end, more rows would help.", "note")
+    yield from importance.section(comparison, gallery)
+    yield from data_blocks.section(comparison)
+    yield Heading(2, "The final models" if several else "The final model")
+    yield from members.section(comparison)
+    yield from gallery.of_models(comparison)
+    if "tube" in record.final.params:
+        yield Paragraph(TUBE, "note")
+    yield from data_table.section(run)
+    yield from tuning.section(comparison, gallery)
+
+
+def _columns(comparison: Comparison, own: ScoredRows, external: ScoredRows | None) -> Iterator[scores.Column]:
+    entry, winners = comparison.recommended, set(comparison.winners)
+    if external and entry.record.test:
+        yield scores.Column(external, f"External, {external_name(entry.run.config)}", entry.record.test.estimates)
+    if len(comparison.entries) > 1:
+        calibrated, chosen = all(one.record.probability for one in winners), comparison.chosen
+        whole = replace(own, rows=chosen, whose=WHOLE_SWEEP.lower(), calibrated=calibrated)
+        yield scores.Column(whole, HELD_OUT, chosen.estimates())
+    if len(comparison.entries) == 1 or winners != {entry}:
+        yield scores.Column(own, HELD_OUT, entry.record.scores)
+
+
+def _about_threshold(entry: Entry) -> Iterator[str]:
     record, point = entry.record, OperatingPoint.of(entry.run.config.model)
     if record.threshold is None:
-        return (
-            "These are at the model's own cut-off, on the held-out rows. To move it, set model.threshold, "
-            "model.sensitivity or model.specificity."
-        )
-    text = (
-        f"The final model predicts “{record.dataset.positive}” if its probability is at least {record.threshold:.3g}. "
-    )
+        if len(record.dataset.classes) == 2:
+            yield "To move the model's own cut-off, set model.threshold, model.sensitivity or model.specificity."
+        return
+    yield f"The final model of {entry.name} predicts it from a probability of {record.threshold:.3g}."
     if point is None:
-        return text + "The class weights set that threshold. The figures are from the held-out rows."
-    if point.threshold not in (None, YOUDEN):
-        return text + "That threshold was fixed beforehand. The figures are from the held-out rows."
-    low, high = (extreme(fold.facts["threshold"] for fold in record.folds) for extreme in (min, max))
-    return text + (
-        f"That threshold was {point.describe()} on inner held-out rows. Each outer fold chose its own in that way "
-        f"({low:.3g} to {high:.3g}), and the figures are from test rows that had no part in the choice."
-    )
-
-
-def _predictions(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
-    entry = comparison.recommended
-    about = entry.record.dataset.name, entry.run.held_out, quantity_of(entry.run)
-    yield Heading(3, f"The held-out predictions of {entry.name}")
-    yield _metrics(entry)
-    description = f"Predicted against observed values for {entry.name}"
-    yield gallery.draw_own(entry, "predicted", description, plot_predicted, *about)
-    yield gallery.draw_own(entry, "residuals", f"The residuals of {entry.name}", plot_residuals, *about)
-
-
-def _metrics(entry: Entry) -> Table:
-    estimates = {find_metric(name): estimate for name, estimate in entry.record.scores.items()}
-    return Table(
-        [
-            {
-                "Metric": metric.title,
-                "Nested score": numbers.score(one.mean, metric),
-                "95% interval": numbers.interval(one, metric),
-            }
-            for metric, one in estimates.items()
-        ]
-    )
+        yield "The class weights set that threshold."
+    elif point.threshold not in (None, YOUDEN):
+        yield "That threshold was fixed beforehand."
+    else:
+        low, high = (extreme(fold.facts["threshold"] for fold in record.folds) for extreme in (min, max))
+        yield (
+            f"That threshold was {point.describe()} in the inner folds. Each outer fold chose its own in that way "
+            f"({low:.3g} to {high:.3g}), without its held-out rows."
+        )
 
 
 def _leaderboard(comparison: Comparison) -> Iterator[Block]:
     """Its bold row is the score to publish."""
-    record, several = comparison.recommended.record, len(comparison.entries) > 1
-    rows = [_leaderboard_row(entry, comparison) for entry in comparison.ranked]
-    if several:
-        nested, interval = numbers.honest(comparison), numbers.interval(comparison.honest, comparison.metric)
-        rows.insert(
-            0,
-            {
-                "Run": numbers.score_title(comparison),
-                f"Nested {comparison.metric.title}": nested,
-                "95% interval": interval,
-            },
-        )
-    yield Table(rows, 0)
-    data = record.dataset
-    target = f", with a target from {data.values}" if data.values else f" in {len(data.classes)} classes"
-    yield Paragraph(
-        f"{data.rows:,} rows{target}. A nested score comes from "
-        f"{describe_folds(record)}, whose test rows had no part in tuning. An inner score is "
-        "that of the candidate that won the tuning on all rows, and so is optimistic."
-        + (STACKED if any(one.final.members for one in comparison.records) else "")
-        + (CHOICE if several else "")
-        + (TUBE if "tube" in record.final.params else ""),
-        "note",
-    )
+    rows, metric = [_leaderboard_row(entry, comparison) for entry in comparison.ranked], comparison.metric
+    note = INNER + (STACKED if any(one.final.members for one in comparison.records) else "")
+    if len(rows) > 1:
+        score = numbers.estimate(comparison.honest, metric, comparison.unreliable)
+        role = "" if comparison.failure else "the score to publish"
+        rows.insert(0, {"Run": WHOLE_SWEEP, HELD_OUT: score, "Verdict": role})
+        note = f"{WHOLE_SWEEP} takes, in each outer fold, the run with the best inner score there. {note}"
+    yield Table(rows, 0, caption=f"The {metric.title} of each run, with its approximate 95% interval.")
+    yield Paragraph(note, "note")
 
 
 def _leaderboard_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
@@ -203,90 +146,10 @@ def _leaderboard_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
     digits = numbers.digits_apart((one.inner_score for one in comparison.ranked[:2]), comparison.metric)
     return {
         "Run": entry.name,
-        f"Nested {comparison.metric.title}": numbers.flagged_score(record),
-        "95% interval": numbers.interval(entry.score, comparison.metric),
-        "Verdict": entry.outcome if len(comparison.entries) > 1 or record.failure else "",
+        HELD_OUT: numbers.estimate(entry.score, comparison.metric, record.unreliable),
         "Inner score": numbers.score(entry.inner_score, comparison.metric, digits),
-        **dict(zip(("Test", "Its interval"), numbers.on_test_rows(record), strict=True)),
-        "Log loss": numbers.score(record.probability["log_loss"]) if record.probability else "",
+        "External test set": numbers.on_test_set(record),
+        "Verdict": entry.outcome if len(comparison.entries) > 1 or record.failure else "",
         "Final model": describe_model(record),
         "Support vectors": f"{record.final.facts['n_support']:,}" if with_support else "",
-        "Time": f"{record.seconds['study']:.1f} s",
     }
-
-
-def _seeds(comparison: Comparison) -> Iterator[Block]:
-    if not comparison.parts:
-        return
-    yield Heading(3, "Each seed")
-    yield Table(
-        [
-            {
-                "Seed": "pooled" if part.parts else str(part.seed),
-                f"Nested {part.metric.title}": numbers.honest(part),
-                "95% interval": numbers.interval(part.honest, part.metric),
-                "Winner" if len(part.entries) > 1 else "Run": part.recommended.name,
-            }
-            for part in [comparison, *comparison.parts]
-        ],
-        0,
-    )
-    yield Paragraph(
-        "Each seed divides the same rows into different folds, so the seeds' scores differ only by chance.", "note"
-    )
-
-
-def _curves(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
-    folds = comparison.recommended.record.folds
-    yield Heading(3, "ROC and precision-recall curves")
-    if all(entry.run.held_out.prediction.decisions is None for entry in comparison.entries):
-        yield Paragraph("There are none: these estimators give labels alone.")
-    elif 2 * (count := _folds_with_curves(comparison)) >= len(folds) or comparison.metric.ranks:
-        yield gallery.draw("curves", "ROC and precision-recall curves", plot_curves, comparison)
-        if count < len(folds):
-            yield Paragraph(f"They leave out {counted(len(folds) - count, 'fold')} in which a class is absent.", "note")
-    else:
-        yield Paragraph(
-            "There are none: most test folds lack a class, and decision values cannot be pooled over folds."
-        )
-
-
-def _folds_with_curves(comparison: Comparison) -> int:
-    return max(len(with_every_class(entry.run.held_out)) for entry in comparison.entries)
-
-
-def _classes(comparison: Comparison, gallery: Gallery) -> Iterator[Block]:
-    entry = comparison.recommended
-    table, data = confusion(entry.run.held_out.prediction), entry.record.dataset
-    rows, support = [], entry.record.final.facts.get("n_support_per_class")
-    for code, (name, size) in enumerate(zip(data.classes, data.class_counts, strict=True)):
-        right, true, claimed = table[code, code], table[code].sum(), table[:, code].sum()
-        mistakes = np.where(np.arange(len(table)) == code, 0, table[code])
-        rows.append(
-            {
-                "Class": name,
-                "Rows": f"{size:,}",
-                "Recall": numbers.score(right / true if true else None),
-                "Precision": numbers.score(right / claimed if claimed else None),
-                "F1": numbers.score(2 * right / (true + claimed) if true else None),
-                "Support vectors": f"{support[code]:,}" if support else "",
-                "Most often taken for": data.classes[mistakes.argmax()] if mistakes.any() and len(table) > 2 else "",
-            }
-        )
-    yield Heading(3, f"Other metrics and each class under {entry.name}")
-    yield _metrics(entry)
-    yield Table(rows)
-    description = f"The confusion matrix of {entry.name}"
-    yield gallery.draw_own(entry, "confusion", description, plot_confusion, data.name, entry.run.held_out)
-
-
-# Those that a task can name.
-SECTIONS: dict[str, Callable[[Comparison, Gallery], Iterable[Block]]] = {
-    "operating_point": _operating_point,
-    "curves": _curves,
-    "classes": _classes,
-    "predictions": _predictions,
-    "boundaries": lambda _, gallery: gallery.boundaries(),
-    "fits": lambda _, gallery: gallery.fits(),
-    "searches": lambda _, gallery: gallery.searches(),
-}

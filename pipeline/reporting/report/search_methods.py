@@ -15,8 +15,8 @@ MAX_NAMED = 8
 SMOOTH = "the Brier score of their pooled decision values, mapped to probabilities by a fitted sigmoid"
 SHARED = "the inner folds were the other outer folds{}, and those of the final selection were the outer folds {}"
 RACED = (
-    "after each inner fold, a candidate was dropped if its paired difference from the leader on the inner test "
-    "examples left it little chance to win (racing)"
+    "after each inner fold, a candidate was dropped if its paired difference from the leader on the examples "
+    "scored so far left it little chance to win (racing)"
 )
 
 

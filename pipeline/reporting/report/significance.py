@@ -1,6 +1,5 @@
-"""The tables that say how far a result could be chance: optimism, paired tests, permutations and stability."""
+"""The tables that say how far a result could be chance: permutations, seeds, paired tests and optimism."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,18 +7,44 @@ import numpy as np
 from pipeline.comparison.runs import Comparison, Entry
 from pipeline.comparison.statistics import ALPHA
 from pipeline.reporting.report import numbers
-from pipeline.reporting.report.blocks import Block, Heading, Paragraph, Table
-from pipeline.results.wording import describe_choice
+from pipeline.reporting.report.blocks import Block, Details, Heading, Paragraph, Table
 from pipeline.tasks import find_task
 
-MAX_LISTED_FOLDS = 15
+
+def section(comparison: Comparison) -> Iterator[Block]:
+    for part in comparison.parts or [comparison]:
+        yield from _permutations(part, of_one_seed=bool(comparison.parts))
+    if len(comparison.entries) > 1:
+        yield Details(
+            f"Each run against {comparison.recommended.run.tag}",
+            list(_paired_tests(comparison)),
+            ("tests", comparison),
+            True,
+        )
+        yield Details("The optimism of picking the best run", [_optimism(comparison)])
+    if comparison.parts:
+        note = "Each seed divides the same rows into different folds, so the seeds' scores differ only by chance."
+        yield Details("Each seed", [_seeds(comparison), Paragraph(note, "note")])
 
 
-def paired_tests(comparison: Comparison) -> Iterator[Block]:
+def _seeds(comparison: Comparison) -> Table:
+    return Table(
+        [
+            {
+                "Seed": "pooled" if part.parts else str(part.seed),
+                f"Held-out {part.metric.title}": numbers.estimate(part.honest, part.metric, part.unreliable),
+                "Winner" if len(part.entries) > 1 else "Run": part.recommended.name,
+            }
+            for part in [comparison, *comparison.parts]
+        ],
+        0,
+    )
+
+
+def _optimism(comparison: Comparison) -> Table:
     best, top, honest = comparison.recommended, comparison.top, comparison.honest
     advice = "It holds only for rows like the study's." if best.record.failure else "Publish this one."
     advice = "It is not valid, since the control failed." if best.record.leak else advice
-    yield Heading(3, "The optimism of picking the best run")
     rows = [
         (
             "In each outer fold, the run with the best inner score",
@@ -29,9 +54,9 @@ def paired_tests(comparison: Comparison) -> Iterator[Block]:
         ),
         (
             f"Top row by nested score: {top.name}",
-            numbers.flagged_score(top.record),
+            numbers.score(top.score.mean, comparison.metric),
             top.score.mean,
-            "Usually too good: the test folds chose it.",
+            "Usually too good: the held-out rows chose it.",
         ),
         (
             "Flat cross-validation: the best inner score",
@@ -40,7 +65,7 @@ def paired_tests(comparison: Comparison) -> Iterator[Block]:
             "Usually too good: this score chose the winner.",
         ),
     ]
-    yield Table(
+    return Table(
         [
             {
                 "Estimate": name,
@@ -54,15 +79,19 @@ def paired_tests(comparison: Comparison) -> Iterator[Block]:
         ],
         0,
     )
-    yield Heading(3, f"Each run against {best.run.tag}", ("tests", comparison))
-    yield Table([_paired_row(entry, comparison) for entry in comparison.ranked[1:]])
+
+
+def _paired_tests(comparison: Comparison) -> Iterator[Block]:
+    best = comparison.recommended
+    caption = f"Each run against {best.name}, by the {comparison.metric.title} on the held-out rows."
+    yield Table([_paired_row(entry, comparison) for entry in comparison.ranked[1:]], caption=caption)
     test = (
         "t-test on resampled groups"
         if best.run.held_out.resamples_groups
         else "corrected t-test on the folds' differences"
     )
     if not best.run.held_out.degrees:
-        test = "test on the paired differences of the test rows"
+        test = "test on the paired differences of the held-out rows"
     yield Paragraph(
         f"A two-sided {test}, with Holm's adjustment over all pairs of runs. Each interval is adjusted "
         "as its p is, so that the two agree; an equivalent run has the 90% interval that is usual for equivalence. "
@@ -90,7 +119,7 @@ def _paired_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
     }
 
 
-def permutations(comparison: Comparison, *, of_one_seed: bool) -> Iterator[Block]:
+def _permutations(comparison: Comparison, *, of_one_seed: bool) -> Iterator[Block]:
     tested = {entry: entry.record.permutation for entry in comparison.ranked if entry.record.permutation}
     if not tested:
         return
@@ -99,9 +128,9 @@ def permutations(comparison: Comparison, *, of_one_seed: bool) -> Iterator[Block
         for entry, test in tested.items()
     ]
     if len(comparison.entries) > 1 and (whole := comparison.permutation_p) is not None:
-        tests.insert(0, ("The choice among all runs", comparison.honest.mean, comparison.permuted_scores, whole))
+        tests.insert(0, (numbers.WHOLE_SWEEP, comparison.honest.mean, comparison.permuted_scores, whole))
     shuffled = f"{find_task(comparison.recommended.record.task).target.noun.capitalize()}s"
-    yield Heading(3, "Permutation test" + (f" with seed {comparison.seed}" if of_one_seed else ""))
+    yield Heading(2, "Permutation test" + (f" with seed {comparison.seed}" if of_one_seed else ""))
     yield Table(
         [
             {
@@ -115,56 +144,10 @@ def permutations(comparison: Comparison, *, of_one_seed: bool) -> Iterator[Block
             for name, score, draws, p in tests
         ],
         0 if len(tests) > len(tested) else None,
+        caption=f"The {comparison.metric.title} on the held-out rows, against that with shuffled {shuffled.lower()}.",
     )
     yield Paragraph(
         f"{shuffled} were shuffled {next(iter(tested.values())).scheme}, and the whole nested selection was "
         "repeated each time. A single run's p does not allow for choosing that run.",
         "note",
     )
-
-
-def stability(comparison: Comparison) -> Iterator[Block]:
-    """Whether the outer folds chose what the final model uses."""
-    yield Heading(3, "How stable the tuning was")
-    if len(comparison.entries) > 1:
-        yield Table([_stability_row(entry, comparison) for entry in comparison.ranked])
-    entry, folds = comparison.recommended, comparison.recommended.record.folds
-    row = _stability_row(entry, comparison)
-    agreement = f"In {entry.name}, {row['Folds that agree with it']} outer folds chose what the final model uses."
-    if row["Distinct choices"] != "1":
-        agreement += " Where many settings score alike, the choice can vary without harm to the score."
-    if part := entry.record.account.part:
-        agreement = f"In {entry.name}, each fold has other {part}s, which choose for themselves."
-    elif entry.record.final.members:
-        agreement = f"In {entry.name}, each outer fold chose its own members and weights."
-    yield Paragraph(agreement)
-    rows = [
-        {
-            "Repeat": str(fold.repeat) if folds[-1].repeat else "",
-            "Fold": fold.name or str(fold.fold),
-            "Choice": describe_choice(entry.record, fold, as_searched=True),
-            "Inner score": numbers.score(fold.inner_score, comparison.metric),
-            "Outer score": numbers.score(fold.score, comparison.metric) + (" !" if not fold.converged else ""),
-            "Threshold": f"{fold.facts['threshold']:.3g}" if "threshold" in fold.facts else "",
-            "Support vectors": f"{fold.facts['n_support']:,}" if "n_support" in fold.facts else "",
-        }
-        for fold in folds[:MAX_LISTED_FOLDS]
-    ]
-    yield Table(rows)
-    if len(rows) < len(folds):
-        yield Paragraph(f"The first {len(rows)} of {len(folds)} folds. result.json has all.", "note")
-
-
-def _stability_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
-    record, total = entry.record, len(entry.record.folds)
-    choices = Counter(describe_choice(record, fold, as_searched=True) for fold in record.folds)
-    final, wins = describe_choice(record, record.final, as_searched=True), record.family_wins
-    is_composite = record.account.part or record.final.members
-    return {
-        "Run": entry.name,
-        "Best inner score in": f"{comparison.folds_won(entry)} of {total}",
-        "Final choice": final,
-        "Folds that agree with it": "–" if is_composite else f"{choices[final]} of {total}",
-        "Distinct choices": "–" if is_composite else str(len(choices)),
-        "Families chosen": ", ".join(f"{name} {won}" for name, won in wins.items() if won) if len(wins) > 1 else "",
-    }

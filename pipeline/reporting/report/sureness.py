@@ -11,17 +11,22 @@ from pipeline.support.messages import listing, significant
 
 
 def section(found: Breakdown, whose: str, rows: str) -> Iterator[Block]:
-    """`rows` names those that were scored."""
+    """`rows` names those that were scored, as in "held-out rows"."""
     unusual = "" if found.unusual is None else f"{found.unusual:.1%} of the {rows} are marked as unusual."
     if (coverage := found.coverage) is None:
-        yield from [Paragraph(f"{unusual} The limit is set for about 1%.", "note")] if unusual else []
+        yield from (
+            [Paragraph(f"{unusual} The limit is set so that about 1% of rows like the training rows are.", "note")]
+            if unusual
+            else []
+        )
         return
-    yield Heading(3, f"The {coverage.level * 100:g}% {coverage.noun} of {whose}")
+    yield Heading(3, f"Each prediction's {coverage.level * 100:g}% {coverage.noun[:-1]}")
     yield Paragraph(f"{describe_coverage(found, rows)} {unusual}".strip())
     parts = {f"class {one.name}" if one.kind == CLASS else one.name: one for one in coverage.parts}
     if short := [name for name, one in parts.items() if coverage.falls_short(one)]:
         yield Paragraph(f"They fall short of {coverage.level * 100:g}% for {listing(short, 6)}.", "caution")
-    yield Table([_line("All", coverage, coverage), *(_line(name, one, coverage) for name, one in parts.items())], 0)
+    lines = [_line("All", coverage, coverage), *(_line(name, one, coverage) for name, one in parts.items())]
+    yield Table(lines, 0, caption=f"{whose} on the {rows}: how often the {coverage.noun} held the truth.")
     yield Paragraph(
         "The level holds on average, for rows like the training rows. It is no promise for one row.", "note"
     )

@@ -10,7 +10,7 @@ from pipeline.reporting.report.blocks import Block, Bullets, Heading, Link, Para
 from pipeline.results.breakdown import Rates, SeparateTest
 from pipeline.results.record import Record
 from pipeline.results.run import Unfinished
-from pipeline.results.wording import describe_confounds, describe_model, describe_rates, describe_test
+from pipeline.results.wording import describe_confounds, describe_model, describe_rates, external_name
 from pipeline.selection.resampling import Resampling
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_metric
@@ -81,7 +81,7 @@ def section(comparisons: Sequence[Comparison], unfinished: Sequence[Unfinished])
             "note",
         )
         for comparison in comparisons:
-            if blocks := list((_spelled_out if len(comparisons) <= MAX_SPELLED_OUT else cautions)(comparison)):
+            if blocks := list((_spelled_out if len(comparisons) <= MAX_SPELLED_OUT else _in_brief)(comparison)):
                 yield Heading(3, comparison.title, ("verdict", comparison))
                 yield from blocks
 
@@ -93,45 +93,42 @@ def _alarm(record: Record) -> str | None:
 
 
 def _overview(comparison: Comparison) -> dict[str, str]:
-    warned, record = any(cautions(comparison)), comparison.recommended.record
+    warned, record = any(_in_brief(comparison)), comparison.recommended.record
     return {
         "Data": Link(comparison.title, ("results", comparison)),
         "Metric": comparison.metric.title,
         SCORE: failed_as(record) or numbers.honest(comparison),
         "95% interval": "–" if record.failure else numbers.interval(comparison.honest, comparison.metric),
-        "On test rows": numbers.on_test_rows(record)[0],
+        "External test set": numbers.on_test_set(record).partition(" (")[0],
         RUN: "–" if record.failure else comparison.recommended.name,
         "The others": _tally(comparison),
         "Warnings": Link("read them first", ("verdict", comparison)) if warned else "",
     }
 
 
+def _in_brief(comparison: Comparison) -> Iterator[Block]:
+    yield from [Paragraph(comparison.failure, "alarm")] if comparison.failure else []
+    yield from cautions(comparison)
+
+
 def _spelled_out(comparison: Comparison) -> Iterator[Block]:
     best, others = comparison.recommended, comparison.ranked[1:]
-    score = (
-        f"{comparison.metric.title}, approximate 95% interval {numbers.interval(comparison.honest, comparison.metric)}"
-    )
-    failure, nested = best.record.failure, Tile(numbers.score_title(comparison), numbers.honest(comparison), score)
-    on_test = [test_tile(best.record.test, comparison.metric)] if best.record.test else []
-    if alarm := best.record.alarm:
-        yield Paragraph(alarm, "alarm")
-    run = Tile("Run" if failure else RUN, best.name, _model(comparison))
-    yield Tiles([*on_test, nested, run] if failure else [nested, *on_test, run])
+    record, external = best.record, external_name(best.run.config)
+    on_test = [test_tile(record.test, comparison.metric, external, best.name)] if record.test else []
+    if alarm := record.alarm:
+        yield Paragraph(f"{best.name}: {alarm}" if others else alarm, "alarm")
+    nested, run = _nested_tile(comparison), Tile("Run" if record.failure else RUN, best.name, _model(comparison))
+    yield Tiles([*on_test, nested, run] if record.failure else [nested, *on_test, run])
     yield from (caution for caution in cautions(comparison) if not (alarm and str(caution.text).endswith(alarm)))
-    if best.record.leak:  # All that follows would explain a score that is not valid.
+    if record.leak:  # All that follows would explain a score that is not valid.
         return
     yield Paragraph(meaning(comparison))
-    if findings := describe_confounds(best.record):
+    if findings := describe_confounds(record):
         yield Paragraph([" ".join(findings) + " ", Link("The details", ("confounds", comparison)), " are below."])
     for entry in [entry for entry in comparison.ranked if entry.record.account.caveat][:1]:
         yield Paragraph((f"{entry.name}: " if others else "") + entry.record.account.caveat)
-    if rates := Rates.of(best.run.held_out):
-        where = "On the study's held-out rows. " if on_test else ""
-        yield Paragraph(where + describe_rates(rates, best.record.dataset.positive, best.record.threshold))
-    if (test := best.record.test) and test.rates:
-        yield Paragraph(
-            "On the test rows. " + describe_rates(test.rates, best.record.dataset.positive, best.record.threshold)
-        )
+    if rates := list(_rates(comparison)):
+        yield Bullets(rates[::-1] if record.failure else rates)
     if not others:
         return
     yield Paragraph([f"{choice(comparison)} ", Link("The paired tests", ("tests", comparison)), " found:"])
@@ -144,14 +141,40 @@ def _spelled_out(comparison: Comparison) -> Iterator[Block]:
         yield Paragraph(_what_would_help(comparison))
 
 
-def test_tile(test: SeparateTest, metric: Metric) -> Tile:
-    title = "On the test rows" + (": validation failed" if test.failed else "")
+def _is_of_the_sweep(comparison: Comparison) -> bool:
+    """Whether the first screen's held-out numbers are. A failure is one run's, and is shown with that run's own."""
+    return len(comparison.entries) > 1 and not comparison.failure
+
+
+def _nested_tile(comparison: Comparison) -> Tile:
+    best, metric, whole = comparison.recommended, comparison.metric, _is_of_the_sweep(comparison)
+    score, unreliable = (comparison.honest, comparison.unreliable) if whole else (best.score, best.record.unreliable)
+    whose = "the whole sweep" if whole else best.name
+    detail = f"{metric.title} of {whose} on held-out rows, approximate 95% interval {numbers.interval(score, metric)}"
+    return Tile(numbers.score_title(comparison), numbers.score(score.mean, metric) + " !" * unreliable, detail)
+
+
+def _rates(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """Of the same predictions as the scores above them."""
+    best, whole = comparison.recommended, _is_of_the_sweep(comparison)
+    record, positive = best.record, best.record.dataset.positive
+    if rates := Rates.of(comparison.chosen if whole else best.run.held_out):
+        yield f"Held-out rows, {'the whole sweep' if whole else best.name}.", describe_rates(rates, positive, None)
+    if record.test and record.test.rates:
+        opening = f"External test set ({external_name(best.run.config)}), {best.name}."
+        yield opening, describe_rates(record.test.rates, positive, record.threshold)
+
+
+def test_tile(test: SeparateTest, metric: Metric, rows: str, whose: str = "the model") -> Tile:
+    title = "External validation failed" if test.failed else "External test set"
     if test.failed and metric.name not in test.estimates:
         metric = find_metric(test.failed)
+    detail = f"{metric.title} of {whose} on the {test.rows:,} rows of {rows}"
     if (estimate := test.estimates.get(metric.name)) is None:
-        return Tile(title, numbers.score(test.score, metric), f"{metric.title}, on {test.rows:,} rows")
-    detail = f"{metric.title}, 95% interval {numbers.interval(estimate, metric)}, on {test.rows:,} rows"
-    return Tile(title, numbers.score(estimate.mean, metric), detail)
+        return Tile(title, numbers.score(test.score, metric), detail)
+    return Tile(
+        title, numbers.score(estimate.mean, metric), f"{detail}, 95% interval {numbers.interval(estimate, metric)}"
+    )
 
 
 def _model(comparison: Comparison) -> str:
@@ -163,8 +186,8 @@ def _model(comparison: Comparison) -> str:
 def meaning(comparison: Comparison) -> str:
     """What the score to publish is, and what to hold it against."""
     record, count = comparison.recommended.record, len(comparison.entries)
-    part = f"tuning, nor in choosing among the {count} runs" if count > 1 else "tuning"
-    subject, like = ("The nested estimate", " like the study's") if record.test else ("This", "")
+    part = f"tuning, nor in choosing among the {count} runs" if _is_of_the_sweep(comparison) else "tuning"
+    subject, like = f"The {numbers.score_title(comparison).lower()}", " like the study's" if record.test else ""
     text = f"{subject} is the {comparison.metric.title} to expect on new rows{like}{_in_words(comparison)}. "
     if record.pooled and comparison.metric.ranks:
         text += "It is the mean of the scores within each group, in which small groups count as much as large ones. "
@@ -177,10 +200,12 @@ def meaning(comparison: Comparison) -> str:
         draws = counted(len(comparison.permuted_scores), "permutation")
         shuffled = f"{comparison.recommended.run.held_out.task.target.noun}s"
         text += f" Against {draws} of the {shuffled}, {numbers.p_equals(comparison.permutation_p)}."
-    if record.test and record.test.score is not None and not record.failure:
-        text += f" On the {record.test.rows:,} separate test rows, the model scores {describe_test(record)}"
-        agrees = record.test.estimates and not record.doubt
-        text += ", which is not clearly worse. Report both." if agrees else "."
+    if record.test and record.metric in record.test.estimates and not record.failure and not record.doubt:
+        text += (
+            f" On the external test set, the final model is not clearly worse. Report both: "
+            f"{numbers.honest(comparison)} from the cross-validation, and "
+            f"{numbers.score(record.test.score, comparison.metric)} from the external test set."
+        )
     return text
 
 
@@ -219,7 +244,7 @@ def _tally(comparison: Comparison) -> str:
 def _judgement(entry: Entry, comparison: Comparison) -> tuple[str, str]:
     found, margin = entry.difference, comparison.margin
     assert found is not None
-    opening = f"{entry.name}: {entry.verdict}."
+    opening = f"{entry.name}: {entry.verdict}" + (f"; {failed}." if (failed := failed_as(entry.record)) else ".")
     if not found.error:
         return (
             opening,
@@ -273,7 +298,9 @@ def cautions(comparison: Comparison) -> Iterator[Paragraph]:
                 "caution",
             )
     if record.doubt:
-        yield Paragraph(record.doubt, "caution")
+        yield Paragraph(
+            (f"{comparison.recommended.name}: " if len(comparison.entries) > 1 else "") + record.doubt, "caution"
+        )
     if comparison.permutation_p is not None and comparison.permutation_p > ALPHA:
         yield Paragraph("The permutation test does not rule out that the score is due to chance.", "caution")
     yield from _warnings(comparison)
@@ -282,7 +309,7 @@ def cautions(comparison: Comparison) -> Iterator[Paragraph]:
 def _warnings(comparison: Comparison) -> Iterator[Paragraph]:
     """Those of the run to use come first, and are never left for later."""
     warned = list(diagnostics.warnings_of([comparison]).items())
-    shown = max(MAX_WARNINGS, len(comparison.recommended.record.warnings))
+    shown = max(MAX_WARNINGS, sum(comparison.recommended.run.tag in tags for _, tags in warned))
     for text, tags in warned[:shown]:
         whose = "" if len(tags) == len(comparison.entries) else f"{listing(tags)}: "
         yield Paragraph(whose + text, "caution")

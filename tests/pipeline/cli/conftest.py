@@ -14,9 +14,8 @@ import psutil
 import pytest
 
 from pipeline.cli.main import run
-from pipeline.reporting import style
 from pipeline.tracking.store import open_store
-from tests.quick import once
+from tests.quick import leave_plots_blank, once
 
 
 @dataclass
@@ -63,9 +62,7 @@ def empty_store(tmp_path_factory):
 @pytest.fixture
 def blank_plots(monkeypatch):
     """Drawing takes most of a small study's time, and most tests never look."""
-    monkeypatch.setattr(
-        style, "_save", lambda _figure, path: [path.with_suffix(f".{end}").touch() for end in style.FORMATS]
-    )
+    leave_plots_blank(monkeypatch)
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.reporting import style
 from pipeline.sweeps import job, publishing
 from pipeline.tracking.store import open_store
 
@@ -52,23 +51,6 @@ def test_an_early_score_says_that_its_validation_failed(before_plots):
         frame.sample(frac=1, random_state=0).to_csv(f"{name}.csv", index=False)
     _, (line,) = before_plots("dataset=file", "dataset.path=train.csv", "dataset.test_path=test.csv", *SMALL)
     assert line.startswith("Nested accuracy") and "The external validation failed" in line
-
-
-@pytest.mark.plots
-@pytest.mark.parametrize("dataset", ["moons", "diabetes"])
-def test_a_new_report_copies_the_pictures_that_a_later_one_draws(command, monkeypatch, tmp_path, dataset):
-    drawn, save = [], style._save
-    monkeypatch.setattr(style, "_save", lambda figure, path: (drawn.append(path.stem), save(figure, path)))
-    (sweep,) = command(f"dataset={dataset}", *SMALL).sweeps
-    assert "search" in drawn and len(drawn) == len(set(drawn))
-
-    drawn.clear()
-    assert command("report", sweep, "-o", "again").status == 0
-    first, later = (
-        {path.name: path.read_bytes() for path in (folder / "figures").iterdir()}
-        for folder in (sweep, tmp_path / "again")
-    )
-    assert 2 * len(drawn) == len(later) and first == later
 
 
 @pytest.mark.parametrize("moment", ["report", "start of the thread"])

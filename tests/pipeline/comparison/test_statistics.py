@@ -15,7 +15,7 @@ from pipeline.config import Config
 from pipeline.data.python_input import numeric_layout
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF, Linear
-from pipeline.reporting.report import figures
+from pipeline.reporting import curves
 from pipeline.selection import nested, permutation
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
@@ -124,8 +124,8 @@ def test_friedman_and_nemenyi():
 
 def test_a_folds_curves_are_scikit_learns():
     values = X[:, 0].round(1)
-    roc, precision = figures.heights_of(Prediction(Sample(X, Y, np.arange(2)), Y, np.array([-values, values]), 1), 1)
-    between = figures.GRID[1::8]  # Not at a vertical step, where either end is right.
+    roc, precision = curves.heights_of(Prediction(Sample(X, Y, np.arange(2)), Y, np.array([-values, values]), 1), 1)
+    between = curves.GRID[1::8]  # Not at a vertical step, where either end is right.
     np.testing.assert_allclose(roc[1::8], np.interp(between, *roc_curve(Y, values, drop_intermediate=False)[:2]))
     precisions, recalls, _ = precision_recall_curve(Y, values)
     np.testing.assert_allclose(precision[1::8], [precisions[recalls >= level][-1] for level in between])
