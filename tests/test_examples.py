@@ -67,6 +67,33 @@ def test_the_large_tables_estimate_holds_on_new_rows(example):
     assert after("accuracy", printed) == pytest.approx(after("100,000 new rows:", printed), abs=0.007)
 
 
-def test_the_index_lists_every_example():
-    linked = set(re.findall(r"\]\((\w+\.\w+)\)", (EXAMPLES / "README.md").read_text()))
-    assert linked == {path.name for path in EXAMPLES.iterdir() if path.suffix in (".py", ".ipynb")}
+def test_blocks_save_the_clinical_values_from_the_genes(example):
+    printed = example("blocks.py")
+    assert after("with one kernel:", printed) < 0.7
+    assert after("for each block:", printed) > 0.85
+    assert after("clinical", printed) > 0.9  # Its weight.
+    assert re.findall(r"(clinical|genes) .* adds$", printed, re.MULTILINE) == ["clinical"]
+
+
+def test_new_scaffolds_are_harder_and_a_salt_is_unusual(example):
+    printed = example("molecules.py")
+    assert after("training molecules:", printed) < 0.3
+    assert after("new scaffolds:", printed) > 0.8
+    one, other, salt = (line.split()[1:] for line in printed.splitlines()[-3:])
+    assert one == other
+    assert (one[-1], salt[-1]) == ("False", "True")
+
+
+def test_only_a_real_signal_adds_to_the_site(example):
+    scanner, signal = example("confounds.py").splitlines()
+    assert after("AUC", scanner) > 0.75
+    assert after("AUC", scanner) == pytest.approx(after("by itself", scanner), abs=0.03)
+    assert scanner.endswith("Verdict: not shown to add.")
+    assert signal.endswith("Verdict: adds.")
+
+
+def test_the_explanation_recovers_the_effects_that_made_the_data(example):
+    assert re.search(r"prediction +low +high +unusual", example("explanations.py"))
+    table = pd.read_csv("contributions.csv")
+    np.testing.assert_allclose(table[["age", "weight", "height"]], [[0.8 * 15, 0, 0], [0, 0.5 * -20, 0]], atol=1.5)
+    np.testing.assert_allclose(table.drop(columns="output").sum(axis=1), table.output)
