@@ -4,7 +4,7 @@ docs_dir: build/manual
 site_dir: build/site
 use_directory_urls: false  # So that it opens from a folder, without a server.
 strict: true
-exclude_docs: docs/signatures.py
+exclude_docs: docs/*.py
 
 theme:
   name: readthedocs
@@ -32,7 +32,7 @@ plugins:
             docstring_section_style: list
             extensions: [docs/signatures.py]
             filters: ["!^_"]
-            heading_level: 3
+            heading_level: 4
             inherited_members: true
             members_order: source
             merge_init_into_class: true
@@ -43,39 +43,29 @@ plugins:
 
 nav:
   - Home: README.md
-  - Learn:
-      - Tutorial: docs/tutorial.md
+  - Start:
+      - Tutorial and glossary: docs/tutorial.md
       - Examples: examples/README.md
-      - Glossary: docs/glossary.md
-  - Guides:
+  - Bring your data:
       - Your own data: docs/data.md
       - What is checked: docs/checks.md
+      - Blocks, molecules and other data: docs/kinds.md
+  - Choose a model:
       - Kernels: docs/kernels.md
-      - Other learners: docs/learners.md
-      - Features: docs/features.md
-      - Regression: docs/regression.md
+      - Learners and large tables: docs/learners.md
+      - Features and confounds: docs/features.md
+  - Write the paper:
       - Evidence for a paper: docs/evidence.md
       - The report: docs/report.md
+      - Method: docs/method.md
+      - Measured figures: docs/performance.md
+      - References: docs/references.md
+  - Go further:
       - Using the model: docs/models.md
-      - Each prediction: docs/predictions.md
-      - Confounds and sites: docs/confounds.md
-      - Many rows, little time: docs/large-data.md
-      - Several kinds of data: docs/blocks.md
-      - Molecules: docs/molecules.md
-      - Strings, graphs, sets: docs/objects.md
       - Python: docs/python.md
       - Tracking and clusters: docs/tracking.md
-  - Methods:
-      - Method: docs/method.md
-      - Intervals: docs/intervals.md
-      - Solvers: docs/solvers.md
-      - Validation: docs/validation.md
-      - Accuracy and speed: docs/performance.md
-      - References: docs/references.md
-  - Reference:
+  - Look up:
       - Configuration: docs/configuration.md
-      - Results: docs/results.md
-      - API reference: docs/api.md
-      - Installing and upgrading: docs/installing.md
+      - Files: docs/results.md
       - Changes: CHANGELOG.md
       - Architecture and contributing: docs/architecture.md

@@ -23,7 +23,7 @@ REPEATS = {"MUTAG": 10, "NCI1": 1}
 def compare(folder: Path) -> None:
     for needed in [*(f"raetsch/{name}" for name in TEST_ERRORS), *(f"tu/{name}" for name in ACCURACIES)]:
         if not (folder / needed).is_dir():
-            raise SystemExit(f"{folder / needed} is missing. docs/validation.md describes the folder.")
+            raise SystemExit(f"{folder / needed} is missing. docs/performance.md describes the folder.")
     print_header("Data", "Published test error", "Ours", "Standard error")
     for name, published in TEST_ERRORS.items():
         errors = split_errors(folder / "raetsch" / name)

@@ -80,12 +80,12 @@ class DatasetConfig(Section):
         "breast_cancer",
         "the data",
         "`diabetes` and `sinc` are for regression. See [`file` and `openml`](data.md), and "
-        "[`strings`, `graphs`, `sets` and `gram`](objects.md)",
+        "[`strings`, `graphs`, `sets` and `gram`](kinds.md#strings-graphs-and-sets)",
         shapes=Shapes.DATA,
         keyword=None,
     )
-    path: Any = _file("the file to read, or a list of [files with the same rows](blocks.md#several-files)")
-    test_path: Any = _file("a test file, or a list of them, scored once by the final model")
+    path: Any = _file("the file to read, or a list of [files with the same rows](kinds.md#several-files)")
+    test_path: Any = _file("the external test set: a file or a list of them, scored once by the final model")
     id: int | str | None = _data("a number or a name", takes=Takes.NAME, only=["openml"])
     version: int | None = _data("the version of a name", usually="the active one", only=["openml"])
     target: int | str | None = _column(
@@ -93,7 +93,7 @@ class DatasetConfig(Section):
     )
     task: str | None = _data(
         "what is predicted",
-        usually="[from the target](regression.md#which-targets-are-quantities)",
+        usually="[from the target](checks.md#classes-or-a-quantity)",
         choices=[CLASSIFICATION, REGRESSION],
         registered=True,
     )
@@ -117,28 +117,28 @@ class DatasetConfig(Section):
     weights: int | str | None = _column("the column of row weights")
     time: int | str | None = _column("the column of numbers or dates that orders the rows", usually="found")
     text: int | str | None = _column(
-        "a column of [free text](blocks.md#text), or that of the strings",
+        "a column of [free text](kinds.md#free-text), or that of the strings",
         usually="none; for `strings`, the longest column",
         only=["strings", *_BLOCKS],
     )
     molecules: int | str | None = _column(
-        "a column of [SMILES](molecules.md)", usually="found, if there is no other feature", only=_BLOCKS
+        "a column of [SMILES](kinds.md#molecules)", usually="found, if there is no other feature", only=_BLOCKS
     )
     blocks: Any = _data(
-        "names for [sets of columns](blocks.md), each of which gets its own steps and kernel",
+        "names for [sets of columns](kinds.md#blocks), each of which gets its own steps and kernel",
         "Write `'{clinical:[age,sex],genes:[g_*]}'`",
         python='Write `{"clinical": ["age", "sex"], "genes": ["g_*"]}`',
         takes=Takes.PARAMS,
         only=_BLOCKS,
     )
     confounds: Any = _names(
-        "columns that [must not explain the result](confounds.md), such as the age or the site",
+        "columns that [must not explain the result](features.md#confounds), such as the age or the site",
         "They are no features, and may be in the labels file",
         only=_BLOCKS,
     )
     set: int | str | None = _column("the column of their ids", usually="the first column", only=["sets"])
     labels: str | None = _file("a separate file of labels", only=["file", "gram"])
-    test_labels: str | None = _file("a separate file of the test file's labels", only=["file", "gram"])
+    test_labels: str | None = _file("a separate file of the external test set's labels", only=["file", "gram"])
     drop: Any = _names("columns to leave out", reading=True)
     keep: Any = _names(
         "columns to use although they look like identifiers or have another role",
@@ -187,14 +187,14 @@ class DatasetConfig(Section):
     folds: int | str | None = _column("the column that [prescribes the outer folds](evidence.md#prescribed-folds)")
     row_id: int | str | None = _column("a column to carry into the table of predictions")
     test_where: Any = _data(
-        "`column=value`, which picks the rows of [the test set](evidence.md#a-test-set)",
+        "`column=value`, which picks the rows of [the external test set](evidence.md#the-external-test-set)",
         "It can be a list of such conditions",
         takes=Takes.NAME_OR_NAMES,
         only=["file"],
     )
     test_overlap: str | None = _data(
-        "`drop` or `keep` the test rows that copy training rows or share their groups",
-        usually="[found](checks.md#test-rows-that-training-has-seen)",
+        "`drop` or `keep` the external rows that copy training rows or share their groups",
+        usually="[found](checks.md#external-rows-that-training-has-seen)",
         only=_FILES,
     )
 
@@ -204,7 +204,7 @@ class LearnerConfig(Section):
     name: str = option(
         "svm",
         "what is fitted",
-        "See [learners](learners.md) and [local SVMs](large-data.md#local-svms). The `kernel` and `prior` keys and "
+        "See [learners](learners.md) and [local SVMs](learners.md#local-svms). The `kernel` and `prior` keys and "
         "`search.C` apply only to learners with a kernel, `search.epsilon` only to `svm` and `local_svm`, and the "
         "`solver` keys to those two and `ensemble`",
         keyword="learner",
@@ -269,7 +269,9 @@ class KernelConfig(Section):
     expression: str | None = option(
         None, "sums and products of kernels", usually="`rbf + linear`", takes=Takes.EXPRESSION, only=["composite"]
     )
-    families: Any = _grid("the families to choose among", usually="all that suit the data", only=["auto"])
+    families: Any = _grid(
+        "the families to choose among", usually="[by the data](kernels.md#letting-the-search-choose)", only=["auto"]
+    )
     function: str | None = option(None, "your kernel, as `module.function`", only=["custom"], keyword="kernel")
     params: Any = option(
         None, "a value or a grid for each parameter", takes=Takes.PARAMS, only=["custom"], keyword="kernel_params"
@@ -284,7 +286,7 @@ class SolverConfig(Section):
         None,
         "the iteration budget of one fit",
         "For `osqp` and `cvxpy`, it is that of one working set",
-        usually="[by solver](solvers.md)",
+        usually="[by solver](method.md#solvers)",
         check=whole(1),
     )
     backend: str | None = option(
@@ -313,7 +315,7 @@ class SearchConfig(Section):
     C: Any = option(
         list(DEFAULT_CS),
         "the cost of a training error",
-        "In a regression, the default grid is [shorter](regression.md#the-method) for a large SVR, and "
+        "In a regression, the default grid is [shorter](method.md#regression) for a large SVR, and "
         "[longer](learners.md#kernel-ridge) for kernel ridge",
         takes=Takes.GRID,
         check=positives,
@@ -344,7 +346,7 @@ class SearchConfig(Section):
     criterion: str | None = option(
         None,
         "what ranks the candidates",
-        "[The smooth criterion](features.md#the-smooth-criterion) is less noisy",
+        "[The smooth criterion](method.md#the-smooth-criterion) is less noisy",
         usually="`smooth` [where it applies](method.md#the-default-design)",
         choices=["metric", "smooth"],
     )
@@ -365,7 +367,7 @@ class CVConfig(Section):
     repeats: Any = option(
         None,
         "repeats of the outer loop, each shuffled anew",
-        "They give [narrower intervals](intervals.md), and the time is in proportion to them",
+        "They give [narrower intervals](method.md#intervals), and the time is in proportion to them",
         usually="[by the number of rows](method.md#the-default-design)",
         check=whole(1),
         shapes=Shapes.DATA,
@@ -398,7 +400,7 @@ class PreprocessConfig(Section):
     )
     deconfound: str = option(
         "none",
-        "how [the confounds are removed](confounds.md#removing-them) from the features",
+        "how [the confounds are removed](features.md#removing-confounds) from the features",
         choices=["none", "linear", "combat"],
     )
     select: Any = _grid("how many features [to keep](features.md#steps), by their F-scores", check=each(count))
@@ -442,7 +444,7 @@ class ModelConfig(Section):
     )
     coverage: float | None = option(
         None,
-        "the share of rows whose [interval or set of labels](predictions.md#intervals-and-sets) is to hold the truth",
+        "the share of rows whose [interval or set of labels](models.md#intervals-and-sets) is to hold the truth",
         usually="0.9 for regression; none for classes",
         check=rate,
     )
@@ -468,7 +470,7 @@ class TrackingConfig(Section):
     )
     rows: bool = _running(
         False,
-        "whether a remote store also gets [rows, ids and models](tracking.md#what-leaves-the-machine)",
+        "whether a remote store also gets [rows, ids and models](tracking.md)",
         keyword=None,
         reset=True,
     )
@@ -478,17 +480,15 @@ class TrackingConfig(Section):
 class ReportConfig(Section):
     margin: float = _report(
         0.01,
-        "the difference in score that [does not matter](report.md#verdicts)",
+        "the difference in score that [does not matter](report.md)",
         usually="0.01; for `rmse` and `mae`, 1% of the target's standard deviation",
         check=positive,
     )
-    permutations: int = _report(
-        0, "repeats on shuffled labels, for [the permutation test](report.md#the-permutation-test)", check=whole(0)
-    )
+    permutations: int = _report(0, "repeats on shuffled labels, for [the permutation test](report.md)", check=whole(0))
     importance: bool = _report(False, "measure [which columns matter](features.md#what-matters)")
     blocks: bool = _report(
         False,
-        "score [each block](blocks.md#what-a-block-adds) alone, and the others without it",
+        "score [each block](kinds.md#what-a-block-adds) alone, and the others without it",
         keyword="score_blocks",
     )
     learning_curve: bool = _report(False, "repeat the study on [fewer rows](evidence.md#the-learning-curve)")
@@ -501,7 +501,7 @@ class ReportConfig(Section):
 class ClusterConfig(Section):
     scheduler: str | None = _running(
         None,
-        "the address of a [Dask scheduler](tracking.md#one-study-on-several-machines)",
+        "the address of a [Dask scheduler](tracking.md)",
         takes=Takes.ADDRESS,
         reset=True,
     )
@@ -525,7 +525,7 @@ class Config(Section):
     preset: str = option(
         "none",
         "values for the keys that you leave out",
-        "See [`fast`](large-data.md#presetfast) and [`accurate`](learners.md#the-ensemble)",
+        "See [`fast`](learners.md#many-rows-little-time) and [`accurate`](learners.md#the-ensemble)",
         python='"fast" means one repeat, and "accurate" the ensemble',
     )
     seed: int = option(
@@ -541,13 +541,13 @@ class Config(Section):
     )
     memory_gb: float | None = _running(
         None,
-        "the [memory](performance.md#memory) that fitting may use, in GiB",
+        "the [memory](learners.md#memory-and-threads) that fitting may use, in GiB",
         "The default respects a container's or Slurm job's limit",
         usually="half of the memory available",
         check=positive,
     )
     max_days: float = _running(
-        14, "a study that is [expected to take longer](large-data.md#how-long-will-it-take) is refused", check=positive
+        14, "a study that is [expected to take longer](learners.md#how-long-will-it-take) is refused", check=positive
     )
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
     output_dir: str = _running(

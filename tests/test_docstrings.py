@@ -38,7 +38,7 @@ def test_the_docstring_lists_the_parameters(name):
 
 
 def test_the_api_reference_has_every_name():
-    page = (Path(__file__).parents[1] / "docs/api.md").read_text()
+    page = (Path(__file__).parents[1] / "docs/python.md").read_text()
     entries = set(re.findall(r"^::: (\S+)", page, re.MULTILINE))
     assert {"pipeline.kernels", "solvers"} <= entries
     assert {f"{PUBLIC[name].__module__}.{name}" for name in pipeline.__all__} <= entries

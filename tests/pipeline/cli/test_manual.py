@@ -41,6 +41,17 @@ def write_files():
     shutil.make_archive("MUTAG", "zip", made, "graphs")
     np.save("K.npy", np.corrcoef(X)), y.to_csv("labels.csv", index=False)
     X.rename(index="S{}".format).T.to_csv("counts.tsv", sep="\t"), y.rename(index="S{}".format).to_csv("samples.csv")
+    X.assign(patient=np.arange(len(X)) // 2, diagnosis=y).to_csv("visits.csv", index=False)
+    people = pd.DataFrame({"age": 40 + X.index % 31, "sex": np.resize(["f", "m"], len(X)), "diagnosis": y})
+    X.add_prefix("g_").join(people).to_csv("cohort.csv", index=False)
+    X.assign(site=sites).join(people).to_csv("brains.csv", index=False)
+    for name, columns in {"mrna": X.iloc[:, :20], "mirna": X.iloc[:, 20:], "pheno": y}.items():
+        columns.rename(index="S{}".format).to_csv(f"{name}.csv", index_label="sample")
+    rings = [f"C1{'C' * size}{atom}1" for size in range(1, 5) for atom in "CON"]
+    smiles = ["C" * length + ring for ring in rings for length in range(1, 6)]
+    random = np.random.RandomState(0)
+    assay = pd.DataFrame({"smiles": smiles, "purity": random.rand(len(smiles))})
+    assay.assign(logS=random.normal(-0.4 * assay.smiles.str.len())).to_csv("assay.csv", index=False)
     Path("mine/kernel").mkdir(parents=True)
     Path("mine/my_kernels.py").write_text(re.search("```py\n(.*?)```", PAGES, re.DOTALL)[1])
     Path("mine/kernel/laplacian.yaml").write_text(re.search("```yaml\n(name: custom.*?)```", PAGES, re.DOTALL)[1])
