@@ -5,6 +5,7 @@ site_dir: build/site
 use_directory_urls: false  # So that it opens from a folder, without a server.
 strict: true
 exclude_docs: docs/*.py
+hooks: [docs/offline_search.py]
 
 theme:
   name: readthedocs
