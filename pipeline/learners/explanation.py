@@ -1,91 +1,28 @@
 """Shapley values of a model's input columns. Only this module knows the shap library, which is an extra."""
 
-import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pipeline.data import molecules
-from pipeline.data.layout import UNSEEN, Layout
-from pipeline.data.object_columns import MOLECULES, with_spelled
-from pipeline.data.sample import Sample
 from pipeline.data.table import distinct_names
 from pipeline.data.targets import find_label
 from pipeline.errors import UserError
-from pipeline.learners.familiarity import SUMMARISED_ROWS, Terms, clusters, means_of
-from pipeline.objects import VECTORS, rows_of
+from pipeline.learners.background import Background, check_explainable, one_matrix
+from pipeline.learners.core import ModelCore
 from pipeline.objects.collection import dense
-from pipeline.steps.chain import MISMATCH, Chain, Stored
+from pipeline.steps.chain import Chain
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting, duration
 from solvers.cancellation import checkpoint
 
 BACKGROUND, LABEL = Setting("background"), Setting("label")
-CLUSTERS, MOST_GIVEN_ROWS = 12, 100
-EXACT_COLUMNS, MOST_COLUMNS = 10, 2000
+EXACT_COLUMNS = 10
 STEPS, MOST_ORDERS = 600, 10  # Of all the orders in which a row's columns are switched on and off.
 BLOCK_VALUES, LONG_SECONDS = 1 << 21, 30
-
-
-@dataclass(frozen=True, eq=False)
-class Background:
-    """What a row is compared with. A model's own has two made-up rows for each cluster of training rows."""
-
-    rows: Any  # As the layout encodes them.
-    weights: Floats
-
-    @classmethod
-    def summarising(cls, sample: Sample, steps: Chain) -> Self | None:
-        layout, rng = steps.narrowed_layout, np.random.default_rng(0)
-        if layout.kind != VECTORS or layout.unencoded or len(layout.required) > MOST_COLUMNS:
-            return None
-        sample = sample.take(rng.permutation(np.flatnonzero(sample.row_weights))[:SUMMARISED_ROWS])
-        members, X = clusters(Terms.fit(steps, sample).features(sample.X), CLUSTERS), rows_of(sample.X).coordinates
-        count, needed = members.max() + 1, np.flatnonzero(layout.is_required[: X.shape[1] - len(layout.objects)])
-        rows, values = np.zeros((2, count, X.shape[1])), np.asarray(dense(X[:, needed]))
-
-        def means(of: Floats) -> Floats:
-            with np.errstate(invalid="ignore"):  # A cluster with no value keeps the gap.
-                return means_of(np.nan_to_num(of), members) / means_of(1.0 * ~np.isnan(of), members)
-
-        # A mean alone is closer to all rows than any real row is, and a kernel would answer it unlike them.
-        centres = means(values)
-        room = 0.9 * np.minimum(centres - np.fmin.reduce(values), np.fmax.reduce(values) - centres)
-        noise = np.sqrt(means((values - centres[members]) ** 2)) * rng.choice([-1, 1], centres.shape)
-        rows[:, :, needed] = [centres + sign * np.clip(noise, -room, room) for sign in (-1, 1)]
-        for half, column in itertools.product(rows, np.intersect1d(layout.categorical, needed)):
-            order = rng.permutation(len(members))
-            drawn = X[order[np.unique(members[order], return_index=True)[1]], column]
-            half[:, column] = UNSEEN if layout.features[column] in layout.confounds else drawn  # The average site.
-        weights = np.bincount(members, sample.row_weights) / sample.row_weights.sum()
-        return cls(np.vstack(list(rows)), np.tile(weights / 2, 2))
-
-    @classmethod
-    def given(cls, layout: Layout, chunks: Sequence[Any]) -> Self:
-        """Some of these encoded rows."""
-        _check_explainable(layout)
-        starts = np.cumsum([0, *(chunk.shape[0] for chunk in chunks)])
-        rows = np.sort(np.random.default_rng(0).permutation(starts[-1])[:MOST_GIVEN_ROWS])
-        parts = zip(chunks, np.split(rows, np.searchsorted(rows, starts[1:-1])), starts, strict=False)
-        drawn = [chunk[own - start] for chunk, own, start in parts if len(own)]
-        return cls(_stacked(layout, drawn), np.full(len(rows), 1 / len(rows)))
-
-    def stored(self) -> Stored:
-        return Stored({}, {"background/rows": self.rows, "background/weights": self.weights})
-
-    @classmethod
-    def from_stored(cls, whole: Stored, layout: Layout) -> Self | None:
-        if not (stored := Stored({}, whole.under("background"))).arrays:
-            return None
-        weights = stored.array("weights", None)
-        if not np.isclose(weights.sum(), 1):
-            raise ValueError(MISMATCH)
-        return cls(stored.array("rows", len(weights), len(layout.features), gaps=True), weights)
 
 
 class Explained(NamedTuple):
@@ -110,10 +47,9 @@ class Explained(NamedTuple):
 class Explainer:
     """A column that is switched off takes the background's values, and the model's outputs for those are averaged."""
 
-    def __init__(self, model: Any, background: Background | None, label: Any) -> None:
-        """`model` is a `Model`, whose module imports this one."""
+    def __init__(self, model: ModelCore, background: Background | None, label: Any) -> None:
         layout = model.layout
-        _check_explainable(layout)
+        check_explainable(layout)
         if (background := background or model.background) is None:
             raise UserError(
                 "This model has no summary of its training rows. Give some to compare with, as ", BACKGROUND, "."
@@ -128,7 +64,7 @@ class Explainer:
         self.orders = int(np.clip(STEPS // (2 * len(self.sources) + 1), 2, MOST_ORDERS))
         self._shap = _library()
         # The steps that treat each column by itself need not be repeated for every combination.
-        steps: Chain = model.steps
+        steps = model.steps
         is_joint = layout.objects or layout.given or any(one.reads_confounds for one in steps.transforms)
         self._apart, self._later = (Chain(layout), steps) if is_joint else steps.split()
         self._owners = np.searchsorted(self.sources, self._apart.columns.sources).clip(max=len(self.sources) - 1)
@@ -139,16 +75,16 @@ class Explainer:
 
     def cost(self, encoded: Any, rows: int) -> str | None:
         """For so many rows like these, if that takes long."""
-        self.explain(encoded[:1])  # The library compiles.
-        started = time.perf_counter()
-        self.explain(encoded[:1])
-        if (seconds := rows * (time.perf_counter() - started)) < LONG_SECONDS:
-            return None
+        for _ in range(2):  # If the first time is long, that may have been the library compiling.
+            started = time.perf_counter()
+            self.explain(encoded[:1])
+            if (seconds := rows * (time.perf_counter() - started)) < LONG_SECONDS:
+                return None
         return f"Expect about {duration(seconds)} for {rows:,} rows of {len(self.sources):,} columns."
 
     def explain(self, encoded: Any) -> Explained:
         model, count, width = self.model, encoded.shape[0], len(self.sources)
-        pool = _stacked(model.layout, [encoded, self.background.rows])
+        pool = one_matrix(model.layout, [encoded, self.background.rows])
         features = dense(self._apart.transform(pool)) if self._apart.transforms else pool
 
         def worth(switches: Floats) -> Floats:
@@ -199,32 +135,6 @@ class Explainer:
                 values = [[*layout.categories[name], "(unseen)"][int(code)] for code in values]
             cells.append(encoded.texts(at) if name in layout.objects else values)
         return cells
-
-
-def _check_explainable(layout: Layout) -> None:
-    if layout.kind != VECTORS:
-        data = "a Gram matrix" if layout.kind == "gram" else layout.kind
-        raise UserError(f"An explanation divides a prediction among a table's columns, and this model takes {data}.")
-    if layout.unencoded:
-        raise UserError(f"Your pipeline reads column {layout.unencoded[0]!r} itself, so it cannot be explained here.")
-    if len(layout.required) > MOST_COLUMNS:
-        raise UserError(
-            f"This model uses {len(layout.required):,} columns, and at most {MOST_COLUMNS:,} can be explained. Fit one "
-            "that keeps fewer, with ",
-            Setting("preprocess.select"),
-            ".",
-        )
-
-
-def _stacked(layout: Layout, parts: Sequence[Any]) -> Any:
-    """A stored background has no texts or molecules. Empty texts and a few common molecules stand in."""
-    first, columns = len(layout.features) - len(layout.objects), []
-    for at, kind in enumerate(layout.objects.values(), first):
-        stand_ins = [str(molecules.canonical(one)) for one in molecules.PROBES[:-1]] if kind == MOLECULES else [""]
-        texts = (one.texts(at) if hasattr(one, "texts") else np.resize(stand_ins, len(one)) for one in parts)
-        columns.append((kind, [str(text) for own in texts for text in own]))
-    X = np.vstack([np.asarray(dense(rows_of(one).coordinates), np.float64) for one in parts])
-    return with_spelled(X[:, :first], columns)
 
 
 def _library() -> Any:

@@ -11,11 +11,31 @@ from pipeline.data.cells import Cells, as_text
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.batch import Remarks
 from pipeline.data.readers import ReadOptions
-from pipeline.data.table import NameIndex, Table
+from pipeline.data.table import NameIndex
 from pipeline.errors import UserError
-from pipeline.learners.model import Model, probability_columns
+from pipeline.learners.core import PREDICTION
+from pipeline.learners.model import Model
 from pipeline.results.files import write_csv
-from pipeline.tasks.task import HIGH, LOW, SET, UNUSUAL
+
+
+class NewFile:
+    """Its chunks, each with its ids. Whoever takes them shows them to the `watch`."""
+
+    def __init__(
+        self, model: Model, data: Path, id_columns: list[str], options: ReadOptions, decimal: str | None, anyway: bool
+    ) -> None:
+        self.watch, self._layout, self._data, self._anyway = model.watch(), model.layout, data, anyway
+        self._remarks = Remarks(model.layout.decimals(decimal), surprises=self.watch.surprises)
+        self._options = replace(options, shared=tuple(id_columns), target=model.layout.target or "")
+
+    def __iter__(self) -> Iterator[tuple[Any, list[Cells]]]:
+        for X, table, *_ in KINDS[self._layout.kind].read_new(self._layout, self._data, self._options, self._remarks):
+            yield X, [as_text(table[table.find(name, "--id")]) for name in self._options.shared]
+        if not self._anyway:  # Only now: in a sorted file, one chunk is no sample of the rest.
+            self.watch.check(self._data, "add --anyway", list(self._remarks.notes))
+
+    def remarks(self) -> list[str]:
+        return [*self._remarks.notes, *self.watch.warnings(self._data)]
 
 
 def predict_file(
@@ -41,48 +61,34 @@ def predict_file(
     layout = model.layout
     if layout.set_id is not None and NameIndex(id_columns).get(layout.set_id) is None:
         id_columns = [layout.set_id, *id_columns]  # There is one line per set, so nothing else would tell which.
-    header = [*id_columns, "prediction", *(probability_columns(model.classes) if model.calibration else [])]
-    header += [*[LOW, HIGH] * bool(model.band), *[SET] * bool(model.label_sets), *[UNUSUAL] * bool(model.familiarity)]
+    header = [*id_columns, *model.output_columns]
     if len(set(header)) < len(header):
         raise UserError(f"--id would give the output two columns of one name: {', '.join(header)}.")
-    watch, rows = model.watch(), 0
-    remarks = Remarks(layout.decimals(decimal), surprises=watch.surprises)
-
-    options = replace(options, shared=tuple(id_columns), target=layout.target or "")
+    file, rows = NewFile(model, data, id_columns, options, decimal, anyway), 0
 
     def lines() -> Iterator[list[Any]]:
         nonlocal rows
-        for batch in KINDS[layout.kind].read_new(layout, data, options, remarks):
-            found = model.columns(*model.assess(batch.X, watch))
-            watch.see_foreign(model.count_foreign(batch.X))
-            found["prediction"] = found["prediction"].astype(model.target.cell_type)
-            columns = [*_identifiers(batch.table, id_columns), *found.values()]
-            yield from map(list, zip(*(column.tolist() for column in columns), strict=True))
-            rows += len(columns[-1])
-        if not anyway:  # Only now: in a sorted file, one chunk is no sample of the rest.
-            watch.check(data, "add --anyway", list(remarks.notes))
+        for X, ids in file:
+            found = model.columns(*model.assess(X, file.watch))
+            file.watch.see_foreign(model.count_foreign(X))
+            found[PREDICTION] = found[PREDICTION].astype(model.target.cell_type)
+            yield from map(list, zip(*(column.tolist() for column in (*ids, *found.values())), strict=True))
+            rows += len(found[PREDICTION])
 
     try:
         write_csv(output.resolve(), header, lines())
     except OSError as error:
         raise UserError(f"Cannot write {output}: {error.strerror}.") from None
-    return rows, watch.unusual, [*remarks.notes, *watch.warnings(data)]
+    return rows, file.watch.unusual, file.remarks()
 
 
 def read_encoded(
     model: Model, data: Path, id_columns: list[str], options: ReadOptions, decimal: str | None, *, anyway: bool
 ) -> tuple[list[tuple[Any, pd.DataFrame]], list[str]]:
     """A whole table in chunks, each with its ids, and what the user should know."""
-    layout, watch, chunks = model.layout, model.watch(), []
-    remarks = Remarks(layout.decimals(decimal), surprises=watch.surprises)
-    options = replace(options, shared=tuple(id_columns), target=layout.target or "")
-    for batch in KINDS[layout.kind].read_new(layout, data, options, remarks):
-        ids = dict(zip(id_columns, _identifiers(batch.table, id_columns), strict=True))
-        chunks.append((model.encoded(batch.X, watch), pd.DataFrame(ids, range(batch.X.shape[0]))))
-    if not anyway:
-        watch.check(data, "add --anyway", list(remarks.notes))
-    return chunks, [*remarks.notes, *watch.warnings(data)]
-
-
-def _identifiers(table: Table, names: list[str]) -> list[Cells]:
-    return [as_text(table[table.find(name, "--id")]) for name in names]
+    file = NewFile(model, data, id_columns, options, decimal, anyway)
+    chunks = [
+        (model.encoded(X, file.watch), pd.DataFrame(dict(zip(id_columns, ids, strict=True)), range(X.shape[0])))
+        for X, ids in file
+    ]
+    return chunks, file.remarks()

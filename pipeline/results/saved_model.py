@@ -16,8 +16,9 @@ from pydantic import ConfigDict, field_serializer
 
 from pipeline.data.layout import Layout
 from pipeline.errors import UserError
+from pipeline.learners.background import Background
 from pipeline.learners.conformal import Band, LabelSets
-from pipeline.learners.explanation import Background
+from pipeline.learners.core import output_columns
 from pipeline.learners.familiarity import Familiarity
 from pipeline.learners.learner import Diagnostics, learners
 from pipeline.learners.model import Model
@@ -35,7 +36,6 @@ from pipeline.support.packing import Unsaveable
 from pipeline.support.trust import Trusted
 from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import Cutoff
-from pipeline.tasks.task import HIGH, LOW, SET, UNUSUAL
 
 # What zipfile and NumPy raise for changed bytes.
 ARCHIVE_ERRORS = (EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
@@ -74,12 +74,6 @@ class Description(Document):
     @field_serializer("layout", mode="wrap")
     def _without_empty_parts(self, layout: Layout, usual: Any) -> Any:
         return {key: value for key, value in usual(layout).items() if value or key not in OPTIONAL_IN_LAYOUT}
-
-    @property
-    def marks(self) -> list[str]:
-        """The columns that its predictions have for how sure it is."""
-        parts = {"band": [LOW, HIGH], "label_sets": [SET], "familiarity": [UNUSUAL]}
-        return [name for part, names in parts.items() if part in (self.model_extra or {}) for name in names]
 
     @property
     def has_archived_trees(self) -> bool:
@@ -202,9 +196,10 @@ def saved_support(folder: Path) -> Indices:
         return np.asarray(arrays["support"])
 
 
-def has_probabilities(folder: Path) -> bool:
+def saved_columns(folder: Path, saved: Description) -> list[str]:
+    """As `Model.output_columns`, without loading parts that may need trust."""
     with _arrays(folder) as arrays:
-        return "slopes" in arrays
+        return output_columns(saved.classes if "slopes" in arrays else (), saved.model_extra or {})
 
 
 def needs_trust(folder: Path) -> list[str]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pipeline.data.sample import Sample
 from pipeline.data.tags import is_own_header
 from pipeline.errors import UserError
+from pipeline.learners.core import probability_columns
 from pipeline.learners.learner import Candidate
 from pipeline.results.files import as_written, damaged
 from pipeline.results.record import Record
@@ -60,7 +61,7 @@ def _columns(prediction: Prediction, calibrated: bool) -> Columns:
     elif decisions is not None:
         columns |= {f"decision_{name}": values for name, values in zip(names, decisions, strict=True)}
     if calibrated and decisions is not None:
-        columns |= {f"probability_{name}": values for name, values in zip(names, probabilities(decisions), strict=True)}
+        columns |= dict(zip(probability_columns(names), probabilities(decisions), strict=True))
     columns |= as_columns(prediction.marks)
     roles = {"weight": truth.weights, "group": truth.groups, **truth.tags}
     return columns | {name: values for name, values in roles.items() if values is not None}

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError
-from pipeline.learners.explanation import Background, Explained, Explainer
+from pipeline.learners.background import Background
+from pipeline.learners.explanation import Explained, Explainer
 from pipeline.learners.model import Model
 from pipeline.reporting.report.explanation import write_explanation
 from pipeline.results.files import write_csv

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pipeline.config import Config
 from pipeline.data.sample import Sample, Target
+from pipeline.data.tags import MARKS
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.messages import Setting, significant
 
@@ -20,7 +21,8 @@ MARGIN = 0.01
 NEGLIGIBLE = 0.01  # Of the error that remains.
 TINY_FOLD = 10  # On fewer rows, an RMSE is more than 2.5% too small on average. On one, it is the MAE.
 # What a model says of each row beside its prediction. All but the remoteness are columns of its files.
-LOW, HIGH, SET, UNUSUAL, REMOTENESS = "low", "high", "set", "unusual", "remoteness"
+LOW, HIGH, SET, UNUSUAL = MARKS
+REMOTENESS = "remoteness"
 Marks = Mapping[str, NDArray[Any]]
 BAR = "|"  # Between the labels of a set.
 TASKS: dict[str, type["Task"]] = {}
@@ -67,7 +69,7 @@ def joined_marks(parts: Sequence[Marks]) -> Marks:
 
 
 def as_columns(marks: Marks) -> dict[str, NDArray[Any]]:
-    return {name: marks[name] for name in (LOW, HIGH, SET, UNUSUAL) if name in marks}
+    return {name: marks[name] for name in MARKS if name in marks}
 
 
 @dataclass(frozen=True)

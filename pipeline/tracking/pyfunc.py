@@ -27,10 +27,11 @@ from pipeline.data.layout import Layout, check_numbers
 from pipeline.data.readers import ReadOptions, only_tables, read_chunks
 from pipeline.data.table import NameIndex, Table
 from pipeline.errors import UserError
-from pipeline.learners.model import Model, probability_columns
+from pipeline.learners.core import PREDICTION
+from pipeline.learners.model import Model
 from pipeline.objects import VECTORS, GramRows, Graphs, Sets, Strings
 from pipeline.results.files import write_text
-from pipeline.results.saved_model import Description, has_probabilities, load_model
+from pipeline.results.saved_model import Description, load_model, saved_columns
 from pipeline.support.trust import Untrusted
 from pipeline.tasks import find_task
 from pipeline.tasks.task import SET, UNUSUAL
@@ -58,11 +59,10 @@ def write_mlmodel(folder: Path, **ids: str) -> None:
     """In MLflow's storage format. Its own classes would cost every process that saves a model a second's import."""
     saved = Description.read(folder / "model.json")
     layout = saved.layout
+    types = {PREDICTION: COLUMN_TYPES[find_task(saved.task).target.cell_type], SET: "string", UNUSUAL: "boolean"}
     outputs = [
         *map(_column, _set_id(layout)),
-        _column("prediction", COLUMN_TYPES[find_task(saved.task).target.cell_type]),
-        *(_column(name, "double") for name in probability_columns(saved.classes if has_probabilities(folder) else [])),
-        *(_column(name, {SET: "string", UNUSUAL: "boolean"}.get(name, "double")) for name in saved.marks),
+        *(_column(name, types.get(name, "double")) for name in saved_columns(folder, saved)),
     ]
     params = [{"name": ANYWAY, "default": False, "shape": None, "type": "boolean"}]
     signature = {"inputs": _inputs(layout), "outputs": outputs, "params": params}
