@@ -18,6 +18,7 @@ from pipeline.api.keywords import as_in_a_config
 from pipeline.config import files_of
 from pipeline.data import totals
 from pipeline.data.dataset import Dataset
+from pipeline.data.encoding import encode_numbers, encode_table, notation_in_python
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.python_input import check_finite
 from pipeline.data.readers import ReadOptions
@@ -256,10 +257,10 @@ def _given(subject: evaluate.Subject, X: Any, y: Any, columns: dict[str, Any], c
     notation = layout.notation
     if isinstance(rows, pd.DataFrame):  # As the model reads it, but with any further markers.
         encoder, cells = replace(model.layout, notation=notation), table_of(rows, "X").take(kept)
-        notation = encoder.notation_in_python(cells, remarks.decimals)
-        rows = encoder.encode(cells, notation, remarks.surprises, rows.iloc[kept])
+        notation = notation_in_python(encoder, cells, remarks.decimals)
+        rows = encode_table(encoder, cells, notation, remarks.surprises, rows.iloc[kept])
     elif not isinstance(rows, Objects):
-        check_finite(rows := layout.encode_numbers(rows.astype(np.float64)), layout, allow_missing=True)
+        check_finite(rows := encode_numbers(layout, rows.astype(np.float64)), layout, allow_missing=True)
     return with_test_rows(dataset, Batch(rows, replace(table.take(kept), target=target), notation, kept), remarks, "X")
 
 

@@ -23,12 +23,12 @@ from pipeline.data.cells import (
 from pipeline.data.checks import BY_DROPPING
 from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats, tells_time
 from pipeline.data.decimals import CONVERT, Cell, Decimals, conflict
-from pipeline.data.layout import Layout, check_numbers
+from pipeline.data.layout import Layout
 from pipeline.data.limits import MAX_CATEGORIES, MAX_CELLS, check_limit
 from pipeline.data.molecules import look_like_smiles
 from pipeline.data.names import IDENTIFIER_NAME, is_id
 from pipeline.data.questions import Reading, ask
-from pipeline.data.table import Table
+from pipeline.data.table import Table, check_numbers
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats
 from pipeline.support.messages import Either, Message, Setting, series

@@ -1,52 +1,26 @@
-"""A model's input columns, and how any table with those columns becomes a matrix."""
+"""A model's input columns, and what each column of its matrix is. `encoding` makes that matrix from a table."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.data.cells import Cells, Mask, Notation, text_of
+from pipeline.data.cells import Mask, Notation
 from pipeline.data.decimals import Decimals
-from pipeline.data.given_columns import GivenColumn, texts_of
-from pipeline.data.object_columns import MOLECULES, with_objects
-from pipeline.data.table import NameIndex, SparseTable, Table, distinct_names, matching
-from pipeline.data.typed import cell_of
-from pipeline.data.units import check_not_shares, without_unit
-from pipeline.errors import UserError, errors_worded, suggestion
-from pipeline.objects import VECTORS, TableRows
-from pipeline.objects.collection import dense
-from pipeline.support.arrays import Floats, Indices
-from pipeline.support.messages import as_keywords, listing
+from pipeline.data.given_columns import GivenColumn
+from pipeline.data.object_columns import MOLECULES
+from pipeline.data.table import NameIndex, matching
+from pipeline.errors import UserError, suggestion
+from pipeline.objects import VECTORS
+from pipeline.support.arrays import Indices
+from pipeline.support.messages import listing
 
 UNSEEN = -1  # The code of a category that the training file did not have.
-MAX_EXAMPLES = 3
 MIXED = -1  # The source of a column that is made of several.
 NO_BLOCK = ""
-
-
-class Surprises(Counter[str]):
-    """How many new rows have what the model has never seen, by the words for it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.examples: dict[str, list[str]] = {}
-
-    def add(self, what: str, cells: Cells) -> None:
-        self[what] += len(cells)
-        found = [*self.examples.get(what, []), *(repr(text_of(cell)) for cell in pd.unique(cells)[:MAX_EXAMPLES])]
-        self.examples[what] = list(dict.fromkeys(found))[:MAX_EXAMPLES]
-
-    def described(self, what: str) -> str:
-        return f"{what}, such as {', '.join(self.examples[what])}" if self.examples.get(what) else what
-
-    def sentences(self, origin: object, without: Collection[str] = ()) -> list[str]:
-        told = [what for what, count in self.items() if count and what not in without]
-        return [f"{self[what]:,} rows of {origin} {self.described(what)}." for what in told]
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,217 +182,10 @@ class Layout:
         found = set(matching(column, self.features)) - set(self.confounds)
         return [at for at, name in enumerate(self.features) if name in found] if found else [self.find(column)]
 
-    def named(self, table: Table) -> Table:
-        """Where the table or the training file has no header, name its columns by position."""
-        if table.has_header and (self.has_header or set(self.required) <= set(table.names)):
-            return table
-        source = self.source or self.features
-        if not table.has_header and not self.has_header and _positional(table.names) == _positional(source) != source:
-            return replace(table, has_header=True)  # A matrix by position, and further arrays by name.
-        unlabelled = [name for name in source if name != self.target]
-        readings = [
-            replace(candidate, names=names, has_header=True, unnamed=frozenset(), nominal=frozenset(), asides={})
-            for candidate in (table, table.without_blank_columns())
-            for names in (source, unlabelled, *([self.features] if self.kind == "strings" else []))
-            if len(candidate.names) == len(names)
-        ]
-        if readings and any(readings[0][name] is not readings[-1][name] for name in self.features):
-            raise UserError(
-                f"{table.origin} has no header and an empty column, which could be padding or a feature. "
-                "Remove the padding, or add a header."
-            )
-        if readings:
-            return readings[0]
-        culprit = "The training file had" if table.has_header else f"{table.origin} has"
-        raise UserError(
-            f"{culprit} no header, so columns are matched by position. That needs the training file's {len(source)} "
-            f"columns, or {len(unlabelled)} without the label, but {table.origin} has {len(table.names)}."
-        )
-
     def decimals(self, given: str | None = None) -> Decimals:
         """For one file or DataFrame of new rows. `given` is the mark that the user has named."""
         return Decimals(given, self.notation.decimal, self.thousands)
 
-    def notation_of(self, table: Table, decimals: Decimals) -> Notation:
-        """New rows may have another decimal mark than the training file had."""
-        table = self.named(table)
-        wordy = {*self.categories, *self.unencoded, *self.objects}
-        numeric = [table.names[at] for name, at in self.positions(table).items() if name not in wordy]
-        return replace(self.notation, decimal=decimals.mark(table, numeric))
-
-    def notation_in_python(self, table: Table, decimals: Decimals) -> Notation:
-        """The same for a DataFrame, whose owner has no config keys."""
-        with errors_worded(as_keywords({})):
-            return self.notation_of(table, decimals)
-
-    def encode(
-        self,
-        table: Table | SparseTable,
-        notation: Notation | None = None,
-        surprises: Surprises | None = None,
-        frame: pd.DataFrame | None = None,
-    ) -> Any:
-        """`surprises` counts what the model has never seen. `frame` is any DataFrame that the table was made of."""
-        surprises = Surprises() if surprises is None else surprises
-        if isinstance(table, SparseTable):
-            return self._encode_sparse(table, surprises)
-        table, notation = self.named(table), notation or self.notation_in_python(table, self.decimals())
-        found = self.positions(table)
-        names = {column: table.names[found[name]] for column, name in enumerate(self.features) if name in found}
-        X = np.zeros((len(table), len(self.features) - len(self.objects)))
-        for column in (column for column in self.categorical if column in names):
-            X[:, column] = self._codes(self.features[column], table[names[column]], notation, surprises)
-        numeric = [column for column in names if column < X.shape[1] and self.features[column] not in self.categories]
-        values, words = table.numbers([names[column] for column in numeric], notation)
-        for at, column in enumerate(numeric):
-            own = notation.of(self.features[column])  # The new table may spell the name otherwise.
-            if own is not notation:
-                values[at], words[at] = own.numbers(table[names[column]])
-            if unit := self.units.get(self.features[column]):
-                check_not_shares(table, names[column], unit, values[at])
-                values[at], words[at] = own.numbers(without_unit(table[names[column]], unit))
-        for at in np.flatnonzero((words | np.isinf(values)).any(axis=1)).tolist():
-            check_numbers(table, names[numeric[at]], values[at], words[at], self.units.get(self.features[numeric[at]]))
-        for at in np.flatnonzero(np.isnan(values).all(axis=1)).tolist():
-            surprises[all_missing(self.features[numeric[at]])] += len(table)
-        X[:, numeric] = values.T
-        if len(numeric) > 1:
-            surprises["have none of the model's numbers (are they notes?)"] += int(np.isnan(values).all(axis=0).sum())
-        X = with_objects(X, table, {table.names[found[name]]: kind for name, kind in self.objects.items()})
-        return replace(self, notation=notation).as_given(X, table, frame) if self.given else X
-
-    def encode_numbers(self, X: Any) -> Any:
-        """A bare matrix of numeric features, in which the markers of missing values hold as they do in a table."""
-        if not self.notation.missing or self.first_index is not None:  # Numbered features are read without markers.
-            return X
-        columns = zip(self.features, dense(X).T, strict=True)
-        return np.column_stack([self.notation.of(name).numbers(values)[0] for name, values in columns])
-
-    def as_given(self, X: Floats, table: Table | None = None, frame: pd.DataFrame | None = None) -> TableRows:
-        """Encoded rows with their table, in training's form. What `X` does not tell comes from `frame` or `table`."""
-        places = {name: place for place, name in enumerate(self.features)}
-        own = (
-            {}
-            if frame is None
-            else dict(zip(distinct_names([*map(str, frame.columns)])[0], frame.items(), strict=True))
-        )
-        index, columns = NameIndex([] if table is None else table.names), []
-        for column in self.given:
-            encoded = X[:, places[column.name]] if column.name in places else None
-            raw = own[column.name][1].reset_index(drop=True) if column.name in own else None
-            at = index.get(column.name)
-            if column.withheld:
-                series = column.constant(len(X))
-            elif encoded is not None and column.name not in self.categories and column.holds_numbers:
-                series = column.typed(encoded)
-            elif raw is not None and self._is_as_in_training(column, raw):
-                series = raw
-            elif table is not None and at is not None:
-                series = self._from_cells(column, table, table.names[at], encoded, raw)
-            elif encoded is not None and (column.name in self.categories or column.kind != "O"):
-                series = column.typed(self._as_written(column, encoded) if column.name in self.categories else encoded)
-            else:
-                raise UserError(f"These rows lack a column that the model needs: {column.name}.")
-            columns.append(series)
-        whole = pd.concat(columns, axis=1).set_axis([column.label for column in self.given], axis=1)
-        return TableRows(X, whole.copy() if frame is None else whole.set_axis(frame.index).copy(), self.has_header)
-
-    def _is_as_in_training(self, column: GivenColumn, raw: pd.Series) -> bool:
-        if str(raw.dtype) != column.dtype:
-            return False
-        if isinstance(raw.dtype, pd.CategoricalDtype):
-            return bool(raw.cat.categories.tolist() == column.values)
-        return column.name not in self.categories or bool(raw.dropna().isin(column.values).all())
-
-    def _from_cells(
-        self, column: GivenColumn, table: Table, name: str, codes: Floats | None, raw: pd.Series | None
-    ) -> pd.Series:
-        if column.holds_numbers:
-            values, words = self.notation.of(column.name).numbers(table[name])
-            check_numbers(table, name, values, words)
-            return column.typed(values)
-        cells = texts_of(table[name], self.notation.of(column.name))
-        if raw is not None:  # A DataFrame's texts are never stripped or taken for missing.
-            cells = np.where(raw.notna(), raw.astype(object), np.nan)
-        if codes is not None and column.name in self.categories:
-            exact = pd.Series(cells, dtype=object).isin(column.values).to_numpy()
-            cells = np.where(exact | (codes == UNSEEN) | pd.isna(cells), cells, self._as_written(column, codes))
-        return column.typed(cells)
-
-    def _as_written(self, column: GivenColumn, codes: Floats) -> Cells:
-        """The training table's first spelling of each category."""
-        keys, values = self.categories[column.name], np.array([*column.values, np.nan], dtype=object)
-        cells = np.array([*map(cell_of, column.values)], dtype=object)
-        first = np.full(len(keys) + 1, -1)  # The last is for UNSEEN.
-        first[self._codes(column.name, cells, self.notation, Surprises())[::-1]] = np.arange(len(cells))[::-1]
-        return values[first[codes.astype(np.int64)]]
-
-    def _codes(self, feature: str, cells: Cells, notation: Notation, surprises: Surprises) -> Indices:
-        keys, notation = self.categories[feature], notation.of(feature)
-        codes = notation.codes(cells, {key: code for code, key in enumerate(keys)})
-        if not len(rest := np.flatnonzero(codes == UNSEEN)):
-            return codes
-        found, loose = notation.keys(cells[rest]), {_squeezed(key): code for code, key in enumerate(keys)}
-        if len(loose) == len(keys):  # Otherwise case tells this column's categories apart, as in AA, Aa and aa.
-            codes[rest] = pd.Series(found).map({key: loose.get(_squeezed(key), UNSEEN) for key in set(found)})
-        surprises[all_missing(feature)] += int((found == "").sum())
-        surprises.add(never_seen(feature), cells[rest[(found != "") & (codes[rest] == UNSEEN)]])
-        return codes
-
-    def positions(self, table: Table) -> dict[str, int]:
-        index, known = NameIndex(table.names), {*self.source, *self.features}
-        positions = {}
-        for name in self.required:
-            position = index.get(name)
-            # Another of the training file's columns is no stand-in, though its name differs only in case.
-            if position is not None and (table.names[position] == name or table.names[position] not in known):
-                positions[name] = position
-        if missing := [name for name in self.required if name not in positions]:
-            hint = suggestion(missing[0], set(table.names) - known).replace("Did you mean", f"Is {missing[0]} there as")
-            raise UserError(f"{table.origin} lacks columns that the model needs: {listing(missing)}.{hint}")
-        return positions
-
-    def _encode_sparse(self, table: SparseTable, surprises: Surprises) -> Any:
-        if self.first_index is None:
-            raise UserError(
-                f"{table.origin} has numbered features, but the model needs the columns {listing(self.features)}."
-            )
-        if table.first_index is not None:  # A matrix, whose width is no accident.
-            if table.matrix.shape[1] != len(self.features):
-                raise UserError(f"{table.origin} has {table.matrix.shape[1]:,} features, not {len(self.features):,}.")
-            return table.matrix
-        matrix, end = table.matrix.copy(), self.first_index + len(self.features)
-        if matrix[:, : self.first_index].count_nonzero():
-            raise UserError(f"{table.origin} numbers its features from 0, but the training file did so from 1.")
-        beyond = int(np.count_nonzero(matrix[:, end:].getnnz(axis=1)))
-        surprises[f"have features beyond the model's last, number {end - 1}, which are ignored"] += beyond
-        matrix.resize(len(table), end)
-        return matrix[:, self.first_index :]
-
 
 def descriptors_of(column: str) -> str:
     return f"{column} descriptors"
-
-
-def all_missing(feature: str) -> str:
-    return f"have no value of {feature!r}"
-
-
-def never_seen(feature: str) -> str:
-    return f"have a value of {feature!r} that training never saw"
-
-
-def _squeezed(key: str) -> str:
-    return "".join(key.casefold().split())
-
-
-def check_numbers(table: Table, name: str, values: Floats, words: Mask, unit: str | None = None) -> None:
-    if (wrong := words | np.isinf(values)).any():
-        row, wanted = int(wrong.argmax()), f"a finite number in {unit}, as in training" if unit else "a finite number"
-        raise UserError(
-            f"{table.place(row, name)}: {text_of(table[name][row])!r} is not {wanted}. Correct or empty it."
-        )
-
-
-def _positional(names: list[str]) -> list[str]:
-    return [name for position, name in enumerate(names) if name == str(position)]

@@ -11,6 +11,7 @@ from pipeline.data.cells import Notation
 from pipeline.data.checks import warn_of_spellings
 from pipeline.data.columns import Choices, Features
 from pipeline.data.decimals import Decimals
+from pipeline.data.encoding import encode_numbers, encode_table
 from pipeline.data.kinds import gram_files, set_files, string_files
 from pipeline.data.layout import Layout
 from pipeline.data.table import distinct_names
@@ -92,14 +93,14 @@ def new_objects(X: Any, layout: Layout) -> Objects:
         raise UserError(f"This model takes a list of {layout.kind}, with at least one, not {X!r:.60}.")
     if layout.kind == Sets.kind and layout.has_header and all(map(_column_names, X)):
         named = replace(layout, source=[])
-        return Sets.of(named.encode(table_of(frame, f"The set in row {row}")) for row, frame in enumerate(X))
+        return Sets.of(encode_table(named, table_of(frame, f"The set in row {row}")) for row, frame in enumerate(X))
     objects = string_files.encode_texts(layout, X) if layout.kind == Strings.kind else COLLECTIONS[layout.kind].of(X)
     if isinstance(objects, Sets):
         if layout.categories:
             raise UserError("This model has columns of categories, so it takes its sets as one long DataFrame.")
         if objects.points.shape[1] != len(layout.features):
             raise UserError(f"The model takes {len(layout.features)} features, not {objects.points.shape[1]}.")
-        objects = replace(objects, points=layout.encode_numbers(objects.points))
+        objects = replace(objects, points=encode_numbers(layout, objects.points))
         objects.check_finite(allow_missing=True)
     return objects
 

@@ -20,13 +20,12 @@ from pipeline.data.columns import reason_against_whole_numbers
 from pipeline.data.dataset import Dataset
 from pipeline.data.dates import read_times
 from pipeline.data.decimals import Decimals
-from pipeline.data.layout import check_numbers
 from pipeline.data.names import IDENTIFIER_NAME
 from pipeline.data.object_columns import with_unreadable_marked
 from pipeline.data.sample import AS_CLASSES, NO_CLASSES, Classes, Numbers, Sample, Target
 from pipeline.data.spellings import respelled
 from pipeline.data.stems import Stem
-from pipeline.data.table import Table, matching
+from pipeline.data.table import Table, check_numbers, matching
 from pipeline.data.targets import check_classes, find_classes, find_label, merged_classes
 from pipeline.errors import UserError
 from pipeline.support.arrays import Floats, Indices

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from pipeline.data.cells import Cells, Mask, Notation, as_column_and_marker, is_filled
+from pipeline.data.cells import Cells, Mask, Notation, as_column_and_marker, is_filled, text_of
 from pipeline.data.questions import ask
 from pipeline.errors import UserError, suggestion
 from pipeline.support.arrays import Floats, Indices
@@ -263,3 +263,11 @@ def distinct_names(header: Sequence[str], expected: Collection[str] = ()) -> tup
             name = f"{base} ({copies[base]})"
         names[name] = None
     return list(names), frozenset(name for name, cell in zip(names, header, strict=True) if not cell.strip())
+
+
+def check_numbers(table: Table, name: str, values: Floats, words: Mask, unit: str | None = None) -> None:
+    if (wrong := words | np.isinf(values)).any():
+        row, wanted = int(wrong.argmax()), f"a finite number in {unit}, as in training" if unit else "a finite number"
+        raise UserError(
+            f"{table.place(row, name)}: {text_of(table[name][row])!r} is not {wanted}. Correct or empty it."
+        )

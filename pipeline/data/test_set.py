@@ -10,6 +10,7 @@ import pandas as pd
 from pipeline.data import tags, totals
 from pipeline.data.cells import Notation, text_of
 from pipeline.data.dataset import Dataset
+from pipeline.data.encoding import encode_table
 from pipeline.data.given_columns import columns_except
 from pipeline.data.kinds import KINDS, vector_files
 from pipeline.data.kinds.batch import Batch, Remarks
@@ -113,9 +114,9 @@ def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str
     if weights is not None and not weights.any():
         raise UserError(f"Every labelled row of {origin} has weight zero, so it cannot be scored.")
     if isinstance(batch.X, Table):  # Only now, so that a note below the table need not be numbers.
-        X = layout.encode(batch.X.take(rows), batch.notation, remarks.surprises)
+        X = encode_table(layout, batch.X.take(rows), batch.notation, remarks.surprises)
     elif isinstance(batch.X, SparseTable):
-        X = layout.encode(batch.X, batch.notation, remarks.surprises)[rows]
+        X = encode_table(layout, batch.X, batch.notation, remarks.surprises)[rows]
     else:
         X = batch.X[rows]
         if isinstance(sample.X, Objects):
@@ -127,7 +128,7 @@ def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str
     summary = f"{len(rows):,} rows"
     if unlabelled:
         summary += f", leaving out {unlabelled:,} with no label or a dropped one"
-    warnings = [*dataset.warnings, *remarks.warnings(origin)]
+    warnings = [*dataset.warnings, *remarks.surprises.sentences(origin)]
     if "weights" in places and weights is None:
         remarks.notes[f"It lacks the column {dataset.roles['weights']!r}, so its rows have equal weight."] = None
     if "groups" in places and groups is None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from pipeline.data.decimals import Decimals
+from pipeline.data.encoding import encode_table, notation_in_python
 from pipeline.data.layout import Layout
 from pipeline.data.python_input import check_finite
 from pipeline.data.sample import Sample, Target
@@ -98,8 +99,8 @@ class ModelCore:
         """Rows that have been `checked`. `start` is the first one's number."""
         if isinstance(X, pd.DataFrame):
             table = table_of(X, "The DataFrame", start)
-            notation = self.layout.notation_in_python(table, decimals or self.layout.decimals())
-            X = self.layout.encode(table, notation, watch.surprises if watch else None, X)
+            notation = notation_in_python(self.layout, table, decimals or self.layout.decimals())
+            X = encode_table(self.layout, table, notation, watch.surprises if watch else None, X)
         elif not isinstance(X, Objects):
             check_finite(X := X.astype(np.float64), self.layout, allow_missing=True, first_row=start)
         if watch:

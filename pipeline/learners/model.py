@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, check_array
 
+from pipeline.data.encoding import encode_numbers
 from pipeline.data.python_input import new_objects
 from pipeline.data.sample import Classes, Numbers
 from pipeline.errors import UserError, errors_worded
@@ -292,7 +293,7 @@ class Model(ModelCore, BaseEstimator):
             X = X[:, [self.layout.source.index(name) for name in features]]  # As X was, with what was left out.
         if X.shape[1] != len(features):
             raise UserError(f"The model takes {len(features)} features, but these rows have {X.shape[1]}.")
-        return pd.DataFrame(X, columns=features) if table_like else self.layout.encode_numbers(X)
+        return pd.DataFrame(X, columns=features) if table_like else encode_numbers(self.layout, X)
 
 
 def _index_of(X: Any, rows: int) -> pd.Index | None:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse, special
 
 from pipeline.data.cells import Mask
-from pipeline.data.layout import UNSEEN, Layout, Surprises, all_missing, never_seen
+from pipeline.data.encoding import Surprises, all_missing, never_seen
+from pipeline.data.layout import UNSEEN, Layout
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.objects import VECTORS, Sets, rows_of
@@ -148,7 +149,7 @@ class Watch:
 
     def __init__(self, profile: Profile | None, layout: Layout) -> None:
         self._profile, self._layout, self._rows = profile, layout, 0
-        self.surprises = Surprises()  # For `Layout.encode`.
+        self.surprises = Surprises()  # For `encode_table`.
         self.unusual = 0  # Rows.
         self._foreign: list[str] = []  # The surprises that are about whole strings or graphs.
         if profile is None:

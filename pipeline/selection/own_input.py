@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from pipeline.data.cells import POINT, as_text
 from pipeline.data.columns import DATES, FREE_TEXT, IDENTIFIERS
 from pipeline.data.dataset import Dataset
+from pipeline.data.encoding import as_given
 from pipeline.data.given_columns import GivenColumn, series_of, whole_if_possible
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
@@ -177,9 +178,9 @@ def _with_tables(dataset: Dataset, sample: Sample, X: Any) -> tuple[Dataset, Sam
     shown = set(layout.inputs)
     dataset = replace(dataset, left_out={name: why for name, why in dataset.left_out.items() if name not in shown})
     if dataset.test is not None:
-        test = replace(dataset.test, X=layout.as_given(dataset.test.X, dataset.test_table), layout=layout)
+        test = replace(dataset.test, X=as_given(layout, dataset.test.X, dataset.test_table), layout=layout)
         dataset = replace(dataset, test=test)
-    rows: TableRows = layout.as_given(sample.X, frame=frame)
+    rows: TableRows = as_given(layout, sample.X, frame=frame)
     return dataset, replace(sample, X=rows, layout=layout)
 
 

@@ -16,6 +16,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import TargetEncoder
 
+from pipeline.data.encoding import as_given
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
 from pipeline.objects import TableRows
@@ -128,4 +129,4 @@ def probe_of(sample: Sample) -> Any:
         return sample.probe()
     if sample.layout.unencoded:
         return None
-    return sample.layout.as_given(dense(replace(sample, X=sample.X.matrix).probe()))
+    return as_given(sample.layout, dense(replace(sample, X=sample.X.matrix).probe()))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.config import PreprocessConfig
+from pipeline.data.encoding import as_given
 from pipeline.data.layout import Columns, Layout
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
@@ -101,7 +102,7 @@ class Unchanged(Transform):
 
     def transform(self, X: Any) -> Any:
         """Rows that exist only as an encoding, such as the points of a plot, become a table too."""
-        return self.layout.as_given(dense(X)) if self.layout.given and not isinstance(X, TableRows) else X
+        return as_given(self.layout, dense(X)) if self.layout.given and not isinstance(X, TableRows) else X
 
     def columns(self, given: Columns) -> Columns:
         return Columns.unknown(len(self.layout.inputs)) if self.layout.given else given

@@ -23,9 +23,10 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from pipeline.data.layout import Layout, check_numbers
+from pipeline.data.encoding import positions_in, with_names
+from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, only_tables, read_chunks
-from pipeline.data.table import NameIndex, Table
+from pipeline.data.table import NameIndex, Table, check_numbers
 from pipeline.errors import UserError
 from pipeline.learners.core import PREDICTION
 from pipeline.learners.model import Model
@@ -188,8 +189,8 @@ def _read_csv(theirs: Callable[..., pd.DataFrame], csv_input: Any, schema: Any =
             for name, *cells in zip(table.names, values, words, strict=True):
                 check_numbers(table, name, *cells)
             return pd.DataFrame(values.T)
-        table = layout.named(table)
-        positions = layout.positions(table)
+        table = with_names(layout, table)
+        positions = positions_in(layout, table)
     if layout.set_id is not None and (place := NameIndex(table.names).get(layout.set_id)) is not None:
         positions[layout.set_id] = place
     return pd.DataFrame({name: table.columns[at] for name, at in positions.items()}, dtype=object)

@@ -15,6 +15,7 @@ import pytest
 
 import pipeline
 from pipeline.config import GROUPS, Config, DatasetConfig
+from pipeline.data.encoding import encode_table
 from pipeline.data.python_input import encode_frame
 from pipeline.data.readers import ReadOptions, read_whole
 from pipeline.data.readers.matrix import read_matrix
@@ -111,7 +112,7 @@ def test_a_dataframes_owner_is_offered_no_config_key(cells, remedy):
 def test_nor_for_new_rows():
     _, layout, _ = encode_frame(pd.DataFrame({"x": ["1.5", "2.5", "3.5"]}))
     with pytest.raises(UserError, match=r"thousands, convert the column to numbers\.$"):
-        layout.encode(table_of(pd.DataFrame({"x": ["1,731"]}), "X"))
+        encode_table(layout, table_of(pd.DataFrame({"x": ["1,731"]}), "X"))
 
 
 def test_an_interface_with_only_the_reading_keys_is_offered_only_those(tmp_path):

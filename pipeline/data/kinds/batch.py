@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 
 from pipeline.data.cells import Notation
 from pipeline.data.decimals import Decimals
-from pipeline.data.layout import Layout, Surprises
+from pipeline.data.encoding import Surprises, with_names
+from pipeline.data.layout import Layout
 from pipeline.data.readers.grid import NO_HEADER
 from pipeline.data.table import Table
 from pipeline.support.arrays import Indices
@@ -32,8 +33,5 @@ class Remarks:
 
     def note_header(self, layout: Layout, table: Table) -> None:
         self.notes.update(dict.fromkeys(note for note in table.notes if layout.has_header or note != NO_HEADER))
-        if table.has_header and not layout.has_header and layout.named(table) is not table:
+        if table.has_header and not layout.has_header and with_names(layout, table) is not table:
             self.notes[f"The training file had no header, so {listing(table.names)} are matched by position."] = None
-
-    def warnings(self, origin: object) -> list[str]:
-        return self.surprises.sentences(origin)

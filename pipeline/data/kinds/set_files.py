@@ -9,6 +9,7 @@ import pandas as pd
 
 from pipeline.data.cells import Notation, as_text
 from pipeline.data.dataset import Dataset
+from pipeline.data.encoding import encode_table, notation_of, with_names
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.kinds.vector_files import with_features
 from pipeline.data.layout import Layout
@@ -91,8 +92,8 @@ def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks)
     """The file is read whole, since a set's last point could be anywhere."""
     table = only_tables(read_whole(path, options))
     remarks.note_header(layout, table)
-    notation, membership = layout.notation_of(table, remarks.decimals), membership_in(layout, table)
-    X = membership.collect(layout.encode(table, notation, remarks.surprises))
+    notation, membership = notation_of(layout, table, remarks.decimals), membership_in(layout, table)
+    X = membership.collect(encode_table(layout, table, notation, remarks.surprises))
     names, index = membership.table.names, NameIndex(membership.table.names)
     shared = [names[at] for name in options.shared if (at := index.get(name)) is not None]
     yield Batch(X, membership.one_row_each(shared, notation), notation, membership.first_rows)
@@ -101,8 +102,8 @@ def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks)
 def membership_in(layout: Layout, table: Table) -> Membership:
     if layout.set_id is None:
         raise UserError("This model was fitted on a list of arrays, so it takes its sets in that form.")
-    return Membership(layout.named(table), layout.set_id)
+    return Membership(with_names(layout, table), layout.set_id)
 
 
 def encode(layout: Layout, table: Table) -> Sets:
-    return membership_in(layout, table).collect(layout.encode(table))
+    return membership_in(layout, table).collect(encode_table(layout, table))

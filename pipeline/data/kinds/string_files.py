@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.data.cells import POINT, as_text
 from pipeline.data.dataset import Dataset
+from pipeline.data.encoding import positions_in, with_names
 from pipeline.data.kinds.batch import Batch, Remarks
 from pipeline.data.layout import Layout
 from pipeline.data.readers import ReadOptions, fasta, only_tables, read_chunks, read_whole
@@ -63,12 +64,12 @@ def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks)
             remarks.note_header(layout, chunk)
             if assumed and len(chunk.names) < len(layout.source):
                 remarks.notes[WHOLE_LINES] = None
-            yield Batch(encode(layout, chunk), layout.named(chunk), layout.notation)
+            yield Batch(encode(layout, chunk), with_names(layout, chunk), layout.notation)
 
 
 def encode(layout: Layout, table: Table) -> Strings:
-    table = layout.named(table)
-    (position,) = layout.positions(table).values()
+    table = with_names(layout, table)
+    (position,) = positions_in(layout, table).values()
     return encode_texts(layout, as_text(table.columns[position]))
 
 

@@ -14,6 +14,7 @@ from pipeline.data.cells import as_text, is_number, text_of
 from pipeline.data.checks import warn_of_giveaways
 from pipeline.data.columns import FREE_TEXT, SMILES, Choices, Features, with_empty_explained
 from pipeline.data.dataset import Dataset
+from pipeline.data.encoding import encode_table, notation_of, with_names
 from pipeline.data.given_columns import columns_except
 from pipeline.data.joining import read_joined
 from pipeline.data.kinds.batch import Batch, Remarks
@@ -58,7 +59,7 @@ def read_new(layout: Layout, path: Path, options: ReadOptions, remarks: Remarks)
         if isinstance(chunk, Table) and TOTAL_WORD.fullmatch(word := text_of(chunk.columns[0][-1])):
             place = f"{chunk.line_word} {chunk.lines[-1]}"
             remarks.notes[f"{path}, {place} begins with {word!r}. It gets a prediction as any other row does."] = None
-        yield batch._replace(X=layout.encode(batch.X, batch.notation, remarks.surprises))
+        yield batch._replace(X=encode_table(layout, batch.X, batch.notation, remarks.surprises))
 
 
 def _all_sound(table: Table) -> Table:
@@ -83,8 +84,8 @@ def unencoded(layout: Layout, table: Table | SparseTable, remarks: Remarks) -> B
     if isinstance(table, SparseTable):
         return Batch(table, table.table, layout.notation)
     remarks.note_header(layout, table)
-    table = layout.named(table)
-    return Batch(table, table, layout.notation_of(table, remarks.decimals))
+    table = with_names(layout, table)
+    return Batch(table, table, notation_of(layout, table, remarks.decimals))
 
 
 def read(path: Path, options: ReadOptions) -> Table | SparseTable:
@@ -194,7 +195,7 @@ def _from_sparse(name: str, data: SparseTable, asked: Instructions) -> Dataset:
     if not features:
         raise UserError(f"{data.origin} has labels, but no features.")
     layout = Layout(features, notation=roles.notation, first_index=first, merged=dataset.merged)
-    X = sparse.csr_matrix(layout.encode(data)[dataset.rows])
+    X = sparse.csr_matrix(encode_table(layout, data)[dataset.rows])
     X = X.toarray() if X.nnz > SPARSE_DENSITY * np.prod(X.shape) else X
     return replace(dataset, sample=replace(dataset.sample, X=X, layout=layout))
 

@@ -8,6 +8,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pipeline import UserError, load_model, read_data, save_model
+from pipeline.data.encoding import encode_table
 from pipeline.data.object_columns import words_of
 from pipeline.data.typed import table_of
 from pipeline.kernels import RBF
@@ -29,7 +30,7 @@ def test_the_features_are_scikit_learns_tf_idf_of_the_training_rows(tmp_path):
     study = nested_cv(X[["note"]], y, text="note", **QUICK)
     expected = TfidfVectorizer(analyzer=words_of, min_df=2, sublinear_tf=True).fit(X["note"]).transform(new["note"])
     for model in (study.model, load_model(save_model(study.model, tmp_path / "model"))):
-        encoded = model.layout.encode(table_of(new, "X"))
+        encoded = encode_table(model.layout, table_of(new, "X"))
         features = model.steps.transform(pickle.loads(pickle.dumps(encoded)))
         np.testing.assert_allclose(features.toarray(), expected.toarray(), atol=1e-12)
         assert list(model.predict(["FEVER übelkeit", "no pain"])) == [1, 0]
