@@ -236,7 +236,7 @@ def _given(subject: evaluate.Subject, X: Any, y: Any, columns: dict[str, Any], c
         raise UserError("y and target= each give the labels. Leave one of them out.")
     model = subject.model
     named = {TARGET: "the labels"} if y is not None and model.layout.target is None else {}
-    dataset = evaluate.expected(subject, changes | named)
+    dataset = subject.expected(changes | named)
     layout = dataset.sample.layout
     target, remarks = changes.get(TARGET) or layout.target or "the labels", Remarks.on(layout, None)
     if y is None and target not in map(str, X.columns):

@@ -275,7 +275,7 @@ def run_evaluate(options: Namespace) -> int:
         lines = [*describe_evaluation(evaluation, model.threshold), *evaluation.notes]
         terminal.say("\n".join([*lines, f"Report: {folder / 'report.html'}"]))
         try:
-            store = subject.store(options.output_dir.expanduser().resolve(), changes, terminal.inform)
+            store = evaluate.store_of(subject, options.output_dir.expanduser().resolve(), changes, terminal.inform)
             evaluate.track(evaluated, draft, store, bool(changes.get("tracking.rows")), terminal.inform)
             output.take_all(draft)
         except (UserError, OSError) as error:

@@ -31,9 +31,9 @@ MOST_UNEXPLAINED, LEAST_ROWS = 0.005, 20  # The same for a numeric target, as a 
 BY_DROPPING = Either(Message("with ", Setting("dataset.drop")), "of X")  # Follows "leave it out".
 
 
-def row_identities(X: Any) -> Indices:
-    """Equal for rows with equal features."""
-    rows = rows_of(X).contents()
+def row_identities(*parts: Any) -> Indices:
+    """Equal for rows with equal features. The parts' rows follow one another."""
+    rows = [content for X in parts for content in rows_of(X).contents()]
     return np.asarray(pd.factorize(np.array(rows, dtype=object))[0], dtype=np.int64)
 
 

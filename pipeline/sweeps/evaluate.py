@@ -1,45 +1,36 @@
 """Scoring a finished model on labelled rows. MLflow and matplotlib are imported only to track and to report."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from pipeline.config import DatasetConfig
-from pipeline.data.dataset import Dataset, fingerprint
+from pipeline.data.dataset import Dataset
 from pipeline.data.inspection.missing_codes import ask_about_test_rows
 from pipeline.data.inspection.overlap import DROP, KEEP
-from pipeline.data.layout import Layout
 from pipeline.data.questions import ask
 from pipeline.data.readers import ReadOptions
 from pipeline.data.roles import setting_of
 from pipeline.data.sample import Sample
-from pipeline.data.table import Table
-from pipeline.data.tags import GROUP, HEADERS
+from pipeline.data.tags import HEADERS
 from pipeline.data.test_set import ROLES, with_test_set
 from pipeline.errors import UserError, check_choice
 from pipeline.learners.model import Model
 from pipeline.learners.profile import Profile
-from pipeline.objects import VECTORS
 from pipeline.results import provenance, tables, without_rows
 from pipeline.results.breakdown import Breakdown, SeparateTest
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.results.files import write_csv
 from pipeline.results.outputs import Output
-from pipeline.results.record import GIVEN_ROWS
 from pipeline.results.run import Run, model_files
-from pipeline.results.run_folder import RunFolder
-from pipeline.results.sweep_folder import SweepFolder
 from pipeline.selection.held_out import HeldOut
 from pipeline.selection.intervals import Estimate
 from pipeline.support.messages import Message, Setting, counted, listing
-from pipeline.sweeps.datasets import as_tuple, dataset_name, load_dataset, relocated, stem_of
-from pipeline.sweeps.seen_rows import without_seen_rows
+from pipeline.sweeps.datasets import dataset_name
+from pipeline.sweeps.subject import Subject
 from pipeline.tasks import find_metric, task_of
 from pipeline.tasks.calibration import probability_losses
 from pipeline.tasks.class_defaults import default_positive
@@ -57,68 +48,6 @@ UNGROUPED = Message(
     Setting("dataset.groups"),
     ".",
 )
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A model, with its run if it has one."""
-
-    name: str
-    model: Model
-    run: Run | None
-
-    @classmethod
-    def of(cls, name: str, model: Model, saved: Path) -> Self:
-        """`saved` is the model's own folder."""
-        folder = RunFolder(saved.resolve().parent)
-        return cls(name, model, Run.load(folder) if saved.resolve().name == "model" else None)
-
-    @property
-    def sweep(self) -> SweepFolder | None:
-        return SweepFolder.around(self.run.folder if self.run else None)
-
-    def store(self, output_dir: Path, changes: Mapping[str, Any], inform: Callable[[str], None]) -> "Store":
-        """Unless another is named, the one beside its sweep if that is tracked there, or else that in `output_dir`."""
-        from pipeline.sweeps.publishing import store_for
-        from pipeline.tracking.database import database_path
-
-        sweep = self.sweep
-        is_beside = (
-            sweep and not sweep.manifest.jobs[0].config.tracking.uri and database_path(sweep.output_dir).exists()
-        )
-        return store_for(sweep, sweep.output_dir if sweep and is_beside else output_dir, changes, inform)
-
-    @property
-    def groups(self) -> Collection[str]:
-        """The names of the held-out rows' groups, which a run knows even without its training rows."""
-        return self.run.held_out.prediction.truth.tags.get(GROUP, ()) if self.run else ()
-
-    def new_rows(self, dataset: Dataset, training: Dataset | None) -> tuple[Dataset, list[str]]:
-        """Without those that the model has seen."""
-        assert dataset.test is not None
-        groups = training.sample.tags.get(GROUP, ()) if training else self.groups
-        is_same = self.run is not None and fingerprint(dataset.test) == self.run.record.dataset.fingerprint
-        return without_seen_rows(dataset, self.model, training, groups, is_same)
-
-    def training_rows(self) -> Dataset | None:
-        """From their file, which has all columns, or else as a study that has just run still has them."""
-        if self.run is None:
-            return None
-        return self._from_file(self.run) or self.run.part(
-            "training", lambda fitting: replace(fitting.dataset, table=fitting.dataset.unused), lambda _: None
-        )
-
-    def _from_file(self, run: Run) -> Dataset | None:
-        """If it is still where it was, unchanged. Nothing is downloaded for this."""
-        if run.config.dataset.id is not None or GIVEN_ROWS in run.record.given_in_python:
-            return None
-        config, sweep = run.config.changed({"dataset.test_path": None, "dataset.test_labels": None}), self.sweep
-        config = config.changed(relocated(config.dataset, lambda path: sweep.places_of(path)[0] if sweep else path))
-        with suppress(UserError, OSError, LookupError):
-            dataset = load_dataset(config.dataset)
-            if fingerprint(dataset.sample) == run.record.dataset.fingerprint:
-                return dataset
-        return None
 
 
 def checked_output(folder: Path, saved: Path, data: list[Path], changes: Mapping[str, Any], overwrite: bool) -> Output:
@@ -170,7 +99,7 @@ def evaluate(
 ) -> Evaluated:
     """`changes` holds the settings that replace the run's own. `word` spells the settings in a remark."""
     options = replace(options, labels=(labels := changes.get("dataset.labels")) and str(Path(labels).expanduser()))
-    dataset = with_test_set(expected(subject, changes), data, options, decimal)
+    dataset = with_test_set(subject.expected(changes), data, options, decimal)
     return scored(subject, dataset, " + ".join(map(str, (data, *options.beside))), changes, command, word)
 
 
@@ -233,6 +162,16 @@ def scored(
     return Evaluated(subject, evaluation, found, test, nested, dataset.roles)
 
 
+def store_of(subject: Subject, output_dir: Path, changes: Mapping[str, Any], inform: Callable[[str], None]) -> "Store":
+    """Unless another is named, the one beside its sweep if that is tracked there, or else that in `output_dir`."""
+    from pipeline.sweeps.publishing import store_for
+    from pipeline.tracking.database import database_path
+
+    sweep = subject.sweep
+    is_beside = sweep and not sweep.manifest.jobs[0].config.tracking.uri and database_path(sweep.output_dir).exists()
+    return store_for(sweep, sweep.output_dir if sweep and is_beside else output_dir, changes, inform)
+
+
 def track(evaluated: Evaluated, draft: Path, store: "Store", rows: bool, inform: Callable[[str], None]) -> None:
     """As a run of its own, beside the one that it is about. `draft` holds its files and no others, and gets its id."""
     from pipeline.tracking.evaluations import experiment_of, log_evaluation
@@ -249,60 +188,6 @@ def track(evaluated: Evaluated, draft: Path, store: "Store", rows: bool, inform:
             sent.write(folder, with_rows=False)
         run_id = log_evaluation(destination, sent.evaluation, sent.found, sorted(folder.iterdir()))
     evaluation.model_copy(update={"mlflow_run_id": run_id}).write(draft / FILE)
-
-
-def _markers(trained: Layout, layout: Layout, added: tuple[str, ...]) -> tuple[str, ...]:
-    """Those of a missing value. The target keeps its own under another name."""
-    names = list(dict.fromkeys(filter(None, [*layout.source, *layout.features, layout.target])))
-    columns = Table("the model's table", names, [np.empty(0)] * len(names), np.empty(0, np.int64))
-    of_target = [f"{layout.target}={marker}" for marker in trained.notation.tied_to(trained.target)]
-    return tuple(dict.fromkeys([*trained.notation.missing, *of_target, *columns.markers(added)]))
-
-
-def expected(subject: Subject, changes: Mapping[str, Any]) -> Dataset:
-    """A data set without rows, which says how the new ones are read."""
-    model, run = subject.model, subject.run
-    layout, config = (
-        _with_target(model.layout, changes.get("dataset.target")),
-        run.config.dataset if run else DatasetConfig(),
-    )
-    markers: dict[str, Any] = {
-        key: (*getattr(layout.notation, key), *map(str, as_tuple(key, changes.get(f"dataset.{key}"))))
-        for key in ("missing", "not_missing")
-    }
-    markers["missing"] = _markers(model.layout, layout, markers["missing"][len(layout.notation.missing) :])
-    layout = replace(layout, notation=replace(layout.notation, **markers))
-    roles = dict(run.record.dataset.roles) if run else {}
-    for role in ROLES:
-        # Format 1 has the columns only as they were typed.
-        given = changes.get(setting_of(role).key, roles.get(role, getattr(config, role, None)))
-        if isinstance(given, int) and -len(layout.source) <= given < len(layout.source):
-            given = layout.source[given]
-        roles = {key: name for key, name in roles.items() if key != role} | (
-            {} if given is None else {role: str(given)}
-        )
-    dropped = as_tuple("drop_classes", changes.get("dataset.drop_classes", config.drop_classes))
-    sample = Sample(
-        model.predictor.known_rows(), np.empty(0, np.int64), model.classes, layout=layout, target=model.target
-    )
-    values = run.record.dataset.values if run else None
-    unit, names = values.unit if values else None, [str(label) for label in dropped]
-    return Dataset(
-        "", sample, np.empty(0, np.int64), roles=roles, stem=stem_of(config), dropped_classes=names, unit=unit
-    )
-
-
-def _with_target(layout: Layout, target: int | str | None) -> Layout:
-    """A model that was fitted in Python does not know what its labels' column is called."""
-    if layout.first_index is not None or (target is None and layout.target is not None):
-        return layout
-    if layout.kind == VECTORS and not layout.has_header and layout.target is None:
-        return replace(layout, source=[*(layout.source or layout.features), "label"], target="label")
-    if not isinstance(target, str):
-        raise UserError(
-            "Give the name of the column that has the labels, as in ", Setting("dataset.target", "NAME"), "."
-        )
-    return replace(layout, target=target, source=[target if name == layout.target else name for name in layout.source])
 
 
 def _check_named_columns(test: Sample, changes: Mapping[str, Any], data: str) -> None:

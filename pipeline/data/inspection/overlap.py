@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pipeline.data import names, stems
 from pipeline.data.cells import Mask
@@ -106,12 +105,11 @@ def _identities(training: Sample, test: Sample) -> np.ndarray | None:
     if isinstance(training.X, GramRows):
         return None
     if isinstance(training.X, Objects):
-        return np.asarray(pd.factorize(np.array([*training.X.contents(), *test.X.contents()], dtype=object))[0])
+        return row_identities(training.X, test.X)
     layout = test.layout
     if training.layout.features != layout.features:
         return None
-    required = set(layout.required)
-    columns = [at for at, name in enumerate(layout.features) if name in required]
+    columns = np.flatnonzero(layout.is_required)
     if (len(training) + len(test)) * len(columns) > MAX_COMPARED_CELLS:
         return None
     return row_identities(np.vstack([dense(one.X[:, columns]) for one in (training, test)]))
