@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.measurement import print_header, print_row
 from pipeline import KernelSearchCV, nested_cv
 from pipeline.data.readers import tu
-from pipeline.selection.held_out import corrected_standard_error
+from pipeline.selection.intervals import corrected_standard_error
 
 # Tipping, JMLR 1 (2001), p. 227: the RBF SVM's test error in %, as the mean over the first ten splits.
 TEST_ERRORS = {"banana": 10.9, "breast-cancer": 26.9, "german": 22.6, "titanic": 22.1}

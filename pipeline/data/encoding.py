@@ -109,7 +109,7 @@ def encode_table(
     table, notation = with_names(layout, table), notation or notation_in_python(layout, table, layout.decimals())
     found = positions_in(layout, table)
     names = {column: table.names[found[name]] for column, name in enumerate(layout.features) if name in found}
-    X = np.zeros((len(table), len(layout.features) - len(layout.objects)))
+    X = np.zeros((len(table), layout.first_object))
     for column in (column for column in layout.categorical if column in names):
         X[:, column] = _codes(layout, layout.features[column], table[names[column]], notation, surprises)
     numeric = [column for column in names if column < X.shape[1] and layout.features[column] not in layout.categories]

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.data.cells import as_text, is_number
-from pipeline.data.columns import IDENTIFIER_NAME, ROW_NUMBER_NAME
+from pipeline.data.columns import ROW_NUMBER_NAME
+from pipeline.data.names import IDENTIFIER_NAME
 from pipeline.data.questions import ask
 from pipeline.data.readers import ReadOptions, only_tables, read_whole
 from pipeline.data.readers.grid import NO_HEADER

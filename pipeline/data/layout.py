@@ -14,7 +14,7 @@ from pipeline.data.given_columns import GivenColumn
 from pipeline.data.object_columns import MOLECULES
 from pipeline.data.table import NameIndex, matching
 from pipeline.errors import UserError, suggestion
-from pipeline.objects import VECTORS
+from pipeline.objects import VECTORS, GramRows
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import listing
 
@@ -120,9 +120,17 @@ class Layout:
     def n_features(self) -> int:
         return len(self.features) - len(self.confounds)
 
+    @property
+    def kind_in_words(self) -> str:
+        return "a Gram matrix" if self.kind == GramRows.kind else self.kind
+
+    @property
+    def first_object(self) -> int:
+        """The features before this place are numbers and categories."""
+        return len(self.features) - len(self.objects)
+
     def object_column(self, kind: str) -> int | None:
-        first = len(self.features) - len(self.objects)
-        return next((at for at, own in enumerate(self.objects.values(), first) if own == kind), None)
+        return next((at for at, own in enumerate(self.objects.values(), self.first_object) if own == kind), None)
 
     @property
     def molecules(self) -> tuple[str, ...]:
@@ -144,6 +152,11 @@ class Layout:
         """For each of the features."""
         required = set(self.required)
         return np.array([name in required for name in self.features], dtype=bool)
+
+    @property
+    def is_required_value(self) -> Mask:
+        """The same, without those that hold texts or molecules."""
+        return self.is_required & (np.arange(len(self.features)) < self.first_object)
 
     @cached_property
     def inputs(self) -> list[str]:

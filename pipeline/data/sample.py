@@ -17,12 +17,18 @@ from pipeline.support.messages import Either, Message, Setting
 
 NO_CLASSES = np.empty(0, dtype=str)
 PROBE_ROWS = 8
+WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # As a 64-bit integer is written.
 AS_REGRESSION, AS_CLASSES = Setting("dataset.task", REGRESSION), Setting("dataset.task", CLASSIFICATION)
+
+
+def typed_label(label: str) -> int | str:
+    """For a setting that a message suggests."""
+    return int(label) if WHOLE_NUMBER.fullmatch(label) else label
 
 
 def labels_of(classes: NDArray[Any]) -> NDArray[Any]:
     """As a user's own script would pass them: a file's whole numbers are numbers."""
-    if classes.dtype.kind in "OU" and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(label)) for label in classes):
+    if classes.dtype.kind in "OU" and all(WHOLE_NUMBER.fullmatch(str(label)) for label in classes):
         return classes.astype(np.int64)
     if classes.dtype.kind == "f" and (classes % 1).any():  # scikit-learn takes no fractions for classes.
         return classes.astype(str)
@@ -211,6 +217,11 @@ class Sample:
         per_row = {name: getattr(self, name) for name in ("X", "y", "weights", "groups", "times")}
         taken = {name: values[rows] for name, values in per_row.items() if values is not None}
         return replace(self, **taken, tags={name: values[rows] for name, values in self.tags.items()})
+
+    def order_by_stratum(self) -> Indices:
+        """The order in which a kernel machine keeps the rows."""
+        strata = self.target.strata(self.y)
+        return np.arange(len(self)) if strata is None else np.argsort(strata, kind="stable")
 
     def labels_only(self) -> Self:
         return replace(self, X=np.empty((len(self), 0)))

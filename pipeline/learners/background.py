@@ -37,7 +37,7 @@ class Background:
             return None
         sample = sample.take(rng.permutation(np.flatnonzero(sample.row_weights))[:SUMMARISED_ROWS])
         members, X = clusters(Terms.fit(steps, sample).features(sample.X), CLUSTERS), rows_of(sample.X).coordinates
-        count, needed = members.max() + 1, np.flatnonzero(layout.is_required[: X.shape[1] - len(layout.objects)])
+        count, needed = members.max() + 1, np.flatnonzero(layout.is_required_value)
         rows, values = np.zeros((2, count, X.shape[1])), np.asarray(dense(X[:, needed]))
 
         def means(of: Floats) -> Floats:
@@ -81,8 +81,9 @@ class Background:
 
 def check_explainable(layout: Layout) -> None:
     if layout.kind != VECTORS:
-        data = "a Gram matrix" if layout.kind == "gram" else layout.kind
-        raise UserError(f"An explanation divides a prediction among a table's columns, and this model takes {data}.")
+        raise UserError(
+            f"An explanation divides a prediction among a table's columns, and this model takes {layout.kind_in_words}."
+        )
     if layout.unencoded:
         raise UserError(f"Your pipeline reads column {layout.unencoded[0]!r} itself, so it cannot be explained here.")
     if len(layout.required) > MOST_COLUMNS:
@@ -96,7 +97,7 @@ def check_explainable(layout: Layout) -> None:
 
 def one_matrix(layout: Layout, parts: Sequence[Any]) -> Any:
     """A stored background has no texts or molecules. Empty texts and a few common molecules stand in."""
-    first, columns = len(layout.features) - len(layout.objects), []
+    first, columns = layout.first_object, []
     for at, kind in enumerate(layout.objects.values(), first):
         stand_ins = [str(molecules.canonical(one)) for one in molecules.PROBES[:-1]] if kind == MOLECULES else [""]
         texts = (one.texts(at) if hasattr(one, "texts") else np.resize(stand_ins, len(one)) for one in parts)

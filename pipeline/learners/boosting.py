@@ -12,11 +12,12 @@ from scipy import special
 from pipeline.data.sample import Classes, Numbers
 from pipeline.errors import check_whole
 from pipeline.learners.estimator import EstimatorLearner
-from pipeline.learners.fitted_estimator import FittedClassifier, as_input
+from pipeline.learners.fitted_estimator import FittedClassifier
 from pipeline.learners.learner import Answer, Candidate, Diagnostics, OnFold
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import TargetScale, TrainingSet
 from pipeline.learners.tree_import import from_fitted
+from pipeline.steps.own_objects import as_input
 from pipeline.support.arrays import Floats
 from pipeline.support.guard import guarded
 from pipeline.support.workspace import Workspace

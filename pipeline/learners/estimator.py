@@ -20,11 +20,11 @@ from sklearn.utils.validation import has_fit_parameter
 from pipeline.config import Config
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError, suggestion
-from pipeline.learners.fitted_estimator import FittedClassifier, FittedRegressor, as_input
+from pipeline.learners.fitted_estimator import FittedClassifier, FittedRegressor
 from pipeline.learners.learner import Candidate, Diagnostics, Fitted, Learner
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import Recipe, TargetScale, TrainingSet
-from pipeline.steps.own_objects import check_own_folds, naming_input, probe_of, with_own_folds
+from pipeline.steps.own_objects import as_input, check_own_folds, naming_input, probe_of, with_own_folds
 from pipeline.steps.step import NEEDS_DENSE, stays_sparse
 from pipeline.support.guard import guarded, seeded
 from pipeline.support.messages import Message, Setting, listing

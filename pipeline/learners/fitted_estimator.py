@@ -7,17 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils import get_tags
 
 from pipeline.data.sample import Sample, labels_of
 from pipeline.errors import UserError
 from pipeline.learners.predictor import Frame, NumericPredictor, Predictor
 from pipeline.learners.training import TargetScale
-from pipeline.objects import rows_of
 from pipeline.objects.collection import dense
 from pipeline.steps.chain import Stored
-from pipeline.steps.own_objects import probe_of
+from pipeline.steps.own_objects import as_input, probe_of
 from pipeline.support.arrays import Floats, Indices
 from pipeline.support.guard import guarded
 from pipeline.support.packing import pack, unpack, warn_if_unchecked
@@ -175,9 +172,3 @@ class FittedClassifier(ClassScores, FittedEstimator):
 
 def _probe(stored: Stored, frame: Frame) -> Any:
     return frame.as_input(stored.arrays["probe"]) if "probe" in stored.arrays else None
-
-
-def as_input(X: Any, estimator: Any) -> Any:
-    if sparse.issparse(X) and not get_tags(estimator).input_tags.sparse:
-        return X.toarray()
-    return rows_of(X).for_user()

@@ -8,25 +8,23 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pipeline.data.sample import Classes
+from pipeline.data.sample import Classes, labels_of
 from pipeline.errors import checked_number
 from pipeline.learners.edges import Winner, warn_of_edge
 from pipeline.learners.estimator import EstimatorLearner
-from pipeline.learners.fitted_estimator import labels_of
 from pipeline.learners.learner import Candidate
-from pipeline.learners.predictor import Frame, Predictor
+from pipeline.learners.predictor import Frame, LogProbabilities, Predictor
 from pipeline.learners.training import TrainingSet
 from pipeline.steps.chain import MISMATCH, Stored
-from pipeline.support.arrays import Floats, Indices
+from pipeline.support.arrays import Floats
 from pipeline.support.messages import Setting
 from pipeline.support.trust import Trusted
-from solvers.class_pairs import class_pairs
 
 C_KEY = Setting("learner.params.C")
 
 
 @dataclass(frozen=True, eq=False)
-class LinearScores(Predictor):
+class LinearScores(LogProbabilities, Predictor):
     """Its outputs are the classes' log-probabilities, but for a constant in each row."""
 
     coef: Floats  # [class, feature]
@@ -46,15 +44,8 @@ class LinearScores(Predictor):
         with np.errstate(over="ignore", invalid="ignore"):  # Callers check that the result is finite.
             return np.asarray(features @ self.coef.T + self.intercept).T
 
-    def predictions(self, outputs: Floats) -> Indices:
-        return np.asarray(outputs.argmax(axis=0))
-
     def class_decisions(self, outputs: Floats) -> Floats:
         return np.asarray(outputs - outputs[::-1] if len(outputs) == 2 else special.softmax(outputs, axis=0))
-
-    def pair_decisions(self, outputs: Floats) -> Floats:
-        earlier, later = class_pairs(len(outputs))
-        return np.asarray(outputs[later] - outputs[earlier])
 
     def linear_form(self) -> tuple[Floats, Floats]:
         """The coefficients and intercepts as `LogisticRegression` has them: with two classes, one row."""

@@ -60,7 +60,7 @@ class Profile:
         """None for data without columns, and for wide sparse data, most of whose columns are nearly always 0."""
         X, layout = rows_of(sample.X).coordinates, sample.layout
         too_wide = sparse.issparse(X) and X.shape[1] > MAX_SPARSE_COLUMNS
-        if layout.kind not in (VECTORS, Sets.kind) or too_wide or len(layout.features) == len(layout.objects):
+        if layout.kind not in (VECTORS, Sets.kind) or too_wide or not layout.first_object:
             return None
         step = max(1, BLOCK_CELLS // X.shape[0])
         parts = [_summary(dense(X[:, start : start + step])) for start in range(0, X.shape[1], step)]
@@ -89,12 +89,9 @@ class Profile:
         layout, other = new.layout, Profile.of(new)
         if other is None:
             return []
-        X, required, found = rows_of(new.X).coordinates, set(layout.required), []
-        least = -special.ndtri(0.025 / len(required)) * np.sqrt(1 / self.rows + 1 / other.rows)
-        for column, name in enumerate(layout.features):
-            if name in required and name not in layout.objects:
-                ways = self._ways_to_differ(other, X, layout, column)
-                found.append(max(ways, key=lambda shift: shift.size))
+        X, columns = rows_of(new.X).coordinates, np.flatnonzero(layout.is_required_value).tolist()
+        least = -special.ndtri(0.025 / len(layout.required)) * np.sqrt(1 / self.rows + 1 / other.rows)
+        found = (max(self._ways_to_differ(other, X, layout, at), key=lambda shift: shift.size) for at in columns)
         return sorted((one for one in found if one.size > max(least, NOTABLE_SHIFT)), key=lambda one: -one.size)
 
     def _ways_to_differ(self, other: "Profile", X: Any, layout: Layout, column: int) -> Iterator[Shift]:
@@ -154,14 +151,13 @@ class Watch:
         self._foreign: list[str] = []  # The surprises that are about whole strings or graphs.
         if profile is None:
             return
-        required, width = set(layout.required), len(layout.features)
-        self._used = np.array([name in required and name not in layout.objects for name in layout.features])
+        self._used, width = layout.is_required_value, len(layout.features)
         self._numeric = self._used.copy()
         self._numeric[list(layout.categorical)] = False
         self._missing, self._beyond = np.zeros(width, np.int64), np.zeros((4, width), np.int64)
         self._flagged = np.zeros(width, np.int64)  # Those of the far values that are in unusual rows.
         self._extremes = np.full((2, width), np.nan)
-        margin, far = MARGIN * (profile.high - profile.low), REACH if len(required) <= WIDE else WIDE_REACH
+        margin, far = MARGIN * (profile.high - profile.low), REACH if len(layout.required) <= WIDE else WIDE_REACH
         self._fences: list[Any] = [
             (profile.low, profile.high),
             (profile.low - margin, profile.high + margin),

@@ -21,6 +21,5 @@ def offers_ensemble(record: Record, config: Config) -> bool:
     is_plain = (record.learner, config.kernel.name, data.kind) == ("svm", "rbf", VECTORS)
     if not is_plain or data.rows not in ROWS or data.features not in COLUMNS or record.alarm or record.unreliable:
         return False
-    perfect = metric.highest if metric.larger_is_better else metric.lowest
     is_real = record.score.beats(record.baseline, metric)
-    return is_real and is_promising(abs(perfect - record.score.mean), abs(perfect - record.baseline))
+    return is_real and is_promising(abs(metric.perfect - record.score.mean), abs(metric.perfect - record.baseline))

@@ -111,11 +111,10 @@ def ends_around(score: float, half_width: float, metric: Metric, lean: float = 0
         rows = share * (1 - share) * (special.ndtri(UPPER_TAIL) * metric.span / half_width) ** 2
         low, high = wilson(share, rows) if rows else (share, share)
         return metric.lowest + metric.span * low, metric.lowest + metric.span * high
-    perfect = metric.highest if metric.larger_is_better else metric.lowest
-    if not np.isfinite(perfect) or score == perfect:
+    if not np.isfinite(metric.perfect) or score == metric.perfect:
         return score - half_width, score + half_width
     steps = np.array([-half_width + min(lean, 0), half_width + max(lean, 0)])
-    ends = perfect + (score - perfect) * np.exp(steps / (score - perfect))
+    ends = metric.perfect + (score - metric.perfect) * np.exp(steps / (score - metric.perfect))
     return float(ends.min()), float(ends.max())
 
 

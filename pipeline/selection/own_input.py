@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from pipeline.data.cells import POINT, as_text
-from pipeline.data.columns import DATES, FREE_TEXT, IDENTIFIERS
+from pipeline.data.columns import DATES, EMPTY, FREE_TEXT, IDENTIFIERS
 from pipeline.data.dataset import Dataset
 from pipeline.data.encoding import as_given
 from pipeline.data.given_columns import GivenColumn, series_of, whole_if_possible
@@ -34,7 +34,7 @@ from pipeline.support.messages import Either, Message, Setting, listing
 
 UNREADABLE = "text that the pipeline reads"
 # We cannot encode such columns, but a pipeline may. For any other reason a column is left out on purpose.
-MERELY_UNENCODED = (FREE_TEXT, "empty", DATES, RAGGED, UNREADABLE)
+MERELY_UNENCODED = (FREE_TEXT, EMPTY, DATES, RAGGED, UNREADABLE)
 MAX_STEMS = 3  # Of serial numbers, such as GSM101 or case_7 and control_7.
 BY_POSITION = ("categorical_features", "monotonic_cst", "interaction_cst")
 

@@ -10,16 +10,18 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import TargetEncoder
+from sklearn.utils import get_tags
 
 from pipeline.data.encoding import as_given
 from pipeline.data.sample import Classes, Numbers, Sample
 from pipeline.errors import UserError
-from pipeline.objects import TableRows
+from pipeline.objects import TableRows, rows_of
 from pipeline.objects.collection import dense
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import Either, Message, Setting
@@ -130,3 +132,10 @@ def probe_of(sample: Sample) -> Any:
     if sample.layout.unencoded:
         return None
     return as_given(sample.layout, dense(replace(sample, X=sample.X.matrix).probe()))
+
+
+def as_input(X: Any, estimator: Any) -> Any:
+    """A copy, so that one that works in place cannot spoil the rows."""
+    if sparse.issparse(X) and not get_tags(estimator).input_tags.sparse:
+        return X.toarray()
+    return rows_of(X).for_user()

@@ -5,18 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils import check_array, get_tags
+from sklearn.utils import check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from pipeline.config import PreprocessConfig
 from pipeline.data.layout import Columns
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
-from pipeline.objects.collection import dense, rows_of
+from pipeline.objects.collection import dense
 from pipeline.steps.chain import MISMATCH, Chain, Stored, Transform
-from pipeline.steps.own_objects import check_own_folds, naming_input, probe_of, with_own_folds
+from pipeline.steps.own_objects import as_input, check_own_folds, naming_input, probe_of, with_own_folds
 from pipeline.steps.preprocessing import Unchanged
 from pipeline.steps.step import Input, Step
 from pipeline.support.guard import guarded, seeded
@@ -98,14 +97,9 @@ class OwnTransformer(Step):
         options = {"sample_weight": sample.weights.copy()} if sample.weights is not None and self.takes_weights else {}
         with naming_input(sample), guarded(f"Fitting {type(self.given).__name__}") as caught:
             fitted = with_own_folds(seeded(clone(self.given), given.seed), sample)
-            X = _checked(fitted.fit_transform(_as_input(sample.X, fitted), sample.for_estimators, **options), sample.X)
+            X = _checked(fitted.fit_transform(as_input(sample.X, fitted), sample.for_estimators, **options), sample.X)
         remarks = [f"in {type(fitted).__name__}, {remark}" for remark in sorted(caught.remarks)]
         return FittedTransformer(fitted, X.shape[1], probe_of(sample), remarks), X
-
-
-def _as_input(X: Any, transformer: Any) -> Any:
-    """A copy, so that one that works in place cannot spoil the rows."""
-    return X.toarray() if sparse.issparse(X) and not get_tags(transformer).input_tags.sparse else rows_of(X).for_user()
 
 
 def _checked(features: Any, X: Any) -> Any:
@@ -126,7 +120,7 @@ class FittedTransformer(Transform):
 
     def transform(self, X: Any) -> Any:
         with guarded(f"Transforming with {type(self.transformer).__name__}"):
-            return _checked(self.transformer.transform(_as_input(X, self.transformer)), X)
+            return _checked(self.transformer.transform(as_input(X, self.transformer)), X)
 
     @property
     def caught(self) -> Sequence[str]:

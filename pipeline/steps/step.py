@@ -1,12 +1,8 @@
 """A step is one of the `preprocess` keys with its values. Each kind is a module of this package."""
 
-import functools
-import importlib
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 from scipy import sparse
@@ -15,9 +11,10 @@ from pipeline.config import PreprocessConfig, check
 from pipeline.data.layout import Columns
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, listed
-from pipeline.objects import VECTORS, GramRows
+from pipeline.objects import VECTORS
 from pipeline.steps.chain import Chain, Transform, WithoutConfounds
 from pipeline.support.messages import Setting
+from pipeline.support.modules import import_every_module
 from pipeline.support.workspace import Memo
 
 # Scaling shifts the columns, which fills in every zero. Larger sparse data is only divided, and stays sparse.
@@ -120,8 +117,8 @@ class Step(ABC):
 
     def prepared(self, sample: Sample, width: int) -> Sample:
         """Refuse what it cannot do with these rows, of which `width` features reach it. Nothing may be learned here."""
-        if (kind := sample.layout.kind) != VECTORS:
-            data = "a Gram matrix" if kind == GramRows.kind else kind
+        if sample.layout.kind != VECTORS:
+            data = sample.layout.kind_in_words
             raise UserError(self.key, f" needs a table of features, not {data}. So does a preset that sets it.")
         if self.needs_dense and stays_sparse(sample, width):
             raise UserError(self.key, NEEDS_DENSE, " Keep fewer features with ", Setting("preprocess.select"), ".")
@@ -169,14 +166,8 @@ def stays_sparse(sample: Sample, width: int | None = None) -> bool:
 
 def step_kinds() -> dict[str, type[Step]]:
     """By config key, in the order in which they run."""
-    _import_every_module()
+    import_every_module("pipeline.steps")
     return dict(sorted(_KINDS.items(), key=lambda item: item[1].place))
-
-
-@functools.cache
-def _import_every_module() -> None:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f"{__package__}.{module.name}")
 
 
 class Stage(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.config import YOUDEN, Config
 from pipeline.data.cells import COMMA, POINT
 from pipeline.data.questions import ask
-from pipeline.data.sample import Sample
+from pipeline.data.sample import Sample, typed_label
 from pipeline.support.messages import Message, Setting
 from pipeline.tasks import find_metric
 from pipeline.tasks.operating_point import OperatingPoint
@@ -26,7 +26,7 @@ def default_positive(sample: Sample, point: OperatingPoint | None = None) -> str
         names = sample.names
         ask(
             Message(point.setting, " depends on which class is positive, which the labels do not say."),
-            *((f"{name!r} is the class to detect", Setting("dataset.positive", _as_value(name))) for name in names),
+            *((f"{name!r} is the class to detect", Setting("dataset.positive", typed_label(name))) for name in names),
         )
     return label
 
@@ -49,10 +49,6 @@ def _number(label: str) -> float | None:
 def _words(label: str) -> set[str]:
     """As in `tested_positive` and `ER+`."""
     return set(re.findall(r"[^\W_]+|[+-]$", label.strip().casefold()))
-
-
-def _as_value(label: str) -> int | str:
-    return int(label) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) else label
 
 
 def is_imbalanced(totals: Sequence[float] | np.ndarray) -> bool:

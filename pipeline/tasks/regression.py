@@ -130,12 +130,13 @@ class Regression(Task):
 
     def narrowest_interval(self, score: float, metric: Metric, tested: Prediction) -> tuple[float, float]:
         """From the spread of the rows' errors, on a logarithmic scale, since a mean of errors is skewed."""
-        perfect = metric.highest if metric.larger_is_better else metric.lowest
-        if not self.defines(metric, tested) or not (loss := abs(metric.compute(tested) - perfect)):
+        if not self.defines(metric, tested) or not (loss := abs(metric.compute(tested) - metric.perfect)):
             return score, score
         degrees = max(np.count_nonzero(tested.truth.row_weights) - 1, 1)
         spread = _standard_error(self.influences(tested, metric), tested.truth) / loss
-        ends = perfect + (score - perfect) * np.exp(special.stdtrit(degrees, UPPER_TAIL) * spread * np.array([-1, 1]))
+        ends = metric.perfect + (score - metric.perfect) * np.exp(
+            special.stdtrit(degrees, UPPER_TAIL) * spread * np.array([-1, 1])
+        )
         return float(ends.min()), float(ends.max())
 
     @classmethod

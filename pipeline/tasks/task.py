@@ -93,6 +93,10 @@ class Metric:
         return 1 if self.larger_is_better else -1
 
     @property
+    def perfect(self) -> float:
+        return self.highest if self.larger_is_better else self.lowest
+
+    @property
     def span(self) -> float | None:
         return self.highest - self.lowest if math.isfinite(self.highest - self.lowest) else None
 
@@ -110,7 +114,7 @@ class Metric:
         """A gain that is not worth a search. An error varies so smoothly that a tiny gain can hold in every fold."""
         if self.span is not None:
             return TIE
-        return NEGLIGIBLE * abs(score - (self.highest if self.larger_is_better else self.lowest))
+        return NEGLIGIBLE * abs(score - self.perfect)
 
     def rounded(self, score: float) -> float:
         """Equal for scores that tie."""

@@ -1,6 +1,5 @@
 """Labels that may be no class: a second spelling, a marker of a missing value, a stray row."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 from pipeline.data.cells import MISSING_AMONG_NUMBERS, POINT
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.questions import Reading, ask
-from pipeline.data.sample import AS_REGRESSION
+from pipeline.data.sample import AS_REGRESSION, typed_label
 from pipeline.data.spellings import ANSWERS, are_one_word, twins
 from pipeline.errors import listed
 from pipeline.support.messages import Setting, counted, listing, series
@@ -106,7 +105,7 @@ def lone_classes(evidence: Evidence) -> None:
     others = f" So {'has' if len(names) == 2 else 'have'} {listing(names[1:], 5)}." if names[1:] else ""
     readings: list[Reading] = [("it is a typo or a note", "correct it")]
     if len(sample.classes) - len(lone) > 1:
-        readings.append(("such rows can be left out", evidence.adding("drop_classes", *map(_as_typed, names))))
+        readings.append(("such rows can be left out", evidence.adding("drop_classes", *map(typed_label, names))))
     if evidence.config.dataset.task is None and all(POINT.number(name) is not None for name in sample.names):
         readings.append(("the target is a quantity", AS_REGRESSION))
     ask(
@@ -114,10 +113,6 @@ def lone_classes(evidence: Evidence) -> None:
         f"and tested.{others}",
         *readings,
     )
-
-
-def _as_typed(label: str) -> int | str:
-    return int(label) if re.fullmatch(r"0|-?[1-9]\d*", label) else label
 
 
 def _classes(evidence: Evidence) -> Counter[str]:

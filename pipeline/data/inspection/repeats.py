@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline.data import names, stems
 from pipeline.data.cells import Cells
-from pipeline.data.columns import DATES, IDENTIFIERS
+from pipeline.data.columns import DATES, EMPTY, IDENTIFIERS
 from pipeline.data.dates import is_date
 from pipeline.data.inspection.evidence import Evidence
 from pipeline.data.inspection.likeness import SOME_PAIRS, SURE, Contrast, Likeness, Pairs, in_sequence
@@ -117,7 +117,7 @@ def repeats_in(evidence: Evidence, likeness: Likeness) -> Iterator[Repeats]:
     for name in table.names:
         at: int | None = places.get(name)
         numbers: Floats | None
-        if name in taken or dataset.left_out.get(name) in (DATES, "empty"):
+        if name in taken or dataset.left_out.get(name) in (DATES, EMPTY):
             continue
         if at is None and len(table.names) - len(places) > MOST_ASIDE and not names.is_id(name):
             continue

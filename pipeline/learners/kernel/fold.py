@@ -47,8 +47,7 @@ class Matrices:
         self._arena = workspace.arena(plan.cache_bytes + plan.base_bytes)
         self.train, self.priors, self.sharing = train, priors, sharing
         sample, weights = train.sample, train.weights
-        strata = sample.target.strata(sample.y)
-        self.order = np.arange(len(sample)) if strata is None else np.argsort(strata, kind="stable")
+        self.order = sample.order_by_stratum()
         self.features = sample.X[self.order]
         self.weights = np.ones(len(sample)) if weights is None else weights[self.order]
         self._share = None if sharing.Cs or isinstance(self.features, Objects) else workspace.share

@@ -76,9 +76,7 @@ class Members(Learner):
         return (self.ridge if candidate["loss"] == SQUARES else self.svm).fit(train, candidate, workspace)
 
     def blend(self, train: TrainingSet, picks: Sequence[Pick], workspace: Workspace) -> Fitted:
-        strata = train.sample.target.strata(train.sample.y)
-        # The order in which a kernel machine keeps the rows, so that its vectors' places are known.
-        order = np.arange(len(train.sample)) if strata is None else np.argsort(strata, kind="stable")
+        order = train.sample.order_by_stratum()  # So that the places of each member's vectors are known.
         positions = train.rows[order]
         train = replace(train, sample=train.sample.take(order), rows=np.arange(len(order)))
         views, members, fits = Views(), [], []
