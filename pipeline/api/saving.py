@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 from pipeline.api.estimator import KernelEstimator
 from pipeline.errors import UserError
 from pipeline.learners.model import Model
-from pipeline.results import saved_model
 from pipeline.results.outputs import check_outside_runs
+from pipeline.results.saved_model import write_model
 from pipeline.tracking.pyfunc import describe_for_mlflow
 
 OF_A_MODEL = ("model.json", "arrays.npz")
@@ -49,6 +49,6 @@ def save_model(estimator: KernelEstimator | Model, folder: str | os.PathLike[str
     if path.exists() and any(path.iterdir()) and not all((path / name).exists() for name in OF_A_MODEL):
         raise UserError(f"{folder} holds other files. Name a new folder, or one with a model to replace.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    saved_model.save_model(model, path)
+    write_model(model, path)
     describe_for_mlflow(path)
     return path

@@ -22,7 +22,7 @@ from pipeline.data.cells import (
 )
 from pipeline.data.checks import BY_DROPPING
 from pipeline.data.dates import SMALLEST_PACKED, is_date, packed_formats, tells_time
-from pipeline.data.decimals import CONVERT, Cell, Decimals, conflict
+from pipeline.data.decimals import CONVERT, Decimals, QuotedCell, conflict
 from pipeline.data.layout import Layout
 from pipeline.data.limits import MAX_CATEGORIES, MAX_CELLS, check_limit
 from pipeline.data.molecules import look_like_smiles
@@ -208,11 +208,11 @@ class Features:
 
     def _other_mark(self, name: str, row: int) -> UserError:
         table, mark = self.table, self.notation.decimal
-        cell = Cell(table.origin, table.cell_name(row, name), table[name][row])
+        cell = QuotedCell(table.origin, table.cell_name(row, name), table[name][row])
         for column in [name, *table.names]:
             for at, text in enumerate(table[column]):
                 if isinstance(text, str) and mark in text and self.notation.number(text) is not None:
-                    return conflict(cell, Cell(table.origin, table.cell_name(at, column), text))
+                    return conflict(cell, QuotedCell(table.origin, table.cell_name(at, column), text))
         remedy = Either(Message("Check ", Setting("dataset.decimal")), CONVERT.capitalize())
         return UserError(f"{cell} does not have the decimal mark {mark!r} that it is read with. ", remedy, ".")
 

@@ -23,7 +23,7 @@ ENOUGH = 20  # So many clear cells in a column settle their mark.
 CONVERT = "convert the column to numbers"  # The remedy in Python, where no setting names the mark.
 
 
-class Cell(NamedTuple):
+class QuotedCell(NamedTuple):
     origin: str
     name: str  # Its line and column.
     text: str
@@ -33,14 +33,14 @@ class Cell(NamedTuple):
 
 
 @dataclass
-class Column:
+class ColumnMarks:
     """What the text in one column of numbers shows, by mark."""
 
     filled: int = 0
     clear: Counter[str] = field(default_factory=Counter)  # Cells that are numbers only with this decimal mark.
     marked: Counter[str] = field(default_factory=Counter)  # Those, and cells in which it could be either.
-    shows: dict[str, Cell] = field(default_factory=dict)  # The first clear cell.
-    unclear: dict[str, Cell] = field(default_factory=dict)
+    shows: dict[str, QuotedCell] = field(default_factory=dict)  # The first clear cell.
+    unclear: dict[str, QuotedCell] = field(default_factory=dict)
     grouped: bool = False  # Whether a clear cell has a thousands mark.
     large: set[float] = field(default_factory=set)  # Up to two of the other values from 100 on.
     money: bool = False
@@ -63,7 +63,7 @@ class Decimals:
     trained: str | None = None  # For new rows: the training file's mark,
     thousands: Collection[str] = ()  # and the columns in which that had thousands marks.
     categorical: Sequence[object] = ()  # What the user has listed as such, which a remedy must repeat.
-    columns: dict[str, Column] = field(default_factory=dict)
+    columns: dict[str, ColumnMarks] = field(default_factory=dict)
     _separator: str | None = None
     _used: str | None = None  # The mark with which earlier chunks were read, if any of their cells depended on it.
 
@@ -113,7 +113,7 @@ class Decimals:
             return
         if self.given is None and self.trained is None:
             _check_not_answers(table, name, counts, self.categorical)
-        column = self.columns.setdefault(name, Column())
+        column = self.columns.setdefault(name, ColumnMarks())
         column.filled += sum(counts[cell] for cell, text in texts.items() if is_number(text))
         for cell in counts:
             if isinstance(cell, int | float):
@@ -132,11 +132,11 @@ class Decimals:
                 column.grouped |= _other(mark) in text
             column.marked[mark] += counts[cell]
             if mark not in found:
-                found[mark] = Cell(table.origin, table.cell_name(int(np.argmax(cells == cell)), name), cell)
+                found[mark] = QuotedCell(table.origin, table.cell_name(int(np.argmax(cells == cell)), name), cell)
 
-    def _shown(self) -> tuple[str, Cell | None]:
+    def _shown(self) -> tuple[str, QuotedCell | None]:
         """The mark that some cell shows beyond doubt, with that cell; or else the usual one."""
-        shown: dict[str, Cell] = {}
+        shown: dict[str, QuotedCell] = {}
         for column in self.columns.values():
             shown = column.shows | shown
         if len(shown) > 1:
@@ -151,7 +151,7 @@ class Decimals:
     def _clear_cells(self, mark: str) -> int:
         return sum(column.clear[mark] for column in self.columns.values())
 
-    def _is_decimal(self, mark: str, column: Column) -> bool:
+    def _is_decimal(self, mark: str, column: ColumnMarks) -> bool:
         """Whether 1.731 may be read as written, with `mark` in the place of the point."""
         if mark == self.trained:
             return True
@@ -184,7 +184,7 @@ class Decimals:
         return column.hundreds and self._is_consistent(mark, 3)
 
 
-def _ask_for_mark(cell: Cell, written: str, mark: str, shown: Cell | None) -> None:
+def _ask_for_mark(cell: QuotedCell, written: str, mark: str, shown: QuotedCell | None) -> None:
     """`written` is the mark in `cell`, and `mark` the decimal one in `shown`, if any cell shows it."""
 
     def settled_by(decimal: str) -> Part:
@@ -200,7 +200,7 @@ def _ask_for_mark(cell: Cell, written: str, mark: str, shown: Cell | None) -> No
     )
 
 
-def conflict(cell: Cell, other: Cell) -> UserError:
+def conflict(cell: QuotedCell, other: QuotedCell) -> UserError:
     return UserError(
         f"{cell} has another decimal mark than {other.text!r} in {other.name}. Write all numbers with one mark."
     )

@@ -114,7 +114,7 @@ def scaffold_of(smiles: str) -> str:
     return str(_rdkit().scaffolds.MurckoScaffoldSmiles(mol=_parsed(smiles))) or smiles
 
 
-def digest() -> str:
+def probe_digest() -> str:
     """It changes if RDKit comes to describe the probes differently."""
     counts, descriptors = features_of(PROBES)
     values = np.hstack([counts.toarray(), descriptors]).round(6) + 0.0

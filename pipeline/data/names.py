@@ -24,7 +24,7 @@ _MEASUREMENT = (
 
 
 @lru_cache(maxsize=4096)
-def words_of(name: str) -> str:
+def in_words(name: str) -> str:
     """In lower case and with spaces, so that patientNo, PATIENT_NO and "Patient #" are alike."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("#", " no"))
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
@@ -34,38 +34,38 @@ def is_subject(name: str) -> bool:
     """Such as patient or USUBJID. "Child" and "student" alone are often a count or a yes or no."""
     alone = r"patient|subject|subj|participant|person|individual|respondent|donor|animal|mouse|rat|speaker|qid"
     known = r"mrn|eid|rid|ptid|pid|usubjid|nhs (no|number)"
-    return bool(re.fullmatch(rf"{alone}|{known}|(\w+ )?{_SUBJECT} ?{_NUMBERING}|id {_SUBJECT}", words_of(name)))
+    return bool(re.fullmatch(rf"{alone}|{known}|(\w+ )?{_SUBJECT} ?{_NUMBERING}|id {_SUBJECT}", in_words(name)))
 
 
 def is_id(name: str) -> bool:
     serial = rf"(\w+ )?(accession|serial|record|case|sample|specimen|visit|encounter|study|row) ?{_NUMBERING}"
-    named = re.fullmatch(rf"accession|serial|seqn|sample|specimen|{serial}", words_of(name))
+    named = re.fullmatch(rf"accession|serial|seqn|sample|specimen|{serial}", in_words(name))
     return bool(named or IDENTIFIER_NAME.fullmatch(name)) or is_subject(name)
 
 
 def is_numbering(name: str) -> bool:
     """An id, or a replicate's number."""
-    return is_id(name) or bool(re.fullmatch(rf"(\w+ )?(rep|replicate|biorep|{_NUMBERING})", words_of(name)))
+    return is_id(name) or bool(re.fullmatch(rf"(\w+ )?(rep|replicate|biorep|{_NUMBERING})", in_words(name)))
 
 
 def is_category(name: str) -> bool:
-    return bool(re.fullmatch(rf"{_CATEGORY}( ?{_NUMBERING})?", words_of(name))) and words_of(name) != "post"
+    return bool(re.fullmatch(rf"{_CATEGORY}( ?{_NUMBERING})?", in_words(name))) and in_words(name) != "post"
 
 
 def is_site(name: str) -> bool:
     """Where or with what a row was measured. A tumour's site is none."""
     of_what = r"study|trial|clinical|assessment|recruit\w*|collection|acquisition|scan\w*|imaging|mri|seq\w*"
     place = r"site|cent(er|re)|hospital|clinic|batch|scanner"
-    return bool(re.fullmatch(rf"(({of_what}) ?)?({place})( ?{_NUMBERING}| model| type)?", words_of(name)))
+    return bool(re.fullmatch(rf"(({of_what}) ?)?({place})( ?{_NUMBERING}| model| type)?", in_words(name)))
 
 
 def is_time(name: str) -> bool:
     stamped = r"(\w+ )*(date|datetime|timestamp)( \w+)*|\w+ed (at|on)"
-    return bool(re.fullmatch(rf"{_TIME}( ?{_NUMBERING}| ?(s|ms|sec|min|step|stamp|time))?|{stamped}", words_of(name)))
+    return bool(re.fullmatch(rf"{_TIME}( ?{_NUMBERING}| ?(s|ms|sec|min|step|stamp|time))?|{stamped}", in_words(name)))
 
 
 def is_measurement(name: str) -> bool:
-    return bool(re.search(rf"\b{_MEASUREMENT}\d*\b", words_of(name))) and not is_id(name)
+    return bool(re.search(rf"\b{_MEASUREMENT}\d*\b", in_words(name))) and not is_id(name)
 
 
 def may_be_code(name: str, at: int, width: int) -> bool:

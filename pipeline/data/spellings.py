@@ -15,7 +15,7 @@ from pipeline.data.table import Table
 ANSWERS = {"yes", "no", "y", "n", "true", "false", "t", "f", "m", "male", "female", "ja", "si", "ok", "pos", "neg"}
 
 
-def plain(word: str) -> str:
+def folded(word: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".") or word
 
 
@@ -24,14 +24,14 @@ def twins(cells: Iterable[Any]) -> list[list[str]]:
     found = defaultdict(list)
     for cell, _ in Counter(cells).most_common():
         if isinstance(cell, str):
-            found[plain(cell)].append(cell)
+            found[folded(cell)].append(cell)
     # TRUE and true are one value anyway, as are na and NA.
     return [words for words in found.values() if len(words) > 1 and len(set(map(POINT.key, words))) > 1]
 
 
 def are_one_word(words: Sequence[str]) -> bool:
     """Of twins. Case has a meaning in letters, symbols and genotypes: a and A, Co and CO, AaBb and AABB."""
-    if plain(words[0]) in ANSWERS or len({"".join(word.split()).rstrip(".") for word in words}) == 1:
+    if folded(words[0]) in ANSWERS or len({"".join(word.split()).rstrip(".") for word in words}) == 1:
         return True
     return sum(map(str.isalpha, words[0])) > 2 and not any(re.search(r"[a-z][A-Z]", word) for word in words)
 

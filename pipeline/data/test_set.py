@@ -19,7 +19,7 @@ from pipeline.data.object_columns import with_unreadable_marked
 from pipeline.data.readers import ReadOptions, only_tables
 from pipeline.data.roles import Instructions, read_weights, without_totals
 from pipeline.data.sample import Classes, Numbers, Sample
-from pipeline.data.spellings import are_one_word, plain
+from pipeline.data.spellings import are_one_word, folded
 from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.targets import find_classes, read_measurements
 from pipeline.errors import UserError, suggestion
@@ -174,11 +174,11 @@ def _label_codes(dataset: Dataset, batch: Batch, column: str, remarks: Remarks) 
     spelled |= dict.fromkeys(dataset.dropped_classes, DROPPED)
     known = {layout.notation.for_labels.key(label): code for label, code in spelled.items()} | {"": DROPPED} | spelled
     codes = batch.notation.for_labels.codes(table[column], known)
-    unknown, alike = np.flatnonzero(codes == UNKNOWN), {plain(label): label for label in spelled}
+    unknown, alike = np.flatnonzero(codes == UNKNOWN), {folded(label): label for label in spelled}
     for row, key in zip(unknown.tolist(), batch.notation.of(layout.target).keys(table[column][unknown]), strict=True):
         if not key:  # One of the user's markers, which no training row had.
             codes[row] = DROPPED
-        elif (twin := alike.get(plain(key))) and are_one_word([twin, key]):
+        elif (twin := alike.get(folded(key))) and are_one_word([twin, key]):
             codes[row] = spelled[twin]
     if (codes == UNKNOWN).any():
         row = int((codes == UNKNOWN).argmax())

@@ -61,7 +61,7 @@ def clusters(X: Any, count: int) -> Indices:
     return np.asarray(members)
 
 
-class Block(NamedTuple):
+class BlockColumns(NamedTuple):
     columns: Indices | slice
     is_fingerprint: bool = False
 
@@ -95,13 +95,14 @@ class Terms:
         return features if sparse.issparse(features) or np.isfinite(features).all() else np.nan_to_num(features)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[BlockColumns]:
         layout = self.steps.layout
         if self.encoding or len(layout.kernel_blocks) < 2:
-            return [Block(slice(None))]
+            return [BlockColumns(slice(None))]
         columns = self.steps.columns
         return [
-            Block(own, name in layout.molecules and not columns.is_mixed) for name, own in columns.by_block().items()
+            BlockColumns(own, name in layout.molecules and not columns.is_mixed)
+            for name, own in columns.by_block().items()
         ]
 
 

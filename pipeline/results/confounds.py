@@ -44,7 +44,9 @@ class ConfoundFacts(Logged):
             return None
         alone, found = measured.alone(design, confounds), dict[str, Any]()
         if named:
-            both = measured.scored(design, [one for fold in study.folds if (one := fold.beside_confounds) is not None])
+            both = measured.held_out_of(
+                design, [one for fold in study.folds if (one := fold.beside_confounds) is not None]
+            )
             by = list(measured.within_levels(held_out, confounds))
             added = measured.added(both, alone, study.baseline)
             verdict = NOTHING if added.high <= margin else ADDS if added.low > 0 else UNPROVEN

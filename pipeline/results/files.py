@@ -50,18 +50,18 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
     with replacing(path) as file:
         writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
         for row in itertools.chain([header], rows):
-            writer.writerow([as_text(cell) if isinstance(cell, str) else plain(cell) for cell in row])
+            writer.writerow([escaped(cell) if isinstance(cell, str) else plain(cell) for cell in row])
 
 
-def as_text(cell: str) -> str:
+def escaped(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would run as a formula. Numbers and bare signs stay as they are."""
     core = cell.lstrip("'").lstrip()
     return f"'{cell}" if core.startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(core) else cell
 
 
 def as_written(cell: str) -> str:
-    """The inverse of `as_text`."""
-    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
+    """The inverse of `escaped`."""
+    return cell[1:] if cell.startswith("'") and escaped(cell[1:]) == cell else cell
 
 
 def plain(value: Any) -> Any:

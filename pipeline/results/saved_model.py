@@ -95,7 +95,7 @@ class Description(Document):
         return [Transform.by_name[name] for name in self.steps]
 
 
-def save_model(model: Model, folder: Path) -> None:
+def write_model(model: Model, folder: Path) -> None:
     for column in model.layout.given:
         if not all(isinstance(value, str | int | float) for value in (column.label, *column.values)):
             raise Unsaveable(

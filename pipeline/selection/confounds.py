@@ -42,7 +42,7 @@ def _as_columns(model: Model, outputs: Floats) -> Floats:
     return np.asarray(values[:, 1:] if len(model.classes) == 2 else values, np.float64)
 
 
-def scored(design: Design, outputs: Sequence[Floats]) -> HeldOut:
+def held_out_of(design: Design, outputs: Sequence[Floats]) -> HeldOut:
     """From the rival's for each outer fold."""
     labels = design.sample.labels_only()
     answers = [
@@ -52,7 +52,7 @@ def scored(design: Design, outputs: Sequence[Floats]) -> HeldOut:
 
 
 def alone(design: Design, confounds: Confounds) -> HeldOut:
-    return scored(design, [rival_outputs(design, number, confounds) for number in range(len(design.outer))])
+    return held_out_of(design, [rival_outputs(design, number, confounds) for number in range(len(design.outer))])
 
 
 def added(both: HeldOut, without: HeldOut, baseline: float) -> Estimate:

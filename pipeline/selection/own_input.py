@@ -27,7 +27,7 @@ from pipeline.learners.learner import Learner
 from pipeline.objects import VECTORS, TableRows
 from pipeline.selection.search import Search
 from pipeline.steps.grid import StepGrid
-from pipeline.steps.own_objects import AS_GIVEN, parts_of
+from pipeline.steps.own_objects import AS_GIVEN, estimators_in
 from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.steps.preprocessing import Preprocessing
 from pipeline.support.messages import Either, Message, Setting, listing
@@ -102,7 +102,7 @@ def _own(learner: Learner | None) -> Any:
 
 def _of_features(own: Any) -> Iterator[Any]:
     """Its parts, without those that transform the target."""
-    for part, owners in parts_of(own):
+    for part, owners in estimators_in(own):
         of_target = [one.transformer for one in owners if isinstance(one, TransformedTargetRegressor)]
         if not any(one is other for one in (*owners, part) for other in of_target):
             yield part

@@ -110,7 +110,7 @@ class WithObjects(Transform):
     def stored(self) -> Stored:
         description, arrays, _ = self.numbers.stored()
         if _has(self.layout, MOLECULES):
-            description = {**description, "rdkit": {"version": molecules.version(), "digest": molecules.digest()}}
+            description = {**description, "rdkit": {"version": molecules.version(), "digest": molecules.probe_digest()}}
         return Stored(description, {**arrays, **(self.vocabulary._asdict() if self.vocabulary else {})})
 
     @classmethod
@@ -131,7 +131,7 @@ class WithObjects(Transform):
 
 
 def _check_rdkit(version: str, digest: str) -> None:
-    if digest != molecules.digest():
+    if digest != molecules.probe_digest():
         raise UserError(
             f"This model was made with RDKit {version}, and RDKit {molecules.version()} gives other fingerprints or "
             f"descriptors, so its predictions would be wrong. Install rdkit=={version}, or run the study again."

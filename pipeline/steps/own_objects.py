@@ -31,15 +31,15 @@ USUAL_FOLDS = 5  # What cv=None means.
 BY_GROUP = {Classes.kind: StratifiedGroupKFold, Numbers.kind: GroupKFold}
 
 
-def parts_of(estimator: Any, owners: tuple[Any, ...] = ()) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+def estimators_in(estimator: Any, owners: tuple[Any, ...] = ()) -> Iterator[tuple[Any, tuple[Any, ...]]]:
     """Every estimator within it or within its grid, and itself, each with those that contain it."""
     if isinstance(estimator, dict | list | tuple):
         for item in estimator.values() if isinstance(estimator, dict) else estimator:
-            yield from parts_of(item, owners)
+            yield from estimators_in(item, owners)
     elif hasattr(estimator, "fit") and not isinstance(estimator, type):
         yield estimator, owners
         params = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
-        yield from parts_of(params, (*owners, estimator))
+        yield from estimators_in(params, (*owners, estimator))
 
 
 def check_own_folds(estimator: Any, sample: Sample) -> None:
@@ -70,7 +70,7 @@ def _splitting(estimator: Any, sample: Sample) -> list[tuple[Any, tuple[Any, ...
     """A target encoder's folds choose nothing and score nothing."""
     if sample.groups is None and sample.times is None:
         return []
-    found = [one for one in parts_of(estimator) if hasattr(one[0], "cv") and not isinstance(one[0], TargetEncoder)]
+    found = [one for one in estimators_in(estimator) if hasattr(one[0], "cv") and not isinstance(one[0], TargetEncoder)]
     return [(part, owners) for part, owners in found if not isinstance(part.cv, str)]  # As "prefit" is.
 
 

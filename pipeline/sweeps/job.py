@@ -20,7 +20,7 @@ from pipeline.results import provenance
 from pipeline.results.provenance import check_unchanged, digest
 from pipeline.results.run import Run
 from pipeline.results.run_folder import RunFolder
-from pipeline.results.saved_model import save_model
+from pipeline.results.saved_model import write_model
 from pipeline.results.sweep_folder import PlannedJob, SweepFolder
 from pipeline.selection import checkpoints
 from pipeline.selection.design import Design
@@ -228,7 +228,7 @@ def write_run(run: Run, folder: RunFolder, started: float) -> None:
 def _save(model: Model, folder: Path) -> list[str]:
     """Returns a warning if it cannot be: the scores are worth keeping without it."""
     try:
-        save_model(model, folder)
+        write_model(model, folder)
     except Unsaveable as error:
         return [str(error)]
     describe_for_mlflow(folder)

@@ -15,7 +15,7 @@ import sklearn
 from pipeline import UserError, load_model
 from pipeline.cli.main import run
 from pipeline.kernels.serialisation import from_data
-from pipeline.results.saved_model import save_model
+from pipeline.results.saved_model import write_model
 from pipeline.tracking.store import open_store
 from tests.stored.make import decisions
 
@@ -54,7 +54,7 @@ def test_a_saved_model_predicts_the_same(folder, name, expected):
     ids=lambda path: path.name,
 )
 def test_the_newest_format_is_what_is_written(original, tmp_path):
-    save_model(opened(original), tmp_path)
+    write_model(opened(original), tmp_path)
     ours, theirs = (json.loads((folder / "model.json").read_text()) for folder in (tmp_path, original))
     theirs.get("transformer", {})["scikit-learn"] = sklearn.__version__
     assert ours == theirs

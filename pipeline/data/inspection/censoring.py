@@ -7,7 +7,7 @@ from scipy.stats import mannwhitneyu
 
 from pipeline.data.cells import Mask
 from pipeline.data.inspection.evidence import Evidence
-from pipeline.data.names import words_of
+from pipeline.data.names import in_words
 from pipeline.data.questions import ask
 from pipeline.support.arrays import Floats
 
@@ -113,7 +113,7 @@ def _are_censored(time: str, times: Floats, event: str, states: Floats, labels: 
     sides = [states == level for level in levels]
     if any(_ends_with_the_study(times, side) for side in sides):
         return True
-    time, event = words_of(time), words_of(event)
+    time, event = in_words(time), in_words(event)
     if PAIR.fullmatch(f"{time}|{event}"):
         return True
     is_plain = bool(CENSORED.fullmatch(event))

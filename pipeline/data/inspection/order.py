@@ -151,7 +151,7 @@ def _candidates(evidence: Evidence) -> list[TimeColumn]:
         dated = dataset.left_out.get(name) == DATES or any(map(tells_time, table[name][:20]))
         # The rows of one quarter are alike, so it may have been taken for a subject.
         is_period = dated and evidence.has_found_groups and name == dataset.roles.get("groups")
-        if (name in taken and not is_period) or BIRTH.search(names.words_of(name)):
+        if (name in taken and not is_period) or BIRTH.search(names.in_words(name)):
             continue
         if not dated and (name in layout.categories or layout.notation.numbers(table[name])[1].any()):
             continue
@@ -198,7 +198,7 @@ def _gives_an_age(evidence: Evidence, times: Floats) -> bool:
         restating = values.columns[values.corrwith(dates) < -RESTATES]
     for at in restating:
         year = dates[values[at].notna()].std() / values[at].std()
-        if np.isclose(year, YEARS, rtol=0.15).any() or AGE.search(names.words_of(features[at])):
+        if np.isclose(year, YEARS, rtol=0.15).any() or AGE.search(names.in_words(features[at])):
             return True
     return False
 
@@ -206,7 +206,7 @@ def _gives_an_age(evidence: Evidence, times: Floats) -> bool:
 def _ask_about_parts(evidence: Evidence, likeness: Likeness) -> None:
     """A date in several columns, such as year, month and day."""
     table, notation = evidence.table, evidence.sample.layout.notation
-    called = {names.words_of(name): name for name in table.names if name != evidence.target}
+    called = {names.in_words(name): name for name in table.names if name != evidence.target}
     found = [next((called[word] for word in words if word in called), None) for words in PARTS]
     parts = [name for name in found if name is not None]
     if found[0] is None or len(parts) < 2 or set(evidence.kept) & set(parts):
@@ -265,8 +265,8 @@ def _is_series(likeness: Likeness, pairs: Pairs) -> bool:
     if len(fine) >= max(2, 0.7 * len(each)) and np.quantile(fine, 0.25) >= least:
         return True
     # Fewer will do, unless the table is sorted by a feature that they may merely follow.
-    is_sorted = (levels > 1) & (np.minimum(rises, falls) < 0.1 * np.maximum(rises, falls))
-    if np.count_nonzero(fine >= least) > max(2, len(each) / 2) and not is_sorted.any():
+    sorted_by = (levels > 1) & (np.minimum(rises, falls) < 0.1 * np.maximum(rises, falls))
+    if np.count_nonzero(fine >= least) > max(2, len(each) / 2) and not sorted_by.any():
         return True
     return bool(
         target.size >= STRONG and np.count_nonzero(each[unsorted & (levels >= LEAST_MOMENTS)] >= WALK) >= len(each) / 3

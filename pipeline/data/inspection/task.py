@@ -11,7 +11,7 @@ from scipy.stats import chisquare, rankdata
 from pipeline.config import CLASSIFICATION, REGRESSION
 from pipeline.data.inspection.evidence import Evidence, Finding
 from pipeline.data.limits import MAX_CLASSES
-from pipeline.data.names import words_of
+from pipeline.data.names import in_words
 from pipeline.data.questions import ask
 from pipeline.data.sample import AS_CLASSES, AS_REGRESSION, Numbers, Sample
 from pipeline.objects.collection import dense
@@ -55,7 +55,7 @@ def task(evidence: Evidence) -> Iterator[Finding]:
     values, codes, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
     if len(values) <= MOST_GRADES:
         return
-    numbers = _Numbers(values, counts, set(words_of(name).split()))
+    numbers = _Numbers(values, counts, set(in_words(name).split()))
     ordered = _is_ordered(sample, rows, codes) if numbers.repeat else None
     found = numbers.task(ordered)
     facts = f"{len(values):,} different numbers from {values[0]:g} to {values[-1]:g}"

@@ -59,7 +59,7 @@ class FittedView(Transform):
         return cls(knots, stored.array("rises", len(knots) - 1, width), weights)
 
 
-def normal_scores(X: Floats, counts: Floats, pieces: int = PIECES) -> tuple[Floats, Floats]:
+def normal_knots(X: Floats, counts: Floats, pieces: int = PIECES) -> tuple[Floats, Floats]:
     """Knots and rises that take each column to the normal scores of its ranks. Ties get the middle of their places."""
     order, shares = np.argsort(X, axis=0), counts / counts.sum()
     ranked, reached = np.take_along_axis(X, order, axis=0), np.cumsum(shares[order], axis=0)
@@ -85,7 +85,7 @@ def _scaled(sample: Sample, seed: int) -> FittedView:
 
 
 def _ranked(sample: Sample, seed: int) -> FittedView:
-    view = FittedView(*normal_scores(dense(sample.X), sample.row_weights))
+    view = FittedView(*normal_knots(dense(sample.X), sample.row_weights))
     ranks = replace(sample, X=view.transform(sample.X))
     return replace(view, weights=relevance_weights(ranks, seed, by_slopes, MOST_ROWS))
 
@@ -97,7 +97,7 @@ def _stretched(sample: Sample, seed: int) -> FittedView:
     """
     X = dense(sample.X)
     pieces = int(np.clip(MOST_PIECES // max(_has_middle(X).sum(), 1), 1, PIECES))
-    knots, rises = normal_scores(X, sample.row_weights, pieces)
+    knots, rises = normal_knots(X, sample.row_weights, pieces)
     places, columns = np.nonzero(rises)
     if not len(columns):
         return FittedView()

@@ -29,7 +29,7 @@ from pipeline.selection.executor import Executor
 from pipeline.selection.resampling import Resampling
 from pipeline.steps import step
 from pipeline.strategies.ensemble import likelihood, members, search, weights
-from pipeline.strategies.ensemble.views import VIEWS, FittedView, normal_scores
+from pipeline.strategies.ensemble.views import VIEWS, FittedView, normal_knots
 from pipeline.sweeps.builder import build_search
 from solvers import SMO
 from tests.quick import nested_cv
@@ -131,12 +131,12 @@ def test_the_likelihoods_gradient_is_that_of_a_gaussian_process():
 def test_ranks_become_normal_scores_and_a_weight_counts_as_copies():
     rng = np.random.default_rng(0)
     rows = np.column_stack([np.exp(rng.normal(size=2000)), 7.0 * (rng.random(2000) < 0.05), np.ones(2000)])
-    found = FittedView(*normal_scores(rows, np.ones(2000))).transform(rows)
+    found = FittedView(*normal_knots(rows, np.ones(2000))).transform(rows)
     assert np.corrcoef(found[:, 0], special.ndtri(stats.rankdata(rows[:, 0]) / 2001))[0, 1] > 0.995
     assert np.ptp(found[:, 1:], axis=0).tolist() == [1, 0]
     counts = rng.integers(1, 4, 2000)
-    copies = normal_scores(np.repeat(rows, counts, axis=0), np.ones(counts.sum()))
-    np.testing.assert_allclose(np.vstack(normal_scores(rows, counts)), np.vstack(copies), atol=1e-9)
+    copies = normal_knots(np.repeat(rows, counts, axis=0), np.ones(counts.sum()))
+    np.testing.assert_allclose(np.vstack(normal_knots(rows, counts)), np.vstack(copies), atol=1e-9)
 
 
 def test_the_views_find_the_column_that_matters_and_its_threshold():

@@ -9,12 +9,12 @@ from pipeline.results import files
 
 @pytest.mark.parametrize("text", ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", " =A1", "\t=A1", "'=A1"])
 def test_a_formula_stays_text(text):
-    assert files.as_text(text) == f"'{text}"
+    assert files.escaped(text) == f"'{text}"
 
 
 @pytest.mark.parametrize("text", ["-1", "+1", "+", "-", "--", "-1.5e-3", "a=b", "'tis", ""])
 def test_other_text_is_unchanged(text):
-    assert files.as_text(text) == text
+    assert files.escaped(text) == text
 
 
 def test_json_is_strict(tmp_path):
