@@ -14,7 +14,7 @@ from pipeline.data.given_columns import GivenColumn
 from pipeline.data.object_columns import MOLECULES
 from pipeline.data.table import NameIndex, matching
 from pipeline.errors import UserError, suggestion
-from pipeline.objects import VECTORS, GramRows
+from pipeline.objects import VECTORS
 from pipeline.support.arrays import Indices
 from pipeline.support.messages import listing
 
@@ -119,10 +119,6 @@ class Layout:
     @property
     def n_features(self) -> int:
         return len(self.features) - len(self.confounds)
-
-    @property
-    def kind_in_words(self) -> str:
-        return "a Gram matrix" if self.kind == GramRows.kind else self.kind
 
     @property
     def first_object(self) -> int:

@@ -9,7 +9,7 @@ from pipeline.errors import UserError, check_choice
 from pipeline.kernels.custom import Custom
 from pipeline.kernels.kernel import FAMILIES, Kernel
 from pipeline.kernels.set_kernels import MeanEmbedding, SetKernel
-from pipeline.objects import VECTORS, GramRows
+from pipeline.objects import VECTORS, GramRows, kind_in_words
 from pipeline.support.messages import Setting
 
 AUTO = "auto"
@@ -90,7 +90,7 @@ def suited_to(kind: str) -> list[str]:
 
 def check_suits(kernel: Kernel, kind: str) -> None:
     if not kernel.suits(kind):
-        data = "a Gram matrix" if kind == GramRows.kind else kind
+        data = kind_in_words(kind)
         raise UserError(f"The {kernel.family} kernel does not suit {data}. These do: {', '.join(suited_to(kind))}.")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pipeline.kernels.computing.measures import CANCELLATION, STRIP, Measure, canonical, padded_columns, parts_of
+from pipeline.kernels.computing.measures import CANCELLATION, STRIP, Measure, as_csr, csr_parts, padded_columns
 from pipeline.kernels.vector_kernels import Laplace
 from pipeline.support.arrays import Floats, Indices
 from solvers.compilation import compiled, helper
@@ -19,11 +19,11 @@ class SquaredManhattanDistances(Measure):
 
     def __init__(self, left: Any, right: Any) -> None:
         self._sparse = sparse.issparse(left) or sparse.issparse(right)
-        self._left, self._right = map(canonical if self._sparse else padded_columns, (left, right))
+        self._left, self._right = map(as_csr if self._sparse else padded_columns, (left, right))
 
     def fill(self, rows: Indices, out: Floats) -> None:
         if self._sparse:
-            _of_sparse_rows(parts_of(self._left), rows, parts_of(self._right), np.zeros(self._left.shape[1]), out)
+            _of_sparse_rows(csr_parts(self._left), rows, csr_parts(self._right), np.zeros(self._left.shape[1]), out)
         else:
             _of_dense_rows(self._left, rows, self._right, out)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.kernels.computing.measures import Measure, canonical
+from pipeline.kernels.computing.measures import Measure, as_csr
 from pipeline.kernels.computing.pairwise import Pairwise
 from pipeline.kernels.kernel import Kernel
 from pipeline.kernels.manhattan import SquaredManhattanDistances
@@ -18,7 +18,7 @@ class Similarities(Measure):
     """Σ min and Σ max are half of the rows' sums, less and plus half of their Manhattan distance."""
 
     def __init__(self, left: Any, right: Any) -> None:
-        left, right = canonical(left), canonical(right)
+        left, right = as_csr(left), as_csr(right)
         if (lowest := min(left.data.min(initial=0), right.data.min(initial=0))) < 0:
             raise UserError(f"The Tanimoto kernel takes bits or counts, but a row holds {lowest:g}.")
         self._distances = SquaredManhattanDistances(left, right)

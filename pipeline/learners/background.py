@@ -13,7 +13,7 @@ from pipeline.data.object_columns import MOLECULES, with_spelled
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.learners.familiarity import SUMMARISED_ROWS, Terms, clusters, means_of
-from pipeline.objects import VECTORS, rows_of
+from pipeline.objects import VECTORS, kind_in_words, rows_of
 from pipeline.objects.collection import dense
 from pipeline.steps.chain import MISMATCH, Chain, Stored
 from pipeline.support.arrays import Floats
@@ -81,9 +81,8 @@ class Background:
 
 def check_explainable(layout: Layout) -> None:
     if layout.kind != VECTORS:
-        raise UserError(
-            f"An explanation divides a prediction among a table's columns, and this model takes {layout.kind_in_words}."
-        )
+        data = kind_in_words(layout.kind)
+        raise UserError(f"An explanation divides a prediction among a table's columns, and this model takes {data}.")
     if layout.unencoded:
         raise UserError(f"Your pipeline reads column {layout.unencoded[0]!r} itself, so it cannot be explained here.")
     if len(layout.required) > MOST_COLUMNS:

@@ -17,7 +17,7 @@ from pipeline.errors import UserError
 from pipeline.learners.edges import Winner
 from pipeline.learners.predictor import Predictor
 from pipeline.learners.training import Recipe, TrainingSet
-from pipeline.objects import VECTORS, rows_of
+from pipeline.objects import VECTORS, kind_in_words, rows_of
 from pipeline.support.arrays import Floats
 from pipeline.support.messages import Message, Setting
 from pipeline.support.modules import import_every_module
@@ -205,7 +205,7 @@ class Learner(ABC):
             others = [name for name, kind in learners().items() if sample.target.kind in kind.targets]
             raise sample.target.unsuited(Setting("learner", self.name), f"Choose from {', '.join(others)}.")
         if sample.layout.kind not in self.takes:
-            data = sample.layout.kind_in_words
+            data = kind_in_words(sample.layout.kind)
             raise UserError(Setting("learner", self.name), f" cannot take {data}. ", Setting("learner", "svm"), " can.")
         return self, sample
 

@@ -20,6 +20,7 @@ __all__ = [
     "Sets",
     "Strings",
     "TableRows",
+    "kind_in_words",
     "kind_of",
     "rows_of",
 ]
@@ -39,3 +40,8 @@ def kind_of(X: Any) -> str:
         return Graphs.kind
     nested = isinstance(first, list | tuple) and first and isinstance(first[0], list | tuple | np.ndarray)
     return Sets.kind if nested or getattr(first, "ndim", None) == 2 else VECTORS
+
+
+def kind_in_words(kind: str) -> str:
+    """As in "this model takes …"."""
+    return "a Gram matrix" if kind == GramRows.kind else kind

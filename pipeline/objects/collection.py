@@ -51,9 +51,8 @@ class Objects(ABC):
     def summary(self) -> str:
         """Their sizes, for a person."""
 
-    @abstractmethod
-    def check_comparable(self, new: Self) -> None:
-        """Refuse new objects that a model of these cannot judge."""
+    def check_comparable(self, new: Self) -> None:  # noqa: B027 (most kinds have nothing to refuse)
+        """Refuse new objects that a model of these cannot judge. Columns are the layout's matter."""
 
     def count_foreign(self, new: Self) -> dict[str, int]:
         """How many new objects are unlike all of these, by what is odd about them."""
@@ -152,9 +151,6 @@ class DenseRows(Objects):
 
     def summary(self) -> str:
         return ""
-
-    def check_comparable(self, new: Self) -> None:
-        """Their columns are the layout's matter."""
 
 
 class SparseRows(DenseRows):

@@ -92,6 +92,3 @@ class Sets(Objects):
 
     def summary(self) -> str:
         return size_range(self.sizes, "points")
-
-    def check_comparable(self, new: Self) -> None:
-        """Their columns are the layout's matter."""

@@ -41,9 +41,6 @@ class Strings(Pooled):
     def summary(self) -> str:
         return size_range([len(text) for text in self.items()], "characters")
 
-    def check_comparable(self, new: Self) -> None:
-        """Any two strings are."""
-
 
 def code_points(texts: list[str]) -> tuple[NDArray[np.int32], Indices]:
     """All characters as numbers, and where each text begins among them."""

@@ -11,7 +11,7 @@ from pipeline.config import PreprocessConfig, check
 from pipeline.data.layout import Columns
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError, listed
-from pipeline.objects import VECTORS
+from pipeline.objects import VECTORS, kind_in_words
 from pipeline.steps.chain import Chain, Transform, WithoutConfounds
 from pipeline.support.messages import Setting
 from pipeline.support.modules import import_every_module
@@ -118,7 +118,7 @@ class Step(ABC):
     def prepared(self, sample: Sample, width: int) -> Sample:
         """Refuse what it cannot do with these rows, of which `width` features reach it. Nothing may be learned here."""
         if sample.layout.kind != VECTORS:
-            data = sample.layout.kind_in_words
+            data = kind_in_words(sample.layout.kind)
             raise UserError(self.key, f" needs a table of features, not {data}. So does a preset that sets it.")
         if self.needs_dense and stays_sparse(sample, width):
             raise UserError(self.key, NEEDS_DENSE, " Keep fewer features with ", Setting("preprocess.select"), ".")

@@ -55,7 +55,7 @@ class DotProducts(Measure):
 
     def fill(self, rows: Indices, out: Floats) -> None:
         if sparse.issparse(self._columns) and sparse.issparse(self._left):
-            _sparse_times_sparse(parts_of(self._left), rows, parts_of(self._columns), out)
+            _sparse_times_sparse(csr_parts(self._left), rows, csr_parts(self._columns), out)
         elif sparse.issparse(self._columns):
             out[:] = safe_sparse_dot(self._left[rows], self._columns, dense_output=True)
         elif sparse.issparse(self._left):
@@ -76,7 +76,7 @@ class SquaredDistances(Measure):
             self._left, self._right = padded_columns(left), padded_columns(right)
             return
         if sparse.issparse(left) or sparse.issparse(right):
-            self._left, self._right = left, right = canonical(left), canonical(right)
+            self._left, self._right = left, right = as_csr(left), as_csr(right)
         else:
             self._left, self._right = (np.require(side, requirements=["C", "W"]) for side in (left, right))
             centre = left.mean(axis=0)
@@ -96,7 +96,7 @@ class SquaredDistances(Measure):
         self._products.fill(rows, out)
         if sparse.issparse(self._left):
             _complete_sparse(
-                out, rows, self._left_norms, self._right_norms, parts_of(self._left), parts_of(self._right)
+                out, rows, self._left_norms, self._right_norms, csr_parts(self._left), csr_parts(self._right)
             )
         else:
             _complete_dense(out, rows, self._left_norms, self._right_norms, self._left, self._right)
@@ -118,11 +118,11 @@ def all_squared_distances(X: Floats) -> Floats:
     return out[:filled]
 
 
-def parts_of(matrix: Any) -> tuple[Any, Any, Any]:
+def csr_parts(matrix: Any) -> tuple[Any, Any, Any]:
     return matrix.data, matrix.indices, matrix.indptr
 
 
-def canonical(X: Any) -> Any:
+def as_csr(X: Any) -> Any:
     matrix = sparse.csr_array(X, copy=True)
     matrix.sum_duplicates()
     return matrix
