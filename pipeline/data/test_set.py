@@ -123,7 +123,9 @@ def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str
             sample.X.check_comparable(X)
             remarks.surprises.update(sample.X.count_foreign(X))
     found = tags.read_tags(labelled, columns, batch.notation, dataset.stem)
-    groups = np.asarray(pd.factorize(found[tags.GROUP])[0], dtype=np.int64) if tags.GROUP in found else None
+    groups = None
+    if (names := found.get(tags.GROUP)) is not None:  # Only `dataset.stem` says what a row without an id is.
+        groups = tags.group_numbers(names) if dataset.stem else pd.factorize(names)[0].astype(np.int64)
     test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found, target=sample.target)
     summary = f"{len(rows):,} rows"
     if unlabelled:

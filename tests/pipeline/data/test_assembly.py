@@ -252,3 +252,10 @@ def test_zero_as_a_missing_marker_leaves_fold_0_alone_and_is_named_for_a_weight(
     assert list(load(with_columns(part=numbers), folds="part", missing=0).sample.tags["fold_name"][:2]) == ["0", "1"]
     with pytest.raises(UserError, match=r"needs a weight, but dataset\.missing marks '0' as missing"):
         load(with_columns(w=numbers), weights="w", missing=0)
+
+
+def test_with_a_stem_each_test_row_without_an_id_is_a_subject_of_its_own(load, tmp_path):
+    table = "scan,x,y\nP1_a,0.5,ill\nP1_b,1.5,ill\n,2.5,well\n,3.5,well\n,4.5,ill\n"
+    (tmp_path / "test.csv").write_text(table.replace("P1", "P2"))
+    dataset = load(table, groups="scan", stem=[0, 2], test_path=str(tmp_path / "test.csv"))
+    assert dataset.sample.groups.tolist() == dataset.test.groups.tolist() == [0, 0, 1, 2, 3]
