@@ -50,7 +50,6 @@ def _parser() -> argparse.ArgumentParser:
     fast.add_argument("--regression", action="store_true")
     fast.add_argument("--limit", type=float, help="also run one search by each peer, for at most so many seconds")
     smooth = kinds.add_parser("criterion", help="the smooth criterion against each metric of classes")
-    smooth.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
     smooth.add_argument("--draws", type=int, default=10, help="per table")
     earlier = kinds.add_parser("versions", help="our search against that of another version")
     earlier.add_argument("--against", type=Path, required=True, help="a checkout of it")
@@ -64,7 +63,6 @@ def _parser() -> argparse.ArgumentParser:
     graph_sets = kinds.add_parser("graphs", help="Weisfeiler–Lehman matrices, against GraKeL")
     graph_sets.add_argument("path", type=Path, help="a folder in the TU format")
     covering = kinds.add_parser("coverage", help="how often intervals hold the truth, and how often verdicts do")
-    covering.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
     covering.add_argument("--studies", type=int, default=60, help="for each case")
     covering.add_argument("--store", type=Path, default=Path("outputs/coverage"), help="its studies are not run again")
     covering.add_argument("--sets", type=int, default=400, help="for the verdicts; a regression gets half")
@@ -72,7 +70,6 @@ def _parser() -> argparse.ArgumentParser:
     confounded = kinds.add_parser("confounds", help="false claims beside confounds, and what their removal leaves")
     confounded.add_argument("--seeds", type=int, default=20)
     sure = kinds.add_parser("predictions", help="how well each prediction's interval and flag hold, and their time")
-    sure.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
     sure.add_argument("--seeds", type=int, default=5)
     sure.add_argument("--parts", nargs="+", default=list(predictions.PARTS), choices=predictions.PARTS)
     sweep = kinds.add_parser("long-sweep", help="time and memory per job over a long sweep")
@@ -80,11 +77,9 @@ def _parser() -> argparse.ArgumentParser:
     published = kinds.add_parser("validation", help="published figures beside ours")
     published.add_argument("folder", type=Path, help="with raetsch/ and tu/ in it")
     fair = kinds.add_parser("baselines", help="the other learners' default grids, against 0.2.0's and no tuning")
-    fair.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
     fair.add_argument("--store", type=Path, default=Path("outputs/baselines"), help="what it holds is not run again")
     fair.add_argument("--against", type=Path, help="instead, time a sweep of four learners against this checkout")
     errors = kinds.add_parser("accuracy", help="test errors of the ensemble and the SVM, against CatBoost and others")
-    errors.add_argument("folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data")
     errors.add_argument("--store", type=Path, default=Path("outputs/accuracy"), help="what it holds is not run again")
     errors.add_argument("--rows", nargs="+", type=int, default=list(accuracy.SPLITS), choices=accuracy.SPLITS)
     errors.add_argument("--splits", type=int, help="default: 2 at 600 rows, and 1 at 3,000")
@@ -92,7 +87,6 @@ def _parser() -> argparse.ArgumentParser:
     ensemble = kinds.add_parser("large-ensemble", help="time and memory of a whole command with learner=ensemble")
     ensemble.add_argument("--rows", type=int, default=10_000)
     ensemble.add_argument("--memory-gb", type=float, default=8)
-    ensemble.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     wide = kinds.add_parser("reading", help="reading wide tables, against pandas")
     wide.add_argument("--columns", nargs="+", type=int, default=[10_000, 100_000])
     waits = kinds.add_parser("start-up", help="compilation, --help and the whole default command")
@@ -103,14 +97,15 @@ def _parser() -> argparse.ArgumentParser:
     qp.add_argument("--against", type=Path, help="a checkout of another version, whose headline command is compared")
     cells = kinds.add_parser("local", help="a search in cells, against one exact fit")
     forecasts = kinds.add_parser("estimates", help="the estimates of time and memory, against what was used")
-    for command in (cells, forecasts):
+    for command in (smooth, covering, sure, fair, errors, cells, forecasts):
         command.add_argument(
             "folder", type=Path, nargs="?", default=os.environ.get("KERNELSWEEP_DATA"), help="the data"
         )
     million = kinds.add_parser("million", help="whole commands with learner=local_svm")
     million.add_argument("--rows", nargs="+", type=int, default=[100_000, 1_000_000])
     million.add_argument("--memory-gb", type=float, default=6)
-    million.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
+    for command in (ensemble, million):
+        command.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     for command in (growth, fit, predict, cache, qp, million):
         command.add_argument("path", nargs="?", type=Path, help="a file (default: generated rows)")
     for command in (growth, fit):

@@ -10,16 +10,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import commands
+from benchmarks.learners import searched
 from benchmarks.measurement import print_header, print_row
 from benchmarks.tables import listed
 from pipeline.api.keywords import composed
 from pipeline.config import REGRESSION
 from pipeline.data.sample import Sample
 from pipeline.results.stored_config import EARLIER_GRIDS
-from pipeline.selection.design import Design
-from pipeline.selection.executor import Executor
-from pipeline.selection.nested import select
-from pipeline.selection.resampling import Resampling
 from pipeline.support.workspace import Workspace
 from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.defaults import FOR_A_RARE_CLASS, settled
@@ -89,7 +86,7 @@ def _trial(train: Sample, test: Sample, learner: str, setting: str) -> dict[str,
         search, train = search.prepared(train)
         model = search.fit(train, search.candidates[0], Workspace())
     else:
-        model = select(Executor(Design.flat(train, search, Resampling()), 1))[1]
+        model = searched(train, search)
     seconds, scores = time.process_time() - started, task.scores(task.prediction(test, *model.decide(test.X)))
     if classes:
         return {ERROR: 100 * (1 - scores["accuracy"]), AUC: 100 * scores["roc_auc"], SECONDS: seconds}

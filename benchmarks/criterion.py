@@ -11,17 +11,15 @@ import joblib
 import numpy as np
 from sklearn.model_selection import train_test_split
 
+from benchmarks.learners import searched
 from benchmarks.measurement import print_header, print_row
 from pipeline.api.keywords import as_keys, composed
 from pipeline.config import DatasetConfig
 from pipeline.data.sample import Sample
-from pipeline.selection.design import Design
-from pipeline.selection.executor import Executor
-from pipeline.selection.nested import select
-from pipeline.selection.resampling import Resampling
 from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.datasets import load_dataset
 from pipeline.sweeps.defaults import settled
+from pipeline.tasks import task_of
 from pipeline.tasks.class_metrics import METRICS
 
 TRAINING_ROWS, MOST_TEST_ROWS = (150, 300), 1500
@@ -72,9 +70,8 @@ def _gains(sample: Sample, seed: int) -> list[float]:
 def _score(train: Sample, test: Sample, metric: str, criterion: str) -> float:
     """Of the model that a race chooses, with the class weights that a study would have."""
     keys = as_keys({"metric": metric, "criterion": criterion, "race": True})
-    design = Design.flat(train, build_search(settled([(composed(keys, {}), train)], keys)[0]), Resampling())
-    model = select(Executor(design, 1))[1]
-    return METRICS[metric].compute(design.task.prediction(test, *model.decide(test.X)))
+    model = searched(train, build_search(settled([(composed(keys, {}), train)], keys)[0]))
+    return METRICS[metric].compute(task_of(train).prediction(test, *model.decide(test.X)))
 
 
 def _with_errors(gains: list[list[float]]) -> list[str]:

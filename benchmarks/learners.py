@@ -18,10 +18,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from pipeline.api.keywords import as_keys, composed
 from pipeline.config import REGRESSION
 from pipeline.data.sample import Sample
+from pipeline.learners.model import Model
 from pipeline.selection.design import Design
 from pipeline.selection.executor import Executor
 from pipeline.selection.nested import select
 from pipeline.selection.resampling import Resampling
+from pipeline.selection.search import Search
 from pipeline.support.arrays import Floats, Indices
 from pipeline.sweeps.builder import build_search
 from pipeline.sweeps.defaults import FOR_A_RARE_CLASS, settled
@@ -31,12 +33,17 @@ Predict = Callable[[Floats], Floats]  # Numbers, or probabilities as [row, class
 XRFM_SETTINGS, XRFM_MANHATTAN_ROWS = 24, 600
 
 
+def searched(train: Sample, search: Search) -> Model:
+    """The winner of one search on all the rows, refitted, on one thread."""
+    return select(Executor(Design.flat(train, search, Resampling()), 1))[1]
+
+
 def ours(learner: str, train: Sample, seed: int) -> Predict:
     """One search and refit. As for the peers, a rare class gets no metric, weights or threshold of its own."""
     classes = train.task != REGRESSION
     keys = as_keys({"learner": learner, "probability": classes, "random_state": seed})
     (config,) = settled([(composed(keys, {}), train)], FOR_A_RARE_CLASS if classes else ())
-    model = select(Executor(Design.flat(train, build_search(config), Resampling()), 1))[1]
+    model = searched(train, build_search(config))
 
     def predict(X: Floats) -> Floats:
         predicted, decisions = model.decide(X)

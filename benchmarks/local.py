@@ -11,27 +11,24 @@ from sklearn.datasets import load_svmlight_files
 from threadpoolctl import threadpool_limits
 
 from benchmarks import commands, data
+from benchmarks.learners import searched
 from benchmarks.measurement import Work, measure, print_header, print_row
 from pipeline import KernelSVC
 from pipeline.config import Config
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
 from pipeline.kernels import RBF
-from pipeline.selection.design import Design
-from pipeline.selection.executor import Executor
-from pipeline.selection.nested import select
-from pipeline.selection.resampling import Resampling
 from pipeline.sweeps.builder import build_search
 
 # The training file, the test file, and the exact fit's usual C and γ.
 SETS = {"ijcnn1": ("large/ijcnn1.trn.bz2", "large/ijcnn1.tst.bz2", 32, 2), "a9a": ("a9a/a9a", "a9a/a9a.t", 1, 1 / 123)}
 
 
-def _searched(X: Any, y: Any, scaling: str = "standard") -> Any:
+def _in_cells(X: Any, y: Any, scaling: str = "standard") -> Any:
     classes, codes = np.unique(y, return_inverse=True)
     sample = Sample(X, codes, classes, layout=Layout(list(map(str, range(X.shape[1])))))
     search = build_search(Config().changed({"learner.name": "local_svm", "preprocess.scale": scaling}))
-    return select(Executor(Design.flat(sample, search, Resampling()), 1))[1]
+    return searched(sample, search)
 
 
 def _prepare(fit: Any, X: Any, y: Any) -> Work:
@@ -47,8 +44,8 @@ def against_one_fit(folder: Path) -> None:
         X, new = X.toarray(), new.toarray()
         fits = {
             f"one exact fit, C = {C}, γ = {gamma:.2g}": KernelSVC(RBF(sigma=(2 * gamma) ** -0.5), C=C, memory_gb=2).fit,
-            "a search in cells": _searched,
-            "the same without scaling": partial(_searched, scaling="none"),
+            "a search in cells": _in_cells,
+            "the same without scaling": partial(_in_cells, scaling="none"),
         }
         exact = None
         for method, fit in fits.items():

@@ -67,6 +67,13 @@ def _run(prepare: Callable[[], Work], sender: Any) -> None:
         sender.send(Measurement(time.perf_counter() - started, True, (peak - before) / 2**30, result))
 
 
+def seconds_of(work: Work) -> float:
+    """One run, in this process."""
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
 def print_header(*columns: str) -> None:
     print_row(columns)
     print("|" + "---|" * len(columns))

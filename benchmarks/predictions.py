@@ -2,8 +2,6 @@
 
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measurement import print_header, print_row
+from benchmarks.measurement import Work, print_header, print_row, seconds_of
 from benchmarks.tables import Table, listed
 from pipeline import Model, nested_cv, read_data
 from pipeline.data.readers import ReadOptions
@@ -104,13 +102,8 @@ def on_hard_rows(folder: Path, seeds: int) -> None:
     print()
 
 
-def _ratio(new: Callable[[], object], old: Callable[[], object]) -> str:
-    def seconds(work: Callable[[], object]) -> float:
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
-
-    times = [(seconds(new), seconds(old)) for _ in range(ROUNDS)]
+def _ratio(new: Work, old: Work) -> str:
+    times = [(seconds_of(new), seconds_of(old)) for _ in range(ROUNDS)]
     return f"{statistics.median(a for a, _ in times):.2f} s ({statistics.median(a / b for a, b in times):.2f}×)"
 
 
@@ -123,7 +116,7 @@ def in_time(folder: Path, seeds: int) -> None:
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         new.to_csv(path := Path(scratch, "new.csv"), index=False)
 
-        def as_command(model: Model) -> Callable[[], object]:
+        def as_command(model: Model) -> Work:
             return lambda: predict_file(model, path, Path(scratch, "out.csv"), [], ReadOptions(), None)
 
         for title, target, learner in (("SVR", y, "svm"), ("SVM", y > 0, "svm"), ("ridge", y, "ridge")):

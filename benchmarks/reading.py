@@ -2,8 +2,6 @@
 
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.measurement import print_header, print_row
+from benchmarks.measurement import Work, print_header, print_row, seconds_of
 from pipeline.data.kinds import vector_files
 from pipeline.data.readers import ReadOptions
 from pipeline.data.roles import Instructions
@@ -27,12 +25,12 @@ def compare(widths: list[int]) -> None:
             for cells, (values, notation) in _tables(width).items():
                 frame = pd.DataFrame(values).add_prefix("gene").assign(kind=np.resize(["a", "b"], ROWS))
                 frame.to_csv(path, index=False, na_rep="NA", **notation)
-                contenders: list[Callable[[], Any]] = [
+                contenders: list[Work] = [
                     partial(vector_files.load, "wide", path, ReadOptions(), Instructions()),
                     partial(pd.read_csv, path, **notation),
                     partial(pd.read_csv, path, low_memory=False, **notation),
                 ]
-                rounds = [[_seconds(read) for read in contenders] for _ in range(ROUNDS)]
+                rounds = [[seconds_of(read) for read in contenders] for _ in range(ROUNDS)]
                 ours, usual, fastest = map(statistics.median, zip(*rounds, strict=True))
                 times = [f"{ours:.2f} s", f"{usual:.2f} s", f"{ours / usual:.2f}", f"{ours / fastest:.2f}"]
                 print_row([f"{ROWS} × {width:,}", cells, *times])
@@ -47,9 +45,3 @@ def _tables(width: int) -> dict[str, tuple[Any, dict[str, str]]]:
         "counts": (rng.poisson(20, values.shape), {}),
         "decimal commas, 5% missing": (with_gaps, {"sep": ";", "decimal": ","}),
     }
-
-
-def _seconds(work: Callable[[], Any]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
