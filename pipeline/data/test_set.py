@@ -10,6 +10,7 @@ import pandas as pd
 from pipeline.data import tags, totals
 from pipeline.data.cells import Notation, text_of
 from pipeline.data.dataset import Dataset
+from pipeline.data.encoding import encode_table
 from pipeline.data.given_columns import columns_except
 from pipeline.data.kinds import KINDS, vector_files
 from pipeline.data.kinds.batch import Batch, Remarks
@@ -18,7 +19,7 @@ from pipeline.data.object_columns import with_unreadable_marked
 from pipeline.data.readers import ReadOptions, only_tables
 from pipeline.data.roles import Instructions, read_weights, without_totals
 from pipeline.data.sample import Classes, Numbers, Sample
-from pipeline.data.spellings import are_one_word, plain
+from pipeline.data.spellings import are_one_word, folded
 from pipeline.data.table import NameIndex, SparseTable, Table
 from pipeline.data.targets import find_classes, read_measurements
 from pipeline.errors import UserError, suggestion
@@ -113,21 +114,23 @@ def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str
     if weights is not None and not weights.any():
         raise UserError(f"Every labelled row of {origin} has weight zero, so it cannot be scored.")
     if isinstance(batch.X, Table):  # Only now, so that a note below the table need not be numbers.
-        X = layout.encode(batch.X.take(rows), batch.notation, remarks.surprises)
+        X = encode_table(layout, batch.X.take(rows), batch.notation, remarks.surprises)
     elif isinstance(batch.X, SparseTable):
-        X = layout.encode(batch.X, batch.notation, remarks.surprises)[rows]
+        X = encode_table(layout, batch.X, batch.notation, remarks.surprises)[rows]
     else:
         X = batch.X[rows]
         if isinstance(sample.X, Objects):
             sample.X.check_comparable(X)
             remarks.surprises.update(sample.X.count_foreign(X))
     found = tags.read_tags(labelled, columns, batch.notation, dataset.stem)
-    groups = np.asarray(pd.factorize(found[tags.GROUP])[0], dtype=np.int64) if tags.GROUP in found else None
+    groups = None
+    if (names := found.get(tags.GROUP)) is not None:  # Only `dataset.stem` says what a row without an id is.
+        groups = tags.group_numbers(names) if dataset.stem else pd.factorize(names)[0].astype(np.int64)
     test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found, target=sample.target)
     summary = f"{len(rows):,} rows"
     if unlabelled:
         summary += f", leaving out {unlabelled:,} with no label or a dropped one"
-    warnings = [*dataset.warnings, *remarks.warnings(origin)]
+    warnings = [*dataset.warnings, *remarks.surprises.sentences(origin)]
     if "weights" in places and weights is None:
         remarks.notes[f"It lacks the column {dataset.roles['weights']!r}, so its rows have equal weight."] = None
     if "groups" in places and groups is None:
@@ -173,11 +176,11 @@ def _label_codes(dataset: Dataset, batch: Batch, column: str, remarks: Remarks) 
     spelled |= dict.fromkeys(dataset.dropped_classes, DROPPED)
     known = {layout.notation.for_labels.key(label): code for label, code in spelled.items()} | {"": DROPPED} | spelled
     codes = batch.notation.for_labels.codes(table[column], known)
-    unknown, alike = np.flatnonzero(codes == UNKNOWN), {plain(label): label for label in spelled}
+    unknown, alike = np.flatnonzero(codes == UNKNOWN), {folded(label): label for label in spelled}
     for row, key in zip(unknown.tolist(), batch.notation.of(layout.target).keys(table[column][unknown]), strict=True):
         if not key:  # One of the user's markers, which no training row had.
             codes[row] = DROPPED
-        elif (twin := alike.get(plain(key))) and are_one_word([twin, key]):
+        elif (twin := alike.get(folded(key))) and are_one_word([twin, key]):
             codes[row] = spelled[twin]
     if (codes == UNKNOWN).any():
         row = int((codes == UNKNOWN).argmax())

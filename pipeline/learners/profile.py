@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse, special
 
 from pipeline.data.cells import Mask
-from pipeline.data.layout import UNSEEN, Layout, Surprises, all_missing, never_seen
+from pipeline.data.encoding import Surprises, all_missing, never_seen
+from pipeline.data.layout import UNSEEN, Layout
 from pipeline.data.sample import Sample
 from pipeline.errors import UserError
 from pipeline.objects import VECTORS, Sets, rows_of
@@ -59,7 +60,7 @@ class Profile:
         """None for data without columns, and for wide sparse data, most of whose columns are nearly always 0."""
         X, layout = rows_of(sample.X).coordinates, sample.layout
         too_wide = sparse.issparse(X) and X.shape[1] > MAX_SPARSE_COLUMNS
-        if layout.kind not in (VECTORS, Sets.kind) or too_wide or len(layout.features) == len(layout.objects):
+        if layout.kind not in (VECTORS, Sets.kind) or too_wide or not layout.first_object:
             return None
         step = max(1, BLOCK_CELLS // X.shape[0])
         parts = [_summary(dense(X[:, start : start + step])) for start in range(0, X.shape[1], step)]
@@ -88,17 +89,15 @@ class Profile:
         layout, other = new.layout, Profile.of(new)
         if other is None:
             return []
-        X, required, found = rows_of(new.X).coordinates, set(layout.required), []
-        by_chance = -special.ndtri(0.025 / len(required))
-        for column, name in enumerate(layout.features):
-            if name in required and name not in layout.objects:
-                ways = self._ways_to_differ(other, X, layout, column)
-                clear = [
-                    shift
-                    for shift, old, new in ways
-                    if shift.size > max(by_chance * np.sqrt(1 / old + 1 / new), NOTABLE_SHIFT)
-                ]
-                found += [max(clear, key=lambda shift: shift.size)] if clear else []
+        X, found = rows_of(new.X).coordinates, []
+        by_chance = -special.ndtri(0.025 / len(layout.required))
+        for column in np.flatnonzero(layout.is_required_value).tolist():
+            clear = [
+                shift
+                for shift, old, new in self._ways_to_differ(other, X, layout, column)
+                if shift.size > max(by_chance * np.sqrt(1 / old + 1 / new), NOTABLE_SHIFT)
+            ]
+            found += [max(clear, key=lambda shift: shift.size)] if clear else []
         return sorted(found, key=lambda one: -one.size)
 
     def _ways_to_differ(
@@ -158,19 +157,18 @@ class Watch:
 
     def __init__(self, profile: Profile | None, layout: Layout) -> None:
         self._profile, self._layout, self._rows = profile, layout, 0
-        self.surprises = Surprises()  # For `Layout.encode`.
+        self.surprises = Surprises()  # For `encode_table`.
         self.unusual = 0  # Rows.
         self._foreign: list[str] = []  # The surprises that are about whole strings or graphs.
         if profile is None:
             return
-        required, width = set(layout.required), len(layout.features)
-        self._used = np.array([name in required and name not in layout.objects for name in layout.features])
+        self._used, width = layout.is_required_value, len(layout.features)
         self._numeric = self._used.copy()
         self._numeric[list(layout.categorical)] = False
         self._missing, self._beyond = np.zeros(width, np.int64), np.zeros((4, width), np.int64)
         self._flagged = np.zeros(width, np.int64)  # Those of the far values that are in unusual rows.
         self._extremes = np.full((2, width), np.nan)
-        margin, far = MARGIN * (profile.high - profile.low), REACH if len(required) <= WIDE else WIDE_REACH
+        margin, far = MARGIN * (profile.high - profile.low), REACH if len(layout.required) <= WIDE else WIDE_REACH
         self._fences: list[Any] = [
             (profile.low, profile.high),
             (profile.low - margin, profile.high + margin),

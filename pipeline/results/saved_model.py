@@ -16,8 +16,9 @@ from pydantic import ConfigDict, field_serializer
 
 from pipeline.data.layout import Layout
 from pipeline.errors import UserError
+from pipeline.learners.background import Background
 from pipeline.learners.conformal import Band, LabelSets
-from pipeline.learners.explanation import Background
+from pipeline.learners.core import output_columns
 from pipeline.learners.familiarity import Familiarity
 from pipeline.learners.learner import Diagnostics, learners
 from pipeline.learners.model import Model
@@ -35,7 +36,6 @@ from pipeline.support.packing import Unsaveable
 from pipeline.support.trust import Trusted
 from pipeline.tasks.calibration import Calibration
 from pipeline.tasks.operating_point import Cutoff
-from pipeline.tasks.task import HIGH, LOW, SET, UNUSUAL
 
 # What zipfile and NumPy raise for changed bytes.
 ARCHIVE_ERRORS = (EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
@@ -76,12 +76,6 @@ class Description(Document):
         return {key: value for key, value in usual(layout).items() if value or key not in OPTIONAL_IN_LAYOUT}
 
     @property
-    def marks(self) -> list[str]:
-        """The columns that its predictions have for how sure it is."""
-        parts = {"band": [LOW, HIGH], "label_sets": [SET], "familiarity": [UNUSUAL]}
-        return [name for part, names in parts.items() if part in (self.model_extra or {}) for name in names]
-
-    @property
     def has_archived_trees(self) -> bool:
         """Version 0.2 stored our forest and boosting with skops, as it did a user's own estimator."""
         return self.learner in ARCHIVED_LEARNERS and self.predictor in ("estimator", "regressor")
@@ -101,7 +95,7 @@ class Description(Document):
         return [Transform.by_name[name] for name in self.steps]
 
 
-def save_model(model: Model, folder: Path) -> None:
+def write_model(model: Model, folder: Path) -> None:
     for column in model.layout.given:
         if not all(isinstance(value, str | int | float) for value in (column.label, *column.values)):
             raise Unsaveable(
@@ -202,9 +196,10 @@ def saved_support(folder: Path) -> Indices:
         return np.asarray(arrays["support"])
 
 
-def has_probabilities(folder: Path) -> bool:
+def saved_columns(folder: Path, saved: Description) -> list[str]:
+    """As `Model.output_columns`, without loading parts that may need trust."""
     with _arrays(folder) as arrays:
-        return "slopes" in arrays
+        return output_columns(saved.classes if "slopes" in arrays else (), saved.model_extra or {})
 
 
 def needs_trust(folder: Path) -> list[str]:

@@ -13,8 +13,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from pipeline.data.cells import POINT, as_text
-from pipeline.data.columns import DATES, FREE_TEXT, IDENTIFIERS
+from pipeline.data.columns import DATES, EMPTY, FREE_TEXT, IDENTIFIERS
 from pipeline.data.dataset import Dataset
+from pipeline.data.encoding import as_given
 from pipeline.data.given_columns import GivenColumn, series_of, whole_if_possible
 from pipeline.data.layout import Layout
 from pipeline.data.sample import Sample
@@ -26,14 +27,14 @@ from pipeline.learners.learner import Learner
 from pipeline.objects import VECTORS, TableRows
 from pipeline.selection.search import Search
 from pipeline.steps.grid import StepGrid
-from pipeline.steps.own_objects import AS_GIVEN, parts_of
+from pipeline.steps.own_objects import AS_GIVEN, estimators_in
 from pipeline.steps.own_transformer import OwnTransformer
 from pipeline.steps.preprocessing import Preprocessing
 from pipeline.support.messages import Either, Message, Setting, listing
 
 UNREADABLE = "text that the pipeline reads"
 # We cannot encode such columns, but a pipeline may. For any other reason a column is left out on purpose.
-MERELY_UNENCODED = (FREE_TEXT, "empty", DATES, RAGGED, UNREADABLE)
+MERELY_UNENCODED = (FREE_TEXT, EMPTY, DATES, RAGGED, UNREADABLE)
 MAX_STEMS = 3  # Of serial numbers, such as GSM101 or case_7 and control_7.
 BY_POSITION = ("categorical_features", "monotonic_cst", "interaction_cst")
 
@@ -101,7 +102,7 @@ def _own(learner: Learner | None) -> Any:
 
 def _of_features(own: Any) -> Iterator[Any]:
     """Its parts, without those that transform the target."""
-    for part, owners in parts_of(own):
+    for part, owners in estimators_in(own):
         of_target = [one.transformer for one in owners if isinstance(one, TransformedTargetRegressor)]
         if not any(one is other for one in (*owners, part) for other in of_target):
             yield part
@@ -177,9 +178,9 @@ def _with_tables(dataset: Dataset, sample: Sample, X: Any) -> tuple[Dataset, Sam
     shown = set(layout.inputs)
     dataset = replace(dataset, left_out={name: why for name, why in dataset.left_out.items() if name not in shown})
     if dataset.test is not None:
-        test = replace(dataset.test, X=layout.as_given(dataset.test.X, dataset.test_table), layout=layout)
+        test = replace(dataset.test, X=as_given(layout, dataset.test.X, dataset.test_table), layout=layout)
         dataset = replace(dataset, test=test)
-    rows: TableRows = layout.as_given(sample.X, frame=frame)
+    rows: TableRows = as_given(layout, sample.X, frame=frame)
     return dataset, replace(sample, X=rows, layout=layout)
 
 
