@@ -12,6 +12,7 @@ from pipeline.reporting.report.blocks import Block, Code, Details
 from pipeline.reporting.report.exports import latex_table, write_summary
 from pipeline.reporting.report.gallery import FOLDER
 from pipeline.reporting.report.render import as_excerpt, write_pages
+from pipeline.reporting.report.word import set_aside_if_edited
 from pipeline.results import without_rows
 from pipeline.results.files import write_text
 from pipeline.results.outputs import Output
@@ -26,11 +27,12 @@ class Report:
     files: list[Path]  # report.html comes first.
     comparisons: list[Comparison]  # With seeds pooled.
     verdict: str  # Its first section, as Markdown.
+    notes: list[str]
 
     @property
     def headlines(self) -> list[str]:
         """For the terminal."""
-        return verdict.headlines(self.comparisons)
+        return [*verdict.headlines(self.comparisons), *self.notes]
 
     @property
     def recommended(self) -> list[Path]:
@@ -65,10 +67,11 @@ def write_report(
         *origin.section(sources, by_seed),
     ]
     files = [folder / name for name in REPORT_FILES]
+    notes = set_aside_if_edited(folder / "report.docx")
     write_pages(folder, verdict.title(comparisons), blocks, with_rows=with_rows)
     write_summary(files[2], by_seed, unfinished)
     write_text(files[3], table)
-    return Report(files, comparisons, as_excerpt(opening[1:]))
+    return Report(files, comparisons, as_excerpt(opening[1:]), notes)
 
 
 def export_report(

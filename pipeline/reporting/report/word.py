@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import warnings
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -50,20 +49,20 @@ def write_word(path: Path, title: str, blocks: Sequence[Block], figures: Path) -
     document.save(content := io.BytesIO())
     with zipfile.ZipFile(content, "a") as archive:
         archive.comment = UNEDITED
-    _set_aside_if_edited(path)
     with replacing(path) as file:
         file.write(content.getvalue())
 
 
-def _set_aside_if_edited(path: Path) -> None:
-    """A sweep's report is written again by several commands, and this form of it is meant to be edited."""
+def set_aside_if_edited(path: Path) -> list[str]:
+    """Several commands write a sweep's report again, and this form of it is meant to be edited. Returns what to say."""
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         if archive.comment == UNEDITED:
-            return
-    if path.exists():
-        names = (path.with_stem(f"{path.stem}-edited-{number}") for number in itertools.count(1))
-        kept = path.rename(next(name for name in names if not name.exists()))
-        warnings.warn(f"{path.name} had been edited, so it is kept as {kept.name}.", stacklevel=2)
+            return []
+    if not path.exists():
+        return []
+    names = (path.with_stem(f"{path.stem}-edited-{number}") for number in itertools.count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    return [f"{path.name} had been edited, so it is kept as {kept.name}."]
 
 
 def _blank(title: str) -> Any:

@@ -28,15 +28,22 @@ from tests.quick import leave_plots_blank, nested_cv
 
 STUDY = (
     *("dataset=file", "dataset.path=sites.csv", "dataset.target=y", "dataset.test_where=site=West", "report.by=site"),
-    *("search.metric=roc_auc", "model.sensitivity=0.9", "cv.repeats=3", "cv.outer=3", "search.C=[1,8]"),
+    *(
+        "dataset.positive=ill",
+        "search.metric=roc_auc",
+        "model.sensitivity=0.9",
+        "cv.repeats=3",
+        "cv.outer=3",
+        "search.C=[1,8]",
+    ),
 )
 
 
-def write_sites(path, sign=1):
-    """With a `sign` of −1, the marker works the other way round in the west."""
+def write_sites(path, effect=2):
+    """`effect` multiplies that of the marker in the west."""
     rng, site = np.random.default_rng(0), np.repeat(["North", "South", "West"], 120)
     table = pd.DataFrame({"site": site, "marker": rng.normal(size=360), "age": rng.normal(60, 9, 360)})
-    risk = 2 * table.marker * np.where(site == "West", sign, 1) - 1
+    risk = 2 * table.marker * np.where(site == "West", effect, 1) - 1
     table["smoker"] = np.where(rng.random(360) < np.where(site == "West", 0.9, 0.3), "yes", "no")
     table.loc[rng.random(360) < np.where(site == "West", 0.25, 0.1), "smoker"] = None
     table.assign(y=np.where(risk + rng.logistic(size=360) > 0, "ill", "well")).to_csv(path, index=False)
@@ -168,7 +175,7 @@ def test_no_section_is_empty_and_every_figure_and_table_says_whose_it_is(sweep):
 
 
 def test_the_findings_on_the_probabilities_follow_the_numbers(command):
-    write_sites("sites.csv", sign=-1)
+    write_sites("sites.csv", effect=-1)
     done = command(*STUDY, "kernel=linear")
     text, lines = text_of(done.sweeps[0]), pd.read_csv(done.folders[0] / "test_predictions.csv")
     external, held_out = (
@@ -249,7 +256,7 @@ def test_an_edited_word_file_outlasts_a_new_report(sweep, command):
     document = docx.Document(folder / "report.docx")
     document.add_paragraph("Our discussion."), document.save(folder / "report.docx")
     done = command("report", folder)
-    assert "kept as report-edited-1.docx" in done.stdout + done.stderr
+    assert "kept as report-edited-1.docx" in done.stdout
     assert docx.Document(folder / "report-edited-1.docx").paragraphs[-1].text == "Our discussion."
     assert docx.Document(folder / "report.docx").paragraphs[-1].text != "Our discussion."
 
