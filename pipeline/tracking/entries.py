@@ -16,7 +16,6 @@ from pipeline.results.sweep_folder import Manifest
 from pipeline.results.wording import describe_member, describe_model
 from pipeline.tracking.runs import Metric
 
-MAX_VALUE_LENGTH = 6000
 SWEEP_TAG, JOB_TAG, POSITION_TAG = "kernelsweep.sweep", "kernelsweep.job", "kernelsweep.position"
 PARENT = "sweep"  # In place of a job's number.
 ROWS_TAG, WITHHELD = "rows", "withheld"
@@ -26,12 +25,11 @@ FOLD_FACTS = ("median_distance", "n_support", "n_bounded", "n_members", "thresho
 
 def params(settings: dict[str, Any]) -> dict[str, str]:
     """Keys as they are typed on the command line: `kernel`, `kernel.scale`."""
-    texts = {
+    return {
         key.removesuffix(".name"): value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for key, value in settings.items()
         if value is not None and not key.startswith("default_grids")
     }
-    return {key: text[:MAX_VALUE_LENGTH] for key, text in texts.items()}
 
 
 def metrics(record: Record) -> list[Metric]:
@@ -121,7 +119,7 @@ def tags(record: Record) -> dict[str, str]:
         **{f"version.{package}": version for package, version in record.versions.items()},
         "warnings": "\n".join(record.warnings),
     }
-    return {key: value[:MAX_VALUE_LENGTH] for key, value in values.items() if value}
+    return {key: value for key, value in values.items() if value}
 
 
 def dataset(record: Record) -> tuple[str, str, str]:
@@ -178,7 +176,7 @@ def sweep_tags(comparisons: Sequence[Comparison], failed_later: Collection[int])
         "verdict": ", ".join(sorted(map(advice, comparisons), key=lambda text: text.startswith("use "))),
         "converged": str(not any(comparison.unreliable for comparison in comparisons)).lower(),
     }
-    return {key: value[:MAX_VALUE_LENGTH] for key, value in values.items() if comparisons}
+    return values if comparisons else {}
 
 
 def verdicts(comparisons: Sequence[Comparison]) -> dict[int, str]:

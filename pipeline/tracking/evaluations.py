@@ -23,7 +23,6 @@ def log_evaluation(destination: Destination, evaluation: Evaluation, found: Sepa
     """Returns its run's id. Its score is `test_score`, so that a search for the best `score` never finds it."""
     store, runs = destination.store, Runs(destination.store, destination.experiment_id)
     tags = {
-        "mlflow.source.name": "kernelsweep",
         "evaluated_run": evaluation.evaluated_run_id,
         "metric": evaluation.metric,
         "validation": evaluation.validation,
@@ -37,9 +36,7 @@ def log_evaluation(destination: Destination, evaluation: Evaluation, found: Sepa
     try:
         with interrupts_held():
             run_id = runs.create(f"evaluation on {Path(evaluation.data).name}")
-            runs.log(
-                run_id, metrics, params, {key: text[: entries.MAX_VALUE_LENGTH] for key, text in tags.items() if text}
-            )
+            runs.log(run_id, metrics, params, {key: text for key, text in tags.items() if text})
             for path in files:
                 if path.name == FILE:
                     evaluation.model_copy(update={"mlflow_run_id": run_id}).write(path)

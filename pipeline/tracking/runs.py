@@ -15,6 +15,8 @@ from pipeline.tracking.worker import delegated
 if TYPE_CHECKING:
     from mlflow.entities import LoggedModel, Run
 
+MAX_VALUE_LENGTH = 6000  # Of a param or a tag.
+SOURCE_TAG, SOURCE = "mlflow.source.name", "kernelsweep"
 SCORES = ("score", "score_low", "score_high", "test_score")
 SHOWN_PARAMS = ("dataset", "learner", "kernel", "solver", "search.metric")
 Texts = Mapping[str, str]
@@ -67,7 +69,8 @@ class Runs:
 
     @delegated
     def create(self, name: str, tags: Texts | None = None) -> str:
-        run = self.store.client().create_run(self.experiment_id, tags=tags, run_name=name[:250])
+        own = _cut({SOURCE_TAG: SOURCE, **(tags or {})})
+        run = self.store.client().create_run(self.experiment_id, tags=own, run_name=name[:250])
         self.store.keep_artifacts(run)
         return str(run.info.run_id)
 
@@ -88,8 +91,8 @@ class Runs:
         self.store.client().log_batch(
             run_id,
             [entities.Metric(*metric) for metric in metrics],
-            [entities.Param(*entry) for entry in (params or {}).items()],
-            [entities.RunTag(*entry) for entry in (tags or {}).items()],
+            [entities.Param(*entry) for entry in _cut(params).items()],
+            [entities.RunTag(*entry) for entry in _cut(tags).items()],
         )
 
     @delegated
@@ -154,6 +157,10 @@ class Runs:
         scores = [one for name in SCORES for one in client.get_metric_history(run_id, name)[-1:]]
         client.log_batch(run_id, [entities.Metric(one.key, one.value, one.timestamp, 0, model_id) for one in scores])
         client.finalize_logged_model(model_id, "READY")
+
+
+def _cut(texts: Texts | None) -> dict[str, str]:
+    return {key: text[:MAX_VALUE_LENGTH] for key, text in (texts or {}).items()}
 
 
 def _state(run: "Run") -> State:

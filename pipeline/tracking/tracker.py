@@ -26,7 +26,7 @@ from pipeline.tracking.entries import JOB_TAG, PARENT, ROWS_TAG, SWEEP_TAG, WITH
 from pipeline.tracking.environment import PYTHON_ENV, write_environment
 from pipeline.tracking.evaluations import later_failures
 from pipeline.tracking.pyfunc import write_mlmodel
-from pipeline.tracking.runs import Runs
+from pipeline.tracking.runs import MAX_VALUE_LENGTH, Runs
 from pipeline.tracking.store import VIEW, Destination
 
 VIEW_TAG, LEARNERS_TAG = f"mlflow.sharedViewState.{VIEW}", "kernelsweep.learners"
@@ -74,7 +74,7 @@ class Tracker:
             with self._guarded():
                 job = self._manifest.jobs[number]
                 name, varied = self._names[number]
-                shown = {"metric": job.config.search.metric, "varied": varied[: entries.MAX_VALUE_LENGTH]}
+                shown = {"metric": job.config.search.metric, "varied": varied}
                 run_id = self._open(str(number), name, self._sweep.path / Path(job.folder).name, shown)
                 config = job.config.flat() | {"dataset.name": job.facets["dataset"]}
                 self._runs.log(run_id, params=entries.params(config))
@@ -119,7 +119,10 @@ class Tracker:
         with self._guarded():
             _note_id(folder, run_id)
             if record := folder.record():
-                (self._upload_all if with_rows else self._upload_without_rows)(run_id, folder, record)
+                if with_rows:
+                    self._upload_all(run_id, folder, record)
+                else:
+                    self._upload_without_rows(run_id, folder)
                 self._runs.log(run_id, tags={ROWS_TAG: "included" if with_rows else WITHHELD})
             reason = folder.failure()
             self._close(str(number), status, reason if with_rows else reason and without_rows.FAILED)
@@ -130,7 +133,7 @@ class Tracker:
         if folder.model.exists():
             log_model(self._runs, run_id, folder.model)
 
-    def _upload_without_rows(self, run_id: str, folder: RunFolder, _whole: Record) -> None:
+    def _upload_without_rows(self, run_id: str, folder: RunFolder) -> None:
         record = without_rows.run(load_run(folder.path)).record
         self._log(run_id, record, without_rows.files(folder, record))
 
@@ -156,7 +159,7 @@ class Tracker:
                 self._find()
                 failures = later_failures(self._runs)
                 failed = {int(key): FAILED for key, run_id in self._ids.items() if run_id in failures}
-                tags = entries.sweep_tags(comparisons, failed) | self._note(description[: entries.MAX_VALUE_LENGTH])
+                tags = entries.sweep_tags(comparisons, failed) | self._note(description[:MAX_VALUE_LENGTH])
                 self._runs.log(self._ids[PARENT], entries.sweep_metrics(comparisons), tags=tags)
                 for number, verdict in (entries.verdicts(comparisons) | failed).items():
                     if run_id := self._ids.get(str(number)):
@@ -209,7 +212,6 @@ class Tracker:
         else:
             tags = {
                 "mlflow.user": _user(),
-                "mlflow.source.name": "kernelsweep",
                 "mlflow.source.type": "LOCAL",
                 "folder": folder.relative_to(self._sweep.output_dir).as_posix(),
                 SWEEP_TAG: entries.identifier(self._manifest.id),
@@ -225,7 +227,7 @@ class Tracker:
 
     def _close(self, key: str, status: str, error: str | None) -> None:
         if error:
-            self._runs.log(self._ids[key], tags={"error": error[: entries.MAX_VALUE_LENGTH]})
+            self._runs.log(self._ids[key], tags={"error": error})
         self._runs.close(self._ids[key], status)
         self._statuses[key] = status
 
