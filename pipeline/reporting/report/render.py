@@ -108,7 +108,7 @@ def write_pages(folder: Path, title: str, blocks: Sequence[Block], *, with_rows:
 
 
 def as_html(title: str, blocks: Sequence[Block], figures: Path, *, pixels: bool = False) -> str:
-    """One file that loads nothing and runs nothing. With `pixels`, its pictures are PNG."""
+    """One file that loads nothing, and runs only the script for its links. With `pixels`, its pictures are PNG."""
 
     def embedded(name: str) -> str:
         """As an image, an SVG's text gets the reader's fonts and its content can do nothing else."""

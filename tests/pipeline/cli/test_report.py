@@ -190,7 +190,7 @@ def test_a_browser_shows_it_whole_from_one_file(awkward, tmp_path):
         page.goto(alone.as_uri())
         assert ([url for url in requests if not url.startswith("data:")], errors) == ([alone.as_uri()], [])
         assert page.locator("h2").first.inner_text() == "Verdict"
-        assert page.locator("b, i, u, script, a:not([href^='#'])").count() == 0
+        assert page.locator("b, i, u, body script, a:not([href^='#'])").count() == 0
         assert all(text in page.inner_text("body") for text in [*AWKWARD, "<u>d|$_%猫", "raise solver.max_iter"])
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) == 5 < min(widths)
