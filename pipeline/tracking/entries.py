@@ -8,15 +8,15 @@ from typing import Any
 
 from pipeline.comparison.runs import FAILED, RECOMMENDED, Comparison, Entry, failed_as
 from pipeline.config import GROUPS
-from pipeline.learners.learner import Learner, learners
 from pipeline.results.breakdown import Breakdown, SeparateTest
 from pipeline.results.formats import Logged
 from pipeline.results.record import Record
 from pipeline.results.sweep_folder import Manifest
 from pipeline.results.wording import describe_member, describe_model
-from pipeline.tracking.runs import Metric
+from pipeline.tracking.runs import SCORES, Metric
 
 SWEEP_TAG, JOB_TAG, POSITION_TAG = "kernelsweep.sweep", "kernelsweep.job", "kernelsweep.position"
+PARENT_TAG = "mlflow.parentRunId"
 PARENT = "sweep"  # In place of a job's number.
 ROWS_TAG, WITHHELD = "rows", "withheld"
 LOGGED_GROUPS = 30
@@ -60,7 +60,8 @@ def metrics(record: Record) -> list[Metric]:
         **_findings(record),
         **(of_test_set(record.test) if record.test else {}),
     }
-    entries = [(name, value, 0) for name, value in values.items()]
+    # A run's page lists its metrics in the order in which they came.
+    entries = [(name, values[name], 0) for name in sorted(values, key=lambda name: name not in SCORES)]
     # The run table shows a metric's last step, so the series have names of their own.
     for step, fold in enumerate(record.folds):
         series = {name: fold.facts.get(name) for name in FOLD_FACTS} | fold.params
@@ -117,9 +118,15 @@ def tags(record: Record) -> dict[str, str]:
         "verdict": failed_as(record),  # At once. Any other is known only when the sweep ends.
         "confounds": record.confounds.verdict if record.confounds else None,
         **{f"version.{package}": version for package, version in record.versions.items()},
-        "warnings": "\n".join(record.warnings),
+        "warnings": _warnings(record),
     }
     return {key: value for key, value in values.items() if value}
+
+
+def _warnings(record: Record) -> str:
+    """One on each line. What must be read before the score comes first."""
+    texts = dict.fromkeys(filter(None, [record.alarm, record.doubt, *record.warnings]))
+    return "\n".join(" ".join(text.splitlines()) for text in texts)
 
 
 def dataset(record: Record) -> tuple[str, str, str]:
@@ -134,19 +141,26 @@ def _varied(manifest: Manifest) -> list[str]:
     return [key for key in keys if len({job.facets[key] for job in manifest.jobs if key in job.facets}) > 1]
 
 
+def short_id(manifest: Manifest) -> str:
+    """Names begin with it, since MLflow's tables and legends cut off their ends."""
+    return manifest.id.rpartition("-")[2]
+
+
 def parent_name(manifest: Manifest) -> str:
-    return f"{', '.join(_varied(manifest))} sweep {manifest.id}".lstrip()
+    started = manifest.id.rpartition("-")[0]
+    return " ".join(filter(None, [short_id(manifest), ", ".join(_varied(manifest)), "sweep", started]))
 
 
 def child_names(manifest: Manifest) -> list[tuple[str, str]]:
-    """Each job's name, which leads with its number and what differs, and its varied keys with their whole values."""
+    """Each job's name, which leads with its sweep, its number and what differs, and its varied keys with values."""
     keys, names = _varied(manifest), []
     for number, job in enumerate(manifest.jobs):
         own = {key: job.facets[key] for key in keys if key in job.facets}
         first = [value if key in GROUPS else f"{key.rpartition('.')[2]}={value}" for key, value in own.items()]
         rest = [value if key in GROUPS else f"{key}={value}" for key, value in job.facets.items() if key not in own]
         name = " · ".join(" ".join(words) for words in (first, rest) if words)
-        names.append((f"#{number} {name}", " ".join(f"{key}={value}" for key, value in own.items())))
+        varied = " ".join(f"{key}={value}" for key, value in own.items())
+        names.append((f"{short_id(manifest)} #{number} {name}", varied))
     return names
 
 
@@ -175,18 +189,20 @@ def sweep_tags(comparisons: Sequence[Comparison], failed_later: Collection[int])
         "metric": ", ".join(dict.fromkeys(comparison.metric.name for comparison in comparisons)),
         "verdict": ", ".join(sorted(map(advice, comparisons), key=lambda text: text.startswith("use "))),
         "converged": str(not any(comparison.unreliable for comparison in comparisons)).lower(),
+        "warnings": "\n".join(filter(None, (_warnings(comparison.recommended.record) for comparison in comparisons))),
     }
-    return values if comparisons else {}
+    return {key: value for key, value in values.items() if value and comparisons}
 
 
-def verdicts(comparisons: Sequence[Comparison]) -> dict[int, str]:
+def verdicts(comparisons: Sequence[Comparison], failed_later: Collection[int]) -> dict[int, str]:
     """By job. Of a method that ran under several seeds, only the run whose model is to be used is `recommended`."""
     found = {}
     for comparison in comparisons:
         for entry in comparison.entries:
             for place, member in enumerate(comparison.members(entry)):
                 verdict = "other seed" if entry.outcome == RECOMMENDED and place else entry.outcome
-                found[member.record.job] = failed_as(member.record) or verdict
+                job = member.record.job
+                found[job] = failed_as(member.record) or (FAILED if job in failed_later else verdict)
     return found
 
 
@@ -201,27 +217,6 @@ def _members(comparison: Comparison) -> list[Entry]:
 def position(manifest: Manifest, job: int | None) -> str:
     """Sorted downwards, these put the latest sweep first, and each parent above its jobs in their order."""
     return f"{manifest.id} {len(manifest.jobs) - (-1 if job is None else job):07}"
-
-
-def view(seen: Collection[str]) -> str:
-    """MLflow's run table shows no metric until asked. These columns fit into 1280 pixels, and the first four
-    also beside the assistant that it opens on a first visit.
-
-    A shared view cannot expand a parent, but a table that is not sorted by date has no nesting at all.
-    """
-    widths = {
-        "metrics.`score`": 80,
-        "tags.`metric`": 90,
-        "tags.`verdict`": 116,
-        "tags.`sweep`": 72,
-        "metrics.`honest_score`": 110,
-        "tags.`varied`": 130,
-    }
-    listed = [learners().get(name, Learner).listed_facts for name in seen]
-    widths |= {f"metrics.`{fact}`": 88 for own in listed for fact in own if all(fact in other for other in listed)}
-    fixed = {"attributes.`Run Name`": 216, "runDateAndNestInfo": 44}  # Of the date, its status icon is left.
-    columns = {"selectedColumns": list(widths), "columnOrder": [*fixed, *widths], "columnWidths": fixed | widths}
-    return json.dumps(columns | {"orderByKey": f"tags.`{POSITION_TAG}`", "orderByAsc": False})
 
 
 def identifier(text: str) -> str:

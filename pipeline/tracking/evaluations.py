@@ -1,7 +1,7 @@
 """An evaluation as an MLflow run of its own, which names the run whose model it scored."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,12 +10,11 @@ from pipeline.errors import UserError
 from pipeline.results.breakdown import SeparateTest
 from pipeline.results.evaluation import FILE, Evaluation
 from pipeline.support.interrupts import interrupts_held
-from pipeline.tracking import cause, entries
-from pipeline.tracking.runs import Runs
+from pipeline.tracking import cause, entries, markdown, summaries, view
+from pipeline.tracking.runs import Runs, State
 from pipeline.tracking.store import Destination, Store
 
 if TYPE_CHECKING:
-    from mlflow.entities import Run
     from mlflow.entities.model_registry import ModelVersion
 
 
@@ -35,20 +34,30 @@ def log_evaluation(destination: Destination, evaluation: Evaluation, found: Sepa
     params = entries.params({name: getattr(evaluation, name) for name in ("model", "data", "rows", "command")})
     try:
         with interrupts_held():
-            run_id = runs.create(f"evaluation on {Path(evaluation.data).name}")
-            runs.log(run_id, metrics, params, {key: text for key, text in tags.items() if text})
+            evaluated = evaluation.evaluated_run_id
+            subject = runs.state(evaluated) if evaluated and store.has_run(evaluated) else None
+            run_id = runs.create(_name(evaluation, subject))
+            runs.log(run_id, metrics, params)
+            summaries.update(runs, runs.state(run_id), {key: text for key, text in tags.items() if text})
             for path in files:
                 if path.name == FILE:
                     evaluation.model_copy(update={"mlflow_run_id": run_id}).write(path)
             runs.upload(run_id, files)
             runs.close(run_id, "FINISHED")
-            if found.failed and evaluation.evaluated_run_id and store.has_run(evaluation.evaluated_run_id):
-                _mark(store, store.client().get_run(evaluation.evaluated_run_id), evaluation.warnings[0])
+            if found.failed and subject:
+                _mark(runs, subject, evaluation.warnings[0])
+            view.install(runs)
             return run_id
     except UserError:
         raise
     except Exception as error:
         raise UserError(f"MLflow did not take it ({cause(error)}).") from None
+
+
+def _name(evaluation: Evaluation, subject: State | None) -> str:
+    tags = subject.tags if subject else {}
+    model = f"{tags['sweep']} #{tags[entries.JOB_TAG]}" if "sweep" in tags else Path(evaluation.model).name
+    return f"{model} evaluation on {Path(evaluation.data).name}"
 
 
 def experiment_of(store: Store, run_id: str | None) -> str | None:
@@ -59,36 +68,28 @@ def experiment_of(store: Store, run_id: str | None) -> str | None:
     return str(client.get_experiment(client.get_run(run_id).info.experiment_id).name)
 
 
-def later_failures(runs: Runs) -> dict[str, str]:
-    """The headlines of the evaluations that have failed, by the run that they are about."""
-    failed = runs.search("tags.validation = 'failed'", "tags.evaluated_run != ''")
-    return {run.tags["evaluated_run"]: _headline(run.tags) for run in failed}
-
-
-def failure_of(store: Store, run: "Run") -> str | None:
-    """In its control, on its own test set, or in an evaluation since."""
-    if run.data.tags.get("validation") == "failed" or run.data.tags.get("verdict") == LEAKED:
-        return _headline(run.data.tags)
-    return later_failures(Runs(store, run.info.experiment_id)).get(run.info.run_id)
-
-
-def _headline(tags: Mapping[str, str]) -> str:
-    return tags.get("warnings", FAILED).partition("\n")[0]
-
-
-def _mark(store: Store, run: "Run", failure: str) -> None:
+def _mark(runs: Runs, run: State, failure: str) -> None:
     """The run's folder stays as it is, but MLflow must no longer recommend it."""
-    client, tags = store.client(), run.data.tags
-    Runs(store, run.info.experiment_id).log(run.info.run_id, tags=entries.verdict_tags(FAILED))
-    if tags.get("recommended") == "true" and store.has_run(parent := tags["mlflow.parentRunId"], whole=False):
-        client.set_tag(parent, "verdict", f"{FAILED}: {run.info.run_name}")
-    for version in client.search_model_versions(f"run_id = '{run.info.run_id}'"):
-        mark_version(store, version, failure)
+    store, verdict = runs.store, LEAKED if run.tags.get("verdict") == LEAKED else FAILED
+    summaries.update(runs, run, entries.verdict_tags(verdict), failure)
+    if run.tags.get("recommended") == "true" and store.has_run(parent := run.tags[entries.PARENT_TAG], whole=False):
+        state, job = runs.state(parent), f"#{run.tags[entries.JOB_TAG]}"
+        summaries.fail_sweep(runs, state, f"{FAILED}: {job}", f"{job}: {failure}")
+    for version in store.client().search_model_versions(f"run_id = '{run.run_id}'"):
+        mark_version(runs, version)
 
 
-def mark_version(store: Store, version: "ModelVersion", failure: str) -> None:
-    client = store.client()
-    for key, value in (("verdict", FAILED), ("validation", "failed")):
+def mark_version(runs: Runs, version: "ModelVersion") -> str | None:
+    """Returns the headline if its run has failed: in its control, on its own test set, or in an evaluation since."""
+    client, tags = runs.store.client(), runs.state(str(version.run_id)).tags
+    later = summaries.later_failures(runs).get(str(version.run_id))
+    if (failure := summaries.own_failure(tags) or later) is None:
+        return None
+    marks = {"verdict": LEAKED if tags.get("verdict") == LEAKED else FAILED}
+    if later or tags.get("validation") == "failed":
+        marks["validation"] = "failed"
+    for key, value in marks.items():
         client.set_model_version_tag(version.name, version.version, key, value)
     if not version.description:
-        client.update_model_version(version.name, version.version, failure)
+        client.update_model_version(version.name, version.version, markdown.escaped(failure))
+    return failure

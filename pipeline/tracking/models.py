@@ -15,7 +15,7 @@ from pipeline.results.run_folder import RunFolder
 from pipeline.tracking import cause
 from pipeline.tracking.client import own_environment
 from pipeline.tracking.entries import JOB_TAG, PARENT, ROWS_TAG, SWEEP_TAG, WITHHELD, identifier
-from pipeline.tracking.evaluations import failure_of, mark_version
+from pipeline.tracking.evaluations import mark_version
 from pipeline.tracking.runs import Runs
 from pipeline.tracking.store import Store
 from pipeline.tracking.tracker import log_model
@@ -35,7 +35,7 @@ class Fetched(NamedTuple):
 
 class Registered(NamedTuple):
     address: str
-    failure: str | None  # Of a validation.
+    failure: str | None  # Of its control or of a validation.
 
 
 def check_name(name: str) -> None:
@@ -48,9 +48,8 @@ def register(store: Store, run_id: str, name: str, saved: Path) -> Registered:
     check_name(name)
     client = store.client()
     try:
-        run = client.get_run(run_id)
-        model_id, failure = log_model(Runs(store, run.info.experiment_id), run_id, saved), failure_of(store, run)
-        if model_id is None:
+        runs = Runs(store, client.get_run(run_id).info.experiment_id)
+        if (model_id := log_model(runs, run_id, saved)) is None:
             raise UserError(f"MLflow at {store.address} has no logged models. Registering needs MLflow 3.")
         try:
             client.create_registered_model(name)
@@ -60,8 +59,7 @@ def register(store: Store, run_id: str, name: str, saved: Path) -> Registered:
         latest = _latest(store, name)
         if latest is None or latest.run_id != run_id:
             latest = _new_version(store, name, run_id, model_id)
-        if failure:
-            mark_version(store, latest, failure)
+        failure = mark_version(runs, latest)
     except (MlflowException, OSError) as error:
         raise UserError(f"MLflow could not register run {run_id} as {name!r} ({cause(error)}).") from None
     return Registered(f"models:/{name}/{latest.version}", failure)

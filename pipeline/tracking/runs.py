@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_VALUE_LENGTH = 6000  # Of a param or a tag.
 SOURCE_TAG, SOURCE = "mlflow.source.name", "kernelsweep"
+OURS = f"tags.`{SOURCE_TAG}` = '{SOURCE}'"  # As a condition of a search.
 SCORES = ("score", "score_low", "score_high", "test_score")
 SHOWN_PARAMS = ("dataset", "learner", "kernel", "solver", "search.metric")
 Texts = Mapping[str, str]
@@ -34,6 +35,8 @@ class State(NamedTuple):
     status: str
     is_deleted: bool
     tags: dict[str, str]
+    params: dict[str, str]
+    metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,18 @@ class Runs:
         return dict(self.store.client().get_experiment(self.experiment_id).tags)
 
     @delegated
-    def tag_experiment(self, tags: Texts) -> None:
+    def offer_tags(self, of_runs: Mapping[str, Texts], of_experiment: Texts) -> None:
+        """The experiment gets its own last, so they are there only once every run has been tagged."""
+        from mlflow.entities import RunTag
         from mlflow.exceptions import MlflowException
 
-        with suppress(MlflowException):  # On a shared server, only the experiment's owner may be allowed to.
-            for key, text in tags.items():
-                self.store.client().set_experiment_tag(self.experiment_id, key, text)
+        client = self.store.client()
+        # A store may be read-only, and on a shared server only the experiment's owner may be allowed to.
+        with suppress(MlflowException):
+            for run_id, tags in of_runs.items():
+                client.log_batch(run_id, tags=[RunTag(*entry) for entry in _cut(tags).items()])
+            for key, text in of_experiment.items():
+                client.set_experiment_tag(self.experiment_id, key, text)
 
     @delegated
     def search(self, *conditions: str) -> list[State]:
@@ -164,4 +173,5 @@ def _cut(texts: Texts | None) -> dict[str, str]:
 
 
 def _state(run: "Run") -> State:
-    return State(run.info.run_id, run.info.status, run.info.lifecycle_stage == "deleted", dict(run.data.tags))
+    info, data = run.info, run.data
+    return State(info.run_id, info.status, info.lifecycle_stage == "deleted", data.tags, data.params, data.metrics)

@@ -35,7 +35,6 @@ PROBE_SECONDS = 4
 DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 DATABASES = ("sqlite", *DATABASE_PORTS)
 
-VIEW = "scores"  # The saved view of the run table that `ui` links to.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 

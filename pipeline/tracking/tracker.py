@@ -5,7 +5,6 @@ study.
 """
 
 import getpass
-import hashlib
 import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,23 +13,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.comparison.runs import FAILED, Comparison
+from pipeline.comparison.runs import Comparison
 from pipeline.results import without_rows
 from pipeline.results.record import Record
 from pipeline.results.run import load_run
 from pipeline.results.run_folder import RunFolder
 from pipeline.results.sweep_folder import SweepFolder
 from pipeline.support.interrupts import interrupts_held
-from pipeline.tracking import cause, entries
-from pipeline.tracking.entries import JOB_TAG, PARENT, ROWS_TAG, SWEEP_TAG, WITHHELD
+from pipeline.tracking import cause, entries, summaries, view
+from pipeline.tracking.entries import JOB_TAG, PARENT, PARENT_TAG, ROWS_TAG, SWEEP_TAG, WITHHELD
 from pipeline.tracking.environment import PYTHON_ENV, write_environment
-from pipeline.tracking.evaluations import later_failures
 from pipeline.tracking.pyfunc import write_mlmodel
-from pipeline.tracking.runs import MAX_VALUE_LENGTH, Runs
-from pipeline.tracking.store import VIEW, Destination
-
-VIEW_TAG, LEARNERS_TAG = f"mlflow.sharedViewState.{VIEW}", "kernelsweep.learners"
-NOTE_TAG, NOTE_DIGEST_TAG = "mlflow.note.content", "kernelsweep.note"
+from pipeline.tracking.runs import Runs, State
+from pipeline.tracking.store import Destination
 
 
 class Tracker:
@@ -55,18 +50,10 @@ class Tracker:
             orphans = [] if PARENT in self._ids else list(self._ids.values())
             run_id = self._open(PARENT, entries.parent_name(manifest), self._sweep.path, {})
             for child in orphans:
-                self._runs.log(child, tags={"mlflow.parentRunId": run_id})
+                self._runs.log(child, tags={PARENT_TAG: run_id})
             described = {"jobs": len(manifest.jobs), "command": manifest.origin.command}
             self._runs.log(run_id, params=entries.params(described))
-            self._update_view()
-
-    def _update_view(self) -> None:
-        """For all learners that the experiment has seen. One with a view and no list of them has seen the SVM."""
-        tags = self._runs.experiment_tags()
-        before = set(tags.get(LEARNERS_TAG, "svm" if VIEW_TAG in tags else "").split())
-        learners = before | {job.config.learner.name for job in self._manifest.jobs}
-        if learners != before or tags.get(VIEW_TAG) != entries.view(learners):
-            self._runs.tag_experiment({LEARNERS_TAG: " ".join(sorted(learners)), VIEW_TAG: entries.view(learners)})
+            view.install(self._runs, {job.config.learner.name for job in manifest.jobs})
 
     def begin_job(self, number: int) -> str | None:
         """Returns the run's id, unless the store is down."""
@@ -156,23 +143,20 @@ class Tracker:
         if self.problem is None:
             with self._guarded():
                 self._ids.clear()  # A child that someone has deleted meanwhile takes no tags.
-                self._find()
-                failures = later_failures(self._runs)
-                failed = {int(key): FAILED for key, run_id in self._ids.items() if run_id in failures}
-                tags = entries.sweep_tags(comparisons, failed) | self._note(description[:MAX_VALUE_LENGTH])
-                self._runs.log(self._ids[PARENT], entries.sweep_metrics(comparisons), tags=tags)
-                for number, verdict in (entries.verdicts(comparisons) | failed).items():
-                    if run_id := self._ids.get(str(number)):
-                        self._runs.log(run_id, tags=entries.verdict_tags(verdict))
+                states, later = self._find(), summaries.later_failures(self._runs)
+                failed = {int(key): later[run_id] for key, run_id in self._ids.items() if run_id in later}
+                for number, verdict in entries.verdicts(comparisons, failed).items():
+                    if run := states.get(str(number)):
+                        summaries.update(self._runs, run, entries.verdict_tags(verdict), failed.get(number))
                         if number in plots:
-                            self._runs.upload(run_id, [plots[number]])
-
-    def _note(self, text: str) -> dict[str, str]:
-        """The parent's description, unless someone has edited it."""
-        tags = self._runs.state(self._ids[PARENT]).tags
-        if NOTE_TAG in tags and _digest(tags[NOTE_TAG]) != tags.get(NOTE_DIGEST_TAG):
-            return {}
-        return {NOTE_TAG: text, NOTE_DIGEST_TAG: _digest(text)}
+                            self._runs.upload(run.run_id, [plots[number]])
+                metrics = entries.sweep_metrics(comparisons)
+                self._runs.log(self._ids[PARENT], metrics)
+                # The store keeps metrics from before a `resume`, which may no longer hold.
+                parent = states[PARENT]._replace(metrics={metric.key: metric.value for metric in metrics})
+                winners = [comparison.recommended.record.job for comparison in comparisons]
+                since = [f"#{number}: {failed[number]}" for number in winners if number in failed]
+                summaries.update_sweep(self._runs, parent, entries.sweep_tags(comparisons, failed), description, since)
 
     def end(self, files: list[Path], error: str | None) -> None:
         if self.problem is None:
@@ -196,19 +180,20 @@ class Tracker:
         if deleted:
             self.begin()
 
-    def _find(self, *conditions: str) -> None:
+    def _find(self, *conditions: str) -> dict[str, State]:
         own = f"tags.`{SWEEP_TAG}` = '{entries.identifier(self._manifest.id)}'"
-        for run in self._runs.search(own, *conditions):
-            key = run.tags[JOB_TAG]
+        found = {run.tags[JOB_TAG]: run for run in self._runs.search(own, *conditions)}
+        for key, run in found.items():
             self._ids[key], self._statuses[key] = run.run_id, run.status
             if self.destination.with_rows and run.tags.get(ROWS_TAG) == WITHHELD and run.status == "FINISHED":
                 self._statuses[key] = "SCHEDULED"  # For the rest of its files.
+        return found
 
     def _open(self, key: str, name: str, folder: Path, shown: dict[str, str]) -> str:
         if key in self._ids:
             self._runs.reopen(self._ids[key])
-            if self._statuses[key] != "FINISHED" and "error" in self._runs.state(self._ids[key]).tags:
-                self._runs.delete_tag(self._ids[key], "error")
+            if self._statuses[key] != "FINISHED":
+                summaries.update(self._runs, self._runs.state(self._ids[key]), {"error": ""})
         else:
             tags = {
                 "mlflow.user": _user(),
@@ -217,17 +202,17 @@ class Tracker:
                 SWEEP_TAG: entries.identifier(self._manifest.id),
                 JOB_TAG: key,
                 entries.POSITION_TAG: entries.position(self._manifest, None if key == PARENT else int(key)),
-                "sweep": self._manifest.id.rpartition("-")[2],
+                "sweep": entries.short_id(self._manifest),
                 **{tag: text for tag, text in shown.items() if text},
-                **({} if key == PARENT else {"mlflow.parentRunId": self._ids[PARENT]}),
+                **({} if key == PARENT else {PARENT_TAG: self._ids[PARENT]}),
             }
             self._ids[key] = self._runs.create(name, tags)
         self._statuses[key] = "RUNNING"
         return self._ids[key]
 
     def _close(self, key: str, status: str, error: str | None) -> None:
-        if error:
-            self._runs.log(self._ids[key], tags={"error": error})
+        ended = self._runs.state(self._ids[key])._replace(status=status)
+        summaries.update(self._runs, ended, {"error": error or ""})
         self._runs.close(self._ids[key], status)
         self._statuses[key] = status
 
@@ -260,10 +245,6 @@ def log_model(runs: Runs, run_id: str, saved: Path) -> str | None:
 def _note_id(folder: RunFolder, run_id: str) -> None:
     if (record := folder.record()) and record.mlflow_run_id != run_id:
         folder.note_mlflow_run(run_id)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _user() -> str:

@@ -14,9 +14,11 @@ from pathlib import Path
 import psutil
 
 from pipeline.errors import UserError
+from pipeline.tracking import view
 from pipeline.tracking.client import CREDENTIALS
 from pipeline.tracking.database import database_path
-from pipeline.tracking.store import VIEW, Store, open_store
+from pipeline.tracking.runs import OURS, Runs
+from pipeline.tracking.store import Store, open_store
 
 HOST = "127.0.0.1"
 # MLflow keeps these three in the browser alone, and stores its mode only when it is changed.
@@ -45,6 +47,7 @@ def serve(output_dir: Path, port: int, note: Callable[[str], None], on_ready: Ca
         server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
             address = f"http://{HOST}:{port}"
+            _install_views(store)
             page = _latest_runs_page(store)
             while server.poll() is None and not _answers(address):
                 time.sleep(0.2)
@@ -57,12 +60,19 @@ def serve(output_dir: Path, port: int, note: Callable[[str], None], on_ready: Ca
         raise UserError("MLflow's UI stopped. Its last words:\n" + "".join(log.readlines()[-5:]))
 
 
+def _install_views(store: Store) -> None:
+    client = store.client()
+    for experiment in client.search_experiments():
+        if client.search_runs([experiment.experiment_id], OURS, max_results=1):
+            view.install(Runs(store, experiment.experiment_id), check_runs=True)
+
+
 def _latest_runs_page(store: Store) -> str:
     """The start page opens in MLflow's generative-AI mode, which hides runs."""
     client = store.client()
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    for run in client.search_runs(experiments, max_results=1):
-        return f"/#/experiments/{run.info.experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
+    for run in client.search_runs(experiments, OURS, max_results=1):
+        return view.address(run.info.experiment_id)
     return ""
 
 

@@ -1,4 +1,4 @@
-"""The report and MLflow's UI, as Chromium shows and prints them."""
+"""The report, as Chromium shows and prints it."""
 
 import re
 import shutil
@@ -116,47 +116,3 @@ def test_the_latex_tables_compile(outputs, tmp_path):
     words = ["pdflatex", "-no-shell-escape", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "Overfull" in done.stdout, tables.count(r"\begin{table}")) == (0, False, 2), done.stdout
-
-
-def cells(page, column):
-    """From the top down. The grid keeps its rows in any order."""
-    found = page.eval_on_selector_all(
-        f".ag-cell[col-id='{column}']", "all => all.map(cell => [cell.getBoundingClientRect(), cell.innerText])"
-    )
-    assert all(box["right"] <= 1280 for box, _ in found)
-    return [text for _, text in sorted(found, key=lambda one: one[0]["top"])]
-
-
-def test_mlflows_view_and_the_clicks_that_keep_it(outputs, page, spawn, free_port):
-    process = spawn("-m", "pipeline", "ui", "--port", free_port, "--output-dir", outputs)
-    _, link, advice = (process.stdout.readline().strip() for _ in range(3))
-    page.set_default_timeout(120_000)
-    page.goto(link)
-    page.get_by_label("Close", exact=True).click()
-    page.wait_for_selector(".ag-cell[col-id='metrics.`n_support`']")
-    page.wait_for_function("document.querySelectorAll('.ag-pinned-left-cols-container .ag-row').length == 10")
-    names = cells(page, "attributes.`Run Name`")
-    assert [name.splitlines()[-1].split(" · ")[0] for name in names[1:5]] == [
-        "#0 moons linear",
-        "#1 moons rbf",
-        "#2 wine linear",
-        "#3 wine rbf",
-    ]
-    assert cells(page, "tags.`metric`") == ["mcc"] * 5 + ["accuracy"] * 5
-    assert cells(page, "tags.`verdict`").count("recommended") == 3
-    assert len(set(cells(page, "tags.`sweep`"))) == 2
-    assert cells(page, "tags.`varied`")[-1] == "kernel=rational_quadratic"
-    assert [text != "-" for text in cells(page, "metrics.`score`")] == [False, True, True, True, True] * 2
-    assert cells(page, "metrics.`honest_score`")[5].startswith("0.9")
-    assert cells(page, "metrics.`n_support`")[1].isdigit()
-
-    for label in re.findall('"(.+?)"', advice):
-        page.get_by_text(label, exact=True).click()
-        page.wait_for_timeout(500)
-    later, start = page.context.new_page(), link.partition("/runs")[0]
-    later.set_default_timeout(120_000)
-    later.goto(f"{start}/runs")
-    later.wait_for_selector(".ag-cell[col-id='tags.`verdict`']")
-    later.get_by_role("link", name="Models", exact=True).click()
-    later.wait_for_selector("text=Ready")
-    assert later.get_by_text("Ready", exact=True).count() == 8

@@ -90,6 +90,9 @@ def test_in_a_sweep_a_run_whose_control_fails_has_no_part_in_the_score_to_publis
     assert "The control failed" in "".join(
         vars(command("register", done.folders[1], "leak"))[one] for one in ("stdout", "stderr")
     )
+    version = done.client.get_model_version("leak", "1")
+    assert (version.tags["verdict"], "validation" in version.tags) == ("failed control", False)
+    assert version.description.startswith("The control failed")
 
 
 @pytest.mark.slow

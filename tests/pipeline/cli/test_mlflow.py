@@ -32,7 +32,12 @@ def test_the_parent_has_the_verdict_and_the_children_their_part_in_it(command):
     done = command("-m", "dataset=moons", "kernel=linear,rbf", *QUICK)
     summary = pd.read_csv(done.sweeps[0] / "summary.csv").sort_values("run")
     parent, *children = done.runs
-    assert [run.info.run_name for run in children] == ["#0 linear · moons smo", "#1 rbf · moons smo"]
+    started, _, sweep = done.sweeps[0].name.rpartition("-")
+    assert [run.info.run_name for run in done.runs] == [
+        f"{sweep} kernel sweep {started}",
+        f"{sweep} #0 linear · moons smo",
+        f"{sweep} #1 rbf · moons smo",
+    ]
     assert [run.data.tags["verdict"] for run in children] == summary.verdict.tolist()
     assert [(run.data.tags["recommended"], run.data.tags["varied"]) for run in children] == [
         ("false", "kernel=linear"),
@@ -53,6 +58,7 @@ def test_the_parent_has_the_verdict_and_the_children_their_part_in_it(command):
         model = models.pop(run.info.run_id)
         scores = {metric.key: metric.value for metric in model.metrics}
         assert (model.status, scores["score"]) == ("READY", run.data.metrics["score"])
+        assert model.name == run.info.run_name
     assert not models
 
 
@@ -64,7 +70,8 @@ def test_each_comparison_of_a_sweep_has_its_own_honest_score(command):
         [np.mean(scores[:2]), np.mean(scores[2:])]
     )
     assert [run.data.tags["recommended"] for run in children] == ["true", "false"] * 2
-    assert children[1].info.run_name == "#1 moons seed=1 · linear smo"
+    assert children[1].info.run_name.endswith(" #1 moons seed=1 · linear smo")
+    assert parent.data.tags["to_publish"] == "several"
 
 
 @pytest.mark.slow

@@ -76,7 +76,7 @@ def test_the_ui_serves_runs_and_plots_and_leaves_no_process(command, spawn):
             assert process.stdout.readline().startswith(f"{address}/#/experiments/1/runs?")
             servers = psutil.Process(process.pid).children(recursive=True)
             run = json.load(get(f"{address}/api/2.0/mlflow/runs/get?run_id={run_id}"))["run"]
-            assert run["info"]["run_name"] == "#0 moons rbf smo"
+            assert run["info"]["run_name"].endswith(" #0 moons rbf smo")
             assert get(f"{address}/get-artifact?run_uuid={run_id}&path=plots/boundary.png").read(4) == b"\x89PNG"
         finally:
             process.terminate()

@@ -37,7 +37,8 @@ def test_the_main_command(tmp_path, finished):
     assert result["score"]["mean"] == pytest.approx(0.975, abs=0.005)
     assert (result["format"], result["solver"], result["unconverged_fits"]) == (2, "osqp", 0)
     assert (parent.info.status, child.info.status) == ("FINISHED", "FINISHED")
-    assert (child.info.run_id, child.info.run_name) == (result["mlflow_run_id"], "#0 breast_cancer rbf osqp")
+    assert child.info.run_id == result["mlflow_run_id"]
+    assert child.info.run_name == f"{done.sweeps[0].name[-6:]} #0 breast_cancer rbf osqp"
     assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id
     assert child.data.tags["dataset.fingerprint"] == result["dataset"]["fingerprint"]
     assert child.data.tags["version.numpy"] == np.__version__
