@@ -15,6 +15,9 @@ from pipeline.tracking.worker import delegated
 if TYPE_CHECKING:
     from mlflow.entities import LoggedModel, Run
 
+MAX_VALUE_LENGTH = 6000  # Of a param or a tag.
+SOURCE_TAG, SOURCE = "mlflow.source.name", "kernelsweep"
+OURS = f"tags.`{SOURCE_TAG}` = '{SOURCE}'"  # As a condition of a search.
 SCORES = ("score", "score_low", "score_high", "test_score")
 SHOWN_PARAMS = ("dataset", "learner", "kernel", "solver", "search.metric")
 Texts = Mapping[str, str]
@@ -32,6 +35,8 @@ class State(NamedTuple):
     status: str
     is_deleted: bool
     tags: dict[str, str]
+    params: dict[str, str]
+    metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,18 @@ class Runs:
         return dict(self.store.client().get_experiment(self.experiment_id).tags)
 
     @delegated
-    def tag_experiment(self, tags: Texts) -> None:
+    def offer_tags(self, of_runs: Mapping[str, Texts], of_experiment: Texts) -> None:
+        """The experiment gets its own last, so they are there only once every run has been tagged."""
+        from mlflow.entities import RunTag
         from mlflow.exceptions import MlflowException
 
-        with suppress(MlflowException):  # On a shared server, only the experiment's owner may be allowed to.
-            for key, text in tags.items():
-                self.store.client().set_experiment_tag(self.experiment_id, key, text)
+        client = self.store.client()
+        # A store may be read-only, and on a shared server only the experiment's owner may be allowed to.
+        with suppress(MlflowException):
+            for run_id, tags in of_runs.items():
+                client.log_batch(run_id, tags=[RunTag(*entry) for entry in _cut(tags).items()])
+            for key, text in of_experiment.items():
+                client.set_experiment_tag(self.experiment_id, key, text)
 
     @delegated
     def search(self, *conditions: str) -> list[State]:
@@ -67,7 +78,8 @@ class Runs:
 
     @delegated
     def create(self, name: str, tags: Texts | None = None) -> str:
-        run = self.store.client().create_run(self.experiment_id, tags=tags, run_name=name[:250])
+        own = _cut({SOURCE_TAG: SOURCE, **(tags or {})})
+        run = self.store.client().create_run(self.experiment_id, tags=own, run_name=name[:250])
         self.store.keep_artifacts(run)
         return str(run.info.run_id)
 
@@ -88,8 +100,8 @@ class Runs:
         self.store.client().log_batch(
             run_id,
             [entities.Metric(*metric) for metric in metrics],
-            [entities.Param(*entry) for entry in (params or {}).items()],
-            [entities.RunTag(*entry) for entry in (tags or {}).items()],
+            [entities.Param(*entry) for entry in _cut(params).items()],
+            [entities.RunTag(*entry) for entry in _cut(tags).items()],
         )
 
     @delegated
@@ -156,5 +168,10 @@ class Runs:
         client.finalize_logged_model(model_id, "READY")
 
 
+def _cut(texts: Texts | None) -> dict[str, str]:
+    return {key: text[:MAX_VALUE_LENGTH] for key, text in (texts or {}).items()}
+
+
 def _state(run: "Run") -> State:
-    return State(run.info.run_id, run.info.status, run.info.lifecycle_stage == "deleted", dict(run.data.tags))
+    info, data = run.info, run.data
+    return State(info.run_id, info.status, info.lifecycle_stage == "deleted", data.tags, data.params, data.metrics)

@@ -138,7 +138,7 @@ def _numbered(blocks: Sequence[Block], prefix: str) -> list[Block]:
 def as_html(
     title: str, blocks: Sequence[Block], figures: Path, appendix: Sequence[Block] = (), *, pixels: bool = False
 ) -> str:
-    """One file that loads nothing and runs nothing. With `pixels`, its pictures are PNG."""
+    """One file that loads nothing, and runs only the script for its links. With `pixels`, its pictures are PNG."""
 
     def embedded(name: str) -> str:
         """As an image, an SVG's text gets the reader's fonts and its content can do nothing else."""

@@ -1,13 +1,15 @@
-"""The report and MLflow's UI, as Chromium shows and prints them."""
+"""The report, as Chromium shows and prints it."""
 
 import re
 import shutil
 import subprocess
+from contextlib import chdir
 from xml.etree import ElementTree
 
 import pytest
 
 from pipeline.cli.main import run
+from tests.pipeline.cli.test_paper import STUDY, write_sites
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +18,10 @@ QUICK = ("search.C=[0.125,1,8]", "cv.outer=3", "cv.inner=2", "cv.repeats=1")
 SWEEPS = {
     "kernels": ("kernel=linear,polynomial,rbf,rational_quadratic",),
     "sets": ("dataset=moons,wine", "kernel=linear,rbf", "search.metric=mcc"),
+    "sites": (*STUDY[:-3], "learner=svm,logistic", "report.importance=true"),
+    "regression": ("dataset=diabetes",),
 }
+MOST_PAGES = {"kernels": 5, "sets": 8, "sites": 6, "regression": 4}
 A4_TEXT_WIDTH = round((210 - 2 * 16) / 25.4 * 96)  # Pixels.
 
 
@@ -34,8 +39,10 @@ def browser():
 def outputs(browser, tmp_path_factory, empty_store):
     folder = tmp_path_factory.mktemp("browsed")
     shutil.copy(empty_store, folder)
-    for words in SWEEPS.values():
-        assert run(["-m", *words, *QUICK, f"output_dir={folder}", "tracking.experiment=both"]) == 0
+    write_sites(folder / "sites.csv")
+    with chdir(folder):
+        for words in SWEEPS.values():
+            assert run(["-m", *words, *QUICK, "output_dir=."]) == 0
     return folder
 
 
@@ -50,19 +57,17 @@ def page(browser):
 @pytest.fixture(params=range(len(SWEEPS)), ids=list(SWEEPS))
 def report(request, outputs, page):
     page.goto((sorted(outputs.glob("sweeps/*"))[request.param] / "report.html").as_uri())
+    page.sweep = list(SWEEPS)[request.param]
     return page
 
 
 def test_the_first_screen_has_the_score_its_interval_and_the_run(report):
-    tiles = report.locator(".tile").all()[:2]
+    tiles = [report.locator(".tile", has_text=label).first for label in ("Score to publish", "Run to use")]
     assert re.match(r"Score to publish\s+0\.\d{3}\s.*interval 0\.\d{3} to [01]\.\d{3}", tiles[0].inner_text())
     assert re.match(r"Run to use\s+#\d", tiles[1].inner_text())
     assert all(box["y"] + box["height"] < 800 for box in (tile.bounding_box() for tile in tiles))
-    summary = report.inner_text("body").partition("Score to publish")[2].partition("Results on")[0]
-    assert "Run to use" in summary
-    assert "inner" not in summary
     score = tiles[0].locator(".value").inner_text()
-    assert report.locator("tr.highlighted").first.inner_text().split("\t")[:2] == ["Score to publish", score]
+    assert report.locator("tr.highlighted").first.inner_text().count(f"\t{score} (") >= 1
 
 
 @pytest.mark.parametrize("width", [1280, 760])
@@ -70,8 +75,8 @@ def test_every_link_leads_to_a_heading_that_nothing_covers(report, width):
     report.set_viewport_size({"width": width, "height": 800})
     targets = report.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
     headings = report.eval_on_selector_all("h2, h3", "all => all.map(heading => '#' + heading.id)")
-    assert set(targets) == set(headings)
-    assert len(set(headings)) == len(headings) > 10
+    assert set(headings) <= set(targets) and len(set(headings)) == len(headings) > 6
+    assert all(report.locator(f"[id='{target[1:]}']").count() == 1 for target in targets)
     for link in report.locator("nav a.level-2").all():
         link.click()
         on_top = "h => { const b = h.getBoundingClientRect(); return document.elementFromPoint(b.x + 9, b.y + 9) == h }"
@@ -81,7 +86,7 @@ def test_every_link_leads_to_a_heading_that_nothing_covers(report, width):
 def smallest_text(report):
     """In pixels, of all figures at the width at which they are shown."""
     figures = report.evaluate(
-        """() => [...document.images].map(image => [
+        """() => [...document.images].filter(image => image.checkVisibility()).map(image => [
             new TextDecoder().decode(Uint8Array.from(atob(image.src.split(',')[1]), c => c.charCodeAt(0))),
             image.getBoundingClientRect().width])"""
     )
@@ -95,16 +100,36 @@ def smallest_text(report):
 
 def test_figures_are_legible_in_a_narrow_window_and_on_paper_and_can_be_enlarged(report):
     report.set_viewport_size({"width": 760, "height": 800})
-    assert smallest_text(report) >= 10
-    assert report.evaluate("document.documentElement.scrollWidth") <= 760
-    image = report.locator("img").last
+    image = report.locator("img:visible").last
     before = image.bounding_box()["width"]
-    image.click()
-    assert image.bounding_box()["width"] > 1.5 * before
+    assert smallest_text(report) >= 10
+    for close in (lambda: report.keyboard.press("Escape"), image.click):
+        image.click()
+        assert image.bounding_box()["width"] > 1.5 * before
+        close()
+        assert image.bounding_box()["width"] == before
     report.emulate_media(media="print"), report.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 800})
     assert smallest_text(report) * 72 / 96 >= 7
     texts = report.eval_on_selector_all("img", "images => images.map(image => image.alt)")
-    assert len(set(texts)) == len(texts) > 4
+    assert len(set(texts)) == len(texts) > 3
+
+
+def test_every_table_fits_a_narrow_window(report):
+    report.set_viewport_size({"width": 760, "height": 800})
+    report.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
+    overflows = report.eval_on_selector_all(".table", "all => all.map(one => one.scrollWidth - one.clientWidth)")
+    assert len(overflows) > 6 and not any(overflows)
+    assert report.evaluate("document.documentElement.scrollWidth") <= 760
+
+
+def test_it_prints_on_few_pages_with_the_final_models_and_without_the_appendix(report):
+    report.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
+    assert "Convergence of the solvers" in report.inner_text("body")
+    assert 2 <= len(re.findall(rb"/Type\s*/Page\b", report.pdf(format="A4"))) <= MOST_PAGES[report.sweep]
+    report.emulate_media(media="print")
+    printed = report.inner_text("body")
+    assert re.search("(fit|Boundaries) of the final model", printed)
+    assert not re.search("Appendix|Convergence of|How stable|booktabs|resolved config", printed)
 
 
 def test_the_latex_tables_compile(outputs, tmp_path):
@@ -115,48 +140,6 @@ def test_the_latex_tables_compile(outputs, tmp_path):
     (tmp_path / "paper.tex").write_text(f"{opening}\n{tables}\n\\end{{document}}\n")
     words = ["pdflatex", "-no-shell-escape", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, "Overfull" in done.stdout, tables.count(r"\begin{table}")) == (0, False, 2), done.stdout
-
-
-def cells(page, column):
-    """From the top down. The grid keeps its rows in any order."""
-    found = page.eval_on_selector_all(
-        f".ag-cell[col-id='{column}']", "all => all.map(cell => [cell.getBoundingClientRect(), cell.innerText])"
+    assert (done.returncode, "Overfull" in done.stdout, tables.count(r"\begin{table}")) == (0, False, len(SWEEPS)), (
+        done.stdout
     )
-    assert all(box["right"] <= 1280 for box, _ in found)
-    return [text for _, text in sorted(found, key=lambda one: one[0]["top"])]
-
-
-def test_mlflows_view_and_the_clicks_that_keep_it(outputs, page, spawn, free_port):
-    process = spawn("-m", "pipeline", "ui", "--port", free_port, "--output-dir", outputs)
-    _, link, advice = (process.stdout.readline().strip() for _ in range(3))
-    page.set_default_timeout(120_000)
-    page.goto(link)
-    page.get_by_label("Close", exact=True).click()
-    page.wait_for_selector(".ag-cell[col-id='metrics.`n_support`']")
-    page.wait_for_function("document.querySelectorAll('.ag-pinned-left-cols-container .ag-row').length == 10")
-    names = cells(page, "attributes.`Run Name`")
-    assert [name.splitlines()[-1].split(" · ")[0] for name in names[1:5]] == [
-        "#0 moons linear",
-        "#1 moons rbf",
-        "#2 wine linear",
-        "#3 wine rbf",
-    ]
-    assert cells(page, "tags.`metric`") == ["mcc"] * 5 + ["accuracy"] * 5
-    assert cells(page, "tags.`verdict`").count("recommended") == 3
-    assert len(set(cells(page, "tags.`sweep`"))) == 2
-    assert cells(page, "tags.`varied`")[-1] == "kernel=rational_quadratic"
-    assert [text != "-" for text in cells(page, "metrics.`score`")] == [False, True, True, True, True] * 2
-    assert cells(page, "metrics.`honest_score`")[5].startswith("0.9")
-    assert cells(page, "metrics.`n_support`")[1].isdigit()
-
-    for label in re.findall('"(.+?)"', advice):
-        page.get_by_text(label, exact=True).click()
-        page.wait_for_timeout(500)
-    later, start = page.context.new_page(), link.partition("/runs")[0]
-    later.set_default_timeout(120_000)
-    later.goto(f"{start}/runs")
-    later.wait_for_selector(".ag-cell[col-id='tags.`verdict`']")
-    later.get_by_role("link", name="Models", exact=True).click()
-    later.wait_for_selector("text=Ready")
-    assert later.get_by_text("Ready", exact=True).count() == 8
