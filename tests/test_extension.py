@@ -388,8 +388,8 @@ def test_a_new_task_is_reported_in_its_own_words_and_with_its_own_plots(counted)
     (sweep,) = folder.glob("outputs/sweeps/*")
     report = (sweep / "report.md").read_text()
     assert "2 features, counts)" in printed and "To count new rows" in printed
-    assert "Always predicting the mean count scores" in report and "Nested Poisson deviance" in report
-    assert "The held-out predictions of" in report and "Poisson deviance" in (folder / "python.html").read_text()
+    assert "Always predicting the mean count scores" in report and "| Poisson deviance |" in report
+    assert "predicted against observed" in report and "Poisson deviance" in (folder / "python.html").read_text()
     plots = {path.stem for path in sweep.glob("0-*/plots/*.png")}
     assert plots == {"search", "predicted", "residuals", "test_predicted", "test_residuals"}
 

@@ -66,6 +66,8 @@ def run(argv: list[str]) -> int:
         return commands.run_studies(argv)
     except UserError as error:
         terminal.error(str(error))
+    except BrokenPipeError:  # As after `| head`, which has what it wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         terminal.error(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
     return 2

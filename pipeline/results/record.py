@@ -267,7 +267,7 @@ def _as_given(fitting: Fitting) -> str | None:
 
 
 class Record(Breakdown, Document):
-    FORMAT = 2
+    FORMAT = 3
     REMEDY = "Delete it, and `python -m pipeline resume` does that job again."
 
     task: str
@@ -324,6 +324,8 @@ class Record(Breakdown, Document):
     @classmethod
     def migrated(cls, content: dict[str, Any], written_as: int) -> dict[str, Any]:
         """Format 1 knew only SVM classifiers, and held some facts only as text."""
+        if written_as != 1:
+            return content
         prefix, notes = "Left out ", content["dataset"]["notes"]
         exclusions = [note.removeprefix(prefix).removesuffix(".") for note in notes if note.startswith(prefix)]
         marks = {"normalised": ".normalised()", "on_columns": ".on(", "uses_prior": "scale="}

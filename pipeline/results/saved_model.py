@@ -46,7 +46,7 @@ class Description(Document):
     """Any further keys are those of its steps and its predictor."""
 
     model_config = ConfigDict(extra="allow")
-    FORMAT = 2
+    FORMAT = 3
     REMEDY = "Restore it, or run the study again."
 
     task: str
@@ -64,6 +64,8 @@ class Description(Document):
     @classmethod
     def migrated(cls, content: dict[str, Any], written_as: int) -> dict[str, Any]:
         """Format 1 knew only SVM classifiers."""
+        if written_as != 1:
+            return content
         facts = dict(content.pop("evidence"))
         counts = {name: facts.pop(name) for name in ("fits", "unconverged_fits")}
         squared_norm = facts.pop("squared_norm")

@@ -58,7 +58,7 @@ class PlannedJob(Part):
 class Manifest(Document):
     """Format 1 lacks the keys for a learner, whose defaults mean the SVM."""
 
-    FORMAT = 2
+    FORMAT = 3
     REMEDY = "Restore it."
 
     id: str

@@ -3,22 +3,23 @@
 import json
 import shutil
 import sqlite3
-import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from pipeline import load_model
+from pipeline.cli.main import run as run_command
 from pipeline.data.kinds import KINDS
 from pipeline.data.kinds.batch import Remarks
 from pipeline.data.readers import ReadOptions
 from pipeline.tracking.environment import UNKNOWN_SOURCE
 
 ROWS = 30
-QUICK = ("cv.outer=2", "cv.inner=2")
+QUICK = ("cv.outer=2", "cv.inner=2", "cv.repeats=1", "cv.independent=true")
 TABLE = ("dataset=file", "dataset.path=data/table.csv")
 NUMBERS = ("dataset=file", "dataset.path=data/numbers.csv")
 ONE = ("kernel.scale=1", "search.C=8")
@@ -66,6 +67,16 @@ STUDIES = {
     ),
     "ridge": (*NUMBERS, "learner=ridge"),
     "regression_forest": (*NUMBERS, "learner=forest", "learner.params={n_estimators:2,max_depth:2}"),
+    "boosting": (*TABLE, "learner=boosting", "learner.params={max_iter:2,max_leaf_nodes:3,min_samples_leaf:2}"),
+    "kernel_ridge_classes": (*TABLE, "learner=kernel_ridge", "kernel=manhattan"),
+    "kernel_ridge": (*NUMBERS, "learner=kernel_ridge"),
+    "ensemble_classes": (*TABLE, "learner=ensemble"),
+    "ensemble": (*NUMBERS, "learner=ensemble"),
+    "label_sets": (*TABLE, "model.coverage=0.8", "model.class_weight={low:3}"),
+    "blocks": (*TABLE, "dataset.blocks={first:[a],second:[b,kind]}"),
+    "deconfounded": (*NUMBERS, "dataset.confounds=[kind]", "preprocess.deconfound=combat"),
+    "text": ("dataset=file", "dataset.path=data/notes.csv", "dataset.text=note"),
+    "molecules": ("dataset=file", "dataset.path=data/molecules.csv", "dataset.molecules=smiles"),
 }
 
 
@@ -105,6 +116,10 @@ def write_data(folder):
         "node_labels": rng.integers(2, size=5 * ROWS),
         "graph_labels": labels,
     }
+    notes = [" ".join(rng.choice(["red", "wet", "old"], 4, p=np.roll([0.6, 0.3, 0.1], code))) for code in y]
+    pd.DataFrame({"a": X[:, 0], "note": notes, "y": labels}).to_csv(folder / "notes.csv", index=False)
+    smiles = ["C" * (1 + n // 3) + ("O", "N", "Cl")[code] for n, code in enumerate(y)]
+    pd.DataFrame({"smiles": smiles, "y": labels}).to_csv(folder / "molecules.csv", index=False)
     for name, lines in files.items():
         (folder / f"graphs/G_{name}.txt").write_text("".join(f"{line}\n" for line in lines))
 
@@ -117,9 +132,8 @@ def main(target):
     for name, argv in STUDIES.items():
         output = "outputs" if name == "vector" else "others"
         grid = [] if any(word.startswith("learner=") for word in argv) else ["search.C=[1,8]"]
-        subprocess.run(
-            [sys.executable, "-m", "pipeline", *argv, *grid, *QUICK, f"output_dir={output}"], cwd=work, check=True
-        )
+        with chdir(work):
+            assert run_command([*argv, *grid, *QUICK, f"output_dir={output}"]) == 0
         run = max(work.glob(f"{output}/sweeps/*/0-*"), key=lambda path: path.stat().st_mtime)
         shutil.copytree(run / "model", target / "models" / name)
         data = next(word for word in argv if word.startswith("dataset.path=")).partition("=")[2]
@@ -130,12 +144,12 @@ def main(target):
     shutil.copytree(
         work / "outputs/sweeps",
         target / "outputs/sweeps",
-        ignore=shutil.ignore_patterns(".*", "figures", "*.png", "report.html"),
+        ignore=shutil.ignore_patterns(".*", "figures", "*.png", "report.html", "*.docx"),
     )
     shutil.copytree(
         work / "outputs/artifacts",
         target / "outputs/artifacts",
-        ignore=shutil.ignore_patterns("figures", "plots", "*.png", "report.html"),
+        ignore=shutil.ignore_patterns("figures", "plots", "*.png", "report.html", "*.docx"),
     )
     (target / "mlflow.sql").write_text("\n".join(sqlite3.connect(work / "outputs/mlflow.db").iterdump()) + "\n")
     for path in target.rglob("requirements.txt"):  # Its first line says where this checkout is.

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.comparison.runs import Comparison, Entry
+from pipeline.reporting.report.numbers import WHOLE_SWEEP
 from pipeline.results.breakdown import SeparateTest
 from pipeline.results.files import write_csv
 from pipeline.results.record import Record, shared_fact
@@ -43,17 +44,17 @@ def latex_table(comparisons: Sequence[Comparison]) -> str:
     with_support = shared_fact([record for comparison in comparisons for record in comparison.records], "n_support")
     tests = [record.test for comparison in comparisons for record in comparison.records if record.test]
     if tests:
-        remarks += " Test is the final model's score on a separate test set."
+        remarks += " External is the final model's score on the external test set."
     if any(test.failed for test in tests):
         remarks += " An asterisk marks a failed validation: the model did clearly worse there than in the study."
     if any(comparison.recommended.record.leak for comparison in comparisons):
         remarks += " Scores under a failed control are not valid: shuffled features beat chance too."
-    titles = ["Run", "Score", "Interval", *(["Test", "Interval"] if tests else [])]
+    titles = ["Run", "Held out", "Interval", *(["External", "Interval"] if tests else [])]
     titles += [*(["Support vectors"] if with_support else []), "Verdict" if compared else ""]
     lines = [
         "% Needs \\usepackage{booktabs}. Names beyond Latin letters need XeLaTeX or LuaLaTeX and a font that has them.",
         r"\begin{table}",
-        r"\centering\small",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}" if tests else r"\centering\small",
         rf"\caption{{Nested cross-validation, with approximate 95\% intervals.{remarks}}}",
         rf"\begin{{tabular}}{{l{'r' * (len(titles) - 2)}l}}",
         r"\toprule",
@@ -68,7 +69,7 @@ def latex_table(comparisons: Sequence[Comparison]) -> str:
             cells += [str(entry.record.final.facts["n_support"])] if with_support else []
             lines.append(_latex_row([*cells, entry.outcome if several else ""]))
         if several:
-            cells = ["Choice among them", *_cells(comparison.honest, comparison.unreliable, comparison.metric)]
+            cells = [WHOLE_SWEEP, *_cells(comparison.honest, comparison.unreliable, comparison.metric)]
             lines.append(_latex_row(cells + [""] * (len(titles) - len(cells))))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
@@ -83,7 +84,7 @@ def latex_evaluation(data: str, test: SeparateTest, nested: Mapping[str, Estimat
         rf"\caption{{The model on {subject}, with approximate 95\% intervals.{failure}}}",
         rf"\begin{{tabular}}{{lrr{'rr' if nested else ''}}}",
         r"\toprule",
-        _latex_row(["Metric", "Test", "Interval", *(["Nested", "Interval"] if nested else [])]),
+        _latex_row(["Metric", "External", "Interval", *(["Held out", "Interval"] if nested else [])]),
         r"\midrule",
     ]
     for name, estimate in test.estimates.items():

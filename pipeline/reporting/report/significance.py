@@ -105,10 +105,10 @@ def _paired_tests(comparison: Comparison) -> Iterator[Block]:
 def _paired_row(entry: Entry, comparison: Comparison) -> dict[str, str]:
     found = entry.difference
     assert found is not None
+    interval = f" ({numbers.difference_interval(found, comparison)})" if found.error else ""
     return {
         "Run": entry.name,
-        "Difference": numbers.signed(found.mean, comparison.metric),
-        "Interval": numbers.difference_interval(found, comparison) if found.error else "–",
+        "Difference": numbers.signed(found.mean, comparison.metric) + interval,
         "Confidence": numbers.level(found, comparison.margin) if found.error else "–",
         "p": numbers.p_value(found.p),
         "Adjusted p": numbers.p_value(found.adjusted_p),

@@ -63,7 +63,7 @@ def report(request, outputs, page):
 
 def test_the_first_screen_has_the_score_its_interval_and_the_run(report):
     tiles = [report.locator(".tile", has_text=label).first for label in ("Score to publish", "Run to use")]
-    assert re.match(r"Score to publish\s+0\.\d{3}\s.*interval 0\.\d{3} to [01]\.\d{3}", tiles[0].inner_text())
+    assert re.match(r"Score to publish\s+[\d.]+\s.*interval [\d.]+ to [\d.]+", tiles[0].inner_text())
     assert re.match(r"Run to use\s+#\d", tiles[1].inner_text())
     assert all(box["y"] + box["height"] < 800 for box in (tile.bounding_box() for tile in tiles))
     score = tiles[0].locator(".value").inner_text()

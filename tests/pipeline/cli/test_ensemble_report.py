@@ -25,7 +25,7 @@ def test_every_view_lists_the_members_of_the_saved_model(command):
     done = command("dataset=iris", "learner=ensemble", *SMALL)
     (folder,), report = done.folders, read(done)
     model = load_model(folder / "model")
-    members, section = model.members, part(report, "The members of")
+    members, section = model.members, part(report, "The final model\n")
     assert len(members) > 1
     assert re.search(rf"{len(members)} members +{model.n_support} ", done.stdout)
     assert f"a weighted mean of {len(members)} kernel machines" in section

@@ -71,7 +71,7 @@ def drawn(study, name):
 
 @pytest.mark.parametrize(
     ("make", "figures"),
-    [(of_classes, 9), (of_numbers, 8), (of_another_learner, 3)],
+    [(of_classes, 10), (of_numbers, 8), (of_another_learner, 4)],
     ids=["classes", "numbers", "another learner"],
 )
 def test_a_saved_run_loads_as_it_was(make, figures, tmp_path, monkeypatch, blank_plots):
@@ -106,7 +106,7 @@ def test_a_report_needs_no_folder(tmp_path, monkeypatch, blank_plots):
     assert [path.name for path in tmp_path.iterdir()] == ["before"]
     load_study(study.save()).report("after")
     before, after = (
-        Path(name, "report.md").read_text().partition("## Results")[2].partition("## Provenance")[0]
+        Path(name, "report.md").read_text().partition("## Scores")[2].partition("## Provenance")[0]
         for name in ("before", "after")
     )
     assert "boundary_3d" in before and before == after

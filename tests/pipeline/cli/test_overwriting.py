@@ -56,7 +56,7 @@ def test_predict_never_replaces_data_a_model_or_a_record(run, command, flags):
     assert (command("predict", run_id, "new.csv", "-o", "train.csv", *flags).status, contents()) == (2, before)
 
 
-@pytest.mark.parametrize("name", ["results.tex", "figures/forest.svg"])
+@pytest.mark.parametrize("name", ["results.tex", "figures/roc.svg"])
 def test_a_report_leaves_the_users_files_alone(run, command, name):
     Path("paper/figures").mkdir(parents=True), Path("paper", name).write_text("mine")
     before, study = contents(), load_study(run)

@@ -125,7 +125,7 @@ def test_a_saved_model_is_plain_data_and_damage_is_reported(trained):
     (folder / "arrays.npz").write_bytes(arrays[:-40])
     with pytest.raises(UserError, match="damaged or incomplete"):
         load_model(folder)
-    (folder / "model.json").write_text(json.dumps(description | {"format": 3}))
+    (folder / "model.json").write_text(json.dumps(description | {"format": 4}))
     with pytest.raises(UserError, match="Upgrade"):
         load_model(folder)
 

@@ -51,7 +51,7 @@ def test_a_sweep_is_reported_tracked_used_and_reproduced(command, houses):
     )
     assert "ε-support vector regression and ridge regression were evaluated" in prose
     assert {"predicted", "residuals", "fits", "searches", "forest"} <= set(re.findall(r"figures/(\w+)", report))
-    assert "70 of 70" in prose.partition("How far the solvers agree")[2]
+    assert "70 of 70" in report.partition("How far the solvers agree")[2]
 
     tracked = done.client.get_run(result["mlflow_run_id"])
     assert {"rmse", "mae", "r2", "n_support", "best_epsilon", "best_tube", "baseline"} <= tracked.data.metrics.keys()

@@ -57,12 +57,14 @@ def test_the_numbers_follow_from_the_run_folders_and_can_be_rebuilt(command, mon
     )
     lines = pd.read_csv(done.folders[best] / "predictions.csv")
     precision, recall, f1, _ = (values[0] for values in precision_recall_fscore_support(lines.label, lines.prediction))
-    assert f"| lower | 150 | {recall:.3f} | {precision:.3f} | {f1:.3f} |" in text
+    assert re.search(rf"\| lower \| 150 \|.* {recall:.3f} \| {precision:.3f} \| {f1:.3f} \|", text)
     artifacts = {item.path for item in done.client.list_artifacts(done.runs[0].info.run_id)}
-    assert artifacts == {"report.html", "report.md", "summary.csv", "results.tex", "figures"}
+    assert artifacts == {"report.html", "report.md", "report.docx", "summary.csv", "results.tex", "figures"}
 
     monkeypatch.setattr(job, "run_study", None)
-    before = {path: path.read_bytes() for path in [*sweep.glob("re*"), *sweep.glob("figures/*")]}
+    before = {
+        path: path.read_bytes() for path in [*sweep.glob("re*[!x]"), sweep / "results.tex", *sweep.glob("figures/*")]
+    }
     shutil.rmtree(sweep / "figures"), (sweep / "report.html").unlink()
     assert command("report", sweep).status == 0
     assert {path: path.read_bytes() for path in before} == before
@@ -138,7 +140,8 @@ def test_pooled_groups_with_weights_and_a_sweep_in_which_all_fail(command):
         "-m", "dataset=file", "dataset.path=sites.csv", "kernel=linear,rbf", "search.C=1", "cv.inner=2", *design
     )
     text, summary = report_of(done.sweeps[0])
-    assert all(phrase in text for phrase in ("resampled groups", "each of 6 groups", "most test folds lack a class"))
+    assert all(phrase in text for phrase in ("resampled groups", "each of 6 groups"))
+    assert "roc.png" not in text  # Most folds lack a class.
     assert abs(summary.difference.sum()) == pytest.approx(abs(summary.score[0] - summary.score[1]))
     failed = command("dataset=moons", "solver.max_iter=1")
     assert (failed.status, "No job finished" in report_of(failed.sweeps[1])[0]) == (1, True)
@@ -193,7 +196,7 @@ def test_a_browser_shows_it_whole_from_one_file(awkward, tmp_path):
         assert page.locator("b, i, u, body script, a:not([href^='#'])").count() == 0
         assert all(text in page.inner_text("body") for text in [*AWKWARD, "<u>d|$_%猫", "raise solver.max_iter"])
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert len(widths) == 5 < min(widths)
+        assert len(widths) == 4 < min(widths)
         for medium, width in (("screen", 1100), ("screen", 420), ("print", 680)):
             page.emulate_media(media=medium), page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -203,7 +206,7 @@ def test_a_browser_shows_it_whole_from_one_file(awkward, tmp_path):
     ("name", "spoil", "message"),
     [
         ("result.json", lambda text: text[:200], "result.json is damaged or incomplete"),
-        ("result.json", lambda text: json.dumps(json.loads(text) | {"format": 3}), "format 3.*Upgrade"),
+        ("result.json", lambda text: json.dumps(json.loads(text) | {"format": 4}), "format 4.*Upgrade"),
         (
             "predictions.csv",
             lambda text: text[: text.rindex("\n", 0, -1) + 1],

@@ -35,7 +35,7 @@ def test_the_main_command(tmp_path, finished):
     (result,), (parent, child) = done.results, done.runs
     final, metrics = result["final"], child.data.metrics
     assert result["score"]["mean"] == pytest.approx(0.975, abs=0.005)
-    assert (result["format"], result["solver"], result["unconverged_fits"]) == (2, "osqp", 0)
+    assert (result["format"], result["solver"], result["unconverged_fits"]) == (3, "osqp", 0)
     assert (parent.info.status, child.info.status) == ("FINISHED", "FINISHED")
     assert child.info.run_id == result["mlflow_run_id"]
     assert child.info.run_name == f"{done.sweeps[0].name[-6:]} #0 breast_cancer rbf osqp"

@@ -59,15 +59,13 @@ def test_a_failed_validation_is_the_headline_everywhere(command, files):
     assert text.partition("## Verdict\n\n")[2].startswith("**The external validation failed.")
     assert "shifted most are age (mean" in text and "core to publish" not in text
     for figure in (
-        "test_curves",
-        "test_confusion",
+        "test_roc",
         "test_reliability",
         "test_decision_curve",
-        "test_by",
         "decision_curve",
-        "by",
     ):
         assert f"figures/{figure}.png" in text
+    assert text.count("### By ") >= 2
     assert (
         f"${test['score']:.3f}^*$ & $[{test['low']:.3f}, {test['high']:.3f}]$"
         in (run.parent / "results.tex").read_text()
@@ -99,7 +97,7 @@ def test_a_sound_test_set_stands_beside_the_score(command, files):
     assert line[["rows", "missing", "mean", "sd", "median"]].tolist() == pytest.approx(
         [len(severe), 0, severe.mean(), severe.std(), severe.median()]
     )
-    assert f"{severe.mean():.2f} (" in text.partition("Each column by class")[2]
+    assert f"{severe.mean():.2f} (" in text.partition("The data by class")[2]
 
 
 def test_evaluate_gives_what_a_test_file_would_and_leaves_the_run_alone(command, files):
@@ -269,4 +267,4 @@ def test_a_doubtful_test_score_is_a_caution_everywhere_and_no_reassurance(comman
     reports = [path.read_text() for path in (run.parent / "report.md", Path("later/report.md"))]
     for text in (done.stdout, later.stderr, *reports):
         assert "neither failed nor confirmed" in text and "not clearly worse" not in text
-    assert "On the study's held-out rows" in reports[1]
+    assert "Held-out rows: its study" in reports[1]

@@ -1,12 +1,14 @@
 """What each command sends, and to whom. The stand-ins are MLflow's own server, which here records every request."""
 
 import base64
+import io
 import json
 import os
 import re
 import shutil
 import sqlite3
 import threading
+import zipfile
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +31,7 @@ from pipeline.tracking.store import open_store
 STUDY = ("dataset=file", "dataset.path=train.csv", "dataset.target=y", "kernel=linear", "search.C=1", "cv.inner=2")
 STUDY += ("dataset.groups=patient", "dataset.row_id=visit")
 NAMES = re.compile(rb"(SUBJ|VISIT)\d")
-WITHOUT_ROWS = re.compile(r".*\.png|report\.(html|md)|results\.tex|(summary|search|importance)\.csv")
+WITHOUT_ROWS = re.compile(r".*\.png|report\.(html|md|docx)|results\.tex|(summary|search|importance)\.csv")
 
 
 class Heard(NamedTuple):
@@ -90,6 +92,8 @@ class StandIn:
     def check_no_rows(self):
         assert [name for name in self.files if not WITHOUT_ROWS.fullmatch(name)] == []
         assert self.names == []
+        with zipfile.ZipFile(io.BytesIO(self.files["report.docx"])) as word:
+            assert not NAMES.search(word.read("word/document.xml")) and "svg" not in repr(word.namelist())
         assert b"svg" not in re.sub(rb"base64,[^\"]*", b"", self.files["report.html"])
 
 
