@@ -82,6 +82,7 @@ def test_kernel_parameters_can_be_set():
         estimator.set_params(kernel__gamma=1)
 
 
+@pytest.mark.slow
 def test_the_python_interface_loads_no_heavy_extras():
     script = (
         "import sys; from pipeline import *; from pipeline.kernels import *; from solvers import *;"

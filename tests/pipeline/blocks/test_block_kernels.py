@@ -72,6 +72,7 @@ def test_no_blocks_steps_or_weights_see_a_test_row(learner):
     assert again.decisions[:, 0] == pytest.approx(first.decisions[:, 0])
 
 
+@pytest.mark.slow
 def test_the_report_says_which_block_adds_and_scores_each_as_its_own_study_would(tmp_path):
     X, y = table(120)
     study = nested_cv(X, y, blocks=BLOCKS, score_blocks=True, importance=True, repeats=3, **QUICK)

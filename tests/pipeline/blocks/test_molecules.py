@@ -49,6 +49,7 @@ def test_tanimoto_takes_a_users_fingerprints_unscaled():
         nested_cv(X, y, kernel="tanimoto", preprocess="minmax")
 
 
+@pytest.mark.slow
 def test_smiles_alone_need_no_key_and_get_tanimoto_beside_descriptors(tmp_path):
     study = study_of()
     assert study.scores["r2"].mean > 0.9 and study.model.kernel.family == "tanimoto + rbf"
@@ -72,6 +73,7 @@ def test_two_spellings_are_one_molecule_for_predictions_and_for_folds():
     assert np.ptp(ethanol) < 1e-12
 
 
+@pytest.mark.slow
 def test_scaffold_folds_keep_each_scaffold_whole(tmp_path):
     scaffolds = np.array([MurckoScaffold.MurckoScaffoldSmiles(one) or one for one in SMILES])
     study = study_of(scheme="scaffold", repeats=2)

@@ -65,6 +65,7 @@ def test_the_vocabulary_does_not_see_test_rows():
     assert again.params == first.params and again.decisions[:, 0] == pytest.approx(first.decisions[:, 0])
 
 
+@pytest.mark.slow
 def test_a_text_is_one_column_for_importance_and_one_block(tmp_path):
     study = nested_cv(*notes(), text="note", importance=True, score_blocks=True, select=20, **QUICK)
     assert study.importance["feature"][0] == "note" and len(study.importance) == 3

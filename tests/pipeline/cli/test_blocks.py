@@ -22,6 +22,7 @@ def write(part, rows):
     return first.merge(second), [f"compounds {part}.csv", f"spectra {part}.csv"]
 
 
+@pytest.mark.slow
 def test_from_the_study_to_predict_evaluate_the_server_and_reproduce(command):
     order = np.random.default_rng(0).permutation(70)
     (_, train), (new, test) = write("train", order[:50]), write("test", order[50:])

@@ -47,6 +47,7 @@ def test_other_labels_do_not_say(labels):
     assert affirmative(labels.split()) is None
 
 
+@pytest.mark.slow
 def test_a_required_sensitivity_goes_to_a_common_disease(command):
     X, y = shifted(54, 96)
     finished = command(*table("common.csv", X, y), "model.sensitivity=0.9", *SMALL)
@@ -59,6 +60,7 @@ def test_a_required_sensitivity_goes_to_a_common_disease(command):
     assert KernelSearchCV(RBF(scale=2), C=0.5, sensitivity=0.9).fit(X, y).predict(X)[y == 1].mean() > 0.85
 
 
+@pytest.mark.slow
 def test_with_other_labels_a_required_rate_needs_the_positive_class(command):
     X, y = shifted(30, 50)
     labels = np.array(["well", "ill"])[y]
@@ -75,6 +77,7 @@ def test_with_other_labels_a_required_rate_needs_the_positive_class(command):
     assert rarer.truth.names[rarer.positive] == "well"
 
 
+@pytest.mark.slow
 def test_a_stored_config_without_these_defaults_keeps_its_meaning(command):
     X, y = shifted(15, 85)
     earlier = "dataset.positive=0", "search.metric=accuracy"
@@ -87,6 +90,7 @@ def test_a_stored_config_without_these_defaults_keeps_its_meaning(command):
     assert (again.results[-1]["dataset"]["positive"], again.results[-1]["metric"]) == ("0", "accuracy")
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_found_by_default(command):
     finished = command(*table("rare.csv", *shifted(285, 15)), *SMALL)
     (result,), (config,) = finished.results, configs(finished)
@@ -147,6 +151,7 @@ def labels_alone():
     return OutputCodeClassifier(LogisticRegression(), code_size=4, random_state=0)
 
 
+@pytest.mark.slow
 def test_the_default_steps_aside_where_it_cannot_apply():
     X, y = shifted(90, 18)
     assert nested_cv(X, y, learner=labels_alone(), progress=False).metric == "balanced_accuracy"
@@ -154,6 +159,7 @@ def test_the_default_steps_aside_where_it_cannot_apply():
     assert nested_cv(X, y, groups=patients, outer=LeaveOneGroupOut(), **QUICK).metric == "balanced_accuracy"
 
 
+@pytest.mark.slow
 def test_the_learners_of_a_sweep_share_their_metric(command, tmp_path):
     (tmp_path / "coded.py").write_text(
         "from sklearn.linear_model import LogisticRegression\nfrom sklearn.multiclass import OutputCodeClassifier\n"
@@ -165,6 +171,7 @@ def test_the_learners_of_a_sweep_share_their_metric(command, tmp_path):
     assert "Recommended" in finished.stdout
 
 
+@pytest.mark.slow
 def test_data_sets_with_their_own_metrics_are_ranked_together(command):
     table("rare.csv", *shifted(90, 15)), table("even.csv", *shifted(50, 50))
     finished = command("dataset=file", "dataset.path=rare.csv,even.csv", "kernel=linear,rbf", "search.C=1", "-m")

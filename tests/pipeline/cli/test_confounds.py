@@ -24,6 +24,7 @@ def write(case, seed=0, name="brains.csv"):
     return frame
 
 
+@pytest.mark.slow
 def test_a_site_gets_its_own_score_unasked_and_the_offered_command_tests_new_sites(command):
     write(Case(""))
     done = command(*STUDY, *QUICK)
@@ -36,6 +37,7 @@ def test_a_site_gets_its_own_score_unasked_and_the_offered_command_tests_new_sit
     assert "To test on new sites" not in again.stdout
 
 
+@pytest.mark.slow
 def test_if_the_features_add_nothing_the_summary_and_the_report_lead_with_that(command):
     write(Case(""))
     done = command(*STUDY, *QUICK, BOTH)
@@ -46,6 +48,7 @@ def test_if_the_features_add_nothing_the_summary_and_the_report_lead_with_that(c
     assert done.runs[-1].data.tags["confounds"] == done.results[0]["confounds"]["verdict"] != "adds"
 
 
+@pytest.mark.slow
 @pytest.mark.plots
 def test_from_a_labels_file_to_predict_evaluate_the_server_and_reproduce(command):
     for part, seed in (("train", 0), ("new", 0)):
@@ -76,6 +79,7 @@ def test_from_a_labels_file_to_predict_evaluate_the_server_and_reproduce(command
     assert "Oslo" not in without_rows.run(load_run(folder)).record.model_dump_json()
 
 
+@pytest.mark.slow
 def test_in_a_sweep_a_run_whose_control_fails_has_no_part_in_the_score_to_publish(command):
     write(Case("", binary=True))
     trees = "learner.params={n_estimators:20,max_features:sqrt,min_samples_leaf:5}"

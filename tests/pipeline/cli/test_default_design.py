@@ -135,6 +135,7 @@ def test_the_search_estimator_stays_exact_unless_it_is_asked_to_be_fast():
     assert fast.cv_results_["dropped"].any()
 
 
+@pytest.mark.slow
 def test_threads_change_nothing():
     options = SMALL | {"kernel": RBF(scale=[0.125, 1]), "probability": True}
     one, three = (nested_cv(X, Y, n_jobs=count, **options) for count in (1, 3))
@@ -152,6 +153,7 @@ def test_noise_scores_chance():
     assert sum(score.low > 0.5 for score in scores) <= 2
 
 
+@pytest.mark.slow
 def test_the_command_stores_and_reports_what_ran(command):
     done = command("dataset=iris", *WORDS, as_typed=True)
     assert designs(done) == [(10, True, True, "smooth")]
@@ -166,6 +168,7 @@ def test_the_command_stores_and_reports_what_ran(command):
     assert ("5 inner folds" in report, [words for words in said if words in report]) == (True, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("varied", "expected"),
     [
@@ -182,6 +185,7 @@ def test_the_runs_of_a_sweep_get_the_design_that_suits_them_all(command, varied,
     assert done.results[0]["design"]["fingerprints"] == done.results[1]["design"]["fingerprints"]
 
 
+@pytest.mark.slow
 def test_a_method_keeps_its_name_on_data_that_gets_another_design(command):
     FRAME.assign(y=Y).to_csv("even.csv", index=False)
     FRAME.assign(y=np.where(ROW < 2, 2, Y)).to_csv("rare.csv", index=False)
@@ -190,6 +194,7 @@ def test_a_method_keeps_its_name_on_data_that_gets_another_design(command):
     assert "cv.share" not in (done.sweeps[0] / "summary.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_file_that_arrives_for_resume_gets_its_defaults_then(command):
     FRAME.assign(y=Y).to_csv("early.csv", index=False)
     first = command("-m", "dataset=file", "dataset.path=early.csv,late.csv", "cv.outer=3", *WORDS, as_typed=True)

@@ -64,6 +64,7 @@ def test_resume_and_reproduce_read_the_file_as_the_finished_run_did(command, nam
     assert command("reproduce", sweep).status == 0
 
 
+@pytest.mark.slow
 def test_a_checkpoint_alone_answers_the_question(command, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -79,6 +80,7 @@ def test_a_checkpoint_alone_answers_the_question(command, monkeypatch):
     assert "decimal: comma" in next(sweep.glob("0-*/config.yaml")).read_text()
 
 
+@pytest.mark.slow
 def test_resume_warns_where_no_key_restores_the_reading(command):
     write(np.arange(40) % 7 / 2)
     done = command("-m", *QUICK, "kernel=linear,rbf", "dataset.drop=c")
@@ -89,6 +91,7 @@ def test_resume_warns_where_no_key_restores_the_reading(command):
     assert [result["dataset"]["features"] for result in resumed.results] == [2, 3]
 
 
+@pytest.mark.slow
 def test_many_small_groups_keep_the_folds_that_they_had(command, monkeypatch):
     write([f"p{n % 36}" for n in range(40)])
     grouped = ("-m", *QUICK, "kernel=linear,rbf", "dataset.groups=c")

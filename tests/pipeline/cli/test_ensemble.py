@@ -44,6 +44,7 @@ def test_the_preset_means_the_ensemble_everywhere_and_gives_way_to_what_is_typed
     assert set(typed.members["kernel"]) == set(search.model_.members["kernel"]) == {"linear"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["outcome", "a"])
 def test_a_study_is_reported_tested_and_served(command, rows, target):
     table = pd.read_csv("rows.csv")
@@ -61,6 +62,7 @@ def test_a_study_is_reported_tested_and_served(command, rows, target):
         assert found["prediction"].tolist() == pytest.approx(model.predict(new).tolist())
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_resumes_to_the_same(command, rows, outcomes, monkeypatch):
     (whole,), tested_fold, fitted = command(*SMALL, "n_jobs=1").sweeps, nested.tested_fold, []
 
@@ -84,6 +86,7 @@ def test_it_is_the_same_on_a_cluster(command, rows, outcomes):
     assert outcomes(there) == outcomes(here)
 
 
+@pytest.mark.slow
 def test_a_stored_run_of_the_earlier_preset_is_still_an_svm(command, rows):
     earlier = "kernel=rbf_or_laplace", "preprocess.scale=[standard,quantile]", "preprocess.relevance=[false,true]"
     (folder,) = command(*FILE, *earlier, "search.C=1").folders

@@ -21,6 +21,7 @@ def part(report, heading):
     return re.split(r"\n#+ ", report.partition(f"# {heading}")[2])[0]
 
 
+@pytest.mark.slow
 def test_every_view_lists_the_members_of_the_saved_model(command):
     done = command("dataset=iris", "learner=ensemble", *SMALL)
     (folder,), report = done.folders, read(done)
@@ -47,6 +48,7 @@ def test_every_view_lists_the_members_of_the_saved_model(command):
     assert [line.split()[0] for line in run.tags["members"].splitlines()] == [row[0] for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", ["dataset=moons", "dataset=diabetes"])
 def test_the_methods_give_the_ensembles_grid_and_not_the_criterion_of_a_grid_search(command, data):
     methods = part(read(command(data, "learner=ensemble", *SMALL)), "Methods")
@@ -56,6 +58,7 @@ def test_the_methods_give_the_ensembles_grid_and_not_the_criterion_of_a_grid_sea
     assert not re.search("nothing to tune|ε from|pooled decision values", methods)
 
 
+@pytest.mark.slow
 def test_beside_an_svm_the_ensembles_own_defaults_are_no_part_of_a_name(command):
     done = command("-m", "dataset=iris", "learner=svm,ensemble", *SMALL)
     report = read(done)
@@ -74,6 +77,7 @@ def table(rows=240, noise=0.7, task="classification"):
     return "dataset=file", "dataset.path=rows.csv", f"dataset.task={task}", *SMALL
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "settings", "offered"),
     [

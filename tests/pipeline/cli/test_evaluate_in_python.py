@@ -31,6 +31,7 @@ def patients(seed, first=0, rows=90, visits=1, numeric=False):
     return frame.assign(outcome=score.round(4) if numeric else np.where(score > 0.5, "yes", "no"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("numeric", [False, True])
 def test_it_gives_the_commands_numbers_and_scikit_learns(numeric, command):
     old, new = patients(0, visits=2, numeric=numeric), patients(1, 40, visits=2, numeric=numeric)
@@ -95,6 +96,7 @@ def test_strings():
     assert study.evaluate(texts[50:], y[50:]).score.mean == pytest.approx(study.model.score(texts[60:], y[60:]))
 
 
+@pytest.mark.slow
 def test_a_study_of_a_frame_knows_its_rows_and_subjects():
     old, new = patients(0), patients(1, 70)
     study = nested_cv(old.drop(columns="outcome"), old.outcome, **QUICK)
@@ -153,6 +155,7 @@ def test_bad_input_is_named():
         study.evaluate(data)
 
 
+@pytest.mark.slow
 def test_a_report_replaces_only_its_own():
     old, new = patients(0), patients(1, 500)
     study = nested_cv(old[FEATURES], old.outcome, **QUICK)

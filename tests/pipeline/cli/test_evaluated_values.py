@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 
+@pytest.mark.slow
 def test_evaluate_asks_about_a_code_and_leaves_out_totals(command):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(10, 1, (120, 2)), columns=["a", "b"])

@@ -21,6 +21,7 @@ def test_circles_lift(command):
     assert [job for job in solved if not solved[job]] == [("circles", "linear")]
 
 
+@pytest.mark.slow
 def test_degree_ladder_with_a_typed_sweep_in_place_of_its_own(command):
     done = command("experiment=degree_ladder", "kernel.degree=1,3,9", "cv.inner=2")
     assert [result["final"]["params"]["degree"] for result in done.results] == [1, 3, 9]
@@ -37,6 +38,7 @@ def test_sigma_range(command):
     assert np.argmax([result["score"]["mean"] for result in done.results]) == 2
 
 
+@pytest.mark.slow
 def test_hard_margin(command):
     done = command("experiment=hard_margin", "cv.inner=2")
     soft, hard = done.results

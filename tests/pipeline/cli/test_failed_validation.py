@@ -30,6 +30,7 @@ def evaluation():
     return json.loads(Path("val/evaluation.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_failure_on_the_test_set_leads_everywhere(command):
     done = command("-m", *STUDY, "kernel=linear,rbf", "dataset.test_path=bad.csv")
     assert HEADLINE in done.stdout.strip().splitlines()[0]
@@ -94,6 +95,7 @@ def test_rows_that_the_model_has_seen_are_left_out(seen, command):
     assert evaluation()["score"]["mean"] == pytest.approx(np.mean(load_model(run).predict(good) == good.y))
 
 
+@pytest.mark.slow
 def test_later_visits_are_left_out_though_the_study_had_one_row_for_each_subject(command):
     visits = patients("A", 0)
     visits[::2].to_csv("train.csv", index=False)
@@ -104,6 +106,7 @@ def test_later_visits_are_left_out_though_the_study_had_one_row_for_each_subject
     assert pd.read_csv("val/predictions.csv").row.tolist() == list(range(20, 140))
 
 
+@pytest.mark.slow
 def test_a_file_with_no_new_rows_stops_unless_they_are_declared_new(command):
     (run,) = command(*STUDY, "kernel=linear").folders
     save_model(load_model(run), "bare")
@@ -120,6 +123,7 @@ def test_a_file_with_no_new_rows_stops_unless_they_are_declared_new(command):
     assert (evaluation()["rows"], evaluation()["groups"]) == (120, 60)
 
 
+@pytest.mark.slow
 def test_equal_rows_of_a_few_categories_are_no_copies(command):
     for seed, name in enumerate(("train", "good")):
         frame = patients(name, seed)

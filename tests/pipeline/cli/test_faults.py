@@ -70,6 +70,7 @@ def test_a_sweep_killed_at_a_random_moment_resumes_to_the_same(
     check_tracking(done)
 
 
+@pytest.mark.slow
 def test_an_interrupt_during_a_query_does_not_leave_the_store_locked(command, finished):
     sent = []
 
@@ -143,6 +144,7 @@ def test_it_refuses_a_running_sweep_and_changed_data_and_follows_a_move(command,
     assert not project.exists()
 
 
+@pytest.mark.slow
 def test_a_failed_job_is_tried_again_in_its_own_run(command):
     X, y = make_moons(60, noise=0.3, random_state=0)
     pd.DataFrame(X, columns=["a", "b"]).assign(y=y).to_csv("here.csv", index=False)
@@ -171,6 +173,7 @@ def test_sweeps_start_together_on_a_store_whose_creation_was_killed(count, spawn
     assert len(done.results) == count
 
 
+@pytest.mark.slow
 def test_folds_of_a_custom_kernel_that_was_mended_are_not_kept(command, monkeypatch, outcomes):
     Path("mended.py").write_text("def k(X, Z):\n    return X @ Z.T\n")
     study = ("dataset=moons", "kernel=custom", "kernel.function=mended.k", *QUICK[1:])

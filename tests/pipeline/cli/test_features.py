@@ -55,6 +55,7 @@ def test_a_study_with_selection_is_reported_tracked_used_and_reproduced(command,
     assert command("reproduce", sweep).status == 0
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_resumes_to_the_same_importance(command, genes, outcomes, monkeypatch):
     words = (*QUICK, "preprocess.select=[3,6]", "search.criterion=smooth", "report.importance=true", "n_jobs=1")
     (whole,), tested_fold = command(*words).sweeps, nested.tested_fold
@@ -72,6 +73,7 @@ def test_an_interrupted_study_resumes_to_the_same_importance(command, genes, out
         assert next(broken.glob(f"*/{name}")).read_text() == next(whole.glob(f"*/{name}")).read_text()
 
 
+@pytest.mark.slow
 def test_your_own_transformer_needs_trust_wherever_its_name_is_stored(command, genes):
     Path("own_steps.py").write_text(
         "from sklearn.feature_selection import SelectKBest\ndef best():\n    return SelectKBest(k=4)\n"

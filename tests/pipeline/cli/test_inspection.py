@@ -30,6 +30,7 @@ def forbid_inspection(monkeypatch):
         monkeypatch.setattr(inspection, inspectors, [lambda _: pytest.fail("A stored run was inspected.")])
 
 
+@pytest.mark.slow
 def test_findings_are_said_stored_and_not_made_anew(command, visits, monkeypatch):
     done = command(*QUICK)
     (run,), (result,) = done.folders, done.results
@@ -50,6 +51,7 @@ def test_findings_are_said_stored_and_not_made_anew(command, visits, monkeypatch
     assert (again["dataset"], again["score"]) == (result["dataset"], result["score"])
 
 
+@pytest.mark.slow
 def test_a_config_that_was_stored_without_findings_keeps_its_meaning(command, visits, monkeypatch):
     with monkeypatch.context() as earlier:
         for inspectors in ("OF_COLUMNS", "OF_ROWS"):
@@ -59,6 +61,7 @@ def test_a_config_that_was_stored_without_findings_keeps_its_meaning(command, vi
     assert command("reproduce", run.parent).status == 0
 
 
+@pytest.mark.slow
 def test_a_study_from_python_is_reproduced_with_its_findings(command, visits, monkeypatch):
     pd.concat([visits, visits[:40]]).drop(columns=["sample", "accession"]).sample(frac=1, random_state=0).to_csv(
         "copies.csv", index=False
@@ -70,6 +73,7 @@ def test_a_study_from_python_is_reproduced_with_its_findings(command, visits, mo
         assert command("reproduce", run).status == 0
 
 
+@pytest.mark.slow
 def test_all_questions_come_at_once_and_before_anything_is_written(command, visits):
     rows = np.arange(160)
     visits.assign(fold=rows // 4 % 5, x0=visits.x0.mask(rows % 13 == 0, -999)).to_csv("visits.csv", index=False)
@@ -80,6 +84,7 @@ def test_all_questions_come_at_once_and_before_anything_is_written(command, visi
     assert done.results[0]["score"]["mean"] < 0.7
 
 
+@pytest.mark.slow
 def test_a_file_that_arrives_later_is_inspected_when_its_job_is_resumed(command, visits):
     done = command("-m", QUICK[0], "dataset.path=visits.csv,other.csv", *QUICK[2:])
     assert len(done.results) == 1

@@ -16,6 +16,7 @@ def methods(sweep):
     return (sweep / "report.md").read_text(encoding="utf-8").split("## Methods")[1].split("###")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dataset", ["iris", "sinc"])
 def test_its_report_speaks_of_no_support_vectors_and_its_model_predicts(command, dataset):
     done = command("learner=kernel_ridge", f"dataset={dataset}", "report.importance=true", *SMALL)
@@ -36,6 +37,7 @@ def test_its_report_speaks_of_no_support_vectors_and_its_model_predicts(command,
     assert pd.read_csv("out.csv")["prediction"].tolist() == pytest.approx(model.predict(rows).tolist())
 
 
+@pytest.mark.slow
 def test_beside_the_svm_it_runs_once_whatever_the_solvers(command):
     done = command("-m", "learner=svm,kernel_ridge", "solver=smo,osqp", "dataset=iris", *SMALL)
     found = [(result["learner"], result["solver"]) for result in done.results]
@@ -45,6 +47,7 @@ def test_beside_the_svm_it_runs_once_whatever_the_solvers(command):
     assert "For the kernel ridge models, classes were fitted one against the rest" in text
 
 
+@pytest.mark.slow
 def test_a_run_that_stored_no_account_reads_the_same(command):
     done = command("-m", "learner=svm,local_svm", "dataset=iris", "search.criterion=smooth", *SMALL)
     (sweep,) = done.sweeps

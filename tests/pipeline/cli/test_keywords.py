@@ -68,6 +68,7 @@ def rows(command):
     return frame
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "reading", "keywords"),
     [

@@ -32,6 +32,7 @@ def sequences():
     return ["".join(rng.choice(list("acgt"), 15)) + "tatata" * (label == "yes") for label in LABELS]
 
 
+@pytest.mark.slow
 def test_strings_from_a_table_and_from_fasta_are_one_data_set(command):
     frame = pd.DataFrame({"class": LABELS, "dna": sequences(), "name": [f"s{n}" for n in range(40)]})
     frame.to_csv("dna.csv", index=False)
@@ -53,6 +54,7 @@ def test_strings_from_a_table_and_from_fasta_are_one_data_set(command):
     assert load_model(fasta.folders[1]).predict(sequences()).tolist() == LABELS.tolist()
 
 
+@pytest.mark.slow
 def test_a_lone_column_of_text_is_not_split(command):
     texts = [f"well, {'win cash' if label == 'yes' else 'see you'} at {n}" for n, label in enumerate(LABELS)]
     pd.DataFrame({"message": texts, "spam": LABELS}).to_csv("mail.csv", index=False)
@@ -80,6 +82,7 @@ def molecules(elements):
     return graphs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [(), ("kernel=shortest_path",)])
 def test_graphs_from_a_zip_predict_graphs_with_new_labels(kernel, command):
     write_tu(Path("train"), molecules(["C", "N", "Na"]), LABELS)
@@ -117,6 +120,7 @@ def test_a_damaged_graph_file_is_named(name, content, message, command):
     assert message in command("dataset=graphs", "dataset.path=train").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [(), ("kernel=embedding_rbf", "kernel.base=rbf(scale=1, columns=[x]) + linear")])
 def test_sets_from_a_shuffled_long_table(kernel, command):
     rng, owners = np.random.default_rng(0), np.arange(40).repeat(12)
@@ -144,6 +148,7 @@ def test_sets_from_a_shuffled_long_table(kernel, command):
     assert "A set has one value there" in command("dataset=sets", "dataset.path=mixed.csv", "dataset.set=bag").stderr
 
 
+@pytest.mark.slow
 def test_a_linear_gram_gives_the_nested_predictions_of_its_features(command, scaled_cancer):
     Z, y = scaled_cancer[0][::4], scaled_cancer[1][::4]
     pd.DataFrame(Z).add_prefix("x").assign(y=y).to_csv("features.csv", index=False)
@@ -159,6 +164,7 @@ def test_a_linear_gram_gives_the_nested_predictions_of_its_features(command, sca
     assert predicted(command, done, "new.txt").prediction.tolist() == expected.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.plots
 def test_a_rounded_gram_with_names_is_matched_by_them_and_its_repair_recorded(command):
     X, y = make_moons(60, noise=0.1, random_state=0)
@@ -184,6 +190,7 @@ def test_distances_as_a_gram_are_refused(solver, command):
     assert f"smallest eigenvalue is {np.linalg.eigvalsh(distances)[0]:.6g}" in done.stderr
 
 
+@pytest.mark.slow
 def test_auto_records_the_wins_and_the_margin(command):
     done = command("dataset=circles", "kernel=auto", "kernel.degree=2", "kernel.scale=1", *QUICK)
     (result,), metrics = done.results, done.runs[1].data.metrics
@@ -216,6 +223,7 @@ def test_a_composite_model_predicts_the_same_in_a_new_process(command, cancer):
     np.testing.assert_allclose(np.load("f.npy"), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_manuals_custom_kernel_and_that_loading_needs_trust(command, monkeypatch, cancer):
     page = (Path(__file__).parents[3] / "docs/kernels.md").read_text()
     Path("mine/kernel").mkdir(parents=True)
@@ -237,6 +245,7 @@ def test_the_manuals_custom_kernel_and_that_loading_needs_trust(command, monkeyp
     assert lines.prediction.tolist() == model.predict(cancer[0]).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.plots
 def test_histograms_are_plotted_in_feature_space(command):
     counts = np.random.default_rng(0).poisson(np.where(LABELS[:, None] == "yes", [9, 1, 1, 0], [1, 1, 9, 1]))

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelling", ["P{:03d}", "p{}", "P-{:04d}"])
 def test_evaluate_leaves_out_the_studys_subjects_however_their_ids_are_written(spelling, command):
     rng = np.random.default_rng(0)

@@ -123,6 +123,7 @@ def test_five_learners_share_one_sweep_and_every_view(command, table):
     assert command("reproduce", sweep, "--trust", "own_learners.neighbours", "n_jobs=1").status == 0
 
 
+@pytest.mark.slow
 def test_without_an_svm_nothing_speaks_of_one(command, table):
     done = command("-m", "learner=logistic,few_trees", *TABLE)
     files = [done.sweeps[0] / name for name in ("report.md", "summary.csv", "results.tex")]
@@ -194,6 +195,7 @@ def test_what_cannot_combine_is_refused_before_any_work(words, message, command,
     assert message in " ".join(done.stderr.split())
 
 
+@pytest.mark.slow
 def test_a_linear_model_is_plain_arrays(command, table):
     (run,) = command("learner=logistic", *TABLE).folders
     assert not list(run.glob("model/*.skops"))
@@ -205,6 +207,7 @@ def test_a_linear_model_is_plain_arrays(command, table):
     assert (expected == table.y).mean() > 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["few_trees", "few_rounds"])
 def test_our_own_trees_open_without_trust(learner, command, table, as_printed):
     done = command(f"learner={learner}", *TABLE, "model.probability=true")
@@ -217,6 +220,7 @@ def test_our_own_trees_open_without_trust(learner, command, table, as_printed):
     assert np.mean(table.y == predicted) > 0.7
 
 
+@pytest.mark.slow
 def test_a_users_trees_open_only_with_trust_and_the_printed_command_gives_it(command, table, as_printed, monkeypatch):
     done = command(*OWN_FOREST, *TABLE)
     (run,), path = done.folders, sys.path.copy()

@@ -28,6 +28,7 @@ QUICK = ("search.C=[1,8]", "cv.outer=3", "cv.inner=2")
 STORED = Path(__file__).parents[2] / "stored/1"
 
 
+@pytest.mark.slow
 def test_the_parent_has_the_verdict_and_the_children_their_part_in_it(command):
     done = command("-m", "dataset=moons", "kernel=linear,rbf", *QUICK)
     summary = pd.read_csv(done.sweeps[0] / "summary.csv").sort_values("run")
@@ -62,6 +63,7 @@ def test_the_parent_has_the_verdict_and_the_children_their_part_in_it(command):
     assert not models
 
 
+@pytest.mark.slow
 def test_each_comparison_of_a_sweep_has_its_own_honest_score(command):
     done = command("-m", "dataset=moons,iris", "kernel=linear", "seed=0,1", *QUICK)
     parent, *children = done.runs
@@ -98,6 +100,7 @@ def test_registered_models_have_versions_and_survive_a_move(command, monkeypatch
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == f"{expected[1]}\n"
 
 
+@pytest.mark.slow
 def test_what_cannot_be_registered_is_named(command):
     done = command("-m", "dataset=iris", "kernel=linear,rbf", *QUICK)
     for words, cause in (

@@ -32,6 +32,7 @@ def states(done):
     return [(run.data.tags, run.data.metrics) for run in done.runs]
 
 
+@pytest.mark.slow
 def test_a_job_that_succeeds_on_resume_loses_its_alert_and_its_reason(command):
     done = command("-m", *STUDY, "dataset.path=train.csv,later.csv")
     (parent, _), _, (failed, _) = states(done)
@@ -76,6 +77,7 @@ def test_a_description_that_was_edited_is_kept(command):
     assert [(tags[NOTE], tags["verdict"][:6]) for tags, _ in states(done)[:2]] == [("Mine.", "failed")] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["ui", pytest.param("a new sweep", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("release", ["1", "2"])
 def test_an_earlier_experiment_gets_the_view_and_loses_nothing(release, way, command, monkeypatch):

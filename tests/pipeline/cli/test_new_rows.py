@@ -57,6 +57,7 @@ def test_a_mark_that_changes_far_down_the_file_is_named(train, predict, monkeypa
     assert re.search("line 2, column 'density'.*'2,5' in line 252", predict(train(), "new.csv"))
 
 
+@pytest.mark.slow
 def test_the_training_files_thousands_hold(train, predict):
     def grouped(frame):
         return frame.assign(density=[f"{round(value * 10_000):,}" for value in frame.density])
@@ -99,6 +100,7 @@ def test_a_kept_na_is_a_class_in_the_test_file_and_in_predictions(train, predict
     assert len(pd.read_csv(folder / "test_predictions.csv")) == 400
 
 
+@pytest.mark.slow
 def test_a_model_from_arrays_takes_them_with_or_without_the_labels(command, predict):
     np.savez("train.npz", X=FRAME[:80], y=HEAVY[:80], subject=np.arange(80) // 2)
     (folder,) = command(
@@ -116,6 +118,7 @@ def test_a_note_or_a_total_among_new_rows_is_pointed_out(train, command):
     assert ("line 5 begins with 'Total'" in warnings, "1 rows of new.csv have none of" in warnings) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_long_read_shows_its_progress(train, command, monkeypatch, wait_until):
     folder, shown, report = train(), [], source.Source.lines
     monkeypatch.setattr(terminal, "FIRST_REPORT_SECONDS", 0)

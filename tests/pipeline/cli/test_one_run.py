@@ -69,6 +69,7 @@ def drawn(study, name):
     return [text.get_text() for text in figure.findobj(Text)], repr(numbers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "figures"),
     [(of_classes, 10), (of_numbers, 8), (of_another_learner, 4)],

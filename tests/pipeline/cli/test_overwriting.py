@@ -70,6 +70,7 @@ def test_a_report_leaves_the_users_files_alone(run, command, name):
     assert study.report("paper") == Path("paper/report.html")  # Its own, by now.
 
 
+@pytest.mark.slow
 def test_a_report_in_one_file_and_in_other_records(run, command):
     study = load_study(run)
     Path("index.html").write_text("mine")
@@ -85,6 +86,7 @@ def test_a_report_in_one_file_and_in_other_records(run, command):
     assert command("report", run.parent, "-o", run.parent).status == 0
 
 
+@pytest.mark.slow
 def test_an_evaluation_is_replaced_only_by_that_of_the_same_model_and_data(run, command):
     assert [command("evaluate", run, "new.csv", "-o", "val").status for _ in range(2)] == [0, 0]
     another = command("dataset=file", "dataset.path=train.csv", *QUICK, "search.C=0.01").folders[-1]

@@ -229,6 +229,7 @@ def test_a_column_matters_only_by_a_visible_amount_and_if_the_final_model_uses_i
     assert (table.selected_share[~table.in_final_model] > 0).any()
 
 
+@pytest.mark.slow
 def test_the_word_file_has_real_tables_and_figures_of_300_dpi_without_titles(tmp_path):
     X, y = load_wine(return_X_y=True)
     study = nested_cv(X, [f"<w:b/>&\x07{code}" for code in y], kernel="linear", C=1, name="grapes")
@@ -287,6 +288,7 @@ def test_python_draws_every_figure_of_a_report(sweep, command):
         regression.plot("roc")
 
 
+@pytest.mark.slow
 def test_an_evaluation_describes_its_model_and_each_class(command):
     X, y = load_wine(return_X_y=True, as_frame=True)
     X[1::2].assign(y=y).to_csv("new.csv", index=False)
@@ -304,6 +306,7 @@ def test_an_evaluation_describes_its_model_and_each_class(command):
         ]
 
 
+@pytest.mark.slow
 def test_two_data_sets_get_no_friedman_test(command):
     text = text_of(command("-m", "dataset=moons,circles", "kernel=linear,rbf", "search.C=1", "cv.outer=3").sweeps[0])
     assert "best mean rank over 2 data sets" in text

@@ -53,6 +53,7 @@ def trained(command):
     return train
 
 
+@pytest.mark.slow
 def test_predictions_equal_scikit_learns_whatever_the_new_files_form(trained, command, monkeypatch):
     folder, result = trained()
     train, new = people(0, 120), people(1, 450)
@@ -77,6 +78,7 @@ def test_predictions_equal_scikit_learns_whatever_the_new_files_form(trained, co
     assert read("bare_out.csv").prediction.equals(read("out.csv").prediction)
 
 
+@pytest.mark.slow
 def test_a_mistake_is_named_and_loses_nothing(trained, command):
     folder, _ = trained()
     Path("out.csv").write_text("earlier")
@@ -130,6 +132,7 @@ def test_a_saved_model_is_plain_data_and_damage_is_reported(trained):
         load_model(folder)
 
 
+@pytest.mark.slow
 def test_a_loaded_model_gives_the_test_files_probabilities(trained, command):
     people(1, 40).to_csv("test.csv", index=False)
     folder, result = trained("model.probability=true", "dataset.test_path=test.csv")
@@ -143,6 +146,7 @@ def test_a_loaded_model_gives_the_test_files_probabilities(trained, command):
     assert (folder / "plots/reliability.png").exists()
 
 
+@pytest.mark.slow
 def test_roles_from_the_command_line(command):
     frame = people(0, 120, ("yes", "no", "no")).assign(
         site=np.arange(120) % 6, w=1 + np.arange(120) % 3, t=range(120, 0, -1)
@@ -160,6 +164,7 @@ def test_roles_from_the_command_line(command):
     assert (table.row.max(), table.fold.is_monotonic_decreasing) == (78, True)
 
 
+@pytest.mark.slow
 def test_sparse_models_take_shorter_and_longer_rows(command):
     rng = np.random.default_rng(0)
     X = rng.random((200, 40)) * (rng.random((200, 40)) < 0.1)
@@ -215,6 +220,7 @@ def test_mlflow_loads_the_model_in_a_new_process_and_serves_it(trained):
             _stop(server.pid)
 
 
+@pytest.mark.slow
 def test_titanic_in_two_commands(command, public_data):
     done = command("dataset=file", f"dataset.path={public_data}/titanic_kaggle/train.csv", "dataset.target=Survived")
     test = public_data / "titanic_kaggle/test.csv"
@@ -224,6 +230,7 @@ def test_titanic_in_two_commands(command, public_data):
     assert (len(joined), survival["female"] > 0.6, survival["male"] < 0.2) == (418, True, True)
 
 
+@pytest.mark.slow
 def test_a_model_from_a9a_predicts_a_file_with_one_feature_fewer(command, public_data):
     lines = (public_data / "a9a/a9a").read_text().splitlines(keepends=True)
     Path("a9a").write_text("".join(lines[:1500] + [line for line in lines if " 123:" in line]))

@@ -24,6 +24,7 @@ def write(classes=False):
     return frame[200:].reset_index(drop=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "columns"), [(False, ["low", "high"]), (True, ["set"])])
 def test_every_way_to_predict_gives_the_same_columns(command, classes, columns):
     new = write(classes)
@@ -55,6 +56,7 @@ def test_a_regression_can_do_without_intervals(command):
     assert "coverage" not in done.results[0] and "low" not in pd.read_csv(done.folders[0] / "predictions.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.plots
 def test_explain_writes_contributions_that_add_up_and_a_page(command):
     new = write()

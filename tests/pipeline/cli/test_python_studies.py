@@ -46,6 +46,7 @@ def people(command):
     return read_data("people.csv", target="y", groups="site")
 
 
+@pytest.mark.slow
 def test_it_saves_what_the_command_line_does_and_every_command_opens_it(people, command):
     (theirs,) = command(*TYPED, "dataset.groups=site", "report.permutations=3", "model.probability=true").folders
     study = nested_cv(people, permutations=3, probability=True, **QUICK)
@@ -204,6 +205,7 @@ study.save(), save_model(study.model, "model"), study.track()
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "true\n"
 
 
+@pytest.mark.slow
 def test_reading_fitting_and_comparing_load_nothing_heavy(people):
     script = (
         "import sys; from pipeline import *; data = read_data('people.csv', target='y');"

@@ -73,6 +73,7 @@ def test_a_sweep_is_reported_tracked_used_and_reproduced(command, houses):
     assert command("reproduce", folder).status == 0
 
 
+@pytest.mark.slow
 def test_other_predictions_are_no_reproduction(command, houses):
     (folder,) = command(*FILE, *QUICK, *SVR).folders
     houses[:70].assign(price=houses.price * 1.02).to_csv("other.csv", index=False)
@@ -143,11 +144,13 @@ def test_time_groups_and_weights_shape_the_folds(command, houses):
     assert done.results[0]["score"]["mean"] == pytest.approx(np.mean(errors))
 
 
+@pytest.mark.slow
 def test_a_study_from_python_is_reproduced_by_the_command_line(command, houses):
     study = nested_cv(read_data("houses.csv"), C=[1, 8], epsilon=[0.05, 0.2], outer=3, inner=2, metric="mae")
     assert command("reproduce", study.save()).status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.plots
 def test_the_curve_is_the_model_and_the_rings_are_the_rows_outside_its_tube(command):
     (folder,) = command("dataset=sinc", *QUICK, "search.C=4", "kernel.scale=0.25", "search.epsilon=0.4").folders
@@ -166,6 +169,7 @@ def test_the_curve_is_the_model_and_the_rings_are_the_rows_outside_its_tube(comm
     ]
 
 
+@pytest.mark.slow
 def test_the_default_grid_of_a_large_regression_is_shorter_unless_it_is_typed(command):
     x = np.random.default_rng(0).normal(size=2049)
     pd.DataFrame({"x": x, "y": 2 * x}).to_csv("long.csv", index=False)

@@ -64,6 +64,7 @@ def test_a_deleted_experiment_has_two_remedies(command, tmp_path, finished):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["my outputs 100%", "outputs"]
 
 
+@pytest.mark.slow
 def test_the_commands_after_a_sweep_with_a_custom_kernel_work(command, as_printed, during_job, capsys, monkeypatch):
     def interrupt():
         raise KeyboardInterrupt
@@ -88,6 +89,7 @@ def test_the_commands_after_a_sweep_with_a_custom_kernel_work(command, as_printe
     assert len(pd.read_csv("predictions.csv")) == 60
 
 
+@pytest.mark.slow
 def test_reproduce_says_how_to_finish_a_sweep(command, as_printed):
     (run,) = command(*MOONS).folders
     (run / "result.json").unlink()
@@ -95,6 +97,7 @@ def test_reproduce_says_how_to_finish_a_sweep(command, as_printed):
     assert command("reproduce", run.parent).status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["0", "sweep"])
 def test_a_run_that_is_deleted_while_it_runs_is_tracked_again(victim, command, during_job, finished, tmp_path):
     def delete():
@@ -112,6 +115,7 @@ def test_a_run_that_is_deleted_while_it_runs_is_tracked_again(victim, command, d
         assert child.data.tags["mlflow.parentRunId"] == runs["sweep"].info.run_id
 
 
+@pytest.mark.slow
 def test_a_file_that_is_edited_between_two_jobs_fails_the_later_one(command, during_job):
     frame = write_moons("d.csv")
     during_job(lambda: frame[1:].to_csv("d.csv", index=False))
@@ -134,6 +138,7 @@ def test_a_full_disk_while_the_store_is_made_is_one_line(spawn, tmp_path):
     assert [path.name for path in (tmp_path / "outputs").iterdir()] == ["sweeps"]
 
 
+@pytest.mark.slow
 def test_loading_a_model_leaves_mlflows_settings_alone(small_sweep):
     script = (
         "import os, sys, mlflow.pyfunc; before = dict(os.environ); mlflow.pyfunc.load_model(sys.argv[1]);"
@@ -145,6 +150,7 @@ def test_loading_a_model_leaves_mlflows_settings_alone(small_sweep):
     assert subprocess.check_output([sys.executable, "-c", script, model], env=environment, text=True).strip() == "[]"
 
 
+@pytest.mark.slow
 def test_two_users_of_one_database_keep_their_own_artifacts(command, tmp_path):
     shared = f"tracking.uri=sqlite:///{tmp_path}/outputs/mlflow.db"
     done, _ = (command(*MOONS, shared, f"output_dir={user}") for user in ("first", "second"))
@@ -157,6 +163,7 @@ def test_two_users_of_one_database_keep_their_own_artifacts(command, tmp_path):
     assert done.status == 0
 
 
+@pytest.mark.slow
 def test_mlflows_variables_name_the_experiment(command, monkeypatch):
     def experiment(*settings):
         done = command(*MOONS, *settings)
@@ -182,6 +189,7 @@ def test_a_lock_that_its_dead_owner_left_is_named(command, monkeypatch):
     assert command("resume", sweep).status == 0
 
 
+@pytest.mark.slow
 def test_slurms_refusal_is_named_and_resume_takes_other_settings(command, fake_slurm, as_printed):
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
     submitted = fake_slurm('cat "$1" >submitted; echo "sbatch: error: invalid partition specified" >&2; exit 1')

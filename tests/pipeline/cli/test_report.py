@@ -122,6 +122,7 @@ def test_seeds_are_pooled_as_repeats_are(command):
     assert ("3 seeds pooled" in text, "0+1+2" in text, len(summary)) == (True, True, 3)
 
 
+@pytest.mark.slow
 def test_a_warning_about_the_run_to_use_stands_beside_the_verdict(command):
     done = command("-m", "dataset=moons", "kernel=linear,rbf", "kernel.scale=0.5", "search.C=[0.001,8]")
     verdict = report_of(done.sweeps[0])[0].split("## Verdict")[1].split("\n## ")[0]

@@ -42,6 +42,7 @@ def test_it_matches_from_elsewhere_with_other_threads_until_one_cell_changes(com
     assert contents(done.output_dir) == before
 
 
+@pytest.mark.slow
 def test_another_selection_is_named_with_the_versions_that_differ(command):
     (folder,) = command("dataset=moons", *QUICK).folders
     record = json.loads((folder / "result.json").read_text())
@@ -53,6 +54,7 @@ def test_another_selection_is_named_with_the_versions_that_differ(command):
     assert "Versions differ: numpy 1.0 →" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_stored_config_imports_no_code_untrusted(command):
     Path("stored_kernel.py").write_text("def dot(X, Z):\n    return X @ Z.T\n")
     (sweep,) = command(
@@ -64,6 +66,7 @@ def test_a_stored_config_imports_no_code_untrusted(command):
     assert command("reproduce", sweep, "--trust", "stored_kernel.dot").status == 0
 
 
+@pytest.mark.slow
 def test_a_copied_project_is_judged_by_its_own_data(command, frame, tmp_path_factory):
     (sweep,) = command("dataset=file", "dataset.path=data.csv", "kernel=linear", *QUICK).sweeps
     copy = Path(shutil.copytree(".", tmp_path_factory.mktemp("copy") / "project"))
@@ -83,6 +86,7 @@ def as_made_elsewhere(folder, version=None, commit=None):
     (folder / "result.json").write_text(json.dumps(record))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("maker", "named"), [({"version": "0.0.9"}, "0.0.9"), ({"commit": "abc" * 13}, "abcabcabca")])
 def test_another_version_may_choose_otherwise_and_is_named(command, maker, named):
     (folder,) = command("dataset=moons", *QUICK).folders
@@ -94,6 +98,7 @@ def test_another_version_may_choose_otherwise_and_is_named(command, maker, named
     assert named in account.partition("The versions differ: ")[2].partition("made the original")[0]
 
 
+@pytest.mark.slow
 def test_another_version_must_come_to_about_the_same_score_on_the_same_rows(command, frame):
     (folder,) = command("dataset=file", "dataset.path=data.csv", "kernel.scale=1", *QUICK).folders
     as_made_elsewhere(folder, version="0.0.9")

@@ -62,6 +62,7 @@ def test_local_svms_go_through_the_whole_pipeline(command, moons):
     assert command("reproduce", folder).status == 0
 
 
+@pytest.mark.slow
 def test_local_svms_of_two_solvers_are_compared(command, moons):
     done = command("-m", "learner=local_svm", "solver=smo,osqp", *LOCAL, "cv.outer=2", "cv.inner=2")
     assert "How far the solvers agree" in (done.sweeps[0] / "report.md").read_text()
@@ -95,6 +96,7 @@ def test_folds_in_time_order_cannot_be_shared(command):
     assert (done.status, "Set cv.share_folds=false" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_slip_is_refused_before_the_heavy_imports(tmp_path):
     slips = ["serach.C=1", "kernel=rfb", "search.metric=acuracy", "search.C=-1", "cv.outer=1", "solver.tol=5"]
     slips += ["preprocess.scale=[standard,foo]", "kernel.scale=0", "model.threshold=2", "n_jobs=0", "seed=x"]

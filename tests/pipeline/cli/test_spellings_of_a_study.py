@@ -23,6 +23,7 @@ def summary(command, *studies):
     return pd.read_csv("both/summary.csv")
 
 
+@pytest.mark.slow
 def test_seeds_are_pooled_however_their_grids_are_written(command):
     first = nested_cv(X, Y, C=[2, 1], scale=1, **QUICK)
     second = nested_cv(X, Y, C=np.array([1.0, 2.0]), kernel=RBF(scale=[1.0]), random_state=1, **QUICK)
@@ -30,6 +31,7 @@ def test_seeds_are_pooled_however_their_grids_are_written(command):
     assert "2 seeds pooled" in Path("both/report.md").read_text()
 
 
+@pytest.mark.slow
 def test_but_not_if_a_default_grid_has_changed_between_them(command, monkeypatch):
     first = nested_cv(X, Y, C=1, kernel="auto", **QUICK)
     monkeypatch.setattr(RBF, "automatic", False)

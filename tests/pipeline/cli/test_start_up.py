@@ -30,6 +30,7 @@ def before_plots(command, monkeypatch, capsys):
     return execute
 
 
+@pytest.mark.slow
 def test_each_score_appears_before_its_plots_are_drawn(before_plots):
     results, lines = before_plots("-m", "dataset=moons", "kernel=linear,rbf", *SMALL)
     assert len(lines) == 2

@@ -93,6 +93,7 @@ def test_every_view_shows_one_score_when_folds_are_unequal(command):
     assert pd.read_csv(done.sweeps[0] / "summary.csv").score[0] == pytest.approx(score)
 
 
+@pytest.mark.slow
 def test_a_failed_job_and_a_finished_one_are_separate_runs(command):
     done = command("-m", "dataset=moons", "solver.max_iter=1,100000", *QUICK)
     parent, first, second = done.runs
@@ -107,6 +108,7 @@ def test_a_failed_job_and_a_finished_one_are_separate_runs(command):
     assert pd.read_csv(done.sweeps[0] / "summary.csv").status.tolist() == ["finished", "failed"]
 
 
+@pytest.mark.slow
 def test_a_crash_leaves_nothing_behind_for_the_next_study(command, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(job, "run_study", lambda *_, **__: 1 / 0)
@@ -130,6 +132,7 @@ def test_an_unconverged_refit_is_flagged_wherever_its_score_appears(command):
     assert done.runs[1].data.tags["converged"] == "false"
 
 
+@pytest.mark.slow
 def test_a_key_may_serve_only_some_jobs(command):
     done = command("kernel=rbf,polynomial", "-m", "dataset=moons", "kernel.degree=2", *QUICK)
     configs = [yaml.safe_load((folder / "config.yaml").read_text()) for folder in done.folders]
@@ -159,6 +162,7 @@ def test_files_with_a_test_set_and_awkward_names(command):
     assert table["test"]["score"] == (predictions.label == predictions.prediction).mean() > 0.85
 
 
+@pytest.mark.slow
 def test_a_users_own_config_group(command):
     Path("mine/kernel").mkdir(parents=True)
     Path("mine/kernel/cubic.yaml").write_text("name: polynomial\ndegree: 3\noffset: 1\n")
@@ -168,6 +172,7 @@ def test_a_users_own_config_group(command):
     assert done.results[0]["final"]["params"]["degree"] == 3
 
 
+@pytest.mark.slow
 def test_svmguide1_with_its_test_file(command, public_data):
     path = public_data / "svmguide1/svmguide1"
     (result,) = command("dataset=file", f"dataset.path={path}", f"dataset.test_path={path}.t").results

@@ -52,6 +52,7 @@ def test_a_stored_launcher_names_no_code_and_the_way_out_works(launcher, foreign
     assert (command("resume", sweep, "--no-launcher").status, Path("mark").exists()) == (0, False)
 
 
+@pytest.mark.slow
 def test_git_is_not_run_where_a_stored_file_says(foreign, command, tmp_path, monkeypatch):
     def git(*arguments):
         subprocess.run(["git", "-c", "user.name=x", "-c", "user.email=x@x", *arguments], cwd=sweep, check=True)
@@ -71,6 +72,7 @@ def test_git_is_not_run_where_a_stored_file_says(foreign, command, tmp_path, mon
     assert (tmp_path / "mark").exists()
 
 
+@pytest.mark.slow
 def test_a_stored_scheduler_is_not_contacted(foreign, command):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
@@ -81,6 +83,7 @@ def test_a_stored_scheduler_is_not_contacted(foreign, command):
             server.accept()
 
 
+@pytest.mark.slow
 def test_a_stored_tracking_address_loads_no_plugin(foreign, command):
     sweep = foreign(lambda manifest: manifest["jobs"][0]["config"]["tracking"].update(uri="sqlite:///x.db?plugin=mine"))
     done = command("resume", sweep)
@@ -92,6 +95,7 @@ def test_a_job_stays_inside_its_sweep(foreign, command):
     assert "no folder of its own" in command("resume", sweep).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("launcher", ["basic", "joblib"])
 def test_stored_code_folders_are_not_searched(launcher, foreign, command, tmp_path):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
@@ -104,6 +108,7 @@ def test_stored_code_folders_are_not_searched(launcher, foreign, command, tmp_pa
     assert str(tmp_path / "theirs") not in sys.path  # Or a library's optional import would find a module there.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kernel",
     [
@@ -135,6 +140,7 @@ def test_no_command_imports_a_stored_kernel(kernel, command):
     assert not Path("mark").exists()
 
 
+@pytest.mark.slow
 def test_submitit_gets_a_new_folder_in_which_no_pickle_can_be_waiting(foreign, command, fake_slurm):
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
     submitted = fake_slurm('echo "$1" >>submitted; echo refused >&2; exit 1')

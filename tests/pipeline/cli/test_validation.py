@@ -43,6 +43,7 @@ def evaluation(folder="later"):
     return json.loads(Path(folder, "evaluation.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_failed_validation_is_the_headline_everywhere(command, files):
     roles = "dataset.drop=site", "dataset.row_id=patient", "report.by=sex"
     done = command(
@@ -76,6 +77,7 @@ def test_a_failed_validation_is_the_headline_everywhere(command, files):
     assert command("reproduce", run).status == 0
 
 
+@pytest.mark.slow
 def test_a_site_kept_out_of_one_file_equals_two_files(command, files):
     one = command(*FILE, *QUICK, SEVERE, "dataset.path=all.csv", "dataset.test_where=site=C", "dataset.groups=patient")
     two = command(*FILE, *QUICK, SEVERE, "dataset.test_path=broken.csv", "dataset.drop=site", "dataset.groups=patient")
@@ -86,6 +88,7 @@ def test_a_site_kept_out_of_one_file_equals_two_files(command, files):
     assert pd.read_csv(two.folders[0] / "predictions.csv").row.tolist() == [*range(100), *range(250, 390)]
 
 
+@pytest.mark.slow
 def test_a_sound_test_set_stands_beside_the_score(command, files):
     done = command(*FILE, *QUICK, SEVERE, "dataset.test_path=good.csv", "dataset.drop=[site,patient]")
     text, record = (done.sweeps[0] / "report.md").read_text(), done.results[0]
@@ -100,6 +103,7 @@ def test_a_sound_test_set_stands_beside_the_score(command, files):
     assert f"{severe.mean():.2f} (" in text.partition("The data by class")[2]
 
 
+@pytest.mark.slow
 def test_evaluate_gives_what_a_test_file_would_and_leaves_the_run_alone(command, files):
     settings = (*FILE, *QUICK, SEVERE, "dataset.drop=site", "dataset.groups=patient", "model.threshold=youden")
     (run,) = command(*settings).folders
@@ -124,6 +128,7 @@ def test_evaluate_gives_what_a_test_file_would_and_leaves_the_run_alone(command,
     assert "'age' lies far outside" in command("predict", run, "broken.csv", "-o", "out.csv").stderr
 
 
+@pytest.mark.slow
 def test_evaluate_says_what_is_wrong(command, files):
     (run,) = command(*FILE, *QUICK, SEVERE, "dataset.drop=[site,patient]", "search.metric=roc_auc").folders
     good = pd.read_csv("good.csv")
@@ -146,6 +151,7 @@ def test_evaluate_says_what_is_wrong(command, files):
         assert (done.status, message in done.stderr, Path("new").exists()) == (2, True, False), done.stderr
 
 
+@pytest.mark.slow
 def test_evaluate_takes_a_regression_a_bare_model_and_a_released_run(command, files):
     (run,) = command(*FILE, *QUICK, "dataset.target=marker", "dataset.drop=[site,patient]").folders
     assert command("evaluate", run, "good.csv", "-o", "later", "report.by=sex").status == 0
@@ -168,6 +174,7 @@ def test_evaluate_takes_a_regression_a_bare_model_and_a_released_run(command, fi
     assert list(evaluation()["scores"]["accuracy"].values())[1:] == pytest.approx(list(interval))
 
 
+@pytest.mark.slow
 def test_a_released_run_gets_its_test_interval_and_the_corrected_one(command, files):
     done = command(*FILE, *QUICK, SEVERE, "dataset.drop=[site,patient]", "dataset.test_path=broken.csv", "cv.repeats=3")
     (run,), (record,) = done.folders, done.results
@@ -216,6 +223,7 @@ def test_bad_settings_are_refused_before_any_work(command, files, words, message
     assert (done.status, done.sweeps) == (2, []) and message in done.stderr
 
 
+@pytest.mark.slow
 def test_the_heart_study_leads_with_its_failed_validation(command, public_data):
     data = f"dataset.path={public_data}/heart_sites/heart_disease_uci.csv"
     outcome, site = "dataset.positive=[3,4]", "dataset.test_where=dataset_location=VA Long Beach"
@@ -225,6 +233,7 @@ def test_the_heart_study_leads_with_its_failed_validation(command, public_data):
     assert record["warnings"][0].startswith("The external validation failed")
 
 
+@pytest.mark.slow
 def test_evaluate_says_what_it_left_out_and_what_the_rows_cannot_show(command, files):
     pd.read_csv("study.csv").assign(w=lambda rows: 1 + rows.index % 2).to_csv("study.csv", index=False)
     (run,) = command(*FILE, *QUICK, SEVERE, "dataset.drop=[site,patient]", "dataset.weights=w").folders
@@ -244,6 +253,7 @@ def test_evaluate_says_what_it_left_out_and_what_the_rows_cannot_show(command, f
     assert "Report both" not in Path("later/report.md").read_text()
 
 
+@pytest.mark.slow
 def test_evaluate_compares_no_precision_of_another_class_and_names_a_guessed_one(command, files):
     study = pd.read_csv("study.csv").assign(grade=lambda rows: np.where(rows.grade > 1, "severe", "mild"))
     study[["age", "marker", "grade"]].to_csv("study.csv", index=False)
@@ -257,6 +267,7 @@ def test_evaluate_compares_no_precision_of_another_class_and_names_a_guessed_one
     assert "The positive class is 'severe', because it is the rarer" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_doubtful_test_score_is_a_caution_everywhere_and_no_reassurance(command, files):
     few = pd.read_csv("good.csv")[:12].assign(marker=[-3.0] * 6 + [0.0] * 4 + [5.0] * 2, grade=[0] * 6 + [3] * 6)
     few.to_csv("few.csv", index=False)

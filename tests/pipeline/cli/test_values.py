@@ -75,6 +75,7 @@ def test_columns_in_an_expression_stay_as_typed():
     assert list(parse_kernel("rbf(columns=[1_1, µg, 2, -1, 'a b'])").columns) == ["1_1", "µg", 2, -1, "a b"]
 
 
+@pytest.mark.slow
 def test_odd_names_through_a_whole_study(command):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(40, 13)), columns=["1_1", "2", *"abcdefghijk"])

@@ -91,6 +91,7 @@ def test_the_floor_is_mcnemars_and_enough_rows_settle_either_way():
     assert pairs[0, 2].adjusted_p == pytest.approx(3 * min(pairs[0, 2].p, pairs[1, 2].p), rel=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"repeats": 2}, {"outer": LeaveOneGroupOut(), "groups": np.arange(100) % 7}])
 def test_the_honest_score_is_that_of_choosing_in_the_inner_loop(options):
     kernels, options = [RBF(scale=0.1), Linear(), RBF(scale=1)], options | EXACT

@@ -36,6 +36,7 @@ def test_features_that_only_carry_the_confounds_add_nothing_and_that_is_the_head
     assert "add nothing" in repr(study).splitlines()[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["linear", "combat"])
 def test_after_removal_they_score_chance_and_a_planted_signal_survives(method):
     empty, real = (
@@ -51,6 +52,7 @@ def test_for_an_error_what_is_added_is_positive_too():
     assert 0 < found.added.low < found.added.mean < found.alone.mean
 
 
+@pytest.mark.slow
 def test_a_removal_that_makes_a_signal_of_binary_noise_gives_no_score_and_cannot_win(tmp_path):
     case, trees = Case("", binary=True), {"n_estimators": 20, "max_features": "sqrt", "min_samples_leaf": 5}
     leaking = study_of(case, deconfound="linear", learner="forest", params=trees, metric="roc_auc")

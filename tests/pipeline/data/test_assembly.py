@@ -209,6 +209,7 @@ def test_openml_with_several_targets_or_none(openml, targets, message, features)
     assert openml(7, targets, target="y").sample.layout.features == features
 
 
+@pytest.mark.slow
 def test_openml_without_a_network(openml):
     with pytest.raises(UserError, match=r"Cannot download OpenML data set 8.*dataset=file"):
         openml(8)

@@ -75,6 +75,7 @@ def saved_tables(draw):
     return frame, gzip.compress(content) if draw(st.booleans()) else content, has_header
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(saved_tables())
 def test_any_way_of_saving_a_table_reads_the_same(load, saved):
@@ -85,6 +86,7 @@ def test_any_way_of_saving_a_table_reads_the_same(load, saved):
     assert dataset.rows.tolist() == list(range(40))
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     st.one_of(st.binary(max_size=60), st.text('01a.,;"\n \t:{}@-', max_size=80)),

@@ -118,6 +118,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_every_format_and_notation_gives_the_same_for_training_and_for_new_rows(load, seed, tmp_path):
     frame, path, prints = random_table(seed), tmp_path / "table", set()

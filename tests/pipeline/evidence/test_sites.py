@@ -35,6 +35,7 @@ def read(tmp_path):
     return from_file
 
 
+@pytest.mark.slow
 def test_leaving_a_site_out_gives_each_sites_auc_and_names_the_one_without(table, read, tmp_path):
     data = read(table, groups="site", row_id="patient", drop="marker")
     study = nested_cv(data, outer=LeaveOneGroupOut(), metric="roc_auc", permutations=2, **QUICK)
@@ -96,6 +97,7 @@ def test_prescribed_folds_are_scikit_learns_and_keep_their_names(table, read, tm
     assert "stratified folds" not in text
 
 
+@pytest.mark.slow
 def test_a_train_and_test_column_is_one_split_with_a_test_sets_interval(table, read, tmp_path):
     table["split"] = np.array(["train", "Validation", "train", "TEST"])[np.arange(200) % 4]
     study, weaker = (nested_cv(read(table, folds="split", drop=drop), **QUICK) for drop in (None, "marker"))

@@ -57,6 +57,7 @@ def test_no_outer_test_row_moves_a_threshold(rule):
     assert before[0] == after[0] and before[1] != after[1] and before[2] != after[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rate", "label"), [("sensitivity", 1), ("specificity", 0)])
 def test_a_required_rate_is_met_on_average_on_fresh_rows(rate, label):
     fresh, truth = rows(3000, 99)
@@ -109,6 +110,7 @@ def test_what_cannot_be_done_is_refused_by_name(data, settings, message):
         nested_cv(*data, **settings)
 
 
+@pytest.mark.slow
 def test_a_threshold_whose_rates_differ_between_folds_gets_a_wide_interval():
     rng = np.random.default_rng(0)
     y, fold = np.arange(600) % 2, np.arange(600) // 200

@@ -84,6 +84,7 @@ def test_an_arrays_ids_are_left_out_and_its_model_takes_rows_as_they_were(visits
     np.testing.assert_array_equal(study.model.decision_function(X), study.model.decision_function(X[:, :5]))
 
 
+@pytest.mark.slow
 def test_independent_turns_off_the_three_findings_and_still_leaves_ids_out(visits, walk, noise, read):
     copies = pd.concat([noise[0]] * 2, ignore_index=True), pd.concat([noise[1]] * 2, ignore_index=True)
     for X, y in (visits, walk, copies):

@@ -204,6 +204,7 @@ def test_an_outer_folds_test_rows_leave_its_members_and_weights_as_they_are(rows
     assert first[1].facts["members"] != second[1].facts["members"]
 
 
+@pytest.mark.slow
 @EACH_TARGET
 @pytest.mark.usefixtures("few_compared")
 def test_threads_change_nothing(rows, y):
@@ -349,6 +350,7 @@ def test_it_is_saved_as_plain_arrays_with_the_rows_once(rows, y, tmp_path):
         load_model(folder)
 
 
+@pytest.mark.slow
 def test_a_study_and_a_search_can_be_pickled():
     study, fitted = pickle.loads(pickle.dumps((nested_cv(X[:60], Y[:60], **FEW), original := searched(X, Y))))
     np.testing.assert_array_equal(fitted.predict_proba(X), original.predict_proba(X))

@@ -156,6 +156,7 @@ def test_rows_without_weight_are_as_good_as_absent():
     np.testing.assert_array_equal(first.decision_function(X), second.decision_function(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"groups": np.arange(900) // 5, "permutations": 1}, {"learning_curve": True}])
 def test_threads_change_nothing(options):
     one, three = (nested_cv(X, Y, n_jobs=count, **SMALL, **options) for count in (1, 3))
@@ -179,6 +180,7 @@ def test_a_saved_model_predicts_the_same(rows, target, options, tmp_path):
         np.testing.assert_array_equal(getattr(loaded, name)(rows), getattr(model, name)(rows))
 
 
+@pytest.mark.slow
 def test_a_saved_model_opens_in_a_process_that_has_fitted_nothing(tmp_path):
     folder = save_model(nested_cv(X, Y, **SMALL).model, tmp_path / "model")
     script = "import sys; from pipeline import load_model; print(load_model(sys.argv[1]).learner)"

@@ -141,6 +141,7 @@ def test_an_outer_folds_test_rows_change_nothing_that_it_learned(name):
     assert not np.allclose(before[1].decisions, after[1].decisions)
 
 
+@pytest.mark.slow
 def test_a_pipeline_selects_features_inside_the_folds():
     X, y = np.random.default_rng(0).normal(size=(60, 2000)), np.arange(60) % 2
     model = make_pipeline(SelectKBest(), LogisticRegression())
@@ -209,6 +210,7 @@ def test_probabilities_of_several_classes_beat_the_prior_and_agree_with_the_labe
     np.testing.assert_array_equal(study.model.predict(X), study.model.classes[study.model.predict_proba(X).argmax(1)])
 
 
+@pytest.mark.slow
 def test_a_search_object_runs_whole_in_each_fold_and_its_choice_is_reported():
     X, y = data()
     search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 9, 25]}, cv=3)

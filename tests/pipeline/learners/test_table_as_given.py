@@ -82,6 +82,7 @@ def retyped(frame):
     return frame.astype({"sex": "category", "deck": "category", "age": "float32"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "form"),
     [
@@ -118,6 +119,7 @@ def test_a_table_of_nothing_but_texts(tmp_path):
     assert (run / "plots/boundary.png").exists()
 
 
+@pytest.mark.slow
 def test_titanic_by_position(public_data):
     table = pd.read_csv(public_data / "titanic_kaggle/train.csv")
     X, y = table[["Sex", "Pclass", "Fare"]], table.Survived
@@ -177,6 +179,7 @@ def test_no_step_of_ours_may_come_before_it(options):
         nested_cv(FRAME, Y, learner=by_position(), **options)
 
 
+@pytest.mark.slow
 def test_a_transformer_that_picks_columns_is_the_whole_preprocessing():
     study = nested_cv(FRAME, Y, learner=LogisticRegression(), preprocess=encoding(), metric="accuracy", **FOLDS)
     assert_as_in_scikit_learn(study, by_name(), FRAME, Y, NEW)
@@ -185,6 +188,7 @@ def test_a_transformer_that_picks_columns_is_the_whole_preprocessing():
     np.testing.assert_allclose(search.decision_function(NEW), expected.decision_function(NEW), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["name", None])
 @pytest.mark.parametrize("role", ["learner", "preprocess"])
 def test_a_saved_model_takes_new_rows_in_any_form(role, text, tmp_path):
@@ -202,6 +206,7 @@ def test_a_saved_model_takes_new_rows_in_any_form(role, text, tmp_path):
     assert "Oslo" not in (folder / "model.json").read_text()
 
 
+@pytest.mark.slow
 def test_importance_is_that_of_the_tables_columns():
     study = nested_cv(FRAME, Y, learner=by_name(numbers=["age"]), importance=True, **FOLDS)
     found = study.importance.set_index("feature").importance
@@ -222,6 +227,7 @@ def test_its_plots_are_drawn(role, columns):
         assert (axes.get_xlabel() == "age") == (len(columns) == 2)
 
 
+@pytest.mark.slow
 def test_a_file_is_given_as_pandas_reads_it_without_the_target(tmp_path):
     for name, (frame, y) in {"train": (FRAME, Y), "test": passengers(30, 1)}.items():
         frame.assign(y=y)[["number", "y", *frame.columns[1:]]].to_csv(tmp_path / f"{name}.csv", index=False)

@@ -41,6 +41,7 @@ def assert_adds_up(found, expected):
     np.testing.assert_allclose(found["output"], expected, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [SVM, SVM | {"pca": 3}, SVM | {"confounds": ["c", "arm"], "deconfound": "combat"}, TREES],
@@ -65,6 +66,7 @@ def test_a_linear_models_are_its_terms_about_the_training_mean_however_many_colu
     assert np.array_equal(np.random.get_state()[1], state)  # noqa: NPY002
 
 
+@pytest.mark.slow
 def test_two_classes_are_explained_for_the_positive_one(tmp_path):
     y = np.where(Y > 1, "case", "control")
     plain, sure = (nested_cv(FRAME, y, probability=flag, **SVM).model for flag in (False, True))
@@ -101,6 +103,7 @@ def test_only_the_columns_that_the_model_uses_are_listed_and_a_namesake_gets_a_n
     assert_adds_up(found, model.predict(frame[:3]))
 
 
+@pytest.mark.slow
 def test_the_library_takes_a_model_as_it_is():
     numbers = FRAME[list("abc")]
     model = nested_cv(numbers, Y > 0.5, probability=True, **SVM).model

@@ -105,6 +105,7 @@ def test_no_interval_set_or_flag_is_learned_from_a_test_row(classes):
     assert first_rows() == before and len(before) == (3 if classes else 4)
 
 
+@pytest.mark.slow
 def test_sets_hold_a_rare_class_as_often_as_a_common_one(tmp_path):
     rng = np.random.default_rng(0)
     y = np.array(["common", "other", "rare"])[rng.choice(3, 12_000, p=[0.6, 0.34, 0.06])]
@@ -133,6 +134,7 @@ def test_classes_get_sets_only_if_asked_and_with_labels_that_a_bar_can_join():
         nested_cv(X[:100], Y[:100], coverage=90)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "options"), [(2, {}), (30, {}), (2000, {}), (30, {"pca": 5}), (300, {"select": 9})]
 )
@@ -188,6 +190,7 @@ def test_the_elements_of_a_molecule_are_those_that_rdkit_finds():
         assert elements_of(smiles) == {atom.GetSymbol() for atom in Chem.MolFromSmiles(smiles).GetAtoms()}
 
 
+@pytest.mark.slow
 def test_a_molecule_with_a_new_element_is_unusual(tmp_path):
     model = nested_cv(pd.DataFrame({"smiles": SMILES}), LOG_P, molecules="smiles", **SVR).model
     found = load_model(save_model(model, tmp_path / "model")).predict_frame([SMILES[5], f"{SMILES[5]}.[Li+]"])

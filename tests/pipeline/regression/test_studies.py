@@ -58,6 +58,7 @@ def test_scores_folds_and_baseline_are_scikit_learns(weights):
     assert (study.metric, study.baseline) == ("rmse", pytest.approx(np.mean(errors)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "estimator", "grid"),
     [
@@ -108,6 +109,7 @@ def test_the_unit_of_the_target_changes_no_choice(learner, factor, shift):
     np.testing.assert_allclose((moved.model.predict(X) - shift) / factor, plain.model.predict(X), atol=0.02)
 
 
+@pytest.mark.slow
 def test_tiny_units_keep_their_verdicts_and_their_digits(tmp_path):
     good, bad = (quick(y=y * 1e-20, learner=one, outer=8) for one in ("svm", DummyRegressor()))
     verdicts = compare(bad, good)
@@ -122,6 +124,7 @@ def test_a_row_of_weight_zero_counts_for_nothing():
     assert first.score.mean == pytest.approx(second.score.mean, rel=1e-6) and first.warnings == second.warnings
 
 
+@pytest.mark.slow
 def test_groups_stay_whole_and_one_left_out_is_pooled():
     for fold in quick(groups=GROUPS, repeats=2).folds:
         assert len(fold.test_rows) == 8 * len(set(GROUPS[fold.test_rows]))
@@ -136,6 +139,7 @@ def test_prescribed_folds_are_used_as_given():
     assert [fold.test_rows.tolist() for fold in study.folds] == np.arange(80).reshape(4, 20).tolist()
 
 
+@pytest.mark.slow
 def test_pure_noise_explains_nothing():
     scores, beaten = [], 0
     for seed in range(30):
@@ -184,6 +188,7 @@ def test_the_margin_is_a_hundredth_of_the_targets_spread_unless_it_is_given():
     assert compare(*runs, margin=0.01).to_frame().verdict.iloc[1] != "equivalent"
 
 
+@pytest.mark.slow
 def test_a_skewed_target_is_warned_of_and_so_is_an_mae_that_only_beats_the_mean():
     skewed = np.random.default_rng(0).lognormal(0, 1.4, 20_000)
     study = quick(
@@ -194,6 +199,7 @@ def test_a_skewed_target_is_warned_of_and_so_is_an_mae_that_only_beats_the_mean(
     assert not any("skew" in one or "median" in one for one in quick(metric="mae").warnings)
 
 
+@pytest.mark.slow
 def test_strings_graphs_sets_and_a_gram_matrix_regress():
     rng = np.random.default_rng(0)
     share = rng.uniform(0.1, 0.9, 36)
@@ -207,6 +213,7 @@ def test_strings_graphs_sets_and_a_gram_matrix_regress():
         assert study.plot("fit").axes[0].get_xlabel() == "The model's value"
 
 
+@pytest.mark.slow
 def test_what_y_holds_decides_the_task():
     diabetes = load_diabetes(return_X_y=True)
     assert quick(*diabetes, "ridge").metric == "rmse"
@@ -243,6 +250,7 @@ def test_a_loss_for_counts_gets_a_target_that_is_still_positive():
     assert study.score.mean < study.baseline
 
 
+@pytest.mark.slow
 def test_threads_and_solvers_agree():
     run = partial(quick, epsilon=0.1)
     alone = run()

@@ -38,6 +38,7 @@ def test_a_slice_shows_the_real_model_and_reports_its_true_agreement():
     assert 0 < plane.distortion == np.mean(svc.predict(on_plane) != svc.predict(Z))
 
 
+@pytest.mark.slow
 def test_all_models_of_the_same_features_are_drawn_in_one_plane_that_loses_little(cancer):
     studies = [
         nested_cv(*cancer, outer=2, inner=2, **options)
@@ -75,6 +76,7 @@ def test_heat_maps_that_stand_together_have_one_scale():
     assert ColourScale.of(views[1:], metric).bottom > poor
 
 
+@pytest.mark.slow
 def test_the_plane_in_space_is_where_the_decision_value_is_zero(tmp_path):
     sample = BUILTIN["circles_lifted"]().sample
     study = nested_cv(sample.X, sample.y, kernel=Linear(), C=1, outer=2, inner=2)
@@ -119,6 +121,7 @@ def test_every_plot_is_drawn_whatever_the_shape(features, classes, kernel, form,
     assert [imread(path).std() > 0.05 for path in tmp_path.glob("*.png")] == [True] * (5 if classes == 2 else 4)
 
 
+@pytest.mark.slow
 def test_very_wide_sparse_data_is_drawn_in_feature_space(tmp_path):
     X, y = make_blobs(40, 3, centers=2, random_state=0)
     wide = sparse.hstack([sparse.csr_matrix((40, 500_000)), sparse.csr_matrix(X)], format="csr")

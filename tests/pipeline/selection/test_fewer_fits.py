@@ -112,6 +112,7 @@ def test_a_few_large_errors_drop_no_candidate_of_a_regression():
         assert race.running == running
 
 
+@pytest.mark.slow
 def test_a_cheap_final_search_is_whole_and_has_the_winner_of_its_race(monkeypatch):
     def final(seed, **options):
         return searched(nested_cv(X, Y, random_state=seed, **SMALL, **RACED | options), "final")
@@ -181,6 +182,7 @@ def test_shared_folds_keep_groups_whole(groups, outer):
                 assert {*split.train, *split.test} == {*whole.train}
 
 
+@pytest.mark.slow
 def test_noise_scores_chance():
     noise = (np.random.default_rng(seed).normal(size=(100, 5)) for seed in range(25))
     scores = [nested_cv(rows, np.arange(100) % 2, preset="fast", **SMALL).score.mean for rows in noise]

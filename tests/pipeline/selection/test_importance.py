@@ -100,6 +100,7 @@ def test_the_stability_index_is_kunchevas_for_equal_sizes():
     assert (stability(chosen[[0, 0]]), stability(np.ones((3, 5), bool))) == (1, None)
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_come_back_as_they_were(tmp_path):
     names = {"a": "=SUM(A1)", "b": "<b>$x$", "c": "NA", "d": "007"}
     study = nested_cv(FRAME.rename(columns=names), TWO, C=1, outer=2, inner=2, importance=True)
@@ -123,6 +124,7 @@ def test_it_is_refused_where_a_test_fold_has_nothing_to_exchange(design, unit):
         nested_cv(FRAME, NUMBERS, importance=True, **design)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [{"outer": 3}, {"outer": 150}, {"outer": 50, "groups": np.arange(300) // 3}])
 def test_importance_does_not_shrink_with_the_test_folds(design):
     """With y = x, another row's x is off by 2/√π on average."""

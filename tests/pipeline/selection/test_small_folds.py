@@ -55,6 +55,7 @@ def test_folds_of_ten_rows_keep_their_own_scores():
     assert study.score.mean == pytest.approx(cross_val_score(LinearRegression(), X, NUMBERS, cv=KFold(3)).mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["mcc", "roc_auc"])
 def test_classes_that_are_left_out_one_by_one_have_every_metric(metric):
     study = nested_cv(X, LABELS, learner=LogisticRegression(), outer=30, metric=metric, **PLAIN)
@@ -94,6 +95,7 @@ def test_pooled_runs_are_compared_and_permuted(tmp_path):
     assert load_study(good.save(tmp_path)).score == good.score
 
 
+@pytest.mark.slow
 def test_a_stored_mean_of_tiny_folds_is_brought_up_to_date(tmp_path):
     study = nested_cv(X, NUMBERS, learner=LinearRegression(), outer=LeaveOneOut(), **PLAIN)
     path = study.save(tmp_path) / "result.json"
@@ -125,6 +127,7 @@ def test_a_class_of_two_rows_does_not_stop_a_study():
     assert study.score.mean == pytest.approx(SCORERS[study.metric](prediction.truth.y, prediction.predicted))
 
 
+@pytest.mark.slow
 def test_a_rare_class_in_three_groups_is_scored():
     groups = np.arange(120) // 4
     y = (groups < 3).astype(int)
@@ -134,6 +137,7 @@ def test_a_rare_class_in_three_groups_is_scored():
         assert (study.metric, study.score.mean > 0.9) == ("roc_auc", True)
 
 
+@pytest.mark.slow
 def test_periods_before_a_class_has_appeared_only_train(tmp_path):
     rng = np.random.default_rng(0)
     y = (rng.random(180) < 0.4) & (np.arange(180) >= 60)

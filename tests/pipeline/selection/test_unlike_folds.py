@@ -29,6 +29,7 @@ def heart(public_data):
     return X, (X.pop("heart_disease_status") > 0).astype(int), X.pop("dataset_location")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "learner", [{"learner": "logistic", "params": {"C": 0.01}}, {"kernel": RBF(scale=2), "C": 0.1}]
 )
@@ -48,6 +49,7 @@ def test_a_sigmoid_keeps_the_order_of_values_that_do_not_predict():
     assert (np.diff(calibration.class_decisions(values[None], 2)[1]) > 0).all()
 
 
+@pytest.mark.slow
 def test_a_left_out_site_has_no_part_in_its_calibration():
     X, y, groups = sites(0.15, 0.4, 0.9, 0.6)
     changed = np.where(groups == 0, np.arange(len(y)) % 2, y)

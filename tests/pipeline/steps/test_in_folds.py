@@ -123,6 +123,7 @@ def test_your_own_transformer_sees_training_rows_alone():
     assert sum(rows <= set(y[:45]) for rows in seen if len(rows) != 40) == 7
 
 
+@pytest.mark.slow
 def test_selection_inside_the_folds_scores_chance_on_noise_and_beforehand_does_not():
     inside, beforehand, y = [], [], np.arange(40) % 2
     for seed in range(20):

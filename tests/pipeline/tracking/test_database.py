@@ -31,6 +31,7 @@ def test_an_old_store_is_upgraded_once_and_its_backup_is_untouched(old, monkeypa
     assert old.read_bytes() == upgraded
 
 
+@pytest.mark.slow
 def test_a_store_of_a_newer_mlflow_is_refused_and_untouched(old):
     with closing(sqlite3.connect(old)) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = 'future'")

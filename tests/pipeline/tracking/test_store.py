@@ -4,6 +4,7 @@ from pipeline import UserError
 from pipeline.tracking.store import open_store
 
 
+@pytest.mark.slow
 def test_a_store_in_an_awkward_folder_and_a_deleted_experiment(tmp_path):
     folder = tmp_path / "é %20 ?"
     folder.mkdir()
