@@ -1,4 +1,4 @@
-"""Signs of trouble in data that reads well: repeated rows, stray spellings, a column that gives the label away."""
+"""Signs of trouble in data that reads well: repeated rows, stray cells, a column that gives the label away."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,13 +21,15 @@ from pipeline.errors import UserError
 from pipeline.objects import rows_of
 from pipeline.objects.collection import dense
 from pipeline.support.arrays import Indices
-from pipeline.support.messages import Either, Message, Setting
+from pipeline.support.messages import Either, Message, Setting, listing
 
 SCAFFOLD = Setting("cv.scheme", "scaffold")
 MAX_SCANNED_VALUES = 20_000_000
 MAX_GIVEAWAYS = 3
 MOST_MISTAKES = 0.035  # The share of rows that a column may get wrong and still give the label away.
 MOST_UNEXPLAINED, LEAST_ROWS = 0.005, 20  # The same for a numeric target, as a share of its variance.
+STRAY = 100  # Times the range of a column's other values.
+MOST_STRAY_COLUMNS = 200  # Among thousands of counts, some have such a value.
 BY_DROPPING = Either(Message("with ", Setting("dataset.drop")), "of X")  # Follows "leave it out".
 
 
@@ -82,6 +84,25 @@ def warn_of_merged_numbers(subject: str, cells: Cells, keys: Cells) -> Iterator[
             merged[key].add(repr(text_of(cell)))
     if found := next((sorted(spellings) for spellings in merged.values() if len(spellings) > 1), None):
         yield f"{subject} has {' and '.join(found[:3])}, which count as one. If they differ, respell them."
+
+
+def warn_of_strays(sample: Sample) -> Iterator[str]:
+    """One such value squeezes all others together when the column is scaled, and widens its training range."""
+    layout, found = sample.layout, []
+    if not isinstance(sample.X, np.ndarray) or layout.first_object > MOST_STRAY_COLUMNS:
+        return
+    for column in (at for at in range(layout.first_object) if layout.features[at] not in layout.categories):
+        values = np.sort(sample.X[~np.isnan(sample.X[:, column]), column])
+        if np.count_nonzero(np.diff(values)) < LEAST_ROWS:
+            continue
+        for stray, rest in ((values[-1], values[:-1]), (values[0], values[1:])):
+            if np.abs(stray - rest).min() > STRAY * np.ptp(rest):
+                found.append(f"{layout.features[column]!r} has {stray:g} beside {rest[0]:g} to {rest[-1]:g}")
+    if found:
+        yield (
+            f"A single value lies very far from all others: {listing(found, 3)}. If it is a slip, correct it or leave "
+            "the cell empty, since it can keep the model from using that column."
+        )
 
 
 def warn_of_giveaways(sample: Sample) -> Iterator[Message]:

@@ -127,7 +127,13 @@ def encode_table(
         surprises[all_missing(layout.features[numeric[at]])] += len(table)
     X[:, numeric] = values.T
     if len(numeric) > 1:
-        surprises["have none of the model's numbers (are they notes?)"] += int(np.isnan(values).all(axis=0).sum())
+        known = np.zeros(len(table), np.int64)  # A row with a known category is no note.
+        for column in (column for column in layout.categorical if column in names):
+            known += np.isin(
+                X[:, column], [at for at, key in enumerate(layout.categories[layout.features[column]]) if key]
+            )
+        are_bare = np.isnan(values).all(axis=0) & (known == 0)
+        surprises["have none of the model's numbers (are they notes?)"] += int(are_bare.sum())
     X = with_objects(X, table, {table.names[found[name]]: kind for name, kind in layout.objects.items()})
     return as_given(replace(layout, notation=notation), X, table, frame) if layout.given else X
 

@@ -55,7 +55,7 @@ def is_category(name: str) -> bool:
 def is_site(name: str) -> bool:
     """Where or with what a row was measured. A tumour's site is none."""
     of_what = r"study|trial|clinical|assessment|recruit\w*|collection|acquisition|scan\w*|imaging|mri|seq\w*"
-    place = r"site|cent(er|re)|hospital|clinic|batch|scanner"
+    place = r"site|cent(er|re)|hospital|clinic|locality|batch|scanner"
     return bool(re.fullmatch(rf"(({of_what}) ?)?({place})( ?{_NUMBERING}| model| type)?", in_words(name)))
 
 

@@ -129,7 +129,7 @@ def with_test_rows(dataset: Dataset, batch: Batch, remarks: Remarks, origin: str
     test = Sample(X, y[rows], sample.classes, weights, groups, layout=layout, tags=found, target=sample.target)
     summary = f"{len(rows):,} rows"
     if unlabelled:
-        summary += f", leaving out {unlabelled:,} with no label or a dropped one"
+        summary += f", leaving out {unlabelled:,} with no label{' or a dropped one' * bool(dataset.dropped_classes)}"
     warnings = [*dataset.warnings, *remarks.surprises.sentences(origin)]
     if "weights" in places and weights is None:
         remarks.notes[f"It lacks the column {dataset.roles['weights']!r}, so its rows have equal weight."] = None

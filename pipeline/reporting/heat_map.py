@@ -164,9 +164,8 @@ def _describe_tubes(table: SearchTable, metric: Metric) -> list[str]:
 
 
 def plot_search(view: SearchView, scale: ColourScale) -> Drawing:
-    about = (
-        f"These scores chose the model, so they are optimistic. Held out, it scores {scale.metric.shown(view.nested)}."
-    )
+    about = f"These scores served the tuning, so do not report them. "
+        f"Held out, the model scores {scale.metric.shown(view.nested)}."
     if not view.is_a_choice:
         about = f"There was nothing to choose. Held out, the model scores {scale.metric.shown(view.nested)}."
     labelled = max(map(len, view.rows)) / style.characters(1) + 0.6
@@ -177,7 +176,7 @@ def plot_search(view: SearchView, scale: ColourScale) -> Drawing:
 
 
 def plot_searches(names: Sequence[str], views: Sequence[SearchView], scale: ColourScale) -> Drawing:
-    about = ["These scores chose the models, so they are optimistic."]
+    about = ["These scores served the tuning, so do not report them."]
     headings = [style.heading_of(name, view.remarks, 4.2) for name, view in zip(names, views, strict=True)]
     return _plot_maps("the searches, on one colour scale", about, style.PAGE_WIDTH, headings, views, scale)
 

@@ -87,6 +87,7 @@ def plot_predicted(held_out: HeldOut, quantity: str) -> Drawing:
     """Observed values are on the vertical axis, where an unbiased model's scatter around the diagonal."""
     observed, predicted = held_out.prediction.truth.y, held_out.prediction.predicted
     estimates = held_out.estimates()
+    scored = "" if held_out.external or held_out.scores_rows_together else "means over the folds: "
     scores = [describe_score(estimate, held_out.task.metrics[name]) for name, estimate in estimates.items()]
 
     def paint(figure: Figure) -> None:
@@ -97,7 +98,7 @@ def plot_predicted(held_out: HeldOut, quantity: str) -> Drawing:
         name = shorten(quantity, 30)
         axes.set(xlim=ends, ylim=ends, xlabel=f"Predicted {name}", ylabel=f"Observed {name}")
 
-    about = [which_rows(held_out), capitalised("; ".join(scores) + ".")]
+    about = [which_rows(held_out), capitalised(f"{scored}{'; '.join(scores)}.")]
     return Drawing("predicted against observed", about, style.HALF_WIDTH, 3.0, paint)
 
 

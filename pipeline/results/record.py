@@ -77,7 +77,10 @@ class TargetFacts(Part):
     @classmethod
     def of(cls, dataset: Dataset) -> Self | None:
         found: dict[str, Any] = dataset.sample.target.statistics(dataset.sample)
-        return cls(**found, unit=dataset.unit) if found else None
+        if not found:
+            return None
+        rows = len(dataset.sample)  # With n − 1, as a paper and the table of the data give it.
+        return cls(**found | {"sd": found["sd"] * math.sqrt(rows / (rows - 1))}, unit=dataset.unit)
 
     def __str__(self) -> str:
         # More digits are needed where the spread is small beside the values.

@@ -14,6 +14,7 @@ from pipeline.learners.learner import Diagnostics, Learner
 from pipeline.objects import GramRows
 from pipeline.selection.breakdown import rates
 from pipeline.selection.design import Design
+from pipeline.selection.held_out import HeldOut, baseline_of
 from pipeline.selection.resampling import Split
 from pipeline.selection.result import NestedResult
 from pipeline.selection.search import SearchTable
@@ -33,7 +34,7 @@ def advise(study: NestedResult, design: Design) -> list[str]:
         *_convergence(study, learner),
         *([X.repair] if isinstance(X, GramRows) and X.repair else []),
         *_one_class_for_all(study, design),
-        *_no_better_than_baseline(study),
+        *_no_better_than_baseline(study, design),
         *_unscored_folds(study, design),
         *_about_predictions(study, design),
         *study.search.remarks,
@@ -169,11 +170,19 @@ def _convergence(study: NestedResult, learner: Learner) -> Iterator[str]:
     yield from warn_of_unconverged_model("The final model", study.model.diagnostics, learner)
 
 
-def _no_better_than_baseline(study: NestedResult) -> Iterator[str]:
+def _beats_row_by_row(own: HeldOut, design: Design) -> bool:
+    """Large errors widen the score's interval, but the baseline has them on the same rows."""
+    if own.metric.span is not None:
+        return False
+    baseline = baseline_of(design)
+    return own.metric.sign * (own.mean - baseline.mean) > own.spread_against(baseline).half_width
+
+
+def _no_better_than_baseline(study: NestedResult, design: Design) -> Iterator[str]:
     balanced = study.scores.get("balanced_accuracy")
     if study.model.cutoff and study.metric == "accuracy" and balanced and balanced.low > 0.5:
         return  # A threshold gives up accuracy on purpose.
-    if not study.score.beats(study.baseline, study.held_out.metric):
+    if not (study.score.beats(study.baseline, study.held_out.metric) or _beats_row_by_row(study.held_out, design)):
         baseline = study.held_out.metric.shown(study.baseline)
         yield (
             f"The score is not clearly better than {study.held_out.task.baseline_rule} ({baseline}). "

@@ -11,7 +11,7 @@ from pipeline.learners.model import Model
 from pipeline.selection.blocks import gain_with
 from pipeline.selection.breakdown import estimate_from, estimate_on, ranked_among
 from pipeline.selection.design import Design
-from pipeline.selection.held_out import HeldOut, baseline_score
+from pipeline.selection.held_out import HeldOut, baseline_of
 from pipeline.selection.intervals import Estimate
 from pipeline.selection.out_of_fold import OutOfFold
 from pipeline.selection.rival import as_prediction, rival_outputs
@@ -72,7 +72,7 @@ class Control(Estimate):
     def of(cls, design: Design, held_out: HeldOut) -> Self:
         scores = held_out.estimates()
         name = next((name for name in WITH_A_CHANCE_LEVEL if name in scores), held_out.metric.name)
-        chance = baseline_score(replace(design, search=replace(design.search, metric=find_metric(name))))
+        chance = baseline_of(replace(design, search=replace(design.search, metric=find_metric(name)))).mean
         return cls(scores[name].mean, scores[name].low, scores[name].high, name, chance)
 
     @property

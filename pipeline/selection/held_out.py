@@ -282,8 +282,8 @@ class HeldOut:
                 yield drawn
 
 
-def baseline_score(design: Design) -> float:
-    """The score of the task's baseline on the same folds.
+def baseline_of(design: Design) -> HeldOut:
+    """The predictions of the task's baseline on the same folds.
 
     With strata it learns from all rows where taking out a group, or a row or two, tips the others against its class.
     """
@@ -294,7 +294,7 @@ def baseline_score(design: Design) -> float:
         design.task.baseline(sample if from_all else sample.take(split.train), sample.take(split.test))
         for split in design.outer
     ]
-    return HeldOut.of(design, guesses, [0.0] * len(guesses)).mean
+    return HeldOut.of(design, guesses, [0.0] * len(guesses))
 
 
 def chosen_in_each_fold(runs: Sequence[HeldOut]) -> tuple[HeldOut, Indices]:

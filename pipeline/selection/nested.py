@@ -18,7 +18,7 @@ from pipeline.selection.confounds import Control, beside_confounds
 from pipeline.selection.design import Design, Selection
 from pipeline.selection.executor import Advance, Executor, InlineExecutor
 from pipeline.selection.grid import strategy_of
-from pipeline.selection.held_out import HeldOut, baseline_score
+from pipeline.selection.held_out import HeldOut, baseline_of
 from pipeline.selection.importance import Importance, shuffle_columns
 from pipeline.selection.out_of_fold import calibrated
 from pipeline.selection.permutation import shuffled
@@ -68,7 +68,7 @@ def run_study(
         learner=design.search.learner,
         held_out=held_out,
         scores=held_out.estimates(),
-        baseline=baseline_score(design),
+        baseline=baseline_of(design).mean,
         folds=folds,
         model=model,
         search=table,

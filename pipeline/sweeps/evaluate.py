@@ -226,7 +226,7 @@ def _nested_scores(run: Run | None, prediction: Prediction) -> dict[str, Estimat
 
 def _note_choices(subject: Subject, dataset: Dataset, positive: int, changes: Mapping[str, Any]) -> Iterator[str]:
     if count := dataset.unlabelled_test_rows:
-        yield f"Left out {counted(count, 'row')} with no label or a dropped one."
+        yield f"Left out {counted(count, 'row')} with no label{' or a dropped one' * bool(dataset.dropped_classes)}."
     yield from dataset.notes[1:]  # On how the file was read. The first counts its rows.
     is_settled = subject.run or subject.model.cutoff or changes.get("dataset.positive") is not None
     if len(subject.model.classes) == 2 and not is_settled and default_positive(dataset.sample) is None:

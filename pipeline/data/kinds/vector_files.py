@@ -11,7 +11,7 @@ from scipy import sparse
 from pipeline.data.blocks import KEY as BLOCKS
 from pipeline.data.blocks import NO_BLOCKS, Named, find_blocks
 from pipeline.data.cells import as_text, is_number, text_of
-from pipeline.data.checks import warn_of_giveaways
+from pipeline.data.checks import warn_of_giveaways, warn_of_strays
 from pipeline.data.columns import FREE_TEXT, SMILES, Choices, Features, with_empty_explained
 from pipeline.data.dataset import Dataset
 from pipeline.data.encoding import encode_table, notation_of, with_names
@@ -104,7 +104,7 @@ def read(path: Path, options: ReadOptions) -> Table | SparseTable:
 
 def assemble(name: str, table: Table | SparseTable, asked: Instructions) -> Dataset:
     dataset = _from_sparse(name, table, asked) if isinstance(table, SparseTable) else _from_table(name, table, asked)
-    dataset.warnings.extend(warn_of_giveaways(dataset.sample))
+    dataset.warnings.extend([*warn_of_giveaways(dataset.sample), *warn_of_strays(dataset.sample)])
     return dataset
 
 

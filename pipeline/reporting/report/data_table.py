@@ -5,7 +5,7 @@ from typing import Any
 
 from pipeline.objects import VECTORS
 from pipeline.reporting.report.blocks import Block, Details, Paragraph, Table
-from pipeline.results.data_summary import ALL, CLASS, TEST
+from pipeline.results.data_summary import ALL, CLASS, OTHER_LEVELS, TEST
 from pipeline.results.run import Run
 from pipeline.results.wording import divider_name
 from pipeline.support.messages import significant
@@ -52,6 +52,8 @@ def _table(summary: Any, kind: str) -> Table:
         )
         if name in incomplete:
             rows.setdefault((columns.index(name), 1, ""), {"Column": f"{name}, missing"})[title] = _share(missing, size)
+    for key in (key for key in rows if key[2] == OTHER_LEVELS):  # A part that has none has no line for them.
+        rows[key] = {title: rows[key].get(title, "0 (0%)") for title in rows[-1, 0, ""]}
     return Table([rows[key] for key in sorted(rows, key=lambda key: key[:2])])
 
 

@@ -12,6 +12,7 @@ from pipeline.selection.held_out import ACROSS_FOLDS, AMONG_REPEATS, LEAST_DEGRE
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_task
 from pipeline.tasks.operating_point import YOUDEN, OperatingPoint
+from pipeline.tasks.task import MARGIN
 
 MAX_NAMED = 10
 
@@ -161,9 +162,10 @@ def external(found: SeparateTest, name: str, has_estimate: bool) -> Iterator[str
         scale = "(DeLong's for the AUC), by Wilson's formula" if found.class_counts else "on the logarithmic scale"
         yield f"Its intervals were formed from the variance among {units} {scale}."
     if found.estimates and has_estimate:
+        scale = "" if found.class_counts else " (for an error, times the standard deviation of its target)"
         yield (
             "The validation counted as failed if its score was worse than the nested estimate by more than the two "
-            "intervals allow (by Newcombe's method) and than the default margin; "
+            f"intervals allow (by Newcombe's method) and than {MARGIN:g}{scale}; "
             f"it {'failed' if found.failed else 'did not fail'}."
         )
     if found.shifts:

@@ -48,8 +48,7 @@ def write_explanation(
         Heading(2, "Single rows"),
     ]
     for row, name in enumerate(names[:LISTED_ROWS]):
-        about = f" for “{found.classes[row]}”" if found.classes else ""
-        title, steps = f"{name}: {significant(found.output[row])}{about}", list(_steps(found, row))
+        title, steps = f"{name}: {_heading(found, row, what)}", list(_steps(found, row))
         if row < DRAWN_ROWS:
             blocks += [Heading(3, title), gallery.picture(f"row-{row}", _plot_row(steps, found.base[row], what), name)]
         else:
@@ -61,6 +60,11 @@ def write_explanation(
         blocks.append(Paragraph(f"These are the first {LISTED_ROWS} rows. contributions.csv has all.", "note"))
     blocks += [Heading(2, "Provenance"), Code(command)]
     write_text(folder / "report.html", as_html(f"Explanation of {data}", blocks, figures))
+
+
+def _heading(found: Explained, row: int, what: str) -> str:
+    what = what.replace("the predicted class", f"“{found.classes[row]}”") if found.classes else what
+    return f"{what} is {significant(found.output[row]).replace('-', '−')}"
 
 
 def _quantity(explainer: Explainer) -> str:
@@ -100,7 +104,7 @@ def _steps(found: Explained, row: int) -> Iterator[tuple[str, float]]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, str):
-        return shorten(value, 20) or "(empty)"
+        return shorten(value, 20) or "(missing)"
     return "(missing)" if np.isnan(value) else f"{value:.4g}"
 
 

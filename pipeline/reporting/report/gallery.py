@@ -36,8 +36,9 @@ class Gallery:
 
     def picture(self, name: str, drawing: Drawing, whose: str) -> Picture:
         drawing.save(self.folder / f"{name}{self.suffix}.png", None)
+        details = re.sub(r"(?<=[ (])-(?=\d)", "−", " ".join(drawing.details))
         title = f"{whose}: {drawing.title}" if whose else capitalised(drawing.title)
-        return Picture(f"{name}{self.suffix}", title, " ".join(drawing.details), drawing.width)
+        return Picture(f"{name}{self.suffix}", title, details, drawing.width)
 
     def of_run(self, entry: Entry, plot: str, name: str) -> Iterator[Picture]:
         """If it has that plot. A run of version 0.1 has only the picture."""

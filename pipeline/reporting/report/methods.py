@@ -111,7 +111,7 @@ def _preparation(record: Record, config: Config, varied: bool) -> Iterator[str]:
         if data.missing_values and not record.as_given:
             steps.append(f"missing numbers ({data.missing_values:,}) were replaced by medians")
         if data.categorical and not record.as_given:
-            steps.append("categories were one-hot encoded")
+            steps.append("categories were one-hot encoded (a missing one as a category of its own)")
         steps += _steps(record, config.preprocess)
     if model.class_weight is not None:
         weights = model.class_weight

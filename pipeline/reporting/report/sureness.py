@@ -28,7 +28,9 @@ def section(found: Breakdown, whose: str, rows: str) -> Iterator[Block]:
     lines = [_line("All", coverage, coverage), *(_line(name, one, coverage) for name, one in parts.items())]
     yield Table(lines, 0, caption=f"{whose} on the {rows}: how often the {coverage.noun} held the truth.")
     yield Paragraph(
-        "The level holds on average, for rows like the training rows. It is no promise for one row.", "note"
+        "The level holds on average, for rows like the training rows. It is no promise for one row. The parts overlap, "
+        "and with repeats each line is their mean.",
+        "note",
     )
 
 

@@ -251,6 +251,7 @@ def _judgement(entry: Entry, comparison: Comparison) -> tuple[str, str]:
             "It ranks the rows alike." if entry.run.held_out.metric.ranks else "Its predictions are the same.",
         )
     difference = f"It differs by {numbers.signed(found.mean, comparison.metric)}"
+    difference += "" if comparison.metric.larger_is_better else ", where plus is worse"
     ends = numbers.difference_interval(found, comparison)
     if entry.verdict == EQUIVALENT:
         return opening, f"{difference} (90% interval {ends}), which is within ±{margin:g}."
@@ -273,7 +274,7 @@ def _what_would_help(comparison: Comparison) -> str:
         advice.append(f"Even {GROWTH_FACTORS[-1]} times as many {unit} might not be enough for all of them.")
     return (
         f"What would settle the inconclusive comparisons, if the differences stay as they are? {' '.join(advice)} "
-        f"If a difference somewhat above {comparison.margin:g} would not matter either, raise report.margin."
+        f"Differences up to {comparison.margin:g} are taken not to matter; report.margin sets that."
     )
 
 
