@@ -29,6 +29,7 @@ from pipeline.tasks.task import Metric
 WINNER, DROPPED = "#D55E00", "#E8E8E8"
 SMOOTH = "The winner was chosen by its smooth loss, so it need not have the best of these scores."
 OUTRUN = "A candidate that fell behind on the first folds could not win, even if it caught up later."
+FOR_TUNING = "These scores served the tuning, so do not report them."
 MAX_ROWS = 36
 MAX_TICKS = 30
 ROW_HEIGHT, CELL_WIDTH = 0.19, 0.37  # Inches. The width is for five characters.
@@ -164,10 +165,8 @@ def _describe_tubes(table: SearchTable, metric: Metric) -> list[str]:
 
 
 def plot_search(view: SearchView, scale: ColourScale) -> Drawing:
-    about = f"These scores served the tuning, so do not report them. "
-        f"Held out, the model scores {scale.metric.shown(view.nested)}."
-    if not view.is_a_choice:
-        about = f"There was nothing to choose. Held out, the model scores {scale.metric.shown(view.nested)}."
+    about = FOR_TUNING if view.is_a_choice else "There was nothing to choose."
+    about += f" Held out, the model scores {scale.metric.shown(view.nested)}."
     labelled = max(map(len, view.rows)) / style.characters(1) + 0.6
     width = float(
         np.clip(labelled + _cell_width(view, scale.metric) * len(view.columns), style.RUN_WIDTH, style.PAGE_WIDTH)
@@ -176,7 +175,7 @@ def plot_search(view: SearchView, scale: ColourScale) -> Drawing:
 
 
 def plot_searches(names: Sequence[str], views: Sequence[SearchView], scale: ColourScale) -> Drawing:
-    about = ["These scores served the tuning, so do not report them."]
+    about = [FOR_TUNING]
     headings = [style.heading_of(name, view.remarks, 4.2) for name, view in zip(names, views, strict=True)]
     return _plot_maps("the searches, on one colour scale", about, style.PAGE_WIDTH, headings, views, scale)
 
