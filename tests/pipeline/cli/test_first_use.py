@@ -35,10 +35,9 @@ def test_a_row_with_a_known_category_and_no_number_is_not_taken_for_a_note(categ
 
 
 def test_a_regression_that_beats_the_mean_row_by_row_is_not_called_useless():
-    X, rng = table(200), np.random.default_rng(1)
-    noise = rng.normal(size=200) * np.where(np.arange(200) % 40, 0.3, 6)
-    study = nested_cv(X, 1.2 * X.b + noise, learner="ridge")
+    X, noise = table(200), np.random.default_rng(1).normal(size=200)
+    study = nested_cv(X, y := np.exp(X.b + 0.3 * noise), learner="ridge")
     assert study.score.high > study.baseline
     assert not any(BASELINE in warning for warning in study.warnings)
-    assert any(BASELINE in warning for warning in nested_cv(X, noise, learner="ridge").warnings)
-    assert study._run.record.dataset.values.sd == pytest.approx((1.2 * X.b + noise).std())
+    assert any(BASELINE in warning for warning in nested_cv(X, np.exp(noise), learner="ridge").warnings)
+    assert study._run.record.dataset.values.sd == pytest.approx(y.std())
