@@ -186,6 +186,7 @@ def copy_pictures(run: Run, plot: str, path: Path) -> bool:
     pictures = [run.folder.plots / f"{plot}.{ending}" for ending in FORMATS] if run.folder else []
     if not pictures or not all(map(Path.exists, pictures)):
         return False
+    imread(pictures[0])  # One that is no picture would stop the Word file.
     for picture in pictures:
         with replacing(path.with_suffix(picture.suffix)) as file:
             file.write(picture.read_bytes())

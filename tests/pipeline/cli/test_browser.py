@@ -13,7 +13,6 @@ from tests.pipeline.cli.test_paper import STUDY, write_sites
 
 pytestmark = pytest.mark.slow
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 QUICK = ("search.C=[0.125,1,8]", "cv.outer=3", "cv.inner=2", "cv.repeats=1")
 SWEEPS = {
     "kernels": ("kernel=linear,polynomial,rbf,rational_quadratic",),
@@ -23,16 +22,6 @@ SWEEPS = {
 }
 MOST_PAGES = {"kernels": 5, "sets": 8, "sites": 6, "regression": 4}
 A4_TEXT_WIDTH = round((210 - 2 * 16) / 25.4 * 96)  # Pixels.
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,6 @@ from pipeline.tracking.ui import _stop
 
 pytestmark = pytest.mark.slow
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 QUICK = ("search.C=[1,8]", "cv.outer=3", "cv.inner=2", "cv.repeats=1", "tracking.experiment=both")
 AWKWARD = "<i>*a*_$x$_[b](c) :smile: @me www.x.invalid"
 WIDTH = 1280
@@ -32,16 +31,6 @@ class Served(NamedTuple):
     @property
     def experiment(self):
         return self.link.partition("/runs")[0]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture(scope="module")

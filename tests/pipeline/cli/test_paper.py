@@ -311,3 +311,12 @@ def test_two_data_sets_get_no_friedman_test(command):
     text = text_of(command("-m", "dataset=moons,circles", "kernel=linear,rbf", "search.C=1", "cv.outer=3").sweeps[0])
     assert "best mean rank over 2 data sets" in text
     assert "Friedman" not in text and "ranks.png" not in text
+
+
+def test_a_stored_picture_that_is_none_costs_the_report_only_that_figure(sweep, command):
+    folder = Path(shutil.copytree(sweep, "sweep"))
+    plots = next(folder.glob("0-*/plots"))
+    (plots / "boundary.json").unlink(), (plots / "boundary.png").write_bytes(b"")
+    with pytest.warns(UserWarning, match="boundary.png could not be drawn"):
+        assert command("report", folder).status == 0
+    assert "#1 RBF: boundary of the final model" in text_of(folder) and "#0 linear: boundary" not in text_of(folder)

@@ -63,7 +63,8 @@ def test_the_numbers_follow_from_the_run_folders_and_can_be_rebuilt(command, mon
 
     monkeypatch.setattr(job, "run_study", None)
     before = {
-        path: path.read_bytes() for path in [*sweep.glob("re*[!x]"), sweep / "results.tex", *sweep.glob("figures/*")]
+        path: path.read_bytes()
+        for path in [*sweep.glob("report.[hm]*"), sweep / "results.tex", *sweep.glob("figures/*")]
     }
     shutil.rmtree(sweep / "figures"), (sweep / "report.html").unlink()
     assert command("report", sweep).status == 0
