@@ -32,7 +32,8 @@ def opened(folder):
     try:
         return load_model(folder)
     except UserError as error:
-        if "no longer opens as it was" not in str(error):  # Only a model that skops holds can say so.
+        # Only a model that skops holds can say the first, and one of molecules under another RDKit the second.
+        if not any(words in str(error) for words in ("no longer opens as it was", "gives other fingerprints")):
             raise
         pytest.skip(str(error))
 
