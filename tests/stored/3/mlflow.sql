@@ -3,7 +3,7 @@ CREATE TABLE alembic_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
 );
-INSERT INTO "alembic_version" VALUES('a8f7c2d654e9');
+INSERT INTO "alembic_version" VALUES('f4a9b2c7d1e6');
 CREATE TABLE "assessments" (
 	assessment_id VARCHAR(50) NOT NULL, 
 	trace_id VARCHAR(50) NOT NULL, 
@@ -55,7 +55,7 @@ CREATE TABLE "datasets" (
 	CONSTRAINT dataset_pk PRIMARY KEY (experiment_id, name, digest), 
 	CONSTRAINT fk_datasets_experiment_id_experiments FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id) ON DELETE CASCADE
 );
-INSERT INTO "datasets" VALUES('d01d982943f144d5bad7ae513da0a430',1,'table','c8a47392ff7bf1eb','code','{"tags": {}}',NULL,'{"num_rows": 30, "num_features": 3}');
+INSERT INTO "datasets" VALUES('0be979b2ed5b4743b61e3bcc1049898c',1,'table','c8a47392ff7bf1eb','code','{"tags": {}}',NULL,'{"num_rows": 30, "num_features": 3}');
 CREATE TABLE endpoint_bindings (
 	endpoint_id VARCHAR(36) NOT NULL, 
 	resource_type VARCHAR(50) NOT NULL, 
@@ -96,7 +96,7 @@ CREATE TABLE "endpoints" (
 	fallback_config_json TEXT, 
 	experiment_id INTEGER, 
 	usage_tracking BOOLEAN DEFAULT '0' NOT NULL, 
-	workspace VARCHAR(63) DEFAULT 'default' NOT NULL, exclude_content BOOLEAN DEFAULT '0' NOT NULL, 
+	workspace VARCHAR(63) DEFAULT 'default' NOT NULL, 
 	CONSTRAINT endpoints_pk PRIMARY KEY (endpoint_id), 
 	CONSTRAINT fk_endpoints_experiment_id FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id) ON DELETE SET NULL, 
 	CONSTRAINT uq_endpoints_workspace_name UNIQUE (workspace, name)
@@ -157,7 +157,7 @@ CREATE TABLE "experiment_tags" (
 );
 INSERT INTO "experiment_tags" VALUES('mlflow.experimentKind','custom_model_development',1);
 INSERT INTO "experiment_tags" VALUES('kernelsweep.learners','svm',1);
-INSERT INTO "experiment_tags" VALUES('mlflow.sharedViewState.scores','{"name": "Scores", "createdAt": 1798696751989, "updatedAt": 1798696751989, "state": "{\"selectedColumns\": [\"tags.`verdict`\", \"tags.`held_out`\", \"tags.`external`\", \"tags.`to_publish`\", \"tags.`alerts`\", \"tags.`metric`\", \"tags.`varied`\", \"metrics.`n_support`\"], \"columnOrder\": [\"attributes.`Run Name`\", \"runDateAndNestInfo\", \"tags.`verdict`\", \"tags.`held_out`\", \"tags.`external`\", \"tags.`to_publish`\", \"tags.`alerts`\", \"tags.`metric`\", \"tags.`varied`\", \"metrics.`n_support`\"], \"columnWidths\": {\"attributes.`Run Name`\": 244, \"runDateAndNestInfo\": 44, \"tags.`verdict`\": 142, \"tags.`held_out`\": 84, \"tags.`external`\": 82, \"tags.`to_publish`\": 98, \"tags.`alerts`\": 112, \"tags.`metric`\": 100, \"tags.`varied`\": 130, \"metrics.`n_support`\": 88}, \"orderByKey\": \"tags.`kernelsweep.position`\", \"orderByAsc\": false}"}',1);
+INSERT INTO "experiment_tags" VALUES('mlflow.sharedViewState.scores','{"name": "Scores", "createdAt": 1798700723678, "updatedAt": 1798700723678, "state": "{\"selectedColumns\": [\"tags.`verdict`\", \"tags.`held_out`\", \"tags.`external`\", \"tags.`to_publish`\", \"tags.`alerts`\", \"tags.`metric`\", \"tags.`varied`\", \"metrics.`n_support`\"], \"columnOrder\": [\"attributes.`Run Name`\", \"runDateAndNestInfo\", \"tags.`verdict`\", \"tags.`held_out`\", \"tags.`external`\", \"tags.`to_publish`\", \"tags.`alerts`\", \"tags.`metric`\", \"tags.`varied`\", \"metrics.`n_support`\"], \"columnWidths\": {\"attributes.`Run Name`\": 244, \"runDateAndNestInfo\": 44, \"tags.`verdict`\": 142, \"tags.`held_out`\": 84, \"tags.`external`\": 82, \"tags.`to_publish`\": 98, \"tags.`alerts`\": 112, \"tags.`metric`\": 100, \"tags.`varied`\": 130, \"metrics.`n_support`\": 88}, \"orderByKey\": \"tags.`kernelsweep.position`\", \"orderByAsc\": false}"}',1);
 CREATE TABLE "experiments" (
 	experiment_id INTEGER NOT NULL, 
 	name VARCHAR(256) NOT NULL, 
@@ -170,8 +170,8 @@ CREATE TABLE "experiments" (
 	CONSTRAINT experiments_lifecycle_stage CHECK (lifecycle_stage IN ('active', 'deleted')), 
 	CONSTRAINT uq_experiments_workspace_name UNIQUE (workspace, name)
 );
-INSERT INTO "experiments" VALUES(0,'Default','file:///tmp/kernelsweep-5983yqf4/outputs/artifacts/0','active',1798696751696,1798696751696,'default');
-INSERT INTO "experiments" VALUES(1,'table','file:///tmp/kernelsweep-5983yqf4/outputs/artifacts','active',1798696751875,1798696751875,'default');
+INSERT INTO "experiments" VALUES(0,'Default','file:///tmp/kernelsweep-buxlw5o0/outputs/artifacts/0','active',1798700723334,1798700723334,'default');
+INSERT INTO "experiments" VALUES(1,'table','file:///tmp/kernelsweep-buxlw5o0/outputs/artifacts','active',1798700723578,1798700723578,'default');
 CREATE TABLE guardrail_configs (
 	endpoint_id VARCHAR(36) NOT NULL, 
 	guardrail_id VARCHAR(36) NOT NULL, 
@@ -214,8 +214,8 @@ CREATE TABLE inputs (
 	destination_id VARCHAR(36) NOT NULL, step BIGINT DEFAULT '0' NOT NULL, 
 	CONSTRAINT inputs_pk PRIMARY KEY (source_type, source_id, destination_type, destination_id)
 );
-INSERT INTO "inputs" VALUES('eaebeb93412f41afa45f3b1be791e507','DATASET','d01d982943f144d5bad7ae513da0a430','RUN','b4ec99ac9de2404f8737f79b28ffcee8',0);
-INSERT INTO "inputs" VALUES('407e0922ce894f649358afb532036c9f','RUN_OUTPUT','b4ec99ac9de2404f8737f79b28ffcee8','MODEL_OUTPUT','m-55a4666daf9247a8adbd73a472ea4c28',0);
+INSERT INTO "inputs" VALUES('0075129719ae42bd9e57233489f3a860','DATASET','0be979b2ed5b4743b61e3bcc1049898c','RUN','8981c5fdd88c4f879e4ede7949e69313',0);
+INSERT INTO "inputs" VALUES('299894df523549c3aebec6be9985c8a6','RUN_OUTPUT','8981c5fdd88c4f879e4ede7949e69313','MODEL_OUTPUT','m-1999ca51312d42bcb61b12f5b4ef2409',0);
 CREATE TABLE issue_categories (
 	issue_id VARCHAR(36) NOT NULL, 
 	category_hash VARCHAR(64) NOT NULL, 
@@ -288,51 +288,51 @@ CREATE TABLE "latest_metrics" (
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid), 
 	CHECK (is_nan IN (0, 1))
 );
-INSERT INTO "latest_metrics" VALUES('score',4.66666666666666674068e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('score_low',3.02323889076997587288e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('score_high',0.638577003801267,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('n_support',28.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('rkhs_norm',2.38886960224055799884e+00,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('margin',4.18608030786646712062e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('objective',-3.59689655422449732218e+01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('kkt_violation',1.3322676295501878485e-15,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('duality_gap',0.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('iterations',56.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('median_distance',1.8778314435876057864e+00,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('n_free',4.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('n_bounded',24.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('inner_score',5.33333333333333325931e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('accuracy',4.66666666666666674068e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('balanced_accuracy',4.66666666666666618557e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('roc_auc',7.6333333333333341919e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('average_precision',6.6172438672438671503e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('f1_macro',3.93386243386243394937e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('mcc',2.72619861595819135136e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('best_C',1.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('best_scale',1.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('n_support_class/high',8.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('n_support_class/low',10.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('n_support_class/mid',10.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('seconds_study',7.18100007999964873306e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('seconds_total',2.27499663199887436348e+00,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('log_loss',9.01339869943541316388e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('brier',5.51985181099486466038e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('baseline',3.33333333333333314829e-01,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fits',93.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('unconverged_fits',0.0,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('unusual',3.33333333333333328707e-02,1798696752851,0,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798696752851,1,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fold/n_support',15.0,1798696752851,1,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fold/n_bounded',10.0,1798696752851,1,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fold/C',1.0,1798696752851,1,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fold/scale',0.5,1798696752851,1,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fold/sigma',9.41968134722489303101e-01,1798696752851,1,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fold/score',4.66666666666666674068e-01,1798696752851,1,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('fold/inner_score',2.76785714285714301574e-01,1798696752851,1,0,'b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "latest_metrics" VALUES('honest_score',4.66666666666666674068e-01,1798696752851,0,0,'073968e0679340ab868fb568f56b5007');
-INSERT INTO "latest_metrics" VALUES('honest_score_low',3.02323889076997587288e-01,1798696752851,0,0,'073968e0679340ab868fb568f56b5007');
-INSERT INTO "latest_metrics" VALUES('honest_score_high',0.638577003801267,1798696752851,0,0,'073968e0679340ab868fb568f56b5007');
+INSERT INTO "latest_metrics" VALUES('score',4.66666666666666674068e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('score_low',3.02323889076997587288e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('score_high',0.638577003801267,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('n_support',28.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('rkhs_norm',2.38886960224055799884e+00,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('margin',4.18608030786646712062e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('objective',-3.59689655422449732218e+01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('kkt_violation',1.3322676295501878485e-15,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('duality_gap',0.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('iterations',56.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('median_distance',1.8778314435876057864e+00,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('n_free',4.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('n_bounded',24.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('inner_score',5.33333333333333325931e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('accuracy',4.66666666666666674068e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('balanced_accuracy',4.66666666666666618557e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('roc_auc',7.6333333333333341919e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('average_precision',6.6172438672438671503e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('f1_macro',3.93386243386243394937e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('mcc',2.72619861595819135136e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('best_C',1.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('best_scale',1.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('n_support_class/high',8.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('n_support_class/low',10.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('n_support_class/mid',10.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('seconds_study',5.49797235998994437977e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('seconds_total',1.96329374999913852661e+00,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('log_loss',9.01339869943541316388e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('brier',5.51985181099486466038e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('baseline',3.33333333333333314829e-01,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fits',93.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('unconverged_fits',0.0,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('unusual',3.33333333333333328707e-02,1798700724363,0,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798700724363,1,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fold/n_support',15.0,1798700724363,1,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fold/n_bounded',10.0,1798700724363,1,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fold/C',1.0,1798700724363,1,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fold/scale',0.5,1798700724363,1,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fold/sigma',9.41968134722489303101e-01,1798700724363,1,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fold/score',4.66666666666666674068e-01,1798700724363,1,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('fold/inner_score',2.76785714285714301574e-01,1798700724363,1,0,'8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "latest_metrics" VALUES('honest_score',4.66666666666666674068e-01,1798700724363,0,0,'8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "latest_metrics" VALUES('honest_score_low',3.02323889076997587288e-01,1798700724363,0,0,'8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "latest_metrics" VALUES('honest_score_high',0.638577003801267,1798700724363,0,0,'8363f8254f4041f79afa8c00508dcf2e');
 CREATE TABLE logged_model_metrics (
 	model_id VARCHAR(36) NOT NULL, 
 	metric_name VARCHAR(500) NOT NULL, 
@@ -349,9 +349,9 @@ CREATE TABLE logged_model_metrics (
 	CONSTRAINT fk_logged_model_metrics_model_id FOREIGN KEY(model_id) REFERENCES logged_models (model_id) ON DELETE CASCADE, 
 	CONSTRAINT fk_logged_model_metrics_run_id FOREIGN KEY(run_id) REFERENCES runs (run_uuid) ON DELETE CASCADE
 );
-INSERT INTO "logged_model_metrics" VALUES('m-55a4666daf9247a8adbd73a472ea4c28','score',1798696752851,0,4.66666666666666674068e-01,1,'b4ec99ac9de2404f8737f79b28ffcee8',NULL,NULL,NULL);
-INSERT INTO "logged_model_metrics" VALUES('m-55a4666daf9247a8adbd73a472ea4c28','score_low',1798696752851,0,3.02323889076997587288e-01,1,'b4ec99ac9de2404f8737f79b28ffcee8',NULL,NULL,NULL);
-INSERT INTO "logged_model_metrics" VALUES('m-55a4666daf9247a8adbd73a472ea4c28','score_high',1798696752851,0,0.638577003801267,1,'b4ec99ac9de2404f8737f79b28ffcee8',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409','score',1798700724363,0,4.66666666666666674068e-01,1,'8981c5fdd88c4f879e4ede7949e69313',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409','score_low',1798700724363,0,3.02323889076997587288e-01,1,'8981c5fdd88c4f879e4ede7949e69313',NULL,NULL,NULL);
+INSERT INTO "logged_model_metrics" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409','score_high',1798700724363,0,0.638577003801267,1,'8981c5fdd88c4f879e4ede7949e69313',NULL,NULL,NULL);
 CREATE TABLE logged_model_params (
 	model_id VARCHAR(36) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -361,11 +361,11 @@ CREATE TABLE logged_model_params (
 	CONSTRAINT fk_logged_model_params_experiment_id FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id), 
 	CONSTRAINT fk_logged_model_params_model_id FOREIGN KEY(model_id) REFERENCES logged_models (model_id) ON DELETE CASCADE
 );
-INSERT INTO "logged_model_params" VALUES('m-55a4666daf9247a8adbd73a472ea4c28',1,'dataset','table');
-INSERT INTO "logged_model_params" VALUES('m-55a4666daf9247a8adbd73a472ea4c28',1,'learner','svm');
-INSERT INTO "logged_model_params" VALUES('m-55a4666daf9247a8adbd73a472ea4c28',1,'kernel','rbf');
-INSERT INTO "logged_model_params" VALUES('m-55a4666daf9247a8adbd73a472ea4c28',1,'solver','smo');
-INSERT INTO "logged_model_params" VALUES('m-55a4666daf9247a8adbd73a472ea4c28',1,'search.metric','accuracy');
+INSERT INTO "logged_model_params" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409',1,'dataset','table');
+INSERT INTO "logged_model_params" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409',1,'learner','svm');
+INSERT INTO "logged_model_params" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409',1,'kernel','rbf');
+INSERT INTO "logged_model_params" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409',1,'solver','smo');
+INSERT INTO "logged_model_params" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409',1,'search.metric','accuracy');
 CREATE TABLE logged_model_tags (
 	model_id VARCHAR(36) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -391,7 +391,7 @@ CREATE TABLE logged_models (
 	CONSTRAINT logged_models_lifecycle_stage_check CHECK (lifecycle_stage IN ('active', 'deleted')), 
 	CONSTRAINT fk_logged_models_experiment_id FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id) ON DELETE CASCADE
 );
-INSERT INTO "logged_models" VALUES('m-55a4666daf9247a8adbd73a472ea4c28',1,'411313 #0 table rbf smo','file:///tmp/kernelsweep-5983yqf4/outputs/artifacts/models/m-55a4666daf9247a8adbd73a472ea4c28/artifacts',1798696754757,1798696754957,2,'active',NULL,'b4ec99ac9de2404f8737f79b28ffcee8',NULL);
+INSERT INTO "logged_models" VALUES('m-1999ca51312d42bcb61b12f5b4ef2409',1,'859924 #0 table rbf smo','file:///tmp/kernelsweep-buxlw5o0/outputs/artifacts/models/m-1999ca51312d42bcb61b12f5b4ef2409/artifacts',1798700726034,1798700726126,2,'active',NULL,'8981c5fdd88c4f879e4ede7949e69313',NULL);
 CREATE TABLE mcp_access_endpoints (
 	id VARCHAR(36) NOT NULL, 
 	workspace VARCHAR(63) DEFAULT 'default' NOT NULL, 
@@ -475,59 +475,59 @@ CREATE TABLE "metrics" (
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid), 
 	CHECK (is_nan IN (0, 1))
 );
-INSERT INTO "metrics" VALUES('score',4.66666666666666674068e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('score_low',3.02323889076997587288e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('score_high',0.638577003801267,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('n_support',28.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('rkhs_norm',2.38886960224055799884e+00,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('margin',4.18608030786646712062e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('objective',-3.59689655422449732218e+01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('kkt_violation',1.3322676295501878485e-15,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('duality_gap',0.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('iterations',56.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('median_distance',1.8778314435876057864e+00,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('n_free',4.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('n_bounded',24.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('inner_score',5.33333333333333325931e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('accuracy',4.66666666666666674068e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('balanced_accuracy',4.66666666666666618557e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('roc_auc',7.6333333333333341919e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('average_precision',6.6172438672438671503e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('f1_macro',3.93386243386243394937e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('mcc',2.72619861595819135136e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('best_C',1.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('best_scale',1.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/high',8.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/low',10.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('n_support_class/mid',10.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('seconds_study',7.18100007999964873306e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('seconds_total',2.27499663199887436348e+00,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('log_loss',9.01339869943541316388e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('brier',5.51985181099486466038e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('baseline',3.33333333333333314829e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fits',93.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('unconverged_fits',0.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('unusual',3.33333333333333328707e-02,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/median_distance',1.94757941551283875192e+00,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/n_support',13.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/n_bounded',9.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/C',8.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/scale',1.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/sigma',1.94757941551283875192e+00,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/score',4.66666666666666674068e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/inner_score',5.35714285714285698425e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',0,0);
-INSERT INTO "metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',1,0);
-INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',1,0);
-INSERT INTO "metrics" VALUES('fold/n_bounded',10.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',1,0);
-INSERT INTO "metrics" VALUES('fold/C',1.0,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',1,0);
-INSERT INTO "metrics" VALUES('fold/scale',0.5,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',1,0);
-INSERT INTO "metrics" VALUES('fold/sigma',9.41968134722489303101e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',1,0);
-INSERT INTO "metrics" VALUES('fold/score',4.66666666666666674068e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',1,0);
-INSERT INTO "metrics" VALUES('fold/inner_score',2.76785714285714301574e-01,1798696752851,'b4ec99ac9de2404f8737f79b28ffcee8',1,0);
-INSERT INTO "metrics" VALUES('honest_score',4.66666666666666674068e-01,1798696752851,'073968e0679340ab868fb568f56b5007',0,0);
-INSERT INTO "metrics" VALUES('honest_score_low',3.02323889076997587288e-01,1798696752851,'073968e0679340ab868fb568f56b5007',0,0);
-INSERT INTO "metrics" VALUES('honest_score_high',0.638577003801267,1798696752851,'073968e0679340ab868fb568f56b5007',0,0);
+INSERT INTO "metrics" VALUES('score',4.66666666666666674068e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('score_low',3.02323889076997587288e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('score_high',0.638577003801267,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('n_support',28.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('rkhs_norm',2.38886960224055799884e+00,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('margin',4.18608030786646712062e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('objective',-3.59689655422449732218e+01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('kkt_violation',1.3322676295501878485e-15,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('duality_gap',0.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('iterations',56.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('median_distance',1.8778314435876057864e+00,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('n_free',4.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('n_bounded',24.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('inner_score',5.33333333333333325931e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('accuracy',4.66666666666666674068e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('balanced_accuracy',4.66666666666666618557e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('roc_auc',7.6333333333333341919e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('average_precision',6.6172438672438671503e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('f1_macro',3.93386243386243394937e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('mcc',2.72619861595819135136e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('best_C',1.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('best_scale',1.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('best_sigma',1.8778314435876057864e+00,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/high',8.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/low',10.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('n_support_class/mid',10.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('seconds_study',5.49797235998994437977e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('seconds_total',1.96329374999913852661e+00,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('log_loss',9.01339869943541316388e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('brier',5.51985181099486466038e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('baseline',3.33333333333333314829e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fits',93.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('unconverged_fits',0.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('unusual',3.33333333333333328707e-02,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/median_distance',1.94757941551283875192e+00,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/n_support',13.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/n_bounded',9.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/C',8.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/scale',1.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/sigma',1.94757941551283875192e+00,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/score',4.66666666666666674068e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/inner_score',5.35714285714285698425e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',0,0);
+INSERT INTO "metrics" VALUES('fold/median_distance',1.8839362694449786062e+00,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',1,0);
+INSERT INTO "metrics" VALUES('fold/n_support',15.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',1,0);
+INSERT INTO "metrics" VALUES('fold/n_bounded',10.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',1,0);
+INSERT INTO "metrics" VALUES('fold/C',1.0,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',1,0);
+INSERT INTO "metrics" VALUES('fold/scale',0.5,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',1,0);
+INSERT INTO "metrics" VALUES('fold/sigma',9.41968134722489303101e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',1,0);
+INSERT INTO "metrics" VALUES('fold/score',4.66666666666666674068e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',1,0);
+INSERT INTO "metrics" VALUES('fold/inner_score',2.76785714285714301574e-01,1798700724363,'8981c5fdd88c4f879e4ede7949e69313',1,0);
+INSERT INTO "metrics" VALUES('honest_score',4.66666666666666674068e-01,1798700724363,'8363f8254f4041f79afa8c00508dcf2e',0,0);
+INSERT INTO "metrics" VALUES('honest_score_low',3.02323889076997587288e-01,1798700724363,'8363f8254f4041f79afa8c00508dcf2e',0,0);
+INSERT INTO "metrics" VALUES('honest_score_high',0.638577003801267,1798700724363,'8363f8254f4041f79afa8c00508dcf2e',0,0);
 CREATE TABLE "model_definitions" (
 	model_definition_id VARCHAR(36) NOT NULL, 
 	name VARCHAR(255) NOT NULL, 
@@ -587,43 +587,43 @@ CREATE TABLE "params" (
 	CONSTRAINT param_pk PRIMARY KEY ("key", run_uuid), 
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid)
 );
-INSERT INTO "params" VALUES('jobs','1','073968e0679340ab868fb568f56b5007');
-INSERT INTO "params" VALUES('command','python -m pipeline dataset=file dataset.path=data/table.csv ''kernel.scale=[0.5,1]'' model.probability=true ''search.C=[1,8]'' cv.outer=2 cv.inner=2 cv.repeats=1 cv.independent=true output_dir=outputs','073968e0679340ab868fb568f56b5007');
-INSERT INTO "params" VALUES('dataset','table','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('dataset.path','/tmp/kernelsweep-5983yqf4/data/table.csv','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('learner','svm','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('kernel','rbf','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('kernel.scale','[0.5, 1]','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('solver','smo','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('solver.tol','0.001','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('prior.quantile','0.5','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('prior.sample_size','1000','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('search.C','[1, 8]','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('search.metric','accuracy','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('search.criterion','smooth','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('search.race','true','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('cv.outer','2','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('cv.inner','2','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('cv.repeats','1','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('cv.scheme','stratified','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('cv.independent','true','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('cv.share_folds','false','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('preprocess.scale','standard','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('preprocess.deconfound','none','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('preprocess.relevance','false','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('model.probability','true','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('report.margin','0.01','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('report.permutations','0','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('report.importance','false','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('report.blocks','false','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('report.learning_curve','false','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('preset','none','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('seed','0','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('n_jobs','2','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('memory_gb','11.36','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('max_days','14.0','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('output_dir','outputs','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "params" VALUES('tracking.rows','false','b4ec99ac9de2404f8737f79b28ffcee8');
+INSERT INTO "params" VALUES('jobs','1','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "params" VALUES('command','python -m pipeline dataset=file dataset.path=data/table.csv ''kernel.scale=[0.5,1]'' model.probability=true ''search.C=[1,8]'' cv.outer=2 cv.inner=2 cv.repeats=1 cv.independent=true output_dir=outputs','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "params" VALUES('dataset','table','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('dataset.path','/tmp/kernelsweep-buxlw5o0/data/table.csv','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('learner','svm','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('kernel','rbf','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('kernel.scale','[0.5, 1]','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('solver','smo','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('solver.tol','0.001','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('prior.quantile','0.5','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('prior.sample_size','1000','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('search.C','[1, 8]','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('search.metric','accuracy','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('search.criterion','smooth','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('search.race','true','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('cv.outer','2','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('cv.inner','2','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('cv.repeats','1','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('cv.scheme','stratified','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('cv.independent','true','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('cv.share_folds','false','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('preprocess.scale','standard','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('preprocess.deconfound','none','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('preprocess.relevance','false','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('model.probability','true','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('report.margin','0.01','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('report.permutations','0','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('report.importance','false','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('report.blocks','false','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('report.learning_curve','false','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('preset','none','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('seed','0','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('n_jobs','2','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('memory_gb','11.43','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('max_days','14.0','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('output_dir','outputs','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "params" VALUES('tracking.rows','false','8981c5fdd88c4f879e4ede7949e69313');
 CREATE TABLE "registered_model_aliases" (
 	alias VARCHAR(256) NOT NULL, 
 	version INTEGER NOT NULL, 
@@ -700,25 +700,18 @@ CREATE TABLE "runs" (
 	artifact_uri VARCHAR(200), 
 	experiment_id INTEGER, deleted_time BIGINT, 
 	CONSTRAINT run_pk PRIMARY KEY (run_uuid), 
-	CONSTRAINT source_type CHECK (source_type IN ('NOTEBOOK', 'JOB', 'LOCAL', 'UNKNOWN', 'PROJECT')), 
 	CONSTRAINT runs_lifecycle_stage CHECK (lifecycle_stage IN ('active', 'deleted')), 
+	CONSTRAINT source_type CHECK (source_type IN ('NOTEBOOK', 'JOB', 'LOCAL', 'UNKNOWN', 'PROJECT')), 
 	FOREIGN KEY(experiment_id) REFERENCES experiments (experiment_id), 
 	CHECK (status IN ('SCHEDULED', 'FAILED', 'FINISHED', 'RUNNING', 'KILLED'))
 );
-INSERT INTO "runs" VALUES('073968e0679340ab868fb568f56b5007','411313 sweep 2026-12-31_05-59-08','UNKNOWN','','','root','FINISHED',1798696751957,1798696756541,'','active','file:///tmp/kernelsweep-5983yqf4/outputs/artifacts/073968e0679340ab868fb568f56b5007/artifacts',1,NULL);
-INSERT INTO "runs" VALUES('b4ec99ac9de2404f8737f79b28ffcee8','411313 #0 table rbf smo','UNKNOWN','','','root','FINISHED',1798696752025,1798696755080,'','active','file:///tmp/kernelsweep-5983yqf4/outputs/artifacts/b4ec99ac9de2404f8737f79b28ffcee8/artifacts',1,NULL);
+INSERT INTO "runs" VALUES('8363f8254f4041f79afa8c00508dcf2e','859924 sweep 2026-12-31_07-05-18','UNKNOWN','','','root','FINISHED',1798700723646,1798700727382,'','active','file:///tmp/kernelsweep-buxlw5o0/outputs/artifacts/8363f8254f4041f79afa8c00508dcf2e/artifacts',1,NULL);
+INSERT INTO "runs" VALUES('8981c5fdd88c4f879e4ede7949e69313','859924 #0 table rbf smo','UNKNOWN','','','root','FINISHED',1798700723718,1798700726242,'','active','file:///tmp/kernelsweep-buxlw5o0/outputs/artifacts/8981c5fdd88c4f879e4ede7949e69313/artifacts',1,NULL);
 CREATE TABLE scheduler_leases (
 	lease_key VARCHAR(255) NOT NULL, 
 	acquired_at BIGINT NOT NULL, 
 	ttl_seconds INTEGER NOT NULL, 
 	CONSTRAINT scheduler_leases_pk PRIMARY KEY (lease_key)
-);
-CREATE TABLE scorer_tags (
-	scorer_id VARCHAR(36) NOT NULL, 
-	"key" VARCHAR(250) NOT NULL, 
-	value TEXT NOT NULL, 
-	CONSTRAINT scorer_tag_pk PRIMARY KEY (scorer_id, "key"), 
-	CONSTRAINT fk_scorer_tags_scorer_id FOREIGN KEY(scorer_id) REFERENCES scorers (scorer_id) ON DELETE CASCADE
 );
 CREATE TABLE scorer_versions (
 	scorer_id VARCHAR(36) NOT NULL, 
@@ -896,59 +889,59 @@ CREATE TABLE "tags" (
 	CONSTRAINT tag_pk PRIMARY KEY ("key", run_uuid), 
 	FOREIGN KEY(run_uuid) REFERENCES runs (run_uuid)
 );
-INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('mlflow.user','root','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('folder','sweeps/2026-12-31_05-59-08-411313','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-31_05-59-08-411313','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('kernelsweep.job','sweep','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-31_05-59-08-411313 0000002','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('sweep','411313','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('mlflow.runName','411313 sweep 2026-12-31_05-59-08','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('mlflow.user','root','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('folder','sweeps/2026-12-31_05-59-08-411313/0-table-rbf-smo','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-31_05-59-08-411313','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('kernelsweep.job','0','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-31_05-59-08-411313 0000001','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('sweep','411313','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('metric','accuracy','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('mlflow.parentRunId','073968e0679340ab868fb568f56b5007','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('mlflow.runName','411313 #0 table rbf smo','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('dataset.fingerprint','c8a47392ff7bf1eb','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('final_kernel','rbf','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('final_model','C = 1, σ = 1.88 (scale = 1)','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('converged','true','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.python','3.11.7','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.kernelsweep','0.3.0','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.numpy','2.4.6','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.scipy','1.17.1','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.numba','0.68.1','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.scikit-learn','1.9.1','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.pandas','3.1.2','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.osqp','1.1.3','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.cvxpy','1.10.0','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.mlflow','3.19.0','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('version.hydra-core','1.3.8','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('warnings','The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('rows','included','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('alerts','warnings','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('held_out','0.467','b4ec99ac9de2404f8737f79b28ffcee8');
+INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('mlflow.user','root','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('folder','sweeps/2026-12-31_07-05-18-859924','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-31_07-05-18-859924','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('kernelsweep.job','sweep','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-31_07-05-18-859924 0000002','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('sweep','859924','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('mlflow.runName','859924 sweep 2026-12-31_07-05-18','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('mlflow.source.name','kernelsweep','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('mlflow.user','root','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('mlflow.source.type','LOCAL','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('folder','sweeps/2026-12-31_07-05-18-859924/0-table-rbf-smo','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('kernelsweep.sweep','2026-12-31_07-05-18-859924','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('kernelsweep.job','0','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('kernelsweep.position','2026-12-31_07-05-18-859924 0000001','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('sweep','859924','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('metric','accuracy','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('mlflow.parentRunId','8363f8254f4041f79afa8c00508dcf2e','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('mlflow.runName','859924 #0 table rbf smo','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('dataset.fingerprint','c8a47392ff7bf1eb','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('final_kernel','rbf','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('final_model','C = 1, σ = 1.88 (scale = 1)','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('converged','true','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.python','3.11.7','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.kernelsweep','0.3.0','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.numpy','2.4.6','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.scipy','1.17.1','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.numba','0.68.1','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.scikit-learn','1.9.1','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.pandas','3.1.2','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.osqp','1.1.3','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.cvxpy','1.10.0','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.mlflow','3.18.0','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('version.hydra-core','1.3.8','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('warnings','The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('rows','included','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('alerts','warnings','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('held_out','0.467','8981c5fdd88c4f879e4ede7949e69313');
 INSERT INTO "tags" VALUES('mlflow.note.content','Held-out rows: **accuracy 0.467** (0.302 to 0.639)  
 **Warning:** The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.
 
 In brackets are approximate 95% intervals. The baseline on the held-out rows is 0.333.
 
-[Open the sweep''s report](#/experiments/1/runs/073968e0679340ab868fb568f56b5007/artifacts/report.html?workflowType=machine_learning)','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('kernelsweep.note','270320ba9bee45ee','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('verdict','recommended','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('recommended','true','b4ec99ac9de2404f8737f79b28ffcee8');
-INSERT INTO "tags" VALUES('warnings','The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('metric','accuracy','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('verdict','use #0 RBF','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('converged','true','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('to_publish','0.467','073968e0679340ab868fb568f56b5007');
+[Open the sweep''s report](#/experiments/1/runs/8363f8254f4041f79afa8c00508dcf2e/artifacts/report.html?workflowType=machine_learning)','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('kernelsweep.note','7f6302c45cb77b90','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('verdict','recommended','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('recommended','true','8981c5fdd88c4f879e4ede7949e69313');
+INSERT INTO "tags" VALUES('warnings','The score is not clearly better than always predicting the largest class (0.333). More rows, other features or another kernel may help.','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('metric','accuracy','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('verdict','use #0 RBF','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('converged','true','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('to_publish','0.467','8363f8254f4041f79afa8c00508dcf2e');
 INSERT INTO "tags" VALUES('mlflow.note.content','**Read the warnings before you report this score.**
 
 **Score to publish: 0.467** (accuracy of &#35;0 RBF on held-out rows, approximate 95% interval 0.302 to 0.639)
@@ -959,9 +952,9 @@ INSERT INTO "tags" VALUES('mlflow.note.content','**Read the warnings before you 
 
 The score to publish is the accuracy to expect on new rows. It was measured on rows that had no part in training or tuning. Always predicting the largest class scores 0.333.
 
-[Open the sweep''s report](#/experiments/1/runs/073968e0679340ab868fb568f56b5007/artifacts/report.html?workflowType=machine_learning)','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('kernelsweep.note','00411271800082d2','073968e0679340ab868fb568f56b5007');
-INSERT INTO "tags" VALUES('alerts','warnings','073968e0679340ab868fb568f56b5007');
+[Open the sweep''s report](#/experiments/1/runs/8363f8254f4041f79afa8c00508dcf2e/artifacts/report.html?workflowType=machine_learning)','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('kernelsweep.note','dce256f55b3ecfa4','8363f8254f4041f79afa8c00508dcf2e');
+INSERT INTO "tags" VALUES('alerts','warnings','8363f8254f4041f79afa8c00508dcf2e');
 CREATE TABLE "trace_info" (
 	request_id VARCHAR(50) NOT NULL, 
 	experiment_id INTEGER NOT NULL, 
@@ -1025,14 +1018,14 @@ CREATE TABLE workspaces (
 INSERT INTO "workspaces" VALUES('default','Default workspace for legacy resources',NULL,NULL,NULL);
 CREATE INDEX index_metrics_run_uuid ON metrics (run_uuid);
 CREATE INDEX index_latest_metrics_run_uuid ON latest_metrics (run_uuid);
-CREATE INDEX index_inputs_input_uuid ON inputs (input_uuid);
 CREATE INDEX index_inputs_destination_type_destination_id_source_type ON inputs (destination_type, destination_id, source_type);
+CREATE INDEX index_inputs_input_uuid ON inputs (input_uuid);
 CREATE INDEX index_params_run_uuid ON params (run_uuid);
 CREATE INDEX index_trace_tags_request_id ON trace_tags (request_id);
 CREATE INDEX index_trace_request_metadata_request_id ON trace_request_metadata (request_id);
 CREATE INDEX index_tags_run_uuid ON tags (run_uuid);
-CREATE INDEX index_datasets_dataset_uuid ON datasets (dataset_uuid);
 CREATE INDEX index_datasets_experiment_id_dataset_source_type ON datasets (experiment_id, dataset_source_type);
+CREATE INDEX index_datasets_dataset_uuid ON datasets (dataset_uuid);
 CREATE INDEX index_logged_model_metrics_model_id ON logged_model_metrics (model_id);
 CREATE INDEX index_entity_associations_association_id ON entity_associations (association_id);
 CREATE INDEX index_entity_associations_reverse_lookup ON entity_associations (destination_type, destination_id, source_type, source_id);
@@ -1051,8 +1044,8 @@ CREATE UNIQUE INDEX unique_endpoint_model_linkage_mapping ON endpoint_model_mapp
 CREATE INDEX index_span_metrics_trace_id_span_id ON span_metrics (trace_id, span_id);
 CREATE INDEX index_evaluation_datasets_name ON evaluation_datasets (name);
 CREATE INDEX index_evaluation_datasets_created_time ON evaluation_datasets (created_time);
-CREATE INDEX idx_webhooks_status ON webhooks (status);
 CREATE INDEX idx_webhooks_name ON webhooks (name);
+CREATE INDEX idx_webhooks_status ON webhooks (status);
 CREATE TRIGGER prevent_secrets_aad_mutation
 BEFORE UPDATE ON secrets
 FOR EACH ROW
@@ -1095,14 +1088,14 @@ CREATE INDEX ix_mcp_access_endpoints_alias ON mcp_access_endpoints (workspace, s
 CREATE INDEX idx_budget_policies_target_value ON budget_policies (target_value);
 CREATE INDEX index_trace_info_experiment_id_timestamp_ms ON trace_info (experiment_id, timestamp_ms);
 CREATE INDEX index_trace_info_timestamp_ms_request_id ON trace_info (timestamp_ms, request_id);
-CREATE INDEX index_assessments_run_id_created_timestamp ON assessments (run_id, created_timestamp);
 CREATE INDEX index_assessments_last_updated_timestamp ON assessments (last_updated_timestamp);
-CREATE INDEX index_assessments_trace_id_created_timestamp ON assessments (trace_id, created_timestamp);
+CREATE INDEX index_assessments_run_id_created_timestamp ON assessments (run_id, created_timestamp);
 CREATE INDEX index_assessments_assessment_type ON assessments (assessment_type);
-CREATE INDEX index_spans_experiment_id_start_time ON spans (experiment_id, start_time_unix_nano);
+CREATE INDEX index_assessments_trace_id_created_timestamp ON assessments (trace_id, created_timestamp);
 CREATE INDEX index_spans_experiment_id_duration ON spans (experiment_id, duration_ns);
-CREATE INDEX index_spans_experiment_id_type_status ON spans (experiment_id, type, status);
 CREATE INDEX index_spans_experiment_id_status_type ON spans (experiment_id, status, type);
+CREATE INDEX index_spans_experiment_id_type_status ON spans (experiment_id, type, status);
+CREATE INDEX index_spans_experiment_id_start_time ON spans (experiment_id, start_time_unix_nano);
 CREATE INDEX index_trace_info_experiment_id_session_id ON trace_info (experiment_id, session_id);
 CREATE INDEX idx_trace_rollups_lookup ON sql_trace_metric_daily_rollups (experiment_id, rollup_day, metric_name, grouping_set, trace_status);
 CREATE INDEX idx_span_cost_rollups_lookup ON sql_span_cost_daily_rollups (experiment_id, rollup_day, metric_name, grouping_set, model_name, model_provider);

@@ -1,6 +1,6 @@
 dataset:
   name: file
-  path: /tmp/kernelsweep-5983yqf4/data/table.csv
+  path: /tmp/kernelsweep-buxlw5o0/data/table.csv
   test_path: null
   id: null
   version: null
@@ -111,7 +111,7 @@ report:
 preset: none
 seed: 0
 n_jobs: 2
-memory_gb: 11.36
+memory_gb: 11.43
 max_days: 14.0
 cluster:
   scheduler: null
