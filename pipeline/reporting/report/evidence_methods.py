@@ -7,7 +7,7 @@ from pipeline.reporting.scored_rows import ScoredRows
 from pipeline.results.breakdown import SeparateTest
 from pipeline.results.record import Record
 from pipeline.results.wording import divider_name, untested_periods
-from pipeline.selection.breakdown import OF_CALIBRATION
+from pipeline.selection.breakdown import OF_CALIBRATION, divided_by
 from pipeline.selection.held_out import ACROSS_FOLDS, AMONG_REPEATS, LEAST_DEGREES, SHARE_OF_CONSENSUS, HeldOut
 from pipeline.support.messages import counted, listing, series
 from pipeline.tasks import find_task
@@ -148,9 +148,8 @@ def measures(scored: ScoredRows) -> Iterator[str]:
             f"from one with the slope held at 1{repeats if rows.whole_repeats > 1 else ''}. Net benefit at a "
             "threshold t was the share of true positives less t / (1 − t) times that of false positives."
         )
-    if by := [
-        repr(divider_name(header, scored.roles)) for header, parts in scored.subgroups.values() if len(parts) > 1
-    ]:
+    tags = rows.prediction.truth.tags
+    if by := [repr(divider_name(header, scored.roles)) for header in divided_by(rows) if len(set(tags[header])) > 1]:
         ranks = "" if rows.external or not names else ", after ranking the decision values within each outer fold"
         yield f"The same predictions were also scored for each value of {series(by)}{ranks}; no model was fitted anew."
 
